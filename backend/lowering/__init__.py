@@ -1,0 +1,1 @@
+"""IR to dataflow graphs and the control between them."""

@@ -1,0 +1,1 @@
+"""A design as Amaranth modules, Verilog and RTLIL."""

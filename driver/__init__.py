@@ -1,0 +1,1 @@
+"""The flow from source to results, its settings and the command line."""

@@ -1,0 +1,1 @@
+"""The ops xDSL lacks, what each op computes, and located errors."""

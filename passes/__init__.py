@@ -1,0 +1,1 @@
+"""IR to IR: the optimisations, and the analyses they share."""

@@ -1,0 +1,1 @@
+"""Passes that bring any accepted input to one form."""

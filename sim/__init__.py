@@ -1,0 +1,1 @@
+"""Running kernels: the reference execution, the simulators and data files."""

@@ -1,0 +1,1 @@
+"""High-level synthesis: loop kernels to pipelined, banked, verified hardware."""
