@@ -1,0 +1,386 @@
+"""Index values as quasi-affine forms, and the ranges they lie in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from math import gcd
+
+from xdsl.dialects.builtin import IndexType, IntegerAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineConstantExpr,
+    AffineDimExpr,
+    AffineExpr,
+    AffineMap,
+    AffineSymExpr,
+)
+
+from ...ir import affine, arith, scf
+from ...ir.errors import TepalError
+from ...ir.types import bit_width
+
+Interval = tuple[int, int]
+
+# How many ops deep a value is traced. Real index arithmetic is shallow; this bounds the cost on the rest.
+_REACH = 8
+
+
+@dataclass(frozen=True)
+class Division:
+    """The floor quotient, or the non-negative remainder, of a form by a constant above 1."""
+
+    dividend: Linear
+    divisor: int
+    remainder: bool = False
+
+
+Atom = SSAValue | Division
+
+
+class Linear:
+    """A constant plus multiples of atoms, over exact integers. Immutable."""
+
+    __slots__ = ("offset", "terms")
+
+    def __init__(self, offset: int = 0, terms: Mapping[Atom, int] | None = None) -> None:
+        self.offset = offset
+        self.terms: Mapping[Atom, int] = {atom: by for atom, by in (terms or {}).items() if by}
+
+    @staticmethod
+    def of(atom: Atom) -> Linear:
+        return Linear(0, {atom: 1})
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Linear) and self.offset == other.offset and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return hash((self.offset, frozenset(self.terms.items())))
+
+    @property
+    def constant(self) -> int | None:
+        return None if self.terms else self.offset
+
+    @property
+    def varying(self) -> Linear:
+        """The form without its constant."""
+        return Linear(0, self.terms)
+
+    def values(self) -> Iterator[SSAValue]:
+        for atom in self.terms:
+            yield from atom.dividend.values() if isinstance(atom, Division) else (atom,)
+
+    def __add__(self, other: Linear | int) -> Linear:
+        if isinstance(other, int):
+            return Linear(self.offset + other, self.terms)
+        terms = dict(self.terms)
+        for atom, by in other.terms.items():
+            terms[atom] = terms.get(atom, 0) + by
+        return Linear(self.offset + other.offset, terms)
+
+    def __mul__(self, factor: int) -> Linear:
+        return Linear(self.offset * factor, {atom: by * factor for atom, by in self.terms.items()})
+
+    def __neg__(self) -> Linear:
+        return self * -1
+
+    def __sub__(self, other: Linear | int) -> Linear:
+        return self + -other
+
+    def __floordiv__(self, divisor: int) -> Linear:
+        return self._divide(divisor)[0]
+
+    def __mod__(self, divisor: int) -> Linear:
+        return self._divide(divisor)[1]
+
+    def ceildiv(self, divisor: int) -> Linear:
+        return (self + (divisor - 1)) // divisor
+
+    def substitute(self, form_of: Callable[[SSAValue], Linear]) -> Linear:
+        total = Linear(self.offset)
+        for atom, by in self.terms.items():
+            if isinstance(atom, Division):
+                total += atom.dividend.substitute(form_of)._divide(atom.divisor)[atom.remainder] * by
+            else:
+                total += form_of(atom) * by
+        return total
+
+    def interval(self, reach: int = _REACH) -> Interval:
+        low = high = self.offset
+        for atom, by in self.terms.items():
+            if not isinstance(atom, Division):
+                ends = interval(atom, reach)
+            elif atom.remainder:
+                ends = (0, atom.divisor - 1)
+            else:
+                ends = [end // atom.divisor for end in atom.dividend.interval(reach)]
+            low, high = low + by * ends[by < 0], high + by * ends[by > 0]
+        return low, high
+
+    def _divide(self, divisor: int) -> tuple[Linear, Linear]:
+        """Quotient and remainder, with all that divides evenly taken out of the division.
+
+        An induction variable that steps by m counts as m * (iv floordiv m) + r. That is what resolves
+        `(iv + lane) mod m` to the lane.
+        """
+        spread = self
+        for atom, by in self.terms.items():
+            if not isinstance(atom, Division):
+                step, residue = _stride(atom)
+                if gcd(by * step, divisor) > gcd(by, divisor):
+                    spread += Linear(residue, {Division(Linear.of(atom), step): step, atom: -1}) * by
+        even = {atom: by // divisor for atom, by in spread.terms.items() if by % divisor == 0}
+        whole = Linear(spread.offset // divisor, even)
+        rest = spread - whole * divisor
+        low, high = (end // divisor for end in rest.interval())
+        if low == high:
+            return whole + low, rest - low * divisor
+        common = gcd(divisor, *rest.terms.values())
+        reduced = Linear(rest.offset // common, {atom: by // common for atom, by in rest.terms.items()})
+        quotient, remainder = (Linear.of(Division(reduced, divisor // common, r)) for r in (False, True))
+        return whole + quotient, remainder * common + rest.offset % common
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """From the greatest of `lowers`, by `step`, while below all of `uppers`."""
+
+    lowers: tuple[Linear, ...]
+    uppers: tuple[Linear, ...]
+    step: Linear
+
+    @staticmethod
+    def counting(count: int, step: int = 1) -> Bounds:
+        return Bounds((Linear(0),), (Linear(count * step),), Linear(step))
+
+    def forms(self) -> tuple[Linear, ...]:
+        return (*self.lowers, *self.uppers, self.step)
+
+    def mapped(self, change: Callable[[Linear], Linear]) -> Bounds:
+        return Bounds(tuple(map(change, self.lowers)), tuple(map(change, self.uppers)), change(self.step))
+
+    @property
+    def trips(self) -> int | None:
+        """The trip count, if it is always the same."""
+        spans = [(upper - lower).constant for upper in self.uppers for lower in self.lowers]
+        if None in spans or not self.step.constant:
+            return None
+        return max(-(-min(span or 0 for span in spans) // self.step.constant), 0)
+
+    @property
+    def residue(self) -> int | None:
+        """The induction variable modulo a constant step, if it is always the same."""
+        if (step := self.step.constant) is None or step < 1:
+            return None
+        residues = {(lower % step).constant for lower in self.lowers}
+        return residues.pop() if len(residues) == 1 else None
+
+
+def forms(affine_map: AffineMap, operands: Sequence[SSAValue], at: Operation) -> tuple[Linear, ...]:
+    """The results of `affine_map`, which belongs to the op `at`."""
+    inputs = [linear(operand) for operand in operands]
+
+    def convert(expression: AffineExpr) -> Linear:
+        match expression:
+            case AffineConstantExpr(value):
+                return Linear(value)
+            case AffineDimExpr(position):
+                return inputs[position]
+            case AffineSymExpr(position):
+                return inputs[affine_map.num_dims + position]
+        assert isinstance(expression, AffineBinaryOpExpr)
+        left, right = convert(expression.lhs), convert(expression.rhs)
+        if expression.kind is AffineBinaryOpKind.Add:
+            return left + right
+        if expression.kind in _DIVISIONS and (right.constant or 0) > 0:
+            return _DIVISIONS[expression.kind](left, right.offset)
+        if expression.kind is AffineBinaryOpKind.Mul and (product := _product(left, right)):
+            return product
+        raise NotAffine(f"{expression} is not affine: expected a constant factor or a positive divisor", at)
+
+    return tuple(map(convert, affine_map.results))
+
+
+class NotAffine(TepalError):
+    """A map multiplies or divides by something other than a constant."""
+
+
+_DIVISIONS: dict[AffineBinaryOpKind, Callable[[Linear, int], Linear]] = {
+    AffineBinaryOpKind.FloorDiv: Linear.__floordiv__,
+    AffineBinaryOpKind.CeilDiv: Linear.ceildiv,
+    AffineBinaryOpKind.Mod: Linear.__mod__,
+}
+
+
+def _product(left: Linear, right: Linear) -> Linear | None:
+    if right.constant is not None:
+        return left * right.offset
+    return right * left.offset if left.constant is not None else None
+
+
+def _of_natural(divide: Callable[[Linear, int], Linear]) -> Callable[[Linear, Linear], Linear | None]:
+    return lambda a, b: divide(a, b.offset) if (b.constant or 0) > 0 and a.interval()[0] >= 0 else None
+
+
+_OPS: dict[str, Callable[..., Linear | None]] = {
+    "arith.addi": Linear.__add__,
+    "arith.subi": Linear.__sub__,
+    "arith.muli": _product,
+    "arith.shli": lambda a, b: a * (1 << b.offset) if b.constant in range(63) else None,
+    "arith.shrsi": lambda a, b: a // (1 << b.offset) if b.constant in range(63) else None,
+    "arith.floordivsi": lambda a, b: a // b.offset if (b.constant or 0) > 0 else None,
+    "arith.ceildivsi": lambda a, b: a.ceildiv(b.offset) if (b.constant or 0) > 0 else None,
+    "arith.divsi": _of_natural(Linear.__floordiv__),
+    "arith.divui": _of_natural(Linear.__floordiv__),
+    "arith.remsi": _of_natural(Linear.__mod__),
+    "arith.remui": _of_natural(Linear.__mod__),
+    **dict.fromkeys(("arith.index_cast", "arith.extsi", "arith.trunci"), lambda a: a),
+    **dict.fromkeys(("arith.index_castui", "arith.extui"), lambda a: a if a.interval()[0] >= 0 else None),
+}
+
+
+def linear(value: SSAValue, reach: int = _REACH) -> Linear:
+    """An integer value, read as signed, in terms of the `index` values it is computed from.
+
+    Arithmetic that could overflow is left as an atom, except in `index` on sizes and induction variables.
+    """
+    op = value.owner
+    if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
+        half = 1 << bit_width(value.type) >> 1
+        return Linear((op.value.value.data + half) % (2 * half) - half)
+    if isinstance(op, affine.ApplyOp):
+        try:
+            return forms(op.map.data, op.operands, op)[0]
+        except NotAffine:
+            return Linear.of(value)
+    if reach and isinstance(op, Operation) and op.name in _OPS:
+        operands = [linear(operand, reach - 1) for operand in op.operands]
+        indexed = all(isinstance(atom.type, IndexType) for form in operands for atom in form.values())
+        if indexed and (form := _OPS[op.name](*operands)) and _is_exact(form, value, reach - 1):
+            return form
+    return Linear.of(value)
+
+
+def _is_exact(form: Linear, value: SSAValue, reach: int) -> bool:
+    if isinstance(value.type, IndexType) and _is_modest(form):
+        return True
+    low, high = form.interval(reach)
+    return max(~low, high).bit_length() < bit_width(value.type)
+
+
+def _is_modest(form: Linear) -> bool:
+    """Whether `form` is small multiples of arguments and induction variables, as index arithmetic is."""
+    return all(abs(by) < 1 << 24 for by in (form.offset, *form.terms.values())) and all(
+        isinstance(v, BlockArgument) and (isinstance(v.owner.parent_op(), FuncOp) or is_counter(v))
+        for v in form.values()
+    )
+
+
+def is_counter(value: SSAValue) -> bool:
+    """Whether `value` is the induction variable of a counted loop."""
+    if not isinstance(value, BlockArgument):
+        return False
+    loop = value.owner.parent_op()
+    return isinstance(loop, affine.ParallelOp) or (
+        value.index == 0 and isinstance(loop, affine.ForOp | scf.ForOp) and not is_unsigned(loop)
+    )
+
+
+def is_unsigned(loop: Operation) -> bool:
+    return loop.get_attr_or_prop("unsignedCmp") is not None
+
+
+def bounds_of(counter: SSAValue) -> Bounds:
+    """The bounds of an induction variable."""
+    assert isinstance(counter, BlockArgument)
+    loop = counter.owner.parent_op()
+    if isinstance(loop, affine.ForOp):
+        lowers = forms(loop.lowerBoundMap.data, loop.lowerBoundOperands, loop)
+        uppers = forms(loop.upperBoundMap.data, loop.upperBoundOperands, loop)
+        return Bounds(lowers, uppers, Linear(loop.step.value.data))
+    if isinstance(loop, scf.ForOp):
+        return Bounds(extremes(loop.lb, "max"), extremes(loop.ub, "min"), linear(loop.step))
+    assert isinstance(loop, affine.ParallelOp)
+    split = loop.lowerBoundsMap.data.num_dims + loop.lowerBoundsMap.data.num_symbols
+    lowers = forms(loop.lowerBoundsMap.data, loop.operands[:split], loop)
+    uppers = forms(loop.upperBoundsMap.data, loop.operands[split:], loop)
+    return Bounds(
+        _group(lowers, loop.lowerBoundsGroups.get_values(), counter.index),
+        _group(uppers, loop.upperBoundsGroups.get_values(), counter.index),
+        Linear(loop.steps.data[counter.index].value.data),
+    )
+
+
+def _group(items: tuple[Linear, ...], sizes: Iterable[int], index: int) -> tuple[Linear, ...]:
+    starts = [0, *accumulate(sizes)]
+    return items[starts[index] : starts[index + 1]]
+
+
+def extremes(value: SSAValue, which: str, reach: int = _REACH) -> tuple[Linear, ...]:
+    """The forms that `value` is the "min" or the "max" of."""
+    op = value.owner
+    if isinstance(op, affine.MinOp | affine.MaxOp) and op.name == f"affine.{which}":
+        return forms(op.map.data, op.operands, op)
+    if reach and isinstance(op, Operation) and op.name == f"arith.{which}si":
+        return tuple(form for operand in op.operands for form in extremes(operand, which, reach - 1))
+    return (linear(value),)
+
+
+def _stride(value: SSAValue) -> tuple[int, int]:
+    """The step and residue that `value` is known to keep."""
+    loop = value.owner.parent_op() if isinstance(value, BlockArgument) else None
+    if (isinstance(loop, affine.ForOp) and loop.step.value.data == 1) or not is_counter(value):
+        return 1, 0
+    bounds = bounds_of(value)
+    return (1, 0) if (residue := bounds.residue) is None else (bounds.step.offset, residue)
+
+
+def _unsigned(value: SSAValue, reach: int) -> Interval:
+    low, high = interval(value, reach)
+    return (low, high) if low >= 0 else (0, (1 << bit_width(value.type)) - 1)
+
+
+def interval(value: SSAValue, reach: int = _REACH) -> Interval:
+    """The least and greatest that an integer value, read as signed, can be."""
+    half = 1 << bit_width(value.type) >> 1
+    traced = _traced_interval(value, reach - 1) if reach else None
+    return traced if traced and -half <= traced[0] and traced[1] < half else (-half, half - 1)
+
+
+def _traced_interval(value: SSAValue, reach: int) -> Interval | None:
+    if is_counter(value):
+        try:
+            bounds = bounds_of(value)
+        except NotAffine:
+            return None
+        half = 1 << bit_width(value.type) >> 1
+        low = max(-half, *(lower.interval(reach)[0] for lower in bounds.lowers))
+        high = min(half, *(upper.interval(reach)[1] for upper in bounds.uppers)) - 1
+        if bounds.step.offset > 1 and (residue := bounds.residue) is not None:
+            high -= (high - residue) % bounds.step.offset
+        return low, max(low, high)
+    if not isinstance(value, OpResult):
+        return None
+    if (form := linear(value, reach)) != Linear.of(value):
+        return form.interval(reach)
+    operands = value.op.operands
+    match value.op.name:
+        case "arith.index_cast" | "arith.extsi" | "arith.trunci":
+            return interval(operands[0], reach)
+        case "arith.index_castui" | "arith.extui":
+            return _unsigned(operands[0], reach)
+        case "arith.andi":
+            return 0, min(_unsigned(operand, reach)[1] for operand in operands)
+        case "arith.remui":
+            return 0, max(_unsigned(operands[1], reach)[1] - 1, 0)
+        case "arith.shrui" if (by := linear(operands[1], 0).constant) in range(1, bit_width(value.type)):
+            return 0, _unsigned(operands[0], reach)[1] >> (by or 0)
+        case "arith.minsi" | "arith.maxsi":
+            lows, highs = zip(*(interval(operand, reach) for operand in operands), strict=True)
+            pick = min if value.op.name == "arith.minsi" else max
+            return pick(lows), pick(highs)
+    return None

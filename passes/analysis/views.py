@@ -1,0 +1,136 @@
+"""One view each of loops, accesses and conditions, whichever dialect they are written in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from xdsl.dialects.builtin import MemRefType
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir.affine import AffineConstraintKind, AffineMap
+
+from ...ir import affine, memref, scf
+from .linear import Linear, bounds_of, forms, is_counter, linear
+
+Counted = affine.ForOp | scf.ForOp
+Loop = Counted | affine.ParallelOp | scf.WhileOp
+
+
+@dataclass(frozen=True)
+class Access:
+    op: Operation
+    memory: SSAValue
+    indices: tuple[Linear, ...]
+    stored: SSAValue | None  # None for a load
+
+    @property
+    def writes(self) -> bool:
+        return self.stored is not None
+
+
+def access_of(op: Operation) -> Access | None:
+    if isinstance(op, affine.LoadOp | affine.StoreOp):
+        indices = forms(op.map.data, op.indices, op)
+    elif isinstance(op, memref.LoadOp | memref.StoreOp):
+        indices = tuple(map(linear, op.indices))
+    else:
+        return None
+    return Access(op, op.memref, indices, None if op.results else op.operands[0])
+
+
+def accesses_in(*ops: Operation) -> list[Access]:
+    """In program order."""
+    return [access for op in ops for inner in op.walk() if (access := access_of(inner))]
+
+
+def shape_of(memory: SSAValue) -> tuple[int, ...]:
+    return cast(MemRefType, memory.type).get_shape()
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """`form >= 0`, or `form == 0`."""
+
+    form: Linear
+    equality: bool = False
+
+    def mapped(self, change: Callable[[Linear], Linear]) -> Constraint:
+        return Constraint(change(self.form), self.equality)
+
+    def decide(self) -> bool | None:
+        """Whether it always or never holds, where ranges or one loop's own bounds settle that."""
+        low, high = self.form.interval()
+        if high < 0 or (self.equality and low > 0):
+            return False
+        if self.equality:
+            return True if low == high else None
+        margins = (self.form - known.form for v in self.form.values() if is_counter(v) for known in limits(v))
+        return True if low >= 0 or any(margin.interval()[0] >= 0 for margin in margins) else None
+
+
+def limits(counter: SSAValue) -> list[Constraint]:
+    """What its loop's bounds say of an induction variable."""
+    bounds, at = bounds_of(counter), Linear.of(counter)
+    return [
+        *(Constraint(at - lower) for lower in bounds.lowers),
+        *(Constraint(upper - at - 1) for upper in bounds.uppers),
+    ]
+
+
+def constraints_of(op: affine.IfOp) -> tuple[Constraint, ...]:
+    condition = op.condition.data
+    sides = tuple(
+        c.rhs - c.lhs if c.kind is AffineConstraintKind.le else c.lhs - c.rhs for c in condition.constraints
+    )
+    results = forms(AffineMap(condition.num_dims, condition.num_symbols, sides), op.operands, op)
+    return tuple(
+        Constraint(form, c.kind is AffineConstraintKind.eq)
+        for form, c in zip(results, condition.constraints, strict=True)
+    )
+
+
+def arms_of(switch: scf.IndexSwitchOp) -> dict[int, Block]:
+    """The blocks of the cases, by value."""
+    cases = zip(switch.cases.get_values(), switch.case_regions, strict=True)
+    return {int(value): region.block for value, region in cases}
+
+
+def counters_of(op: Operation) -> Sequence[SSAValue]:
+    """The induction variables that `op` defines."""
+    if isinstance(op, affine.ParallelOp):
+        return op.body.block.args
+    return op.body.block.args[:1] if isinstance(op, Counted) else ()
+
+
+def inits_of(loop: Counted) -> Sequence[SSAValue]:
+    return loop.inits if isinstance(loop, affine.ForOp) else loop.iter_args
+
+
+def body_of(block: Block) -> list[Operation]:
+    """The ops of a block but its terminator."""
+    return list(block.ops)[:-1]
+
+
+def yielded(block: Block) -> Sequence[SSAValue]:
+    assert block.last_op is not None
+    return block.last_op.operands
+
+
+def ancestors(op: Operation) -> Iterator[Operation]:
+    """The ops around `op`, innermost first."""
+    parent = op.parent_op()
+    while parent is not None:
+        yield parent
+        parent = parent.parent_op()
+
+
+def holds_loop(op: Operation) -> bool:
+    """Whether `op` is a loop or has one inside."""
+    return bool(op.regions) and any(isinstance(inner, Loop) for inner in op.walk())
+
+
+def defined_in(value: SSAValue, op: Operation) -> bool:
+    """Whether `value` is defined inside the regions of `op`."""
+    parent = value.owner.parent_op()
+    return parent is not None and op.is_ancestor(parent)
