@@ -164,11 +164,15 @@ class Node:
         """One multiplier, whatever the widths; by a constant, shifts and adds."""
         a, b = self._ordered(other)
         if b.constant is None or a.constant is not None:
-            return self.graph.monotone(Kind.MUL, a, b)
+            return a.times(b)
         digits = signed_digits(b.parameter)
         plus, minus = (self.graph.sum(a << at for at, d in digits if d == sign) for sign in (1, -1))
         ends = (a.span.low * b.parameter, a.span.high * b.parameter)
         return (plus - minus).within(min(ends), max(ends))
+
+    def times(self, other: Operand) -> Node:
+        """One multiplier, even for a constant."""
+        return self.graph.monotone(Kind.MUL, *self._ordered(other))
 
     def __and__(self, other: Operand) -> Node:
         a, b = self._ordered(other)

@@ -1,0 +1,93 @@
+"""Integer products, cut into partial products that each fit one DSP block."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from ..graph import Node, Operand, Span, Unit, signed_digits
+from .bits import fit, weighted_sum
+
+LIMB = 17  # with a sign bit, what the multipliers of both the ECP5 and the DSP48 take
+_FEW_ROWS = 3  # a product of so few shifted copies of one operand is cheaper in logic
+
+
+def _limbs(value: Node) -> list[tuple[int, Node]]:
+    """(position, part) pairs. The last part has the sign, or else one more bit."""
+    *lower, top = range(0, max(value.width - 1, 1), LIMB)
+    return [*((at, value[at : at + LIMB]) for at in lower), (top, value >> top)]
+
+
+def _rows(a: Node, b: Node) -> list[tuple[int, Node]] | None:
+    """The product as shifted copies of `a`, if `b` calls for only a few."""
+    if b.constant is not None:
+        few = len(signed_digits(b.parameter)) <= _FEW_ROWS or a.constant is not None
+        return [(0, a * b)] if few else None
+    if b.width > _FEW_ROWS - b.span.signed:
+        return None
+    sign = b.width - 1 if b.span.signed else None
+    return [(at, b[at].mux(-a if at == sign else a, 0)) for at in range(b.width)]
+
+
+def _partial_products(a: Node, b: Node, width: int) -> list[tuple[int, Node]]:
+    terms: list[tuple[int, Node]] = []
+    for i, x in _limbs(a):
+        for j, y in _limbs(b):
+            if (room := width - i - j) > 0:
+                p, q = (v if v.width <= room else v.wrap(room) for v in (x, y))
+                rows = _rows(p, q) or _rows(q, p) or [(0, p.times(q))]
+                terms += [(i + j + at, fit(row, room - at)) for at, row in rows if at < room]
+    return terms
+
+
+def _exact_span(a: Node, b: Node) -> Span:
+    ends = [x * y for x in (a.span.low, a.span.high) for y in (b.span.low, b.span.high)]
+    return Span(min(ends), max(ends))
+
+
+def _narrowed(result: Node, exact: Span, width: int) -> Node:
+    """A product known modulo 2 ** `width` at least, in its own span where that is no wider."""
+    return fit(result, width) if exact.width > width else result.within(exact.low, exact.high)
+
+
+def product(a: Node, b: Operand, width: int | None = None) -> Node:
+    """`a * b`, modulo 2 ** `width` if that is given, built in place: for use inside a unit."""
+    b = a.graph.node(b)
+    exact = _exact_span(a, b)
+    width = min(width or exact.width, exact.width)
+    total = weighted_sum(_rows(a, b) or _rows(b, a) or _partial_products(a, b, width))
+    return _narrowed(total.wrap(width, exact.signed), exact, width)
+
+
+def scaled_product(a: Node, b: Operand, drop: int) -> Node:
+    """`a * b >> drop` to within 2, without the partial products that cannot matter."""
+    b = a.graph.node(b)
+    exact = _exact_span(a, b)
+    terms = _partial_products(a, b, exact.width + 2 * LIMB)
+    cut = max(drop - len(terms).bit_length(), 0)
+    kept = [(max(at, cut), term >> max(cut - at, 0)) for at, term in terms if at + term.width > cut]
+    return weighted_sum(kept) >> drop if kept else a.graph.node(0)
+
+
+@cache
+def multiplier(a_width: int, b_width: int, width: int) -> Unit:
+    """The low `width` bits of the product of two signed numbers."""
+    spans = (Span.bits(a_width, signed=True), Span.bits(b_width, signed=True))
+    return Unit(f"mul_{a_width}x{b_width}_{width}", spans, lambda a, b: product(a, b, width))
+
+
+def multiply(a: Node, b: Operand, width: int) -> Node:
+    """`a * b` modulo 2 ** `width`, exact if it fits. Uses a shared multiplier unless a few adders will do."""
+    a, b = fit(a, width), fit(a.graph.node(b), width)
+    exact = _exact_span(a, b)
+    if rows := _rows(a, b) or _rows(b, a):
+        return _narrowed(weighted_sum(rows), exact, width)
+
+    def port(value: Node) -> int:
+        """Whole limbs, so that products of nearly the same size can share."""
+        limbs = -(-(value.width - value.span.signed) // LIMB)
+        return min(limbs * LIMB + 1, max(width, LIMB + 1))
+
+    a, b = sorted((a, b), key=port, reverse=True)
+    full = port(a) + port(b)
+    unit = multiplier(port(a), port(b), full if port(a) == LIMB + 1 else min(full, width))
+    return _narrowed(a.graph.call(unit, a, b), exact, width)
