@@ -1,0 +1,92 @@
+// A C interface to the model that Yosys wrote. With WAVES defined, it writes a VCD file.
+
+#include "design.cpp"
+
+#ifdef WAVES
+#include <cxxrtl/cxxrtl_vcd.h>
+#include <fstream>
+#endif
+
+template <size_t Bits> uint32_t *chunks(cxxrtl::value<Bits> &port) { return port.data; }
+template <size_t Bits> uint32_t *chunks(cxxrtl::wire<Bits> &port) { return port.curr.data; }
+
+struct Model {
+  cxxrtl_design::p_top top;
+#ifdef WAVES
+  cxxrtl::debug_items items;
+  cxxrtl::vcd_writer vcd;
+  std::ofstream file;
+  uint64_t time = 0;
+#endif
+
+  explicit Model(const char *waves) {
+#ifdef WAVES
+    top.debug_info(&items, nullptr, "");
+    file.open(waves);
+    vcd.timescale(1, "ns");
+    vcd.add_without_memories(items);
+#endif
+  }
+
+  // Lets the logic settle. Returns whether one pass over it is always enough.
+  bool settle() {
+    bool one_pass = top.eval();
+    if (top.commit() && !one_pass)
+      top.step();
+#ifdef WAVES
+    vcd.sample(time += 5);
+    file << vcd.buffer;
+    vcd.buffer.clear();
+    one_pass = false;
+#endif
+    return one_pass;
+  }
+
+  bool tick() {
+    top.p_clk.set(false);
+    settle();
+    top.p_clk.set(true);
+    top.step();
+    return settle();
+  }
+};
+
+extern "C" {
+
+Model *model_open(const char *waves) { return new Model(waves); }
+
+void model_close(Model *model) { delete model; }
+
+void model_tick(Model *model) { model->tick(); }
+
+// A port's value, in 32-bit chunks with the least significant first.
+uint32_t *model_port(Model *model, int number) {
+  auto &top = model->top;
+  uint32_t *ports[] = {
+#include "ports.inc"
+  };
+  return ports[number];
+}
+
+// The number of edges after which `port` is high, or -1 after `limit` of them.
+int64_t model_wait(Model *model, const uint32_t *port, int64_t limit) {
+  auto &top = model->top;
+  int64_t edges = 0;
+  bool one_pass = false;
+  for (; !one_pass && !*port && edges < limit; edges++)
+    one_pass = model->tick();
+  if (!*port && edges < limit) {
+    // One pass a cycle, always at a rising edge. It shows the outputs as they were before that edge.
+    for (; edges < limit; edges++) {
+      top.prev_p_clk.set(false);
+      top.eval();
+      bool high = *port;
+      top.commit();
+      if (high)
+        return edges;
+    }
+    top.step();
+  }
+  return *port ? edges : -1;
+}
+}

@@ -1,0 +1,27 @@
+"""Writing files so that nobody ever sees half of one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..ir.errors import TepalError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file of the same name, which takes the place of `path` if the block ends well."""
+    target = path.resolve()
+    if target.exists() and not target.is_file():
+        raise TepalError(f"cannot write {path}: it is not a regular file")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch = TemporaryDirectory(prefix=".tepal-", dir=target.parent)
+    except OSError as error:
+        raise TepalError(f"cannot write {path}: {error.strerror}") from error
+    with scratch as folder:
+        yield Path(folder, path.name)
+        os.replace(Path(folder, path.name), target)

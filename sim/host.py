@@ -1,0 +1,183 @@
+"""The host's side of a design's ports: reset, load, start, read back. Every simulator runs this code.
+
+Simulators embed Python and import this module afresh for each run, so it imports nothing heavy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..backend.interface import ArrayPort, Interface
+
+# A word's bits, or None where a four-state simulator shows X or Z.
+Word = int | None
+# Told the stage of the work, how much of it is done, and about how much there is (0 if unknown).
+Progress = Callable[[str, int, int], None]
+
+RESET_CYCLES = 2
+
+
+def quiet(stage: str, done: int, total: int) -> None:
+    """The progress display that shows nothing."""
+
+
+class Pins(Protocol):
+    """A running simulation, between two rising clock edges."""
+
+    stride: int  # cycles that take a moment: progress is shown this often
+
+    def set(self, port: str, value: int) -> None: ...
+
+    def get(self, port: str) -> Word: ...
+
+    async def tick(self) -> None:
+        """Go past one rising edge."""
+        ...
+
+    async def wait(self, port: str, limit: int) -> int | None:
+        """The number of edges after which `port` is high, or None after `limit` of them.
+
+        Once the port has risen, the clock may run one cycle more.
+        """
+        ...
+
+
+@dataclass(frozen=True)
+class Job:
+    """One call of a design. Inputs are flat bit patterns, keyed "arg0", "arg1" and so on."""
+
+    inputs: Mapping[str, Sequence[int]]
+    expected_cycles: int
+    max_cycles: int
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What the ports showed. `cycles` is None, and there are no outputs, if `done` never rose."""
+
+    cycles: int | None
+    outputs: Mapping[str, Sequence[Word]]
+
+
+def ports(interface: Interface) -> tuple[dict[str, int], dict[str, int]]:
+    """The widths of a design's inputs, but for the clock, and of its outputs."""
+    inputs = {"rst": 1, "start": 1} | {port.name: port.width for port in interface.scalars}
+    outputs = {"busy": 1, "done": 1} | {port.name: port.width for port in interface.results}
+    for array in interface.arrays:
+        name = array.name
+        inputs |= {f"{name}_en": 1, f"{name}_we": 1, f"{name}_addr": array.address_width}
+        inputs |= {f"{name}_wdata": array.width}
+        outputs |= {f"{name}_rvalid": 1, f"{name}_rdata": array.width}
+    return inputs, outputs
+
+
+def all_ports(interface: Interface) -> dict[str, int]:
+    inputs, outputs = ports(interface)
+    return inputs | outputs
+
+
+class Host:
+    """Calls a design. Values are bit patterns, named by their port or their key ("arg0", "result0")."""
+
+    def __init__(self, pins: Pins, interface: Interface, progress: Progress = quiet) -> None:
+        self._pins = pins
+        self._interface = interface
+        self._progress = progress
+        self._arrays = {name: port for port in interface.arrays for name in (port.name, *port.keys)}
+        self._scalars = {name: port for port in interface.scalars for name in (port.name, port.key)}
+
+    async def reset(self) -> None:
+        """Set every input to 0 and pulse `rst`."""
+        for port in ports(self._interface)[0]:
+            self._pins.set(port, int(port == "rst"))
+        for _ in range(RESET_CYCLES):
+            await self._pins.tick()
+        self._pins.set("rst", 0)
+        await self._pins.tick()
+
+    async def write(self, arrays: Mapping[str, Iterable[int]]) -> None:
+        """Load whole arrays, flat and row-major, all at the same time."""
+        words = {self._arrays[name]: list(values) for name, values in arrays.items()}
+        for port, values in words.items():
+            if len(values) != port.words:
+                raise ValueError(f"expected {port.words} words for {port.name}, got {len(values)}")
+
+        def drive(port: ArrayPort, address: int) -> None:
+            if address < port.words:
+                self._set(f"{port.name}_wdata", words[port][address], port.width)
+
+        await self._sweep("loading", list(words), write=True, before_edge=drive)
+
+    async def read(self, *names: str) -> dict[str, list[Word]]:
+        """Read whole arrays, flat and row-major, all at the same time."""
+        words: dict[ArrayPort, list[Word]] = {self._arrays[name]: [] for name in names}
+
+        def collect(port: ArrayPort, _: int) -> None:
+            if self._pins.get(f"{port.name}_rvalid") == 1:
+                words[port].append(self._pins.get(f"{port.name}_rdata"))
+
+        await self._sweep("reading back", list(words), write=False, before_edge=collect)
+        return {name: words[self._arrays[name]] for name in names}
+
+    async def run(
+        self, scalars: Mapping[str, int], *, max_cycles: int, expected_cycles: int = 0
+    ) -> int | None:
+        """Start the design and wait for `done`. Gives the cycles taken, or None after `max_cycles`."""
+        for name, value in scalars.items():
+            self._set(self._scalars[name].name, value, self._scalars[name].width)
+        self._pins.set("start", 1)
+        await self._pins.tick()
+        self._pins.set("start", 0)
+        cycles = 1
+        while True:
+            stride = min(self._pins.stride, max_cycles - cycles)
+            if (waited := await self._pins.wait("done", stride)) is not None:
+                return cycles + waited
+            cycles += stride
+            if cycles >= max_cycles:
+                return None
+            self._progress("simulating", cycles, max(expected_cycles, cycles))
+
+    def result(self, name: str) -> Word:
+        """A scalar result of the last run."""
+        by_name = {label: port for port in self._interface.results for label in (port.name, port.key)}
+        return self._pins.get(by_name[name].name)
+
+    async def call(self, job: Job) -> Observation:
+        """The whole procedure, from reset to the last word read back."""
+        await self.reset()
+        await self.write({key: words for key, words in job.inputs.items() if key in self._arrays})
+        scalars = {key: words[0] for key, words in job.inputs.items() if key in self._scalars}
+        cycles = await self.run(scalars, max_cycles=job.max_cycles, expected_cycles=job.expected_cycles)
+        if cycles is None:
+            return Observation(None, {})
+        results = {port.key: [self.result(port.key)] for port in self._interface.results}
+        arrays = await self.read(*(key for port in self._interface.arrays for key in port.keys))
+        return Observation(cycles, arrays | results)
+
+    def _set(self, port: str, value: int, width: int) -> None:
+        self._pins.set(port, int(value) & ((1 << width) - 1))
+
+    async def _sweep(
+        self,
+        stage: str,
+        arrays: Sequence[ArrayPort],
+        write: bool,
+        before_edge: Callable[[ArrayPort, int], None],
+    ) -> None:
+        """Access every word of each array in turn, then idle until the last access is over."""
+        length = max((port.words + port.latency for port in arrays), default=0)
+        for address in range(length):
+            for port in arrays:
+                if address in (0, port.words):
+                    self._pins.set(f"{port.name}_en", int(address < port.words))
+                    self._pins.set(f"{port.name}_we", int(address < port.words and write))
+                if address < port.words:
+                    self._pins.set(f"{port.name}_addr", address)
+                if address < port.words + port.latency:
+                    before_edge(port, address)
+            await self._pins.tick()
+            if address % 1024 == 0:
+                self._progress(stage, address, length)
