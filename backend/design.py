@@ -1,0 +1,109 @@
+"""A scheduled design: the one description that every emitter and every estimate starts from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from xdsl.ir import Operation
+
+from .graph import Kind, Unit
+from .interface import ArrayPort, Interface
+from .problem import Schedule
+from .storage import Array, Register
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """A loop nest, or straight-line code, as one dataflow graph.
+
+    Its input `start` is 1 for the first iteration, and its output `done` for the last. Between runs its
+    one-bit delay lines are cleared. Its loads and calls run in every iteration, needed or not.
+    """
+
+    name: str
+    schedule: Schedule
+    loops: tuple[Operation, ...] = ()  # outermost first
+    limit: str = ""  # what keeps the initiation interval above 1
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Series:
+    steps: tuple[Control, ...] = ()
+
+
+@dataclass(frozen=True)
+class Branch:
+    condition: Register
+    then: Control
+    otherwise: Control
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Run `head`; then, while `condition` is set, `body` and `head` again."""
+
+    head: Control
+    condition: Register
+    body: Control
+    loop: Operation
+
+
+Control = Pipeline | Series | Branch | Repeat
+
+
+def walk(control: Control) -> Iterator[Control]:
+    yield control
+    match control:
+        case Series(parts):
+            pass
+        case Branch(_, first, second) | Repeat(first, _, second):
+            parts = (first, second)
+        case Pipeline():
+            parts = ()
+    for part in parts:
+        yield from walk(part)
+
+
+@dataclass(frozen=True)
+class Host:
+    """The logic between an array's host port and its banks. It runs all the time, at interval 1.
+
+    Its inputs are `en`, `we`, `addr` and `wdata`; its outputs `rdata` and `rvalid`.
+    """
+
+    port: ArrayPort
+    array: Array
+    schedule: Schedule
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """One pipeline runs at a time, so all of them share the banks' ports and the units."""
+
+    interface: Interface
+    clock: float  # in MHz
+    control: Control
+    arrays: tuple[Array, ...]
+    hosts: tuple[Host, ...]
+    scalars: Mapping[str, Register]  # by the name of the argument's or result's port
+
+    @property
+    def period(self) -> float:
+        return 1000 / self.clock
+
+    @cached_property
+    def pipelines(self) -> tuple[Pipeline, ...]:
+        return tuple(control for control in walk(self.control) if isinstance(control, Pipeline))
+
+    @cached_property
+    def units(self) -> dict[Unit, int]:
+        """How many instances there are of each unit."""
+        counts: dict[Unit, int] = {}
+        for pipeline in self.pipelines:
+            for node, slot in pipeline.schedule.slots.items():
+                if node.kind is Kind.CALL:
+                    counts[node.parameter] = max(counts.get(node.parameter, 0), slot + 1)
+        return counts

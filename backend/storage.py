@@ -1,0 +1,57 @@
+"""The state of a design: registers, banks, and the arrays that banks make up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .graph import Span
+
+PORTS = 2  # of a bank, as block RAM has
+
+
+@dataclass(frozen=True, eq=False)
+class Register:
+    """Holds a value between pipelines."""
+
+    name: str
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Bank:
+    """A memory with `PORTS` ports, each doing one read or one write a cycle. A read takes a cycle.
+
+    A read of a word that is being written gives any value.
+    """
+
+    name: str
+    array: str
+    depth: int
+    width: int
+    contents: tuple[int, ...] = ()  # at power-up; empty for zeros
+
+    @property
+    def address_width(self) -> int:
+        return max((self.depth - 1).bit_length(), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Array:
+    """Element `i` of a dimension with factor B is in bank `i mod B`, at `i floordiv B`.
+
+    `banks` is in row-major order of the bank indices. Each bank is a row-major array of `bank_shape`.
+    """
+
+    name: str
+    shape: tuple[int, ...]
+    width: int
+    factors: tuple[int, ...]
+    banks: tuple[Bank, ...]
+
+    @property
+    def bank_shape(self) -> tuple[int, ...]:
+        return bank_shape(self.shape, self.factors)
+
+
+def bank_shape(shape: tuple[int, ...], factors: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(-(-size // factor) for size, factor in zip(shape, factors, strict=True))

@@ -1,0 +1,176 @@
+"""Which iterations touch the same element, and how far apart they run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import inf
+from typing import Any
+
+from xdsl.ir import Operation, SSAValue
+
+from ...ir import scf
+from .linear import bounds_of
+from .polyhedra import Polyhedra, Touch, isl, least, sample
+from .views import Access, Loop, accesses_in, ancestors, counters_of
+
+# Where a relation is sampled: off the middle and the diagonals, at which rare dependences gather.
+_FRACTIONS = (0.55, 0.3, 0.8)
+
+
+@lru_cache(maxsize=4096)
+def meetings(first: Touch, second: Touch) -> Any:
+    """The iterations of `first` to those of `second` that touch the same element."""
+    return first.map.apply_range(second.map.reverse())
+
+
+def rivals(accesses: Sequence[Access]) -> Iterator[tuple[Access, Access]]:
+    """The ordered pairs on one memory with a store among them. A store is its own rival."""
+    by_memory: dict[SSAValue, list[Access]] = {}
+    for access in accesses:
+        by_memory.setdefault(access.memory, []).append(access)
+    for group in by_memory.values():
+        stores = [access for access in group if access.writes]
+        yield from ((a, b) for a in group for b in (group if a.writes else stores))
+
+
+def carried_at(pairs: Any, level: int) -> Any:
+    """The pairs that agree on the dimensions before `level`, and go forward at it."""
+    return agreeing(pairs, level).order_lt(isl.dim_type.in_, level, isl.dim_type.out, level)
+
+
+def agreeing(pairs: Any, levels: int) -> Any:
+    for at in range(levels):
+        pairs = pairs.equate(isl.dim_type.in_, at, isl.dim_type.out, at)
+    return pairs
+
+
+@dataclass(frozen=True)
+class Conflict:
+    first: Access
+    second: Access
+    certain: bool
+
+
+def conflict_in(loop: Operation) -> Conflict | None:
+    """Two accesses by which one iteration of `loop` may depend on another; a certain pair if there is one."""
+    polyhedra, counters = Polyhedra(loop), counters_of(loop)
+    accesses = accesses_in(loop)
+    touches = {access.op: polyhedra.touch(access, counters) for access in accesses}
+    found = None
+    for a, b in rivals(accesses):
+        pairs = meetings(touches[a.op], touches[b.op])
+        if any(not carried_at(pairs, level).is_empty() for level in range(len(counters))):
+            found = Conflict(a, b, touches[a.op].exact and touches[b.op].exact)
+            if found.certain:
+                break
+    return found
+
+
+def typical_gap(pairs: Any, iterations: Any) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+    """From the last source to a typical one of `iterations`, and the trip counts there.
+
+    None if typical iterations have no source among `pairs`.
+    """
+    gaps = []
+    for fraction in _FRACTIONS:
+        if (target := sample(iterations, fraction)) is None:
+            return None
+        sources = pairs.intersect_params(target.parameters)
+        for at, value in enumerate(target.point):
+            sources = sources.fix_val(isl.dim_type.out, at, isl.Val(str(value)))
+        sources = sources.domain().project_out_all_params()
+        if not sources.is_empty() and sources.is_bounded():
+            last = sources.lexmax().sample_point()
+            source = [last.get_coordinate_val(isl.dim_type.set, at).to_python() for at in range(len(target.point))]
+            gaps.append((tuple(t - s for t, s in zip(target.point, source, strict=True)), target.trips))
+    return sorted(gaps)[1] if len(gaps) > 1 else None
+
+
+def flatten(gap: Sequence[int], trips: Sequence[float]) -> float:
+    """A difference of iteration vectors as a count of innermost iterations."""
+    total = 0.0
+    for step, count in zip(gap, trips, strict=True):
+        total = total * count + step
+    return max(total, 1)
+
+
+@dataclass(frozen=True, order=True)
+class Distance:
+    """In iterations of a flattened nest."""
+
+    least: int
+    typical: float
+
+    def nearer(self, other: Distance | None) -> Distance:
+        return self if other is None else Distance(min(self.least, other.least), min(self.typical, other.typical))
+
+
+class NestDependences:
+    """Dependences among the accesses of a loop nest that runs as one flat sequence of iterations."""
+
+    def __init__(self, root: Operation) -> None:
+        self.root = root
+        self._polyhedra: dict[Operation, Polyhedra] = {}
+        self._touches: dict[tuple[Operation, Operation, int], Touch] = {}
+
+    def together(self, first: Access, second: Access) -> bool:
+        """Whether the two may touch one element in one iteration of the loops around both."""
+        if not (shared := self._shared(first, second)):
+            return True
+        pairs = meetings(*(self._touch(access, shared[-1:]) for access in (first, second)))
+        return not agreeing(pairs, len(counters_of(shared[-1]))).is_empty()
+
+    def carried(self, first: Access, second: Access) -> Distance | None:
+        """How soon after `first` a later iteration's `second` may touch the same element."""
+        shared, nearest = self._shared(first, second), None
+        for level in range(len(shared)):
+            loops = shared[level:]
+            touches = (self._touch(first, loops), self._touch(second, loops))
+            if isinstance(loops[0], scf.WhileOp):
+                typical = 1 if all(touch.affine for touch in touches) else inf
+                found = None if meetings(*touches).is_empty() else Distance(1, typical)
+            else:
+                found = _distance(*touches, _steady_trips(loops))
+            nearest = found.nearer(nearest) if found else nearest
+        return nearest
+
+    def _shared(self, first: Access, second: Access) -> list[Operation]:
+        around = [op for op in ancestors(first.op) if isinstance(op, Loop) and self.root.is_ancestor(op)]
+        return [loop for loop in reversed(around) if loop.is_ancestor(second.op)]
+
+    def _touch(self, access: Access, loops: Sequence[Operation]) -> Touch:
+        key = (access.op, loops[0], len(loops))
+        if key not in self._touches:
+            polyhedra = self._polyhedra.setdefault(loops[0], Polyhedra(loops[0]))
+            self._touches[key] = polyhedra.touch(access, [c for loop in loops for c in counters_of(loop)])
+        return self._touches[key]
+
+
+def _steady_trips(loops: Sequence[Operation]) -> tuple[int, ...] | None:
+    """The trip counts of the loops inside the first, as far as they always run the same range in full."""
+    if bounds_of(counters_of(loops[0])[0]).step.constant != 1:
+        return None
+    trips = []
+    for outer, loop in zip(loops, loops[1:], strict=False):
+        bounds = bounds_of(counters_of(loop)[0]) if counters_of(loop) else None
+        if not bounds or loop.parent_op() is not outer or bounds.step.constant != 1 or not bounds.trips:
+            break
+        if any(lower.constant is None for lower in bounds.lowers):
+            break
+        trips.append(bounds.trips)
+    return tuple(trips)
+
+
+@lru_cache(maxsize=4096)
+def _distance(first: Touch, second: Touch, trips: tuple[int, ...] | None) -> Distance | None:
+    pairs = carried_at(meetings(first, second), 0)
+    if pairs.is_empty():
+        return None
+    weights = [1]
+    for count in reversed(trips or ()):
+        weights.insert(0, weights[0] * count)
+    nearest = 1 if trips is None else max(least(pairs.deltas().project_out_all_params(), weights) or 1, 1)
+    gap = typical_gap(pairs, second.map.domain()) if first.affine and second.affine else None
+    return Distance(nearest, max(flatten(*gap), nearest) if gap else inf)
