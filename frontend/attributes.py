@@ -1,0 +1,223 @@
+"""xDSL's parser, extended for attributes and types: exact constants, resources, locations and limits."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from contextlib import contextmanager
+from math import prod
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import (
+    AnyDenseElement,
+    DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
+    FloatAttr,
+    IntegerAttr,
+    LocationAttr,
+    RankedStructure,
+    UnknownLoc,
+)
+from xdsl.ir import Attribute, TypeAttribute
+from xdsl.ir.affine import AffineMap, AffineSet
+from xdsl.parser import Parser
+from xdsl.utils.hints import isa
+from xdsl.utils.mlir_lexer import MLIRTokenKind as Token
+
+from ..ir.affine_syntax import ExpressionParser
+from ..ir.constants import (
+    MAX_DENSE_WIDTH,
+    constant_from_bits,
+    dense_from_bytes,
+    pack_bits,
+    parse_resource_name,
+    part_type,
+)
+from ..ir.limits import MAX_MEMORY_WORDS, MAX_NESTING, MAX_RANK, MAX_SOURCE_BYTES
+from ..ir.types import FLOAT_FORMATS, bit_width, is_float, is_integer
+
+_Number = tuple[int | float, bool]  # a literal's value, and whether it is written in hexadecimal
+
+
+class AttributeParser(Parser):
+    def __init__(self, context: Context, text: str, name: str) -> None:
+        super().__init__(context, text, name)
+        self._depth = self._deepest = 0
+        self._expanded = 0  # the characters that aliases and splats have stood for
+        self._alias_costs: dict[str, tuple[int, int]] = {}  # the length and depth of each, written out
+        self._blobs: dict[str, str] = {}
+
+    @contextmanager
+    def nested(self, levels: int = 1) -> Generator[None]:
+        self._depth += levels
+        self._deepest = max(self._deepest, self._depth)
+        if self._depth > MAX_NESTING:
+            self.raise_error(f"this is nested more than {MAX_NESTING} deep")
+        yield
+        self._depth -= levels
+
+    def _expand(self, size: int) -> None:
+        self._expanded += size
+        if self._expanded > 4 * MAX_SOURCE_BYTES:
+            self.raise_error(
+                f"aliases and repeated constants expand to more than {MAX_SOURCE_BYTES >> 18} MiB"
+            )
+
+    def _parse_alias_def(self) -> None:
+        name, start, expanded = self._current_token.text, self.pos, self._expanded
+        self._deepest = 0
+        super()._parse_alias_def()
+        self._alias_costs[name] = (self.pos - start + self._expanded - expanded, self._deepest)
+
+    def _charge_alias(self) -> None:
+        if cost := self._alias_costs.get(self._current_token.text):
+            with self.nested(cost[1]):
+                self._expand(cost[0])
+
+    def parse_optional_type(self) -> TypeAttribute | None:
+        self._charge_alias()
+        with self.nested():
+            return super().parse_optional_type()
+
+    def parse_optional_attribute(self) -> Attribute | None:
+        self._charge_alias()
+        with self.nested():
+            return self.parse_optional_location() or super().parse_optional_attribute()
+
+    def parse_affine_map(self) -> AffineMap:
+        return ExpressionParser(self).parse_affine_map()
+
+    def parse_affine_set(self) -> AffineSet:
+        return ExpressionParser(self).parse_affine_set()
+
+    def parse_optional_location(self) -> LocationAttr | None:
+        """Skips the location: messages point into the file that tepal was given."""
+        if not self.parse_optional_keyword("loc"):
+            return None
+        self.parse_punctuation("(")
+        unclosed = 1
+        while unclosed:
+            if self._current_token.kind is Token.EOF:
+                self.raise_error("the file ends inside a location")
+            unclosed += {Token.L_PAREN: 1, Token.R_PAREN: -1}.get(self._consume_token().kind, 0)
+        return UnknownLoc()
+
+    def parse_optional_builtin_int_or_float_attr(self) -> IntegerAttr | FloatAttr | None:
+        """Keeps every bit of a NaN."""
+        literal = self._current_token.text
+        attribute = super().parse_optional_builtin_int_or_float_attr()
+        if isa(attribute, FloatAttr) and is_float(attribute.type) and literal.startswith("0x"):
+            return constant_from_bits(int(literal, 16), attribute.type)
+        return attribute
+
+    def parse_dense_int_or_fp_elements_attr(
+        self, type: RankedStructure[AnyDenseElement] | None
+    ) -> DenseIntOrFPElementsAttr:
+        start, numbers, shape = self.pos, list[_Number](), [0]
+        with self.in_angle_brackets():
+            text = self.parse_optional_str_literal()
+            if text is None and self._current_token.kind is not Token.GREATER:
+                shape = self._parse_elements(numbers)
+        if type is None:
+            self.parse_punctuation(":")
+            type = self._parse_dense_literal_type()
+        part, count = self._dense_layout(type)
+        if text is not None:
+            data = _unpack(bytes.fromhex(text.removeprefix("0x")), part, count, packed=True)
+        elif shape in ([], list(type.get_shape())) or count == len(numbers) == 0:
+            data = pack_bits((self._bits(number, part, start) for number in numbers), part)
+        else:
+            self.raise_error(f"the data has shape {shape}, but its type is {type}", start)
+        return self._dense(type, data, count, start)
+
+    def _dense_layout(self, type: RankedStructure[AnyDenseElement]) -> tuple[Attribute, int]:
+        """The scalar type of dense data, and the number of its elements."""
+        part, count = part_type(type.get_element_type()), prod(type.get_shape())
+        if not (is_float(part) or (is_integer(part) and 0 < bit_width(part) <= MAX_DENSE_WIDTH)):
+            self.raise_error(
+                f"dense data holds floats, or integers of up to {MAX_DENSE_WIDTH} bits, not {part}"
+            )
+        if count > MAX_MEMORY_WORDS or type.get_num_dims() > MAX_RANK:
+            self.raise_error(
+                f"{type} is past the limits of {MAX_MEMORY_WORDS:,} words and {MAX_RANK} dimensions"
+            )
+        return part, count
+
+    def _dense(
+        self, type: RankedStructure[AnyDenseElement], data: bytes, count: int, start: int
+    ) -> DenseIntOrFPElementsAttr:
+        size = type.get_element_type().compile_time_size
+        if len(data) == size:
+            self._expand(size * count)
+            data *= count
+        if len(data) != size * count:
+            self.raise_error(f"the data does not have the {count} elements of {type}", start)
+        return dense_from_bytes(type, data)
+
+    def _parse_elements(self, numbers: list[_Number]) -> list[int]:
+        """Add the numbers of a nested list to `numbers`, and give its shape."""
+        if self._current_token.kind is Token.L_SQUARE:
+            with self.nested():
+                rows = self.parse_comma_separated_list(
+                    self.Delimiter.SQUARE, lambda: self._parse_elements(numbers)
+                )
+            if any(row != rows[0] for row in rows):
+                self.raise_error("the rows of this data differ in shape")
+            return [len(rows), *(rows[0] if rows else [])]
+        halves = self.parse_optional_comma_separated_list(self.Delimiter.PAREN, self._parse_literal)
+        numbers += halves or [self._parse_literal()]
+        return []
+
+    def _parse_literal(self) -> _Number:
+        hexadecimal = self._current_token.text.startswith("0x")
+        return self.parse_number(allow_boolean=True), hexadecimal
+
+    def _bits(self, number: _Number, type: Attribute, start: int) -> int:
+        (value, hexadecimal), width = number, bit_width(type)
+        if (format := FLOAT_FORMATS.get(type)) and not hexadecimal:
+            return format.to_bits(format.round(value))
+        if isinstance(value, float) or not -(1 << width - 1) <= value < 1 << width:
+            self.raise_error(f"{value} is not a value of type {type}", start)
+        return value & (1 << width) - 1
+
+    def _parse_builtin_dense_resource_attr(self) -> DenseResourceAttr:
+        with self.in_angle_brackets():
+            name = parse_resource_name(self)
+        self.parse_punctuation(":")
+        return DenseResourceAttr.from_params(name, self._parse_dense_literal_type())
+
+    def _parse_file_metadata_dictionary(self) -> None:
+        self.parse_comma_separated_list(self.Delimiter.METADATA_TOKEN, self._parse_metadata_entry)
+
+    def _parse_metadata_entry(self) -> None:
+        name = parse_resource_name(self)
+        self.parse_punctuation(":")
+        if (blob := self.parse_optional_str_literal()) is not None:
+            self._blobs[name] = blob
+        elif self.parse_optional_boolean() is None:
+            with self.nested():
+                self.parse_comma_separated_list(self.Delimiter.BRACES, self._parse_metadata_entry)
+
+    def resource_data(self, resource: DenseResourceAttr, start: int) -> DenseIntOrFPElementsAttr:
+        """The data that `resource` names. It comes at the end of the file."""
+        name, type = resource.resource_handle.data, resource.type
+        if name not in self._blobs:
+            self.raise_error(
+                f"the file has no data for dense_resource<{name}>; print it without eliding", start
+            )
+        assert isa(type, RankedStructure[AnyDenseElement])
+        part, count = self._dense_layout(type)
+        blob = bytes.fromhex(self._blobs[name].removeprefix("0x"))[4:]  # after its alignment
+        return self._dense(type, _unpack(blob, part, count, packed=False), count, start)
+
+
+def _unpack(raw: bytes, part: Attribute, count: int, *, packed: bool) -> bytes:
+    """MLIR's raw data in xDSL's layout. MLIR pads an element to whole bytes, unless it has one bit and is `packed`."""
+    width = bit_width(part)
+    if width in (8, 16, 32, 64):
+        return raw
+    if width == 1 and packed and len(raw) == (count + 7) // 8:
+        return pack_bits((raw[at // 8] >> at % 8 & 1 for at in range(count)), part)
+    size, mask = (width + 7) // 8, (1 << width) - 1
+    return pack_bits(
+        (int.from_bytes(raw[at : at + size], "little") & mask for at in range(0, len(raw), size)), part
+    )

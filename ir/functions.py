@@ -1,0 +1,84 @@
+"""The functions of a module: which is the kernel, and what it calls."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import ModuleOp, TensorType, UnrankedTensorType
+from xdsl.dialects.func import CallOp, FuncOp
+
+from .errors import TepalError
+from .limits import MAX_NESTING
+
+BUFFERIZE = (
+    "mlir-opt --convert-elementwise-to-linalg"
+    " --one-shot-bufferize='bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map'"
+    " --convert-linalg-to-affine-loops"
+)
+TENSOR_ADVICE = f"tepal reads loops over memrefs; lower tensors and linalg to those with: {BUFFERIZE}"
+
+
+def functions(module: ModuleOp) -> dict[str, FuncOp]:
+    return {op.sym_name.data: op for op in module.ops if isinstance(op, FuncOp)}
+
+
+def _calls(function: FuncOp) -> list[CallOp]:
+    return [op for op in function.walk() if isinstance(op, CallOp)]
+
+
+def top_function(module: ModuleOp, name: str | None = None) -> FuncOp:
+    """The function called `name`, or else the one that no other calls."""
+    defined = {key: function for key, function in functions(module).items() if not function.is_declaration}
+    if not defined:
+        raise TepalError("there is no function with a body to compile", module)
+    if name is None:
+        top = _only_root(defined)
+    elif (top := defined.get(name.removeprefix("@"))) is None:
+        raise TepalError(
+            f"there is no function '{name}' with a body; choose from {', '.join(defined)}", module
+        )
+    if any(
+        isinstance(value.type, TensorType | UnrankedTensorType) for op in top.walk() for value in op.operands
+    ):
+        raise TepalError(f"@{top.sym_name.data} works on tensors. {TENSOR_ADVICE}", top)
+    return top
+
+
+def _only_root(defined: dict[str, FuncOp]) -> FuncOp:
+    called = {
+        callee
+        for key, caller in defined.items()
+        for op in _calls(caller)
+        if (callee := op.callee.string_value()) != key
+    }
+    roots = [key for key in defined if key not in called] or list(defined)
+    if len(roots) > 1:
+        raise TepalError(
+            f"any of {', '.join(roots)} could be the kernel; choose one with --top", defined[roots[1]]
+        )
+    return defined[roots[0]]
+
+
+def call_order(module: ModuleOp, top: FuncOp) -> list[FuncOp]:
+    """`top` and all that it reaches, each function after those it calls. Refuses calls that hardware cannot make."""
+    known = functions(module)
+    heights: dict[FuncOp, int] = {}
+
+    def visit(function: FuncOp, callers: tuple[FuncOp, ...]) -> None:
+        height = 0
+        for call in _calls(function):
+            name = call.callee.string_value()
+            callee = known[name]
+            if callee.is_declaration:
+                raise TepalError(f"@{name} has no body; define it in this file, or remove the call", call)
+            if callee is function or callee in callers:
+                raise TepalError(
+                    f"this call to @{name} is recursive, and hardware has no stack; use a loop", call
+                )
+            if len(callers) + heights.get(callee, 0) >= MAX_NESTING:
+                raise TepalError(f"calls are nested more than {MAX_NESTING} deep", call)
+            if callee not in heights:
+                visit(callee, (*callers, function))
+            height = max(height, heights[callee] + 1)
+        heights[function] = height
+
+    visit(top, ())
+    return list(heights)

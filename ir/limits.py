@@ -1,0 +1,10 @@
+"""The largest inputs that tepal takes. Each is well above real use; past it, a run would only exhaust the machine."""
+
+MAX_SOURCE_BYTES = 64 << 20  # holds a table of eight million f32 weights, in hexadecimal
+MAX_NESTING = 64  # of regions, attributes, expressions and calls; it keeps recursion within Python's stack
+MAX_MEMORY_WORDS = 1 << 24  # in one array: more than the block RAM of any FPGA
+MAX_RANK = 32  # of an array or a vector
+MAX_INTEGER_WIDTH = 1024
+MAX_VECTOR_ELEMENTS = 4096  # each becomes hardware of its own
+MAX_LANES = 1024
+MAX_BANKS = 4096
