@@ -39,8 +39,8 @@ class Kind(Enum):
     MUX = auto()  # b if a else c
     TABLE = auto()  # p[a], in logic
     CALL = auto()  # the result of unit p
-    LOAD = auto()  # bank p at address b, if a
-    STORE = auto()  # write c to bank p at address b, if a
+    LOAD = auto()  # bank p at address a
+    STORE = auto()  # write b to bank p at address a, if c
     WRITE = auto()  # write b to register p, if a
     OUTPUT = auto()  # a leaves the graph under the name p
 
@@ -243,6 +243,10 @@ class Node:
             return a if self.constant else b
         if self.kind is Kind.XOR and self.operands[1].constant == 1:
             return self.operands[0].mux(b, a)
+        if a.kind is Kind.MUX and a.operands[0] is self:
+            return self.mux(a.operands[1], b)
+        if b.kind is Kind.MUX and b.operands[0] is self:
+            return self.mux(a, b.operands[2])
         if (a.span | b.span) == BIT and b.constant is not None:
             return ~self | a if b.parameter else self & a
         if (a.span | b.span) == BIT and a.constant is not None:

@@ -10,6 +10,7 @@ from graphlib import TopologicalSorter
 from heapq import heapify, heappop, heappush
 
 from .graph import Graph, Kind, Node, reachable
+from .names import identifier
 from .storage import PORTS
 from .timing import REGISTER
 
@@ -95,6 +96,19 @@ class Problem:
     def demand(self) -> Counter[Hashable]:
         """How many nodes use each unit and each bank."""
         return Counter(node.parameter for node in self.nodes if node.kind in USERS)
+
+    @cached_property
+    def names(self) -> dict[Node, str]:
+        """A distinct identifier for each node. One with no name of its own is named after a node it feeds."""
+        stems: dict[Node, str] = {}
+        for node in reversed(self.nodes):
+            stem = stems[node] = node.name or stems.get(node, "")
+            for source, _ in self.sources[node]:
+                stems[source] = stem or stems.get(source, "")
+        return {
+            node: f"{identifier(node.name or f'{stems[node]}_{node.kind.name.lower()}')}_{at}"
+            for at, node in enumerate(self.nodes)
+        }
 
     def finish(self, node: Node, stage: int, offset: float) -> tuple[int, float]:
         """When the result is there, for a node that starts `offset` ns into `stage`."""

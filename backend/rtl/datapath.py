@@ -1,0 +1,138 @@
+"""A schedule as Amaranth logic: a signal for each node, and the delay lines between stages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
+
+from ..graph import Kind, Node, Span
+from ..problem import Schedule, Tap
+from ..storage import Register
+
+
+def shape_of(span: Span) -> Shape:
+    return Shape(span.width, span.signed)
+
+
+def _cat(width: int, high: Value, low: Value) -> Value:
+    bits = Cat(low, Const(0, width - len(low)), high)
+    return bits.as_signed() if high.shape().signed else bits
+
+
+def _table(entries: tuple[int, ...], index: Value, span: Span) -> Value:
+    rows = [*entries, *[entries[-1]] * ((1 << len(index)) - len(entries))]
+    columns = (int("".join(str(row >> bit & 1) for row in reversed(rows)), 2) for bit in range(span.width))
+    return Cat(Const(column, len(rows)).bit_select(index, 1) for column in columns)
+
+
+# Amaranth's arithmetic is exact, as the graph's is; assigning to the node's signal does any truncation.
+_LOGIC: dict[Kind, Callable[..., Any]] = {
+    Kind.SHIFT: lambda node, a: a.shift_left(node.parameter),
+    Kind.WRAP: lambda _, a: a,
+    Kind.CAT: lambda node, a, b: _cat(node.parameter, a, b),
+    Kind.ADD: lambda _, a, b: a + b,
+    Kind.SUB: lambda _, a, b: a - b,
+    Kind.MUL: lambda _, a, b: a * b,
+    Kind.AND: lambda _, a, b: a & b,
+    Kind.OR: lambda _, a, b: a | b,
+    Kind.XOR: lambda _, a, b: a ^ b,
+    Kind.SHL: lambda _, a, b: a << b,
+    Kind.SHR: lambda _, a, b: a >> b,
+    Kind.EQ: lambda _, a, b: a == b,
+    Kind.LT: lambda _, a, b: a < b,
+    Kind.MUX: lambda _, a, b, c: Mux(a, b, c),
+    Kind.TABLE: lambda node, a: _table(node.parameter, a, node.span),
+}
+
+
+@dataclass(frozen=True)
+class Use:
+    """A node that reaches outside its datapath: to a unit, a bank or a register."""
+
+    node: Node
+    slot: int
+    active: Value  # high in the cycles in which the node runs
+    operands: tuple[Value, ...]
+    result: Signal | None  # for whoever serves the use to drive
+
+
+class Datapath:
+    """Builds a schedule's logic in `module`. Whoever owns it connects `uses` and `outputs`.
+
+    `running` is high from the first cycle to the last; `clear` in the last empties the one-bit delay lines.
+    Leave both out for logic that runs all the time. A reset empties them too, if `resets`.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        schedule: Schedule,
+        inputs: Mapping[str, Value],
+        *,
+        read: Callable[[Register], Value] | None = None,
+        running: Value | None = None,
+        clear: Value | None = None,
+        resets: bool = True,
+    ) -> None:
+        self.uses: list[Use] = []
+        self.outputs: dict[str, Value] = {}
+        self._module, self._schedule, self._clear = module, schedule, clear
+        self._running = Const(1) if running is None else running
+        self._resets = resets
+        self._names = schedule.problem.names
+        self._lines: dict[Node, list[Value]] = {}
+        self._phase = self._count_phases() if schedule.interval > 1 else None
+        for node in schedule.nodes:
+            if node.kind is Kind.CONST:
+                self._lines[node] = [Const(node.parameter, shape_of(node.span))]
+            elif node.kind is Kind.INPUT:
+                self._lines[node] = [inputs[node.parameter]]
+            elif node.kind is Kind.READ:
+                assert read is not None
+                self._lines[node] = [read(node.parameter)]
+            elif node.kind in _LOGIC or node.kind in (Kind.CALL, Kind.LOAD):
+                self._lines[node] = [Signal(shape_of(node.span), name=self._names[node])]
+        for node in schedule.nodes:
+            if node.operands:
+                self._connect(node, tuple(map(self._tap, schedule.taps(node))))
+
+    def _connect(self, node: Node, operands: tuple[Value, ...]) -> None:
+        stage, result = self._schedule.stages[node], self._lines.get(node, [None])[0]
+        assert result is None or isinstance(result, Signal)
+        if result is not None and node.kind in _LOGIC:
+            self._module.d.comb += result.eq(_LOGIC[node.kind](node, *operands))
+        elif node.kind is Kind.OUTPUT:
+            self.outputs[node.parameter] = operands[0] if self._phase is None else operands[0] & self._active(stage)
+        else:
+            self.uses.append(Use(node, self._schedule.slots.get(node, 0), self._active(stage), operands, result))
+
+    def _count_phases(self) -> Signal:
+        """One-hot: bit k is set in the cycles k, k + interval, ... of a run, and bit 0 between runs."""
+        phase = Signal(self._schedule.interval, init=1, name="phase")
+        assert self._clear is not None
+        self._module.d.sync += phase.eq(Mux(self._running & ~self._clear, phase.rotate_left(1), 1))
+        return phase
+
+    def _active(self, stage: int) -> Value:
+        if self._phase is None:
+            return self._running
+        at = stage % self._schedule.interval
+        return self._phase[at] if at else self._phase[0] & self._running
+
+    def _tap(self, tap: Tap) -> Value:
+        line = self._lines[tap.source]
+        while len(line) <= tap.registers:
+            control = self._resets and tap.source.width == 1 and tap.source not in self._schedule.problem.steady
+            name = f"{self._names[tap.source]}_d{len(line)}"
+            register = Signal(shape_of(tap.source.span), name=name, reset_less=not control)
+            value = line[-1]
+            if self._phase is not None:
+                value = Mux(self._phase[self._schedule.ready(tap.source) % len(self._phase)], value, register)
+            if control and self._clear is not None:
+                value = Mux(self._clear, 0, value)
+            self._module.d.sync += register.eq(value)
+            line.append(register)
+        return line[tap.registers]

@@ -1,0 +1,81 @@
+"""RTLIL and Verilog text, with each distinct unit and bank elaborated once."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from amaranth._toolchain.yosys import find_yosys
+from amaranth.back import rtlil as amaranth_rtlil
+from amaranth.hdl import ClockDomain, ClockSignal, Fragment, Instance, Signal
+from amaranth.lib import wiring
+
+from ..design import Design
+from ..graph import Unit
+from ..names import Names
+from .parts import UnitModule
+from .top import Accelerator
+
+_ZEROS = re.compile(r"  cell \$meminit_v2 .*\n(?:    .*\n)*?    connect \\DATA \d+'0*\n(?:    .*\n)*  end\n")
+_MEMORY = re.compile(r"^  reg (?:\[\d+:0\] )?words \[(\d+):0\];\n(?!  initial)", re.MULTILINE)
+_ZEROING = """\
+`ifndef SYNTHESIS
+  integer word;
+  initial for (word = 0; word <= \\1; word = word + 1) words[word] = 0;
+`endif
+"""
+
+
+def _convert(component: wiring.Component, name: str, *, resettable: bool) -> str:
+    """The clock and the reset are ports even where nothing uses them."""
+    domain = ClockDomain("sync", reset_less=not resettable)
+    body = Fragment.get(component, None)
+    body.add_domains(domain)
+    ports = [domain.clk, *[domain.rst] * resettable, *(getattr(component, port) for port in component.signature.members)]
+    return amaranth_rtlil.convert(body, name=name, ports=ports, emit_src=False)
+
+
+class _Modules:
+    """A library of parts that converts each kind once, and gives instances of it."""
+
+    def __init__(self, prefix: str) -> None:
+        self.texts: list[str] = []
+        self._prefix, self._names = prefix, Names()
+        self._known: dict[Hashable, tuple[str, wiring.Signature]] = {}
+
+    def __call__(self, name: str, key: Hashable, make: Callable[[], wiring.Component]) -> tuple[Any, dict[str, Signal]]:
+        if key not in self._known:
+            part = make()
+            self._known[key] = (f"{self._prefix}_{self._names.take(name)}", part.signature)
+            self.texts.append(_convert(part, self._known[key][0], resettable=False))
+        module, signature = self._known[key]
+        ports = {port: Signal(member.shape, name=f"{name}_{port}") for port, member in signature.members.items()}
+        flows = [("i" if member.flow is wiring.In else "o", port, ports[port]) for port, member in signature.members.items()]
+        return Instance(module, ("i", "clk", ClockSignal()), *flows), ports
+
+
+def rtlil(design: Design) -> str:
+    name = design.interface.name
+    modules = _Modules(name)
+    top = _convert(Accelerator(design, library=modules), name, resettable=True)
+    return top + "".join(text.replace("attribute \\top 1\n", "") for text in modules.texts)
+
+
+def to_verilog(text: str) -> str:
+    """Verilog for RTLIL `text`.
+
+    All logic becomes continuous assignments, since under SystemVerilog's rules an `always @*` block stays
+    at X until an input changes. A memory of zeros gets a loop in place of a line for each word.
+    """
+    script = f"read_rtlil <<tepal_rtlil\n{_ZEROS.sub('', text)}\ntepal_rtlil\nproc -norom\nmemory_collect\nwrite_verilog -norename"
+    verilog = find_yosys(lambda version: version >= (0, 40)).run(["-q", "-"], script, ignore_warnings=True)
+    return _MEMORY.sub(r"\g<0>" + _ZEROING, verilog)
+
+
+def verilog(design: Design) -> str:
+    return to_verilog(rtlil(design))
+
+
+def unit_verilog(unit: Unit, period: float) -> str:
+    return to_verilog(_convert(UnitModule(unit, period), unit.name, resettable=False))

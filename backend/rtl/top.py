@@ -1,0 +1,133 @@
+"""The top module: ports, pipelines, and the units, banks and registers that the pipelines share."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from ..design import Design, Host
+from ..graph import Kind, Unit, tree
+from ..interface import Interface
+from ..storage import Bank, Register
+from .datapath import Datapath, Use, shape_of
+from .parts import Ram, RamModule, UnitModule
+from .sequencer import Sequencer
+
+# Given a name for the kind of part, a key that is equal for equal parts, and a way to make one, gives
+# something to add as a submodule and its ports by name.
+Library = Callable[[str, Hashable, Callable[[], wiring.Component]], tuple[Any, dict[str, Signal]]]
+
+
+def _in_place(name: str, key: Hashable, make: Callable[[], wiring.Component]) -> tuple[Any, dict[str, Signal]]:
+    part = make()
+    return part, {port: getattr(part, port) for port in part.signature.members}
+
+
+def signature_of(interface: Interface) -> wiring.Signature:
+    members = {"start": In(1), "busy": Out(1), "done": Out(1)}
+    members |= {port.name: In(port.width) for port in interface.scalars}
+    members |= {port.name: Out(port.width) for port in interface.results}
+    for port in interface.arrays:
+        inputs = {"en": 1, "we": 1, "addr": port.address_width, "wdata": port.width}
+        members |= {f"{port.name}_{part}": In(width) for part, width in inputs.items()}
+        members |= {f"{port.name}_rdata": Out(port.width), f"{port.name}_rvalid": Out(1)}
+    return wiring.Signature(members)
+
+
+class Accelerator(wiring.Component):
+    """A compiled kernel, in the `sync` domain. `tepal.backend.interface` gives the ports and their timing."""
+
+    start: Signal
+    busy: Signal
+    done: Signal
+
+    def __init__(self, design: Design, *, library: Library = _in_place) -> None:
+        self._design, self._library = design, library
+        super().__init__(signature_of(design.interface))
+
+    def elaborate(self, platform: Any) -> Module:
+        module, design = Module(), self._design
+        registers: dict[Register, Signal] = {}
+
+        def read(register: Register) -> Signal:
+            if register not in registers:
+                registers[register] = Signal(shape_of(register.span), name=register.name, reset_less=True)
+            return registers[register]
+
+        accepted = self.start & ~self.busy
+        sequencer = Sequencer(module, read)
+        ended = sequencer.run(design.control, self._begin(module, accepted))
+        module.d.sync += [self.busy.eq((self.busy | accepted) & ~ended), self.done.eq(ended)]
+        for port in design.interface.scalars:
+            held = read(design.scalars[port.name])
+            module.d.sync += held.eq(Mux(self.busy, held, getattr(self, port.name)))
+        for port in design.interface.results:
+            module.d.comb += getattr(self, port.name).eq(read(design.scalars[port.name]))
+
+        # A host comes last among a port's users: it has the port when no pipeline does.
+        users: dict[Hashable, dict[int, list[Use]]] = {}
+        for use in [*sequencer.uses, *(use for host in design.hosts for use in self._host(module, host))]:
+            users.setdefault(use.node.parameter, {}).setdefault(use.slot, []).append(use)
+        for shared, slots in users.items():
+            if isinstance(shared, Bank):
+                self._bank(module, shared, slots)
+            elif isinstance(shared, Unit):
+                self._units(module, shared, slots)
+            else:
+                assert isinstance(shared, Register)
+                writes = [(use.operands[0] & use.active, use.operands[1]) for use in slots[0]]
+                module.d.sync += read(shared).eq(_select([*writes, (self.busy, read(shared))]))
+        return module
+
+    def _begin(self, module: Module, accepted: Value) -> Signal:
+        """High once for each accepted `start`, as soon as no host access is on its way to a bank."""
+        hosts = self._design.hosts
+        stages = [stage for host in hosts for n, stage in host.schedule.stages.items() if n.kind is Kind.LOAD]
+        recent = Signal(max([1, *stages]), name="recent_accesses")
+        waiting, begin = Signal(name="waiting"), Signal(name="launch")
+        accessed = Cat(getattr(self, f"{host.port.name}_en") for host in hosts).any() & ~self.busy
+        module.d.comb += begin.eq((accepted | waiting) & ~accessed & ~recent.any())
+        module.d.sync += [recent.eq(Cat(accessed, recent)), waiting.eq((accepted | waiting) & ~begin)]
+        return begin
+
+    def _host(self, module: Module, host: Host) -> list[Use]:
+        name = host.port.name
+        inner = module.submodules[f"host_{name}"] = Module()
+        inputs = {part: getattr(self, f"{name}_{part}") for part in ("en", "we", "addr", "wdata")}
+        datapath = Datapath(inner, host.schedule, inputs | {"en": inputs["en"] & ~self.busy})
+        inner.d.comb += [getattr(self, f"{name}_{part}").eq(value) for part, value in datapath.outputs.items()]
+        return datapath.uses
+
+    def _units(self, module: Module, unit: Unit, slots: dict[int, list[Use]]) -> None:
+        for slot, uses in slots.items():
+            part, ports = self._library(unit.name, unit, lambda: UnitModule(unit, self._design.period))
+            module.submodules[f"unit_{unit.name}_{slot}"] = part
+            for at, node in enumerate(unit.inputs):
+                module.d.comb += ports[node.parameter].eq(_select([(u.active, u.operands[at]) for u in uses]))
+            module.d.comb += [use.result.eq(ports["result"]) for use in uses if use.result is not None]
+
+    def _bank(self, module: Module, bank: Bank, slots: dict[int, list[Use]]) -> None:
+        def ports_that(kind: Kind) -> tuple[int, ...]:
+            return tuple(sorted(slot for slot, uses in slots.items() if any(u.node.kind is kind for u in uses)))
+
+        ram = Ram(bank.depth, bank.width, ports_that(Kind.LOAD), ports_that(Kind.STORE), bank.contents)
+        part, ports = self._library(f"ram_{bank.depth}x{bank.width}", ram, lambda: RamModule(ram))
+        module.submodules[f"bank_{bank.name}"] = part
+        for slot, uses in slots.items():
+            module.d.comb += ports[f"addr{slot}"].eq(_select([(use.active, use.operands[0]) for use in uses]))
+            module.d.comb += [use.result.eq(ports[f"rdata{slot}"]) for use in uses if use.result is not None]
+            if stores := [use for use in uses if use.node.kind is Kind.STORE]:
+                module.d.comb += [
+                    ports[f"wdata{slot}"].eq(_select([(use.active, use.operands[1]) for use in stores])),
+                    ports[f"we{slot}"].eq(tree(operator.or_, [use.operands[2] & use.active for use in stores])),
+                ]
+
+
+def _select(cases: Sequence[tuple[Value, Value]]) -> Value:
+    """The value of the first (bit, value) pair whose bit is set, or else of the last."""
+    return tree(lambda a, b: (a[0] | b[0], a[1] if a[1] is b[1] else Mux(a[0], a[1], b[1])), cases)[1]
