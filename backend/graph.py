@@ -409,16 +409,20 @@ class Unit:
         self.inputs = tuple(self.graph.input("abcdefgh"[at], span) for at, span in enumerate(spans))
         self.result = build(*self.inputs)
         self.graph.effect(Kind.OUTPUT, (self.result,), "result")
-        self._steps = [node for node in reachable([self.result]) if node.kind is not Kind.INPUT]
+        self._steps = [(x, MEANING[x.kind]) for x in reachable([self.result]) if x.kind is not Kind.INPUT]
 
     def __repr__(self) -> str:
         return f"<unit {self.name}>"
 
     def evaluate(self, *operands: int) -> int:
         """What the hardware computes, in software."""
-        values = dict(zip(self.inputs, operands, strict=True))
-        for node in self._steps:
-            values[node] = MEANING[node.kind](node.parameter, *(values[x] for x in node.operands))
+        return self.evaluate_all(*([x] for x in operands))[0]
+
+    def evaluate_all(self, *columns: Sequence[int]) -> Sequence[int]:
+        """As `evaluate`, given a column of values for each operand: much quicker for many."""
+        values, rows = dict(zip(self.inputs, columns, strict=True)), len(columns[0])
+        for node, meaning in self._steps:
+            values[node] = [*map(meaning, [node.parameter] * rows, *map(values.__getitem__, node.operands))]
         return values[self.result]
 
 

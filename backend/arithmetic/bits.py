@@ -4,10 +4,32 @@ from __future__ import annotations
 
 from ..graph import Node, Operand, Span, tree
 
+_LONGEST_CARRY = 130  # bits: about what one cycle at 100 MHz holds
+
 
 def fit(value: Node, width: int) -> Node:
     """`value` modulo 2 ** `width`, left alone where it has no more bits than that."""
     return value if value.width <= width and width > 1 else value.wrap(width, signed=width > 1)
+
+
+def add(a: Node, b: Node) -> Node:
+    """`a + b`, as several carry chains where one would be too slow for a stage."""
+    if max(a.width, b.width) <= _LONGEST_CARRY:
+        return a + b
+    low = a.wrap(_LONGEST_CARRY) + b.wrap(_LONGEST_CARRY)
+    carry = low >> _LONGEST_CARRY
+    high = add((a >> _LONGEST_CARRY).append(1, 1), (b >> _LONGEST_CARRY).append(carry, 1)) >> 1
+    return high.append(low, _LONGEST_CARRY).within(a.span.low + b.span.low, a.span.high + b.span.high)
+
+
+def subtract(a: Node, b: Node) -> Node:
+    if max(a.width, b.width) <= _LONGEST_CARRY:
+        return a - b
+    return (add(a ^ -1, b) ^ -1).within(a.span.low - b.span.high, a.span.high - b.span.low)
+
+
+def less(a: Node, b: Node) -> Node:
+    return a < b if max(a.width, b.width) <= _LONGEST_CARRY else subtract(a, b) < 0
 
 
 def invert_if(condition: Node, value: Node) -> Node:
@@ -16,7 +38,7 @@ def invert_if(condition: Node, value: Node) -> Node:
 
 
 def negate_if(condition: Node, value: Node) -> Node:
-    return invert_if(condition, value) + condition
+    return add(invert_if(condition, value), condition)
 
 
 def magnitude(value: Node) -> Node:
@@ -25,12 +47,12 @@ def magnitude(value: Node) -> Node:
 
 def minimum(a: Node, b: Operand) -> Node:
     b = a.graph.node(b)
-    return (b < a).mux(b, a).within(min(a.span.low, b.span.low), min(a.span.high, b.span.high))
+    return less(b, a).mux(b, a).within(min(a.span.low, b.span.low), min(a.span.high, b.span.high))
 
 
 def maximum(a: Node, b: Operand) -> Node:
     b = a.graph.node(b)
-    return (a < b).mux(b, a).within(max(a.span.low, b.span.low), max(a.span.high, b.span.high))
+    return less(a, b).mux(b, a).within(max(a.span.low, b.span.low), max(a.span.high, b.span.high))
 
 
 def saturate(value: Node, width: int) -> Node:
@@ -39,10 +61,10 @@ def saturate(value: Node, width: int) -> Node:
 
 
 def _digits(amount: Node) -> list[Node]:
-    """Parts that add up to a shift amount, lowest first. Each is one level of four-way multiplexers."""
+    """Parts that add up to a shift amount, highest first. Each is one level of four-way multiplexers."""
     if amount.constant is not None:
         return [amount]
-    return [amount[at : at + 2] << at for at in range(0, amount.width, 2)]
+    return [amount[at : at + 2] << at for at in reversed(range(0, amount.width, 2))]
 
 
 def shift_left(value: Node, amount: Node, width: int) -> Node:
@@ -58,30 +80,68 @@ def shift_right(value: Node, amount: Node) -> Node:
     """`value >> amount`, for any unsigned amount."""
     reach = (value.width - 1).bit_length()
     shifted = value
-    for digit in reversed(_digits(amount.wrap(reach))):
+    for digit in _digits(amount.wrap(reach)):
         shifted = shifted >> digit
     return (amount >> reach).eq(0).mux(shifted, value >> value.width)
 
 
-def _zeros_before_one(bits: list[Node]) -> tuple[Node, Node]:
-    """Whether any of the bits is set, and if so how many come before the first that is."""
-    if len(bits) == 1:
-        return bits[0], bits[0].graph.node(0)
-    levels = (len(bits) - 1).bit_length() - 1
-    (early, first), (late, second) = map(_zeros_before_one, (bits[: 1 << levels], bits[1 << levels :]))
+def low_mask(count: Node, width: int) -> Node:
+    """The low `count` of `width` bits set."""
+    reach = (width - 1).bit_length()
+    mask = (count.graph.node(-1) << count.wrap(reach)).wrap(width) ^ ((1 << width) - 1)
+    return (count >> reach).eq(0).mux(mask, (1 << width) - 1)
+
+
+def shift_out(value: Node, amount: Node) -> tuple[Node, Node]:
+    """`value >> amount` of an unsigned value, and whether that lost a set bit."""
+    exposed = max(min(value.width, amount.span.high), 1)
+    return shift_right(value, amount), (value.wrap(exposed) & low_mask(amount, exposed)).ne(0)
+
+
+def _first_set(flags: list[Node]) -> tuple[Node, Node]:
+    """Whether any flag is set, and the position of the first that is, or else of the last flag."""
+    if len(flags) == 1:
+        return flags[0], flags[0].graph.node(0)
+    levels = (len(flags) - 1).bit_length() - 1
+    (early, first), (late, second) = map(_first_set, (flags[: 1 << levels], flags[1 << levels :]))
     return early | late, (~early).append(early.mux(first, second), levels)
+
+
+def _zeros_before_one(nibbles: list[Node], zeros: list[int]) -> tuple[Node, Node]:
+    """How many nibbles come before the first that is not zero, and that one's entry in `zeros`."""
+    flags = [nibble.ne(0) for nibble in nibbles]
+    pairs = [(flag, nibble.lookup(zeros)) for flag, nibble in zip(flags, nibbles, strict=True)]
+    return _first_set(flags)[1], tree(lambda a, b: (a[0] | b[0], a[0].mux(a[1], b[1])), pairs)[1]
+
+
+def _zeros_above(value: Node, width: int) -> tuple[Node, Node]:
+    """The leading zeros of a value that is not 0, in whole nibbles and further bits."""
+    padded = value << (-width % 4)
+    nibbles = [padded[at : at + 4] for at in reversed(range(0, width, 4))]
+    return _zeros_before_one(nibbles, [4 - max(n.bit_length(), 1) for n in range(16)])
 
 
 def leading_zeros(value: Node, width: int) -> Node:
     """Of an unsigned value of `width` bits."""
-    used = value.width
-    bits = [value[at] for at in reversed(range(used))]
-    return _zeros_before_one([*bits, value.graph.node(1)])[1].within(0, used) + (width - used)
+    nibbles, rest = _zeros_above(value.append(1, 1), value.width + 1)
+    return nibbles.append(rest, 2).within(0, value.width) + (width - value.width)
 
 
 def trailing_zeros(value: Node, width: int) -> Node:
-    bits = [value[at] for at in range(width)]
-    return _zeros_before_one([*bits, value.graph.node(1)])[1].within(0, width)
+    ended = value.graph.node(1).append(value, width)
+    zeros = [((n | 8) & -(n | 8)).bit_length() - 1 for n in range(16)]
+    nibbles, rest = _zeros_before_one([ended[at : at + 4] for at in range(0, width + 1, 4)], zeros)
+    return nibbles.append(rest, 2).within(0, width)
+
+
+def normalise(value: Node, width: int, limit: Node | None = None) -> tuple[Node, Node]:
+    """Shift left until bit `width` - 1 is set, but by `limit` at most. Gives the value and the distance."""
+    guide = value if limit is None else value | shift_right(value.graph.node(1 << width >> 1), limit)
+    searched = width if limit is None else min(width, limit.span.high + 1)
+    nibbles, rest = _zeros_above(guide >> (width - searched), searched)
+    for digit in (*(part << 2 for part in _digits(nibbles)), rest):
+        value = (value << digit).wrap(width)
+    return value, nibbles.append(rest, 2)
 
 
 def population(value: Node) -> Node:
@@ -90,18 +150,17 @@ def population(value: Node) -> Node:
     return value.graph.sum(value[at : at + 4].lookup(counts) for at in range(0, value.width, 4))
 
 
-def weighted_sum(terms: list[tuple[int, Node]], width: int | None = None) -> Node:
-    """The sum of `value << position` over (position, value) pairs, modulo 2 ** `width` if that is given.
+def weighted_sum(terms: list[tuple[int, Node]]) -> Node:
+    """The sum of `value << position` over (position, value) pairs.
 
     Bits that only one side of an addition has go round the adder.
     """
 
-    def add(low: tuple[int, Node], high: tuple[int, Node]) -> tuple[int, Node]:
+    def join(low: tuple[int, Node], high: tuple[int, Node]) -> tuple[int, Node]:
         at, gap = low[0], high[0] - low[0]
         if Span.bits(gap).holds(low[1].span):
             return at, high[1].append(low[1], gap)
-        total = (high[1] + (low[1] >> gap)).append(low[1], gap)
-        return at, total if width is None else fit(total, width - at)
+        return at, add(high[1], low[1] >> gap).append(low[1], gap)
 
-    at, total = tree(add, sorted(terms, key=lambda term: term[0]))
+    at, total = tree(join, sorted(terms, key=lambda term: term[0]))
     return total << at

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from xdsl.dialects.builtin import AnyFloat
 from xdsl.ir import Attribute, Operation
 
 from ...ir import arith
 from ...ir.errors import TepalError
 from ...ir.semantics import constant_bits
-from ...ir.types import bit_width
+from ...ir.types import bit_width, is_float
 from ..graph import Graph, Node
 from .bits import fit
+from .float_ops import APPROXIMATED, FLOAT_RULES
 from .integer_ops import INTEGER_RULES
 
-_RULES = INTEGER_RULES
-_PREDICATES = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"]
+_RULES = INTEGER_RULES | FLOAT_RULES
 
 
 def _key(op: Operation) -> str:
-    return f"{op.name} {_PREDICATES[op.predicate.value.data]}" if isinstance(op, arith.CmpiOp) else op.name
+    return f"{op.name} {op.mnemonic}" if isinstance(op, arith.CmpiOp | arith.CmpfOp) else op.name
 
 
 def _as_type(value: Node, type: Attribute) -> Node:
     width = bit_width(type)
-    if isinstance(type, AnyFloat):
+    if is_float(type):
         return value.wrap(width)
     return fit(value, width) if value.constant is None else value.wrap(width, signed=width > 1)
 
@@ -40,3 +39,9 @@ def lower(op: Operation, operands: Sequence[Node], graph: Graph) -> tuple[Node, 
         raise TepalError(f"there is no hardware for {op.name}", op)
     values = built if isinstance(built, tuple) else (built,)
     return tuple(_as_type(value, result.type) for value, result in zip(values, op.results, strict=True))
+
+
+def software(op: Operation) -> Callable[..., int] | None:
+    """For an op with no single right answer, what its hardware computes, on bit patterns."""
+    unit_of = APPROXIMATED.get(op.name)
+    return unit_of(op).evaluate if unit_of else None

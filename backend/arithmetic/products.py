@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from functools import cache
+from itertools import pairwise
 
 from ..graph import Node, Operand, Span, Unit, signed_digits
 from .bits import fit, weighted_sum
 
 LIMB = 17  # with a sign bit, what the multipliers of both the ECP5 and the DSP48 take
+_WIDE_LIMB = 24
 _FEW_ROWS = 3  # a product of so few shifted copies of one operand is cheaper in logic
 
 
-def _limbs(value: Node) -> list[tuple[int, Node]]:
-    """(position, part) pairs. The last part has the sign, or else one more bit."""
-    *lower, top = range(0, max(value.width - 1, 1), LIMB)
-    return [*((at, value[at : at + LIMB]) for at in lower), (top, value >> top)]
+def _limbs(value: Node, from_top: bool) -> list[tuple[int, Node]]:
+    """(position, part) pairs. The last part has the sign, or else one more bit; the first or last is short."""
+    size = max(value.width - 1, 1)
+    starts = [0, *range(size % LIMB or LIMB, size, LIMB)] if from_top else [*range(0, size, LIMB)]
+    return [*((at, value[at:end]) for at, end in pairwise(starts)), (starts[-1], value >> starts[-1])]
 
 
 def _rows(a: Node, b: Node) -> list[tuple[int, Node]] | None:
@@ -28,10 +31,10 @@ def _rows(a: Node, b: Node) -> list[tuple[int, Node]] | None:
     return [(at, b[at].mux(-a if at == sign else a, 0)) for at in range(b.width)]
 
 
-def _partial_products(a: Node, b: Node, width: int) -> list[tuple[int, Node]]:
+def _partial_products(a: Node, b: Node, width: int, from_top: bool = False) -> list[tuple[int, Node]]:
     terms: list[tuple[int, Node]] = []
-    for i, x in _limbs(a):
-        for j, y in _limbs(b):
+    for i, x in _limbs(a, from_top):
+        for j, y in _limbs(b, from_top):
             if (room := width - i - j) > 0:
                 p, q = (v if v.width <= room else v.wrap(room) for v in (x, y))
                 rows = _rows(p, q) or _rows(q, p) or [(0, p.times(q))]
@@ -58,11 +61,19 @@ def product(a: Node, b: Operand, width: int | None = None) -> Node:
     return _narrowed(total.wrap(width, exact.signed), exact, width)
 
 
+def significand_product(a: Node, b: Node) -> Node:
+    """Of unsigned numbers. Up to 24 bits, `a` stays whole, so that a DSP48's wider port is used."""
+    if a.width > _WIDE_LIMB:
+        return product(a, b)
+    terms = [(at, a * limb) for at, limb in _limbs(b, from_top=False)]
+    return weighted_sum(terms).wrap(a.width + b.width)
+
+
 def scaled_product(a: Node, b: Operand, drop: int) -> Node:
-    """`a * b >> drop` to within 2, without the partial products that cannot matter."""
+    """`a * b >> drop` to within 2, and never more if both are unsigned: without the least partial products."""
     b = a.graph.node(b)
     exact = _exact_span(a, b)
-    terms = _partial_products(a, b, exact.width + 2 * LIMB)
+    terms = _partial_products(a, b, exact.width + 2 * LIMB, from_top=True)
     cut = max(drop - len(terms).bit_length(), 0)
     kept = [(max(at, cut), term >> max(cut - at, 0)) for at, term in terms if at + term.width > cut]
     return weighted_sum(kept) >> drop if kept else a.graph.node(0)

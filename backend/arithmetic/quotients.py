@@ -6,7 +6,7 @@ from functools import cache
 from itertools import count
 
 from ..graph import Node, Span, Unit
-from .bits import invert_if, magnitude, negate_if
+from .bits import invert_if, magnitude, negate_if, subtract
 from .products import multiply
 
 _TABLE_BITS = 6  # a function of so few bits is a small table
@@ -55,7 +55,7 @@ def floor_modulo(value: Node, divisor: int) -> Node:
 
 def division_step(rest: Node, divisor: Node) -> tuple[Node, Node]:
     """Take the divisor from `rest` if it goes: whether it did, and what is left. Both are unsigned."""
-    trial = rest - divisor.wrap(rest.width)
+    trial = subtract(rest, divisor.wrap(rest.width))
     goes = (trial >= 0) & (divisor >> rest.width).eq(0)
     width = min(rest.width, divisor.width)
     return goes, goes.mux(trial.wrap(width), rest.wrap(width))
