@@ -7,16 +7,17 @@ from functools import cache
 from math import prod
 
 from xdsl.dialects.builtin import (
+    AffineMapAttr,
     ComplexType,
     IntegerAttr,
     ModuleOp,
+    StridedLayoutAttr,
     TensorType,
     UnrankedTensorType,
     VectorType,
 )
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.irdl.dominance import DominanceInfo
 from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.hints import isa
 
@@ -50,8 +51,24 @@ def _check_op(op: Operation) -> None:
     _check_passed_values(op)
     if isinstance(op, arith.ConstantOp):
         _check_constant(op)
+    if isinstance(op, memref.SubviewOp):
+        memref.kept_dimensions(op)
+    if isinstance(op, memref.ReinterpretCastOp | memref.ExtractStridedMetaDataOp):
+        _check_row_major(op)
     if isinstance(op, arith.BitcastOp) and not _same_width(op.input.type, op.result.type):
         raise TepalError(f"'{op.name}' cannot convert {op.input.type} to {op.result.type}", op)
+
+
+def _check_row_major(op: memref.ReinterpretCastOp | memref.ExtractStridedMetaDataOp) -> None:
+    """tepal stores every array in row-major order. Only these two ops could tell."""
+    root = op.source
+    while isinstance(root.owner, Operation) and root.owner.operands and is_array(root.owner.operands[0].type):
+        root = root.owner.operands[0]
+    if isa(root.type, MemRefType) and isinstance(root.type.layout, StridedLayoutAttr | AffineMapAttr):
+        strides = root.type.get_strides() if isinstance(root.type.layout, StridedLayoutAttr) else None
+        dense = zip(strides or (), MemRefType.strides_for_shape(root.type.get_shape()), strict=False)
+        if strides is None or root.type.get_offset() or any(a not in (None, b) for a, b in dense):
+            raise TepalError(f"'{op.name}' needs an array in row-major layout, not a {root.type}", op)
 
 
 def _same_width(a: Attribute, b: Attribute) -> bool:
@@ -129,7 +146,7 @@ def _fault_of(type: Attribute) -> str | None:
         return None  # `tepal opt` passes them through; a kernel that uses them is refused
     element = element_type(type)
     if element is type or is_array(element):
-        return "tepal has integers, index, f16, bf16, f32, f64, complex floats, and vectors and ranked memrefs of those"
+        return "tepal has integers, index, f16, bf16, f32, f64, complex floats, vectors and ranked memrefs"
     if len(shape_of(type)) + len(shape_of(element)) > MAX_RANK:
         return f"the limit is {MAX_RANK} dimensions"
     count = prod(size or 1 for size in shape_of(type)) * prod(vector_shape(element))
@@ -142,13 +159,32 @@ def _fault_of(type: Attribute) -> str | None:
     return _fault_of(element)
 
 
+class _Dominance:
+    """As xDSL's, but every block dominates one that cannot be reached, and sets of blocks are bit masks."""
+
+    def __init__(self, region: Region) -> None:
+        self._bits = {block: 1 << number for number, block in enumerate(region.blocks)}
+        self._dominators = {region.blocks[0]: 1}
+        pending = [region.blocks[0]]
+        while pending:
+            block = pending.pop()
+            for target in block.last_op.successors if block.last_op else ():
+                known = self._dominators.get(target, -1)
+                if (fewer := known & (self._dominators[block] | self._bits[target])) != known:
+                    self._dominators[target] = fewer
+                    pending.append(target)
+
+    def dominates(self, a: Block, b: Block) -> bool:
+        return bool(self._dominators.get(b, -1) & self._bits[a])
+
+
 class _Scopes:
     """Walks the IR in source order, checking each op, and that each value is defined wherever it is used."""
 
     def __init__(self) -> None:
         self._defined: set[SSAValue] = set()
         self._open: dict[Region, Block] = {}  # the block being visited in each enclosing region
-        self._dominance = cache(DominanceInfo)
+        self._dominance = cache(_Dominance)
 
     def visit(self, op: Operation) -> None:
         for operand in op.operands:

@@ -59,8 +59,9 @@ class _OperationParser(AttributeParser):
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
         try:
             module = super().parse_module(allow_implicit_module)
-            for op, key, resource, self._start in self._resource_users:
-                op.properties[key] = self.resource_data(resource, self._start)
+            for op, key, resource, start in self._resource_users:
+                self._start = start
+                op.properties[key] = self.resource_data(resource, start)
         except ParseError as error:
             if self._undefined and error.msg.startswith("values used but not defined"):
                 span = next(iter(self._undefined.values()))
@@ -128,7 +129,7 @@ def _index_dialect() -> Dialect:
 
 
 def _sort_attributes(op: Operation) -> None:
-    """Make properties of exactly those attributes that the op's definition names, wherever the text had them."""
+    """Make properties of just the attributes that the op's definition names, wherever they were."""
     assert isinstance(op, IRDLOperation)
     defined = op.get_irdl_definition().properties
     everything = op.properties | op.attributes

@@ -1,4 +1,4 @@
-"""The largest inputs that tepal takes. Each is well above real use; past it, a run would only exhaust the machine."""
+"""The largest inputs that tepal takes. Each is well above real use."""
 
 MAX_SOURCE_BYTES = 64 << 20  # holds a table of eight million f32 weights, in hexadecimal
 MAX_NESTING = 64  # of regions, attributes, expressions and calls; it keeps recursion within Python's stack

@@ -53,6 +53,7 @@ from xdsl.utils.hints import isa
 
 from . import syntax
 from .constants import parse_resource_name, print_dense
+from .errors import TepalError
 from .reductions import KINDS, kind_attribute, parse_kind, verify_kind
 from .types import element_type, shape_of
 
@@ -245,6 +246,24 @@ class GlobalOp(IRDLOperation):
             print_dense(printer, self.initial_value)
         alignment = {} if self.alignment is None else {"alignment": self.alignment}
         printer.print_op_attributes({**alignment, **self.attributes})
+
+
+def kept_dimensions(op: SubviewOp) -> list[int]:
+    """The dimensions of its source that a subview's result has. Those it drops have size 1."""
+    sizes, wanted = op.static_sizes.get_values(), op.result.type.get_shape()
+    kept: list[int] = []
+    for axis, size in enumerate(sizes):
+        if len(kept) < len(wanted) and size == wanted[len(kept)]:
+            kept.append(axis)
+        elif size != 1:
+            raise TepalError(f"the sizes of this subview do not give a {op.result.type}", op)
+    if len(kept) < len(wanted) or {len(sizes), len(op.static_offsets), len(op.static_strides)} != {
+        len(shape_of(op.source.type))
+    }:
+        raise TepalError(
+            f"a subview needs an offset, a size and a stride for each dimension of {op.source.type}", op
+        )
+    return kept
 
 
 def _parse_contents(parser: Parser, type: MemRefType) -> Attribute:

@@ -1,12 +1,14 @@
 """The kinds of reduction that `affine.parallel` and `memref.atomic_rmw` name."""
 
+import math
+
 from xdsl.dialects.builtin import IntegerAttr, IntegerType, i64
 from xdsl.ir import Attribute
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import VerifyException
 
 from . import arith
-from .types import element_type, is_float
+from .types import FLOAT_FORMATS, bit_width, element_type, is_float
 
 # In the order of MLIR's `AtomicRMWKind`, whose numbers the generic syntax shows.
 COMBINERS = {
@@ -48,3 +50,14 @@ def verify_kind(kind: IntegerAttr, type: Attribute) -> None:
     name = KINDS[kind.value.data]
     if name != "assign" and name.endswith("f") != is_float(element_type(type)):
         raise VerifyException(f"'{name}' cannot combine values of type {type}")
+
+
+def identity_bits(kind: str, type: Attribute) -> int:
+    """The bit pattern that a reduction of scalars of `type` starts from."""
+    if is_float(type):
+        starts = {"addf": 0.0, "mulf": 1.0, "maximumf": -math.inf, "minimumf": math.inf}
+        return FLOAT_FORMATS[type].to_bits(starts.get(kind, math.nan))
+    half = 1 << bit_width(type) - 1
+    return {"muli": 1, "andi": 2 * half - 1, "minu": 2 * half - 1, "maxs": half, "mins": half - 1}.get(
+        kind, 0
+    )

@@ -15,6 +15,19 @@ from xdsl.dialects.vector import (
 )
 from xdsl.ir import Dialect
 
+from .types import is_float
+
+AccessOp = LoadOp | StoreOp | TransferReadOp | TransferWriteOp
+
+
+def combiner_name(op: ReductionOp) -> str:
+    """The `arith` op that a reduction repeats, such as "arith.addf"."""
+    kind = op.kind.data.value
+    if kind in ("add", "mul", "and", "or", "xor"):
+        kind += "f" if is_float(op.dest.type) else "i"
+    return f"arith.{kind}"
+
+
 DIALECT = Dialect(
     "vector",
     [

@@ -31,7 +31,9 @@ NAMESPACE: dict[str, Any] = {
 }
 """The names that the expressions use."""
 
-_ELEMENTARY = "exp exp2 expm1 log log2 log10 log1p erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+_ELEMENTARY = (
+    "exp exp2 expm1 log log2 log10 log1p erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+)
 
 # These are wrapped or rounded to the result's type. A double has more than twice the precision of any
 # narrower format, so rounding a sum, product, quotient or root twice is the same as rounding it once.
@@ -154,7 +156,9 @@ class Scalar:
         if op.name not in _NAMES:
             return None
         operands, results = (tuple(map(element_type, types)) for types in (op.operand_types, op.result_types))
-        return Scalar(op.name, operands, results, op.mnemonic if isinstance(op, arith.CmpiOp | arith.CmpfOp) else "")
+        return Scalar(
+            op.name, operands, results, op.mnemonic if isinstance(op, arith.CmpiOp | arith.CmpfOp) else ""
+        )
 
     @staticmethod
     def uniform(name: str, type: Attribute, arity: int = 2) -> Scalar:
@@ -166,7 +170,10 @@ class Scalar:
         fields: dict[str, object] = dict(zip("abc", operands, strict=False))
         first, result = self.operands[0], self.results[0]
         fields["width"] = bit_width(first)
-        fields |= {f"u{key}": f"({x} & {(1 << bit_width(first)) - 1})" for key, x in zip("ab", operands, strict=False)}
+        fields |= {
+            f"u{key}": f"({x} & {(1 << bit_width(first)) - 1})"
+            for key, x in zip("ab", operands, strict=False)
+        }
         if is_float(result):
             fields["format"] = FLOAT_FORMATS[result].name
         elif is_integer(result):

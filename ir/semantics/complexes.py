@@ -1,0 +1,96 @@
+"""Complex arithmetic as scalar float ops, each rounded on its own, in the order that MLIR's lowering uses.
+
+The recipes work on any kind of value: numbers in the reference run, SSA values when the ops are split.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, Protocol, TypeVar
+
+V = TypeVar("V")
+Pair = tuple[V, V]
+
+
+class Parts(Protocol, Generic[V]):
+    """Scalar arithmetic in the type of a complex number's parts."""
+
+    def __call__(self, name: str, *operands: V) -> V:
+        """The op `name`, such as "arith.addf"."""
+        ...
+
+    def constant(self, value: float) -> V: ...
+
+    def compare(self, predicate: str, a: V, b: V) -> V: ...
+
+
+def multiply(do: Parts[V], a: Pair[V], b: Pair[V]) -> Pair[V]:
+    real = do("arith.subf", do("arith.mulf", a[0], b[0]), do("arith.mulf", a[1], b[1]))
+    return real, do("arith.addf", do("arith.mulf", a[1], b[0]), do("arith.mulf", a[0], b[1]))
+
+
+def divide(do: Parts[V], a: Pair[V], b: Pair[V]) -> Pair[V]:
+    """Smith's algorithm (CACM 5(8), 1962), which squares nothing and so does not overflow early."""
+    steep = do.compare("olt", do("math.absf", b[0]), do("math.absf", b[1]))
+
+    def swapped(pair: Pair[V]) -> Pair[V]:
+        return do("arith.select", steep, pair[1], pair[0]), do("arith.select", steep, pair[0], pair[1])
+
+    (p, q), (large, small) = swapped(a), swapped(b)
+    ratio = do("arith.divf", small, large)
+    scale = do("arith.addf", large, do("arith.mulf", ratio, small))
+    real = do("arith.addf", p, do("arith.mulf", q, ratio))
+    imaginary = do("arith.subf", *swapped((q, do("arith.mulf", p, ratio))))
+    return do("arith.divf", real, scale), do("arith.divf", imaginary, scale)
+
+
+def magnitude(do: Parts[V], a: Pair[V]) -> V:
+    sizes = [do("math.absf", part) for part in a]
+    large, small = do("arith.maximumf", *sizes), do("arith.minimumf", *sizes)
+    ratio = do("arith.divf", small, large)
+    square = do("arith.addf", do("arith.mulf", ratio, ratio), do.constant(1.0))
+    result = do("arith.mulf", large, do("math.sqrt", square))
+    return do("arith.select", do.compare("uno", result, result), small, result)
+
+
+def exponential(do: Parts[V], a: Pair[V]) -> Pair[V]:
+    size = do("math.exp", a[0])
+    return do("arith.mulf", size, do("math.cos", a[1])), do("arith.mulf", size, do("math.sin", a[1]))
+
+
+def equal(do: Parts[V], a: Pair[V], b: Pair[V]) -> V:
+    return do("arith.andi", do.compare("oeq", a[0], b[0]), do.compare("oeq", a[1], b[1]))
+
+
+def unequal(do: Parts[V], a: Pair[V], b: Pair[V]) -> V:
+    return do("arith.ori", do.compare("une", a[0], b[0]), do.compare("une", a[1], b[1]))
+
+
+RECIPES: dict[str, Callable[..., Any]] = {
+    "complex.create": lambda do, real, imaginary: (real, imaginary),
+    "complex.re": lambda do, a: a[0],
+    "complex.im": lambda do, a: a[1],
+    "complex.neg": lambda do, a: (do("arith.negf", a[0]), do("arith.negf", a[1])),
+    "complex.conj": lambda do, a: (a[0], do("arith.negf", a[1])),
+    "complex.add": lambda do, a, b: (do("arith.addf", a[0], b[0]), do("arith.addf", a[1], b[1])),
+    "complex.sub": lambda do, a, b: (do("arith.subf", a[0], b[0]), do("arith.subf", a[1], b[1])),
+    "complex.mul": multiply,
+    "complex.div": divide,
+    "complex.abs": magnitude,
+    "complex.exp": exponential,
+    "complex.eq": equal,
+    "complex.neq": unequal,
+}
+"""Each takes a `Parts`, then the op's operands, a complex one as a pair."""
+
+
+def power(do: Parts[V], base: Pair[V], exponent: int) -> Pair[V]:
+    """`complex.powi`: repeated squaring from the exponent's lowest bit; for a negative one, 1 over the product."""
+    one = (do.constant(1.0), do.constant(0.0))
+    product, square = None, base
+    for bit in range(abs(exponent).bit_length()):
+        if bit:
+            square = multiply(do, square, square)
+        if abs(exponent) >> bit & 1:
+            product = square if product is None else multiply(do, product, square)
+    return one if product is None else divide(do, one, product) if exponent < 0 else product

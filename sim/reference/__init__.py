@@ -1,0 +1,63 @@
+"""The reference run: what a kernel means, with no hardware. The IR is translated to Python, and that is run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from ...ir.errors import TepalError
+from ...ir.functions import call_order, top_function
+from ...ir.types import is_array
+from .. import arrays
+from . import control, memory, values, vectors
+from .program import Overrides, Program
+from .runtime import Run, StepLimitError
+from .storage import from_array, to_array
+
+__all__ = ["MAX_STEPS", "Execution", "StepLimitError", "execute"]
+
+MAX_STEPS = 200_000_000  # about a minute of the tightest loop
+_TRANSLATORS = {**control.TRANSLATORS, **memory.TRANSLATORS, **values.TRANSLATORS, **vectors.TRANSLATORS}
+
+
+@dataclass(frozen=True)
+class Execution:
+    outputs: dict[str, np.ndarray]  # each array argument as "argN", each result as "resultN"
+    steps: int  # executions of innermost loop bodies
+    warnings: tuple[str, ...]  # each reads "file:line:column: warning: ..."
+
+
+def execute(
+    module: ModuleOp,
+    inputs: Mapping[str, np.ndarray],
+    *,
+    top: str | None = None,
+    overrides: Overrides | None = None,
+    max_steps: int = MAX_STEPS,
+) -> Execution:
+    """Run the top function on `inputs`, which are keyed "arg0", "arg1" and so on, and stay unchanged.
+
+    `overrides` may give, for a scalar op, a function on bit patterns that takes the place of its meaning.
+    The run is given up after `max_steps` iterations, of all its loops together.
+    """
+    function = top_function(module, top)
+    run = Run(max_steps)
+    program = Program(module, run, _TRANSLATORS, values.translate_scalar, overrides)
+    for callee in call_order(module, function):
+        control.translate_function(program, callee)
+    given = {}
+    for field in arrays.arguments(function):
+        if field.key not in inputs:
+            raise TepalError(f"there is no input for {field}", function)
+        try:
+            given[field] = from_array(arrays.conform(np.asarray(inputs[field.key]), field), field.type)
+        except ValueError as error:
+            raise TepalError(f"the input {field} {error}", function) from None
+    returned = program.call(function, list(given.values()))
+    final = {field: value for field, value in given.items() if is_array(field.type)}
+    final |= zip(arrays.results(function), returned, strict=True)
+    outputs = {field.key: to_array(value, field.type) for field, value in final.items()}
+    return Execution(outputs, run.steps, tuple(run.warnings.values()))

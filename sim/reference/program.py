@@ -1,0 +1,155 @@
+"""Writes the Python source of a module, runs it, and traces a fault back to its op."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import contextmanager
+from traceback import walk_tb
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from ...ir import semantics
+from ...ir.errors import TepalError
+from ...ir.functions import functions
+from ...ir.types import is_array, is_integer, shape_of
+from .runtime import Fault, Run
+
+Overrides = Callable[[Operation], Callable[..., int] | None]
+Translator = Callable[["Program", Any], None]
+
+_FILE = "<tepal reference>"
+_MAX_INDENT = 16  # CPython takes 20 nested loops; an op that lies deeper becomes a function of its own
+
+
+def tupled(items: Iterable[object]) -> str:
+    return f"({''.join(f'{item}, ' for item in items)})"
+
+
+class Program:
+    """Each function is a Python function, and each SSA value a local variable.
+
+    No text from the user's file goes into the source: names are numbered, and all else is passed by `constant`.
+    Beside an array `v3` stand its parts: `v3_words`, `v3_offset`, `v3_size0`, `v3_stride0` and so on.
+    """
+
+    def __init__(
+        self,
+        module: ModuleOp,
+        run: Run,
+        translators: Mapping[type[Operation], Translator],
+        otherwise: Translator,
+        overrides: Overrides | None,
+    ) -> None:
+        self.module = module
+        self.functions = functions(module)
+        self.run = run
+        self.overrides = overrides
+        self.ranges: dict[SSAValue, range] = {}  # of the induction variables with constant bounds
+        self.globals: dict[str, str] = {}  # the constant that holds each memref.global in use
+        self.looping: set[Operation] = set()  # the ops and functions translated so far that run a loop
+        self._translators, self._otherwise = translators, otherwise
+        self._namespace = dict(semantics.NAMESPACE)
+        self._names: dict[SSAValue | Operation, str] = {}
+        self._finished: list[tuple[str, Operation]] = []
+        self._lines: list[tuple[str, Operation]] = []
+        self._op: Operation = module
+        self._indent = 0
+
+    def name(self, thing: SSAValue | Operation) -> str:
+        return self._names.setdefault(thing, f"v{len(self._names)}")
+
+    def names(self, values: Iterable[SSAValue | int]) -> list[str]:
+        return [f"({x})" if isinstance(x, int) else self.name(x) for x in values]
+
+    def constant(self, value: object) -> str:
+        """A name by which the program reaches any Python object."""
+        name = f"k{len(self._namespace)}"
+        self._namespace[name] = value
+        return name
+
+    def invoke(self, function: Callable[..., object], *arguments: object) -> str:
+        """The source of a call; each argument is source too."""
+        return f"{self.constant(function)}({', '.join(map(str, arguments))})"
+
+    def emit(self, line: str) -> None:
+        self._lines.append((" " * self._indent + line, self._op))
+
+    def assign(self, targets: Sequence[SSAValue], sources: Sequence[str]) -> None:
+        """All at the same time."""
+        if targets:
+            self.emit(f"{', '.join(self.names(targets))} = {', '.join(sources)}")
+
+    def define(self, op: Operation, source: str) -> None:
+        """`source` is the op's result, or the tuple of its results."""
+        self.assign(op.results, [source])
+
+    @contextmanager
+    def suite(self, header: str) -> Generator[None]:
+        self.emit(f"{header}:")
+        self._indent += 1
+        length = len(self._lines)
+        yield
+        if len(self._lines) == length:
+            self.emit("pass")
+        self._indent -= 1
+
+    @contextmanager
+    def function(self, op: Operation, parameters: Sequence[SSAValue]) -> Generator[None]:
+        """A new top-level function, named after `op`."""
+        outer = self._lines, self._indent, self._op
+        self._lines, self._indent, self._op = [], 0, op
+        with self.suite(f"def {self.name(op)}{tupled(self.names(parameters))}"):
+            yield
+        self._finished += self._lines
+        self._lines, self._indent, self._op = outer
+
+    def block(self, block: Block) -> Operation:
+        """Translate all of `block` but its terminator, and give that."""
+        self._unpack(block.args)
+        *ops, terminator = block.ops
+        outer = self._op
+        for op in ops:
+            self._op = op
+            if op.regions and self._indent > _MAX_INDENT:
+                self._outline(op)
+            else:
+                self._translate(op)
+            self._unpack(op.results)
+        self._op = outer
+        return terminator
+
+    def _translate(self, op: Operation) -> None:
+        self._translators.get(type(op), self._otherwise)(self, op)
+
+    def _outline(self, op: Operation) -> None:
+        inside = [operand for inner in op.walk() for operand in inner.operands]
+        free = [value for value in dict.fromkeys(inside) if not op.is_ancestor(value.owner)]
+        with self.function(op, free):
+            self._unpack(free)
+            self._translate(op)
+            self.emit(f"return {tupled(self.names(op.results))}")
+        self.emit(f"{tupled(self.names(op.results))} = {self.name(op)}{tupled(self.names(free))}")
+
+    def _unpack(self, values: Iterable[SSAValue]) -> None:
+        for value in values:
+            if is_array(value.type):
+                name, axes = self.name(value), range(len(shape_of(value.type)))
+                sizes, strides = (
+                    tupled(f"{name}_{part}{axis}" for axis in axes) for part in ("size", "stride")
+                )
+                self.emit(f"{name}_words, {name}_offset, {sizes}, {strides} = {name}")
+
+    def call(self, function: Operation, arguments: Sequence[Any]) -> Sequence[Any]:
+        exec(compile("\n".join(line for line, _ in self._finished), _FILE, "exec"), self._namespace)
+        try:
+            return self._namespace[self.name(function)](*arguments)
+        except (Fault, ZeroDivisionError) as error:
+            frame, line = [at for at in walk_tb(error.__traceback__) if at[0].f_code.co_filename == _FILE][-1]
+            op = self._finished[line - 1][1]
+            if isinstance(error, Fault):
+                raise TepalError(str(error), op) from None
+            shown = [str(frame.f_locals[self.name(x)]) for x in op.operands if is_integer(x.type)]
+            operands = f", whose operands are {' and '.join(shown)}" if shown else ""
+            raise TepalError(f"division by zero in '{op.name}'{operands}", op) from None

@@ -1,0 +1,85 @@
+"""What the translated program calls while it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import Any
+
+from xdsl.ir import Operation, SSAValue
+
+from ...ir.errors import TepalError, place_of
+from ...ir.types import element_type
+from .storage import View, zero
+
+
+class Fault(Exception):
+    """The kernel did something that has no meaning. `Program.call` finds the op at fault."""
+
+
+class StepLimitError(TepalError):
+    """The run was given up: it is endless, or very long."""
+
+
+def describe(memref: SSAValue, indices: Sequence[int]) -> str:
+    return f"%{memref.name_hint}{list(indices)}" if memref.name_hint else f"element {list(indices)}"
+
+
+def shape_text(sizes: Sequence[int]) -> str:
+    return "x".join(map(str, sizes))
+
+
+def out_of_bounds(memref: SSAValue, view: View, indices: Sequence[int]) -> Fault:
+    return Fault(
+        f"{describe(memref, indices)} is out of bounds: the array's shape is {shape_text(view.sizes)}"
+    )
+
+
+def span(lower: int, upper: int, step: int) -> range:
+    if step < 1:
+        raise Fault(f"the step of this loop is {step}; it must be positive")
+    return range(lower, upper, step)
+
+
+def _length(values: range) -> int:
+    """`len` overflows at 2 ** 63."""
+    return max(0, -((values.start - values.stop) // values.step))
+
+
+def _points(ranges: Sequence[range]) -> Iterable[tuple[int, ...]]:
+    """As `itertools.product`, which would first copy the ranges."""
+    return ((*outer, last) for outer in _points(ranges[:-1]) for last in ranges[-1]) if ranges else [()]
+
+
+class Run:
+    """The counts and warnings of one run."""
+
+    def __init__(self, max_steps: int) -> None:
+        self.steps = 0
+        self.warnings: dict[Operation, str] = {}
+        self._limit = self._left = max_steps
+
+    def count(self, loop: Operation, innermost: bool, iterations: int = 1) -> None:
+        self.steps += innermost * iterations
+        self._left -= iterations
+        if self._left < 0:
+            raise StepLimitError(
+                f"this loop takes the run past its limit of {self._limit:,} iterations; does it end on this data?",
+                loop,
+            )
+
+    def over(self, loop: Operation, innermost: bool, values: range) -> range:
+        self.count(loop, innermost, _length(values))
+        return values
+
+    def over_all(self, loop: Operation, innermost: bool, *ranges: range) -> Iterable[tuple[int, ...]]:
+        iterations = prod(map(_length, ranges))
+        self.count(loop, innermost, iterations)
+        return _points(ranges) if iterations else []
+
+    def unwritten(self, op: Operation, memref: SSAValue, indices: Sequence[int]) -> Any:
+        """What a read of memory that was never written gives."""
+        if op not in self.warnings:
+            what = f"{describe(memref, indices)} is read, but was never written; it counts as 0"
+            self.warnings[op] = f"{place_of(op) or 'tepal'}: warning: {what}"
+        return zero(element_type(memref.type))
