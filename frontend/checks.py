@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     AffineMapAttr,
     ComplexType,
     IntegerAttr,
+    MemRefType,
     ModuleOp,
     StridedLayoutAttr,
     TensorType,
