@@ -23,21 +23,22 @@ _PATIENCE = 12
 Time = tuple[int, float]  # a stage, and nanoseconds into it
 
 
-def pose(graph: Graph, orders: Sequence[Order], period: float) -> Problem:
-    def timing_of(node: Node) -> Timing:
-        if node.kind is Kind.CALL:
-            return _call_timing(node.parameter, period)
-        return Timing(timing.delay(node), *((1, timing.BANK_OUTPUT) if node.kind is Kind.LOAD else ()))
+def timing_of(node: Node, period: float) -> Timing:
+    if node.kind is Kind.CALL:
+        return _call_timing(node.parameter, period)
+    return Timing(timing.delay(node), *((1, timing.BANK_OUTPUT) if node.kind is Kind.LOAD else ()))
 
-    return Problem(graph, orders, period, timing_of)
+
+def pose(graph: Graph, orders: Sequence[Order], period: float) -> Problem:
+    return Problem(graph, orders, period, lambda node: timing_of(node, period))
 
 
 @cache
 def schedule_unit(unit: Unit, period: float) -> Schedule:
-    def timing_of(node: Node) -> Timing:
-        return Timing(timing.UNIT_INPUT if node.kind is Kind.INPUT else timing.delay(node))
+    def shared(node: Node) -> Timing:
+        return Timing(timing.UNIT_INPUT) if node.kind is Kind.INPUT else timing_of(node, period)
 
-    return pipeline(Problem(unit.graph, (), period, timing_of)).schedule
+    return pipeline(Problem(unit.graph, (), period, shared)).schedule
 
 
 @cache

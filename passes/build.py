@@ -25,6 +25,7 @@ from xdsl.ir.affine import AffineConstraintExpr, AffineConstraintKind, AffineExp
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..ir import affine, arith, memref, scf
+from ..ir.reductions import kind_attribute
 from .analysis.linear import Bounds, Division, Linear, is_counter
 from .analysis.views import Constraint, Counted
 
@@ -133,10 +134,10 @@ class Builder:
         )
 
     def parallel(
-        self, bounds: Sequence[Bounds], reductions: Sequence[Attribute], types: Sequence[Attribute]
+        self, bounds: Sequence[Bounds], kinds: Sequence[str], types: Sequence[Attribute]
     ) -> affine.ParallelOp:
         properties: dict[str, Attribute] = {
-            "reductions": ArrayAttr(reductions),
+            "reductions": ArrayAttr(map(kind_attribute, kinds)),
             "steps": ArrayAttr(IntegerAttr(each.step.offset, i64) for each in bounds),
         }
         operands: list[SSAValue] = []

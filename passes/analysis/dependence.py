@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 from ...ir import scf
 from .linear import bounds_of
 from .polyhedra import Polyhedra, Touch, isl, least, sample
-from .views import Access, Loop, accesses_in, ancestors, counters_of
+from .views import Access, Loop, accesses_in, ancestors, counters_of, holds_loop
 
 # Where a relation is sampled: off the middle and the diagonals, at which rare dependences gather.
 _FRACTIONS = (0.55, 0.3, 0.8)
@@ -113,6 +113,7 @@ class NestDependences:
     def __init__(self, root: Operation) -> None:
         self.root = root
         self._polyhedra: dict[Operation, Polyhedra] = {}
+        self._stretches: dict[Operation, int] = {}
         self._touches: dict[tuple[Operation, Operation, int], Touch] = {}
 
     def together(self, first: Access, second: Access) -> bool:
@@ -121,6 +122,24 @@ class NestDependences:
             return True
         pairs = meetings(*(self._touch(access, shared[-1:]) for access in (first, second)))
         return not agreeing(pairs, len(counters_of(shared[-1]))).is_empty()
+
+    def staggered(self, first: Access, second: Access) -> bool:
+        """Whether `second` may touch `first`'s element later in one iteration of the loops around both.
+
+        An inner loop around or between them spreads that iteration over several flat ones.
+        """
+        before, after = self._stretch(first.op), self._stretch(second.op)
+        return before < after and self.together(first, second)
+
+    def _stretch(self, op: Operation) -> int:
+        """Numbers the runs of ops between one start or end of a loop and the next."""
+        if not self._stretches:
+            count = 0
+            for inner in self.root.walk():
+                ended = inner.prev_op is not None and holds_loop(inner.prev_op)
+                count += ended + isinstance(inner, Loop)
+                self._stretches[inner] = count
+        return self._stretches[op]
 
     def carried(self, first: Access, second: Access) -> Distance | None:
         """How soon after `first` a later iteration's `second` may touch the same element."""

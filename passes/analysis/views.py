@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import cast
 
 from xdsl.dialects.builtin import MemRefType
@@ -134,3 +135,10 @@ def defined_in(value: SSAValue, op: Operation) -> bool:
     """Whether `value` is defined inside the regions of `op`."""
     parent = value.owner.parent_op()
     return parent is not None and op.is_ancestor(parent)
+
+
+def chain(root: Operation) -> list[Operation] | None:
+    """The loops of a nest, outermost first, if each holds at most the next."""
+    loops = [op for op in root.walk() if isinstance(op, Loop)]
+    nested = all(outer.is_ancestor(inner) for outer, inner in pairwise(loops))
+    return loops if nested and not any(isinstance(loop, scf.WhileOp) for loop in loops[:-1]) else None

@@ -1,0 +1,132 @@
+"""The function's memories as arrays of banks, and the logic behind their host ports."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from math import prod
+
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
+from xdsl.ir import SSAValue
+from xdsl.traits import SymbolTable
+
+from ...ir import memref
+from ...ir.constants import dense_bits
+from ...ir.types import bit_width, element_type
+from ...passes.analysis.views import shape_of
+from .. import timing
+from ..arithmetic import floor_divide
+from ..design import Host
+from ..graph import BIT, Graph, Kind, Node, Span
+from ..interface import ArrayPort
+from ..problem import Order, Problem, Timing
+from ..schedule import pipeline, timing_of
+from ..storage import Array, Bank, bank_shape
+
+
+class Memories:
+    """Where each memref value lives. A `memref.subview` is a bank: its strides are the array's factors."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[SSAValue, Array] = {}
+        self._banks: dict[SSAValue, tuple[Array, Bank]] = {}
+
+    def add(self, root: SSAValue, name: str) -> Array:
+        shape, width = shape_of(root), bit_width(element_type(root.type))
+        views = [use.operation for use in root.uses if isinstance(use.operation, memref.SubviewOp)]
+        factors = tuple(views[0].static_strides.get_values()) if views else (1,) * len(shape)
+        contents, local = _contents(root), bank_shape(shape, factors)
+        banks = {
+            index: Bank(
+                "_".join([name, *(str(at) for at, factor in zip(index, factors, strict=True) if factor > 1)]),
+                name,
+                prod(local),
+                width,
+                _share(contents, shape, factors, index),
+            )
+            for index in product(*map(range, factors))
+        }
+        array = self.arrays[root] = Array(name, shape, width, factors, tuple(banks.values()))
+        self._banks[root] = (array, array.banks[0])
+        self._banks |= {view.result: (array, banks[tuple(view.static_offsets.get_values())]) for view in views}
+        return array
+
+    def __getitem__(self, memory: SSAValue) -> tuple[Array, Bank]:
+        return self._banks[memory]
+
+
+def _contents(root: SSAValue) -> list[int]:
+    source = root.owner
+    table = SymbolTable.lookup_symbol(source, source.name_) if isinstance(source, memref.GetGlobalOp) else None
+    data = table.initial_value if isinstance(table, memref.GlobalOp) else None
+    return dense_bits(data) if isinstance(data, DenseIntOrFPElementsAttr) else []
+
+
+def _share(
+    contents: Sequence[int], shape: tuple[int, ...], factors: tuple[int, ...], bank: tuple[int, ...]
+) -> tuple[int, ...]:
+    """One bank's part of an array's initial contents."""
+    if not any(contents):
+        return ()
+    places: list[int | None] = [0]
+    for size, factor, first, count in zip(shape, factors, bank, bank_shape(shape, factors), strict=True):
+        row = range(first, first + count * factor, factor)
+        places = [None if at is None or n >= size else at * size + n for at in places for n in row]
+    return tuple(0 if at is None else contents[at] for at in places)
+
+
+def host(array: Array, name: str, keys: tuple[str, ...], period: float) -> Host:
+    port, graph = ArrayPort(name, keys, array.shape, array.width, latency=0), Graph()
+    flat = graph.input("addr", Span.bits(port.address_width))
+    wanted = graph.input("en", BIT) & (flat < port.words)
+    writing, data = graph.input("we", BIT), graph.input("wdata", Span.bits(array.width))
+    digits, address = _locate(flat.within(0, max(port.words - 1, 0)), array)
+    loads, orders = [], []
+    for bank, index in zip(array.banks, product(*(range(count) for _, count in digits)), strict=True):
+        here = graph.all(digit.eq(at) for (digit, _), at in zip(digits, index, strict=True))
+        loads.append(graph.intern(Kind.LOAD, (address,), Span.bits(array.width), bank))
+        store = graph.effect(Kind.STORE, (address, data, wanted & writing & here), bank)
+        orders += [Order(store, loads[-1], 1), Order(loads[-1], store, 1)]
+    for digit, count in reversed(digits):
+        loads = [_pick(digit, loads[at : at + count]) for at in range(0, len(loads), count)]
+    reading = wanted & ~writing
+    graph.effect(Kind.OUTPUT, (reading.mux(loads[0], 0),), "rdata")
+    graph.effect(Kind.OUTPUT, (reading,), "rvalid")
+
+    def registered(node: Node) -> Timing:
+        """The ports take a cycle each way, which leaves the user's logic the whole of its own."""
+        return Timing(period - timing.REGISTER) if node.kind in (Kind.INPUT, Kind.OUTPUT) else timing_of(node, period)
+
+    schedule = pipeline(Problem(graph, orders, period, registered)).schedule
+    return Host(replace(port, latency=schedule.latency), array, schedule)
+
+
+def _locate(flat: Node, array: Array) -> tuple[list[tuple[Node, int]], Node]:
+    """The bank of a row-major position, as digits with their radices, and the address within the bank."""
+    dimensions = [(1, 1)]
+    for size, factor in zip(array.shape, array.factors, strict=True):
+        # Rows that no bank divides, of a length that the banks divide evenly, are one longer row.
+        whole = dimensions[-1][1] == 1 and size % factor == 0
+        dimensions.append((dimensions.pop()[0] * size if whole else size, factor))
+    digits, address, pitch = [], flat.graph.node(0), 1
+    for size, factor in reversed(dimensions):
+        flat, index = _divmod(flat, max(size, 1))
+        position, bank = _divmod(index, factor)
+        digits.insert(0, (bank, factor))
+        address, pitch = address + position * pitch, pitch * -(-size // factor)
+    return digits, address.within(0, max(pitch - 1, 0))
+
+
+def _divmod(value: Node, divisor: int) -> tuple[Node, Node]:
+    quotient = floor_divide(value, divisor)
+    if divisor & (divisor - 1) == 0:
+        return quotient, value & (divisor - 1)
+    return quotient, (value - quotient * divisor).within(0, divisor - 1)
+
+
+def _pick(index: Node, values: Sequence[Node]) -> Node:
+    if len(values) == 1:
+        return values[0]
+    bit = (len(values) - 1).bit_length() - 1
+    return index[bit].mux(_pick(index, values[1 << bit :]), _pick(index, values[: 1 << bit]))

@@ -1,0 +1,163 @@
+"""A function's body as a tree of control over pipelines.
+
+Blocks are taken from the end backwards, so that each pipeline knows which of its values later ones read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from ...ir import scf
+from ...ir.types import is_integer
+from ...passes import carried
+from ...passes.analysis.linear import bounds_of, interval
+from ...passes.analysis.views import Counted, Loop, body_of, chain, holds_loop, inits_of, yielded
+from ..design import Branch, Control, Pipeline, Repeat, Series
+from ..graph import BIT, Kind, Node, Span
+from ..names import Names
+from ..schedule import pose, straight
+from ..storage import Register
+from .arrays import Memories
+from .dataflow import Dataflow, label, span_of
+from .guards import Guard
+from .hazards import Overlap, Remedy
+from .pipelining import Pipelining, typical_trips
+
+# Adds register writes to the straight-line code that runs just before a piece of control.
+Finale = Callable[[Dataflow], None]
+
+
+def copying(registers: Sequence[Register | None], values: Sequence[SSAValue]) -> Finale:
+    def finale(flow: Dataflow) -> None:
+        for register, value in zip(registers, values, strict=True):
+            if register is not None:
+                flow.write(register, flow.value(value))
+
+    return finale
+
+
+class Sequencing:
+    def __init__(self, memories: Memories, period: float, names: Names) -> None:
+        self.memories = memories
+        self.period = period
+        self._names = names
+        self._registers: dict[SSAValue, Register] = {}
+        self._searches: dict[Pipeline, Callable[[], float]] = {}
+
+    def register(self, value: SSAValue) -> Register:
+        if value not in self._registers:
+            span = span_of(value.type)
+            known = Span(*interval(value)) if is_integer(value.type) and span.signed else span
+            self._registers[value] = self.new_register(f"{value.name_hint or 'value'}_held", known)
+        return self._registers[value]
+
+    def wanted(self, value: SSAValue) -> Register | None:
+        return self._registers.get(value)
+
+    def new_register(self, name: str, span: Span = BIT) -> Register:
+        return Register(self._names.take(name), span)
+
+    def block(self, block: Block, *finales: Finale) -> Control:
+        """The ops of `block`, and then `finales`."""
+        steps: list[Control] = []
+        pending: list[Operation] = []
+        assert (origin := block.last_op) is not None
+        for op in reversed(body_of(block)):
+            if not holds_loop(op):
+                pending.append(op)
+                continue
+            steps += self._straight(pending[::-1], finales, origin)
+            control, finales = self._structure(op)
+            steps.append(control)
+            pending, origin = [], op
+        steps += self._straight(pending[::-1], finales, origin)
+        return steps[0] if len(steps) == 1 else Series(tuple(reversed(steps)))
+
+    def _straight(self, ops: Sequence[Operation], finales: Sequence[Finale], origin: Operation) -> list[Control]:
+        flow = Dataflow(self)
+        flow.run(ops, Guard())
+        for finale in finales:
+            finale(flow)
+        kept = [result for op in ops for result in op.results]
+        copying([self.wanted(result) for result in kept], kept)(flow)
+        start = flow.graph.input("start", BIT)
+        ports = Overlap(flow.graph, Remedy(), None).connect(flow.traffic.turns(), flow.graph.node(1))
+        if not flow.graph.effects:
+            return []
+        flow.graph.effect(Kind.OUTPUT, (start,), "done")
+        name = self._names.take(label("code", next((op for op in ops if op.operands), origin)))
+        return [Pipeline(name, straight(pose(flow.graph, ports.orders, self.period)))]
+
+    def _structure(self, op: Operation) -> tuple[Control, tuple[Finale, ...]]:
+        """The control for an op that holds a loop, and what must be set up before it."""
+        if isinstance(op, carried.Branch):
+            return self._branch(op)
+        loops = chain(op)
+        if loops is None:
+            return self._repeat(op)
+        search = Pipelining(loops, self)
+        best = search.best()
+        whole = Pipeline(self._names.take(label("loop", op)), best.schedule, tuple(loops), best.limit, best.remarks)
+        self._searches[whole] = lambda: search.cycles(best)
+        if len(loops) > 1 and (best.pace > 1 or best.slots.lead or best.slots.tail):
+            apart = self._repeat(op)
+            if self._cycles(apart[0]) < self._cycles(whole):
+                return apart
+        return whole, ()
+
+    def _cycles(self, control: Control) -> float:
+        """An estimate, to choose between ways of running a nest."""
+        match control:
+            case Pipeline():
+                return self._searches[control]() if control.loops else control.schedule.interval
+            case Series(steps):
+                return sum(map(self._cycles, steps))
+            case Branch(_, then, otherwise):
+                return 1 + max(self._cycles(then), self._cycles(otherwise))
+            case Repeat(head, _, body, loop):
+                return typical_trips([loop])[0] * (1 + self._cycles(head) + self._cycles(body))
+
+    def _branch(self, op: carried.Branch) -> tuple[Control, tuple[Finale, ...]]:
+        results = [self.wanted(result) for result in op.results]
+        blocks = [block for _, block in Dataflow(self).arms(op)]
+        conditions = [self.new_register(label("taken", op)) for _ in blocks[:-1]]
+        *arms, last = (self.block(b, copying(results, yielded(b))) if b else Series() for b in blocks)
+
+        def decide(flow: Dataflow) -> None:
+            for condition, (fact, _) in zip(conditions, flow.arms(op), strict=False):
+                flow.write(condition, fact.bit)
+
+        cases = reversed(list(zip(conditions, arms, strict=True)))
+        return reduce(lambda otherwise, case: Branch(*case, otherwise), cases, last), (decide,)
+
+    def _repeat(self, loop: Operation) -> tuple[Control, tuple[Finale, ...]]:
+        assert isinstance(loop, Loop)
+        again = self.new_register(label("again", loop))
+        results = [self.register(result) for result in loop.results]
+        if isinstance(loop, scf.WhileOp):
+            before, after = loop.before_region.block, loop.after_region.block
+            arguments = [self.register(argument) for argument in before.args]
+            self._registers |= zip(after.args, results, strict=True)
+            body = self.block(after, copying(arguments, yielded(after)))
+            head = self.block(before, copying([again, *results], yielded(before)))
+            return Repeat(head, again, body, loop), (copying(arguments, loop.operands),)
+
+        assert isinstance(loop, Counted)
+        block = loop.body.block
+        counter, bounds = block.args[0], bounds_of(block.args[0])
+        self._registers |= zip(block.args[1:], results, strict=True)
+
+        def go_to(position: Callable[[Dataflow], Node]) -> Finale:
+            def finale(flow: Dataflow) -> None:
+                flow.write(self.register(counter), at := position(flow))
+                flow.write(again, flow.graph.all(at < flow.form(upper) for upper in bounds.uppers))
+
+            return finale
+
+        advance = go_to(lambda flow: flow.value(counter) + flow.form(bounds.step))
+        body = self.block(block, advance, copying(results, yielded(block)))
+        enter = go_to(lambda flow: flow.extreme(bounds.lowers, greatest=True))
+        return Repeat(Series(), again, body, loop), (enter, copying(results, inits_of(loop)))

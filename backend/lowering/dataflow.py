@@ -1,0 +1,194 @@
+"""Ops with no loop in them as dataflow: branches become predicates and multiplexers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
+
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from ...ir import affine, arith, memref, scf, ub
+from ...ir.errors import place_of
+from ...ir.types import bit_width, is_float
+from ...passes.analysis.dependence import NestDependences
+from ...passes.analysis.linear import Atom, Division, Linear, forms, linear
+from ...passes.analysis.views import Access, access_of, arms_of, body_of, constraints_of, yielded
+from ...passes.carried import Branch
+from .. import arithmetic
+from ..graph import Graph, Kind, Node, Span
+from ..storage import Register
+from .arrays import Memories
+from .guards import Fact, Guard
+from .traffic import Traffic
+
+# These make no hardware of their own; an `affine.apply` is built where it is used.
+_PASSIVE = (
+    affine.ApplyOp | arith.ConstantOp | ub.PoisonOp
+    | memref.AllocOp | memref.AllocaOp | memref.GetGlobalOp | memref.SubviewOp
+)  # fmt: skip
+
+
+class Surroundings(Protocol):
+    """What a graph needs of the design around it."""
+
+    memories: Memories
+    period: float
+
+    def register(self, value: SSAValue) -> Register:
+        """The register that holds `value` between pipelines."""
+        ...
+
+    def wanted(self, value: SSAValue) -> Register | None:
+        """The same, if a later pipeline reads it."""
+        ...
+
+
+def span_of(type: Attribute) -> Span:
+    width = bit_width(type)
+    return Span.bits(width, signed=width > 1 and not is_float(type))
+
+
+def fitted(node: Node, span: Span) -> Node:
+    """`node` as a value of `span`, which holds it once it is read as that span's type."""
+    return node.wrap(span.width, span.signed).within(span.low, span.high)
+
+
+def label(name: str | None, op: Operation) -> str:
+    """A name for generated signals, with the source line in it."""
+    place = place_of(op)
+    return f"{name or op.name.split('.')[-1]}_l{place.line if place else 0}"
+
+
+class Dataflow:
+    def __init__(self, around: Surroundings, dependences: NestDependences | None = None) -> None:
+        self.around = around
+        self.graph = Graph()
+        self.traffic = Traffic(self.graph, dependences)
+        self.values: dict[SSAValue, Node] = {}
+
+    def value(self, value: SSAValue) -> Node:
+        if value not in self.values:
+            op = value.owner
+            if isinstance(op, affine.ApplyOp):
+                node = self.form(linear(value))
+                self.define(value, node.wrap(64, signed=True), op)
+            elif isinstance(op, arith.ConstantOp):
+                self.values[value] = arithmetic.lower(op, (), self.graph)[0]
+            elif isinstance(op, ub.PoisonOp):
+                self.values[value] = self.graph.node(0)
+            else:
+                register = self.around.register(value)
+                self.values[value] = self.graph.intern(Kind.READ, (), register.span, register)
+        return self.values[value]
+
+    def define(self, value: SSAValue, node: Node, op: Operation) -> None:
+        self.values[value] = node if node.kind is Kind.CONST else node.named(label(value.name_hint, op))
+
+    def write(self, register: Register, value: Node, enable: Node | None = None) -> None:
+        enable = self.graph.node(1) if enable is None else enable
+        self.graph.effect(Kind.WRITE, (enable, fitted(value, register.span)), register)
+
+    def form(self, form: Linear, width: int | None = None) -> Node:
+        """The value of `form`; if a `width` is given, only so many low bits need be right."""
+        terms = [(self._atom(atom), by) for atom, by in form.terms.items()]
+        if width is not None:
+            terms = [(node.wrap(width) if node.width > width else node, by) for node, by in terms]
+        # From the largest term down, so that forms share their sums and disjoint bits need no adder.
+        terms.sort(key=lambda term: (term[1] < 0, -abs(term[1]), term[0].serial))
+        total = self.graph.node(0 if terms and terms[0][1] > 0 else form.offset)
+        for node, by in terms:
+            total = total + node * by if by > 0 else total - node * -by
+        return total + form.offset if terms and terms[0][1] > 0 else total
+
+    def _atom(self, atom: Atom) -> Node:
+        if not isinstance(atom, Division):
+            return self.value(atom).wrap(bit_width(atom.type), signed=True)
+        divide = arithmetic.floor_modulo if atom.remainder else arithmetic.floor_divide
+        return divide(self.form(atom.dividend), atom.divisor)
+
+    def extreme(self, forms: Sequence[Linear], *, greatest: bool) -> Node:
+        best, *others = map(self.form, forms)
+        for other in others:
+            best = ((best < other) if greatest else (other < best)).mux(other, best)
+        return best
+
+    def natural(self, form: Linear) -> Node:
+        """Whether `form` is at least 0, as a comparison of its positive terms with its negative ones."""
+        plus, minus = self._sides(form)
+        return plus >= minus
+
+    def zero(self, form: Linear) -> Node:
+        plus, minus = self._sides(form)
+        return plus.eq(minus)
+
+    def _sides(self, form: Linear) -> tuple[Node, Node]:
+        plus = Linear(0, {atom: by for atom, by in form.terms.items() if by > 0})
+        plus += form.offset if not plus.terms else 0
+        return self.form(plus), self.form(plus - form)
+
+    def run(self, ops: Iterable[Operation], guard: Guard) -> None:
+        for op in ops:
+            if isinstance(op, _PASSIVE):
+                continue
+            if isinstance(op, Branch):
+                results = self.branch(op, guard, lambda block, inner: self.run(body_of(block), inner))
+            elif access := access_of(op):
+                results = self._access(access, guard)
+            elif isinstance(op, affine.MinOp | affine.MaxOp):
+                options = forms(op.map.data, op.operands, op)
+                results = [self.extreme(options, greatest=isinstance(op, affine.MaxOp)).wrap(64, signed=True)]
+            else:
+                results = arithmetic.lower(op, [self.value(operand) for operand in op.operands], self.graph)
+            for result, node in zip(op.results, results, strict=True):
+                self.define(result, node, op)
+
+    def _access(self, access: Access, guard: Guard) -> list[Node]:
+        array, bank = self.around.memories[access.memory]
+        flat = Linear()
+        for index, size in zip(access.indices, array.bank_shape, strict=True):
+            flat = flat * size + index
+        address = self.form(flat, bank.address_width).wrap(bank.address_width)
+        if address.kind is not Kind.CONST:
+            address.named(label(f"{array.name}_address", access.op))
+        if access.stored is None:
+            return [self.loaded(self.traffic.load(access, bank, address, guard), access)]
+        self.traffic.store(access, bank, address, self.value(access.stored), guard)
+        return []
+
+    def loaded(self, value: Node, access: Access) -> Node:
+        """What the users of a load get."""
+        return value
+
+    def arms(self, op: Branch) -> list[tuple[Fact, Block | None]]:
+        """The blocks of a branch, each with what holds in it."""
+        if isinstance(op, scf.IndexSwitchOp):
+            cases = [(self._selects(linear(op.arg), case), block) for case, block in arms_of(op).items()]
+            return [*cases, (Fact.that(~self.graph.any(fact.bit for fact, _ in cases)), op.default_region.block)]
+        if isinstance(op, scf.IfOp):
+            bit = self.value(op.cond).wrap(1)
+        else:
+            bit = self.graph.all((self.zero if c.equality else self.natural)(c.form) for c in constraints_of(op))
+        bit.named(label("taken", op))
+        return [(Fact.that(taken), r.first_block) for taken, r in zip((bit, ~bit), op.regions, strict=True)]
+
+    def _selects(self, selector: Linear, case: int) -> Fact:
+        """Stated without the selector's constant, so that `i mod 4 == 0` excludes `(i + 1) mod 4 == 0`."""
+        form, value = selector.varying, case - selector.offset
+        match list(form.terms.items()):
+            case [(Division(dividend, divisor, True), by)] if value % by == 0 and 0 <= value // by < divisor:
+                form = Linear.of(Division(dividend.varying, divisor, True))
+                value = (value // by - dividend.offset) % divisor
+        return Fact(form, value, self.form(form).eq(value))
+
+    def branch(self, op: Branch, guard: Guard, run: Callable[[Block, Guard], object]) -> list[Node]:
+        arms = [(fact, block) for fact, block in self.arms(op) if block is not None]
+        for fact, block in arms:
+            run(block, guard.also(fact))
+        results = []
+        for at, result in enumerate(op.results):
+            given = [(fact.bit, yielded(block)[at]) for fact, block in arms]
+            cases = [(bit, self.value(v)) for bit, v in given if not isinstance(v.owner, ub.PoisonOp)]
+            chosen = self.graph.choose(cases) if cases else self.graph.node(0)
+            span = span_of(result.type)
+            results.append(chosen if chosen.width <= span.width else chosen.wrap(span.width, span.signed))
+        return results

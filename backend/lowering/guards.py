@@ -1,0 +1,51 @@
+"""Predicates: what must hold for an op to take effect."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import and_
+
+from ..graph import Graph, Kind, Node
+
+
+@dataclass(frozen=True)
+class Fact:
+    """`key` has `value` exactly when `bit` is set."""
+
+    key: Hashable
+    value: int
+    bit: Node = field(compare=False)
+
+    @staticmethod
+    def that(bit: Node) -> Fact:
+        negated = bit.kind is Kind.XOR and bit.operands[1].constant == 1
+        return Fact(bit.operands[0], 0, bit) if negated else Fact(bit, 1, bit)
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A conjunction of facts."""
+
+    facts: tuple[Fact, ...] = ()
+
+    def also(self, *facts: Fact) -> Guard:
+        return Guard((*self.facts, *facts))
+
+    def bit(self, graph: Graph) -> Node:
+        return reduce(and_, (fact.bit for fact in self.facts), graph.node(1))
+
+    def excludes(self, other: Guard) -> bool:
+        return any(a.key == b.key and a.value != b.value for a in self.facts for b in other.facts)
+
+    def implies(self, other: Guard) -> bool:
+        return all(fact in self.facts for fact in other.facts)
+
+    def common(self, others: Iterable[Guard]) -> Guard:
+        """The facts that hold whichever of the guards does."""
+        guards = list(others)
+        return Guard(tuple(fact for fact in self.facts if all(fact in guard.facts for guard in guards)))
+
+    def beyond(self, known: Guard) -> Guard:
+        return Guard(tuple(fact for fact in self.facts if fact not in known.facts))

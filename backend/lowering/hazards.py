@@ -1,0 +1,143 @@
+"""Keeping memory right while iterations overlap.
+
+A load that may read what an earlier iteration stores normally waits for that store, which can force a long
+initiation interval. Two remedies hide the stores of the last few iterations from the scheduler:
+
+- Forwarding compares the load's address with theirs, and takes the newest matching data.
+- Replay lets the pipeline run on, and on a real conflict drops the iteration and those behind it, and
+  starts again from it. Both are plain dataflow: nothing ever stalls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from ...passes.analysis.dependence import Distance, NestDependences
+from ..graph import BIT, Graph, Kind, Node, Span
+from ..problem import Order
+from ..storage import Bank
+from .traffic import Turn
+
+
+@dataclass(frozen=True)
+class Remedy:
+    window: int = 0  # the stores of this many iterations may still be on their way
+    replay: int = 0  # a conflict is acted on this many iterations later; 0 to forward only
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """A load that may need what a store of an earlier iteration wrote."""
+
+    store: Node
+    load: Node
+    distance: Distance
+
+    @property
+    def rare(self) -> bool:
+        return self.distance.typical > self.distance.least
+
+
+@dataclass(frozen=True)
+class Ports:
+    """What connecting an iteration's accesses to the banks gave."""
+
+    commit: Node  # whether the iteration takes effect
+    orders: list[Order]  # all but the hazards
+    hazards: list[Hazard]
+    forwarded: set[Bank]
+    replayed: dict[Bank, float]  # with the typical distance of the nearest conflict
+
+    def waiting(self, window: int) -> list[Order]:
+        return self.orders + [Order(h.store, h.load, max(h.distance.least, window + 1)) for h in self.hazards]
+
+
+class Overlap:
+    """The state that one iteration hands the next, and the loads and stores of overlapping iterations."""
+
+    def __init__(self, graph: Graph, remedy: Remedy, dependences: NestDependences | None) -> None:
+        self._graph, self._remedy, self._dependences = graph, remedy, dependences
+        self._conflict = graph.link(BIT)
+
+    def state(self, span: Span) -> tuple[Node, Node]:
+        """A value from the iteration before, and the link to connect to this iteration's."""
+        previous = self._graph.link(span, 1)
+        if not (distance := self._remedy.replay):
+            return previous, previous
+        before = self._graph.link(span, distance)
+        before.connect(self._conflict.earlier(distance).mux(before, previous))
+        return before.operands[0], previous
+
+    def connect(self, turns: Sequence[Turn], live: Node) -> Ports:
+        graph, remedy = self._graph, self._remedy
+        committed = graph.link(BIT)
+        commit = committed if remedy.replay else live
+        nodes = {turn: self._access(turn, commit) for turn in turns}
+        by_bank: dict[Bank, list[Turn]] = {}
+        for turn in turns:
+            by_bank.setdefault(turn.bank, []).append(turn)
+        orders, hazards, clashes = [], [], []
+        forwarded: set[Bank] = set()
+        replayed: dict[Bank, float] = {}
+        for turn in turns:
+            rivals = [other for other in by_bank[turn.bank] if turn.writes or other.writes]
+            carried = [(other, distance) for other in rivals if (distance := self._distance(other, turn))]
+            follows = list(turn.after)
+            if turn.writes:
+                orders += [Order(nodes[other], nodes[turn], distance.least) for other, distance in carried]
+            else:
+                mine = [Hazard(nodes[other], nodes[turn], distance) for other, distance in carried]
+                bypasses: list[tuple[int, Node]] = []
+                for back, hazard in product(range(remedy.window, 0, -1), mine):
+                    if back < hazard.distance.least:
+                        continue
+                    if remedy.replay and hazard.rare:
+                        clashes.append(turn.needed & _overwrites(hazard.store, back, turn.address))
+                        replayed[turn.bank] = min(hazard.distance.typical, replayed.get(turn.bank, float("inf")))
+                    else:
+                        bypasses.append((back, hazard.store))
+                if bypasses:
+                    # This iteration's own stores are newer than any forwarded, so they are forwarded too.
+                    own = [other for other in by_bank[turn.bank] if other in follows]
+                    bypasses += [(0, nodes[other]) for other in own]
+                    follows = []
+                    forwarded.add(turn.bank)
+                value = nodes[turn]
+                for back, store in bypasses:
+                    value = _overwrites(store, back, turn.address).mux(store.operands[1].earlier(back), value)
+                for request in turn.requests:
+                    request.data.connect(value)
+                hazards += mine
+            orders += [Order(nodes[other], nodes[turn], 0) for other in follows]
+        if remedy.replay:
+            alive = live & ~graph.any(self._conflict.earlier(back) for back in range(1, remedy.replay))
+            clash = graph.any(clashes)
+            self._conflict.connect(alive & clash)
+            committed.connect(alive & ~clash)
+        return Ports(commit, orders, hazards, forwarded, replayed)
+
+    def _access(self, turn: Turn, commit: Node) -> Node:
+        if turn.writes:
+            return self._graph.effect(Kind.STORE, (turn.address, turn.data, commit & turn.needed), turn.bank)
+        load = Node(self._graph, Kind.LOAD, (turn.address,), Span.bits(turn.bank.width), turn.bank)
+        return load.named(turn.requests[0].data.name)
+
+    def _distance(self, first: Turn, second: Turn) -> Distance | None:
+        """How soon after `first` a later iteration's `second` may touch the same word."""
+        if self._dependences is None:
+            return None
+        nearest = None
+        for a, b in product(*([x for r in turn.requests for x in r.accesses] for turn in (first, second))):
+            found = self._dependences.carried(a, b)
+            if self._dependences.staggered(a, b):
+                found = Distance(1, float("inf")).nearer(found)
+            nearest = found.nearer(nearest) if found else nearest
+        return nearest
+
+
+def _overwrites(store: Node, back: int, address: Node) -> Node:
+    """Whether `store` wrote to `address` in the iteration `back` before this one."""
+    place, _, enable = store.operands
+    return enable.earlier(back) & place.earlier(back).eq(address)

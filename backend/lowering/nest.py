@@ -1,0 +1,161 @@
+"""A whole loop nest as one dataflow graph, whose iterations are those of the innermost loop.
+
+Each loop has a bit, `continuing`, that is clear in its first flat iteration, and a bit, `more`, that is
+clear in its last. What stands before an inner loop runs in that loop's first iteration, and what stands
+after it in its last. A loop with no iterations takes one, with its body switched off.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from ...ir import scf
+from ...passes.analysis.dependence import NestDependences
+from ...passes.analysis.linear import Bounds, Linear, bounds_of, interval
+from ...passes.analysis.views import Access, Constraint, Counted, body_of, holds_loop, inits_of, yielded
+from ...passes.carried import Branch
+from ..graph import BIT, Kind, Node, Span
+from .dataflow import Dataflow, Surroundings, fitted, label, span_of
+from .guards import Fact, Guard
+from .hazards import Overlap, Ports, Remedy
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Whether what stands before, and after, the innermost loop has an iteration to itself.
+
+    That costs a cycle, and lets it take turns with the loop's body on a port.
+    """
+
+    lead: bool = False
+    tail: bool = False
+
+
+class Nest(Dataflow):
+    def __init__(
+        self, loops: Sequence[Operation], around: Surroundings, dependences: NestDependences, slots: Slots, remedy: Remedy
+    ) -> None:
+        super().__init__(around, dependences)
+        self._loops, self._slots = list(loops), slots
+        self._overlap = Overlap(self.graph, remedy, dependences)
+        self._continuing = {loop: self._overlap.state(BIT) for loop in loops}
+        self._more: dict[Operation, Node] = {}
+        self._holding: Node | None = None
+        self._live = (self.graph.input("start", BIT) | self._continuing[loops[0]][0]).named("valid")
+        self._loop(loops[0], Guard())
+        self.ports: Ports = self._overlap.connect(self.traffic.turns(), self._live)
+        done = (self.ports.commit & ~self._more[loops[0]]).named("last")
+        self.graph.effect(Kind.OUTPUT, (done,), "done")
+        for result in loops[0].results:
+            if register := around.wanted(result):
+                self.write(register, self.value(result), done)
+
+    def loaded(self, value: Node, access: Access) -> Node:
+        """A word read before an inner loop is kept for as long as that loop runs."""
+        if self._holding is None:
+            return value
+        held, following = self._overlap.state(value.span)
+        following.connect(self._holding.mux(held, value.named(label(None, access.op))))
+        return following.operands[0]
+
+    def _block(self, block: Block, guard: Guard, depth: int) -> None:
+        ops = body_of(block)
+        at = next((at for at, op in enumerate(ops) if holds_loop(op)), None)
+        if at is None:
+            self.run(ops, guard)
+            return
+        inner, holder = self._loops[depth:], ops[at]
+        # A loop starts, and ends, together with all those inside it.
+        self._holding = self._continuing[inner[0]][0]
+        self.run(ops[:at], guard.also(*(Fact.that(~self._continuing[loop][0]) for loop in inner)))
+        self._holding = None
+        if isinstance(holder, Branch):
+            results = self.branch(holder, guard, lambda arm, under: self._block(arm, under, depth))
+            self._bind(holder.results, results, holder)
+        else:
+            self._loop(holder, guard)
+        self.run(ops[at + 1 :], guard.also(*(Fact.that(~self._more[loop]) for loop in inner)))
+
+    def _bind(self, values: Sequence[SSAValue], nodes: Sequence[Node], op: Operation) -> None:
+        for value, node in zip(values, nodes, strict=True):
+            self.define(value, node, op)
+
+    def _loop(self, loop: Operation, guard: Guard) -> None:
+        continuing, following = self._continuing[loop]
+        active = self._live & guard.bit(self.graph)
+        if isinstance(loop, scf.WhileOp):
+            more = self._while(loop, guard, continuing, active)
+        else:
+            assert isinstance(loop, Counted)
+            more = self._counted(loop, guard, continuing, active)
+        self._more[loop] = more.named(label("more", loop))
+        following.connect(more)
+
+    def _while(self, loop: scf.WhileOp, guard: Guard, continuing: Node, active: Node) -> Node:
+        before, after = loop.before_region.block, loop.after_region.block
+        states = [self._overlap.state(span_of(argument.type)) for argument in before.args]
+        inits = [fitted(self.value(init), span_of(init.type)) for init in loop.operands]
+        self._bind(before.args, [continuing.mux(s, i) for (s, _), i in zip(states, inits, strict=True)], loop)
+        self.run(body_of(before), guard)
+        condition, *passed = map(self.value, yielded(before))
+        self._bind([*after.args, *loop.results], passed * 2, loop)
+        self.run(body_of(after), guard.also(Fact.that(more := active & condition.wrap(1))))
+        for (_, following), value in zip(states, yielded(after), strict=True):
+            following.connect(fitted(self.value(value), following.span))
+        return more
+
+    def _counted(self, loop: Counted, guard: Guard, continuing: Node, active: Node) -> Node:
+        graph, block = self.graph, loop.body.block
+        counter, *arguments = block.args
+        slots = self._slots if loop is self._loops[-1] else Slots()
+        bounds, span = bounds_of(counter), Span(*interval(counter))
+        lower, step = self.extreme(bounds.lowers, greatest=True), self.form(bounds.step)
+        wide = span | lower.span | Span(span.low, span.high + step.span.high) if slots.tail else span
+        states = [self._overlap.state(each) for each in (wide, *(span_of(a.type) for a in arguments))]
+        firsts = [lower.within(wide.low, wide.high), *(fitted(self.value(v), span_of(v.type)) for v in inits_of(loop))]
+        currents = [s if slots.lead else continuing.mux(s, f) for (s, _), f in zip(states, firsts, strict=True)]
+        self._bind(block.args, [currents[0].within(span.low, span.high), *currents[1:]], loop)
+
+        # A loop that always runs folds `runs` away. Without a slot before it, it holds for the whole loop.
+        if slots.tail:
+            runs = graph.all(currents[0] < self.form(upper) for upper in bounds.uppers)
+        else:
+            runs = graph.all(self._below(first, upper) for first in bounds.lowers for upper in bounds.uppers)
+        goes_on = runs if slots.tail else ~self._is_last(currents[0], bounds)
+        goes_on = goes_on | ~continuing if slots.lead else goes_on
+        more = active & goes_on if slots.tail else active & runs & goes_on
+        facts = [Fact.that(more if slots.tail else runs), *[Fact.that(continuing)] * slots.lead]
+        depth = self._loops.index(loop) + 1
+        self._block(block, guard.also(*facts), depth)
+        inside = self._more[self._loops[depth]] if depth < len(self._loops) else None
+
+        nexts = [(currents[0] + step).within(wide.low, wide.high)]
+        nexts += [fitted(self.value(value), span_of(value.type)) for value in yielded(block)]
+        for at, (_, following) in enumerate(states):
+            value = nexts[at]
+            if inside is not None and not (at and _only_starts_loop(block.args[at], self._loops)):
+                value = inside.mux(currents[at], value)
+            following.connect(continuing.mux(value, firsts[at]) if slots.lead else value)
+        results = currents if slots.tail else [runs.mux(n, f) for n, f in zip(nexts, firsts, strict=True)]
+        self._bind(loop.results, results[1:], loop)
+        return more if inside is None else inside | more
+
+    def _below(self, first: Linear, upper: Linear) -> Node:
+        known = Constraint(upper - first - 1).decide()
+        return self.natural(upper - first - 1) if known is None else self.graph.node(known)
+
+    def _is_last(self, counter: Node, bounds: Bounds) -> Node:
+        ends = [self.form(upper - bounds.step) for upper in bounds.uppers]
+        return self.graph.any(counter.eq(end) if bounds.step.constant == 1 else counter >= end for end in ends)
+
+
+def _only_starts_loop(argument: SSAValue, loops: Sequence[Operation]) -> bool:
+    """Whether a carried value is read only in the first iteration of the inner loop, and so need not be kept."""
+    use = argument.get_unique_use()
+    if use is None or use.operation not in loops or use.operation.parent is not argument.owner:
+        return False
+    inner = use.operation
+    return isinstance(inner, Counted) and use.index >= len(inner.operands) - len(inner.results)

@@ -1,0 +1,74 @@
+"""What a design is made of, for reports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+
+from xdsl.ir import Operation
+
+from ..ir.errors import Place, place_of
+from ..passes import marks
+from ..passes.analysis.views import ancestors, counters_of
+from .design import Design, Pipeline, Repeat, walk
+
+
+@dataclass(frozen=True)
+class LoopSummary:
+    """A pipelined nest, named by its innermost loop; or, with no interval, a loop that runs others in turn."""
+
+    place: Place | None
+    variable: str  # the nest's induction variables, outermost first, with the lanes of each
+    lanes: int
+    interval: int | None
+    depth: int | None
+    limit: str
+    note: str
+
+
+@dataclass(frozen=True)
+class ArraySummary:
+    name: str
+    shape: tuple[int, ...]
+    width: int
+    banks: tuple[int, ...]  # for each dimension
+
+
+@dataclass(frozen=True)
+class Summary:
+    loops: tuple[LoopSummary, ...]
+    arrays: tuple[ArraySummary, ...]
+    units: Mapping[str, int]
+
+
+def summarise(design: Design) -> Summary:
+    loops = [
+        _pipelined(control) if isinstance(control, Pipeline) else _sequential(control.loop)
+        for control in walk(design.control)
+        if isinstance(control, Repeat) or (isinstance(control, Pipeline) and control.loops)
+    ]
+    arrays = (ArraySummary(array.name, array.shape, array.width, array.factors) for array in design.arrays)
+    return Summary(tuple(loops), tuple(arrays), {unit.name: count for unit, count in design.units.items()})
+
+
+def _lanes(loop: Operation) -> int:
+    return marks.number(loop, marks.LANES) or 1
+
+
+def _variables(loops: Sequence[Operation]) -> str:
+    names = [(counters[0].name_hint or "for") if (counters := counters_of(loop)) else "while" for loop in loops]
+    return ", ".join(name + f" x{_lanes(loop)}" * (_lanes(loop) > 1) for name, loop in zip(names, loops, strict=True))
+
+
+def _pipelined(pipeline: Pipeline) -> LoopSummary:
+    loops, schedule = pipeline.loops, pipeline.schedule
+    notes = dict.fromkeys(note for note in (*map(marks.note_of, loops), *pipeline.remarks) if note)
+    lanes = prod(map(_lanes, [*ancestors(loops[0]), *loops]))
+    return LoopSummary(
+        place_of(loops[-1]), _variables(loops), lanes, schedule.interval, schedule.latency + 1, pipeline.limit, "; ".join(notes)
+    )
+
+
+def _sequential(loop: Operation) -> LoopSummary:
+    return LoopSummary(place_of(loop), _variables([loop]), _lanes(loop), None, None, "", marks.note_of(loop))

@@ -1,0 +1,38 @@
+"""The attributes by which settings reach the passes, and their decisions reach the report."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, i64
+from xdsl.ir import Attribute, Operation
+
+from ..ir.errors import TepalError
+
+FACTOR = "unparallelize.factor"  # lanes asked of one loop
+NEST_FACTOR = "tepal.factor"  # on an outermost loop: lanes for its nest, on whichever loops suit
+LANES = "tepal.lanes"  # on a loop that was split: how many ways
+LANE_LOOP = "tepal.lane_loop"  # on the `affine.parallel` whose iterations are the lanes
+NOTE = "tepal.note"  # why a loop has fewer lanes than were asked for
+BANK_FACTORS = "banking.factors"
+BANK_DIMENSIONS = "banking.dimensions"
+
+
+def integers(attribute: Attribute | None, name: str, at: Operation) -> list[int]:
+    """One integer, an array of them, or none."""
+    items = attribute.data if isinstance(attribute, ArrayAttr) else [attribute] if attribute is not None else []
+    numbers = [item.value.data for item in items if isinstance(item, IntegerAttr)]
+    if len(numbers) < len(items):
+        raise TepalError(f"{name} must be an integer or an array of integers, not {attribute}", at)
+    return numbers
+
+
+def number(op: Operation, name: str) -> int | None:
+    return next(iter(integers(op.attributes.get(name), name, op)), None)
+
+
+def note_of(op: Operation) -> str:
+    note = op.attributes.get(NOTE)
+    return note.data if isinstance(note, StringAttr) else ""
+
+
+def mark(op: Operation, name: str, value: int | str) -> None:
+    op.attributes[name] = StringAttr(value) if isinstance(value, str) else IntegerAttr(value, i64)
