@@ -1,1 +1,67 @@
-"""Passes that bring any accepted input to one form."""
+"""From any kernel that the front end reads to the one form that the rest of the compiler takes.
+
+The module then holds one function, and the globals that it uses. Every region has one block. Values are
+signless integers, indices and floats. Every memref has a fixed shape and no layout, and is an argument, an
+allocation or a global named at the top of the function. `check.py` lists the ops that are left.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from xdsl.passes import ModulePass
+
+from ..affine_rules import LegaliseAffine
+from ..algebraic import MathAlgebraicSimplification
+from ..binomial import LowerBinomialProgress
+from ..lower_mod import LowerMod
+from ..parallel import SequenceParallel
+from ..promote_scalars import PromoteScalars
+from ..remainders import ReduceRemainders
+from ..simplify import Simplify
+from ..split_results import SplitMultiResults
+from .aggregates import SplitAggregates
+from .calls import Inline, SelectTop
+from .check import CheckNormalForm
+from .choices import ResolveMemrefs
+from .expand import ExpandOps
+from .loops import RaiseLoops
+from .memories import HoistMemories
+from .sizes import BindSizes
+from .structure import StructureControlFlow
+from .vector_accesses import UnrollVectorAccesses
+from .views import CopyReturnedViews, FoldViews
+
+
+def normalisation(top: str | None, sizes: Mapping[str, tuple[int, ...]]) -> list[ModulePass]:
+    """`sizes` are the shapes of arguments, keyed "arg0", "arg1" and so on."""
+    return [
+        SelectTop(top),
+        LowerMod(reduce=False),
+        Inline(),
+        BindSizes.of(sizes),
+        StructureControlFlow(),
+        ExpandOps(),
+        LegaliseAffine(),
+        SequenceParallel(),
+        # Sizes and exponents that are constant must show it.
+        PromoteScalars(),
+        Simplify(),
+        MathAlgebraicSimplification(),
+        UnrollVectorAccesses(),
+        CopyReturnedViews(),
+        ResolveMemrefs(),
+        FoldViews(),
+        SplitAggregates(),
+        PromoteScalars(),
+        Simplify(),
+        RaiseLoops(),
+        HoistMemories(),
+        LowerBinomialProgress(),
+        SplitMultiResults(),
+        Simplify(),
+        CheckNormalForm(),
+    ]
+
+
+PASSES: tuple[type[ModulePass], ...] = (*dict.fromkeys(map(type, normalisation(None, {}))), ReduceRemainders)

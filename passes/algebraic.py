@@ -1,0 +1,168 @@
+"""Powers with constant exponents, and quotients of exponentials, as cheaper ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from math import inf
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
+from xdsl.dialects.utils import FastMathFlag
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+from xdsl.utils.hints import isa
+
+from ..ir import arith, complex, math, vector
+from ..ir.constants import constant_bits, dense_bits, part_type
+from ..ir.semantics import from_bits
+from ..ir.types import element_type
+from .emit import Emitter, constant_of, replace
+
+Flags = frozenset[FastMathFlag]
+
+
+@dataclass(frozen=True)
+class MathAlgebraicSimplification(ModulePass):
+    """MLIR's pass of this name, but right at -0 and -inf, with fewer multipliers and no integer division.
+
+    %y = math.fpowi %x, %c4           ->    %square = arith.mulf %x, %x
+                                            %y = arith.mulf %square, %square
+    """
+
+    name = "math-algebraic-simplification"
+
+    exponent_threshold: int = 8
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for each in list(op.walk()):
+            if isinstance(each, arith.DivfOp):
+                _exponential_quotient(each)
+            elif each.name in _POWERS and (exponent := _splat(each.operands[1])) is not None:
+                power = _Power(each)
+                if (value := _POWERS[each.name](power, exponent, self.exponent_threshold)) is not None:
+                    replace(each, [value])
+
+
+def _splat(value: SSAValue) -> int | float | None:
+    """A scalar constant, or the one that fills a vector."""
+    while isinstance(value.owner, vector.BroadcastOp):
+        value = value.owner.source
+    if (constant := constant_of(value)) is None:
+        return None
+    patterns = (
+        set(dense_bits(constant)) if isa(constant, DenseIntOrFPElementsAttr) else {constant_bits(constant)}
+    )
+    return from_bits(patterns.pop(), element_type(value.type)) if len(patterns) == 1 else None
+
+
+def _flags(op: Operation) -> Flags:
+    flags = op.properties.get("fastmath")
+    return frozenset(flags.data) if isinstance(flags, arith.FastMathFlagsAttr) else Flags()
+
+
+class _Power:
+    """Builds powers of the first operand of `op`, with its fast-math flags."""
+
+    def __init__(self, op: Operation) -> None:
+        self.emitter, self.base, self.flags = Emitter.before(op), op.operands[0], _flags(op)
+
+    def _op(self, kind: type[Operation], *operands: SSAValue) -> SSAValue:
+        return self.emitter.op(kind, *operands, fastmath=arith.FastMathFlagsAttr(self.flags))
+
+    def _number(self, number: float) -> SSAValue:
+        return self.emitter.number(number, self.base.type)
+
+    def _product(self, exponent: int, multiply: Callable[[SSAValue, SSAValue], SSAValue]) -> SSAValue:
+        """By repeated squaring."""
+        squares = [self.base]
+        while len(squares) < exponent.bit_length():
+            squares.append(multiply(squares[-1], squares[-1]))
+        return reduce(multiply, (square for bit, square in enumerate(squares) if exponent >> bit & 1))
+
+    def real(self, exponent: float, threshold: int) -> SSAValue | None:
+        if exponent in (1, 2, 3, -1):
+            return self.whole(exponent, 3)
+        if exponent == -0.5:
+            return self._op(math.RsqrtOp, self._radicand())
+        if exponent not in (0.5, 0.75):
+            return None
+        root = self._op(math.SqrtOp, self._radicand())
+        return root if exponent == 0.5 else self._op(arith.MulfOp, root, self._op(math.SqrtOp, root))
+
+    def _radicand(self) -> SSAValue:
+        """The base, but positive at -0 and -inf, where a power and a root differ."""
+        specials = {FastMathFlag.NO_SIGNED_ZEROS: 0.0, FastMathFlag.NO_INFS: -inf}
+        tests = [
+            self.emitter.compare("oeq", self.base, x)
+            for flag, x in specials.items()
+            if flag not in self.flags
+        ]
+        if not tests:
+            return self.base
+        special = self.emitter.op(arith.OrIOp, *tests) if len(tests) > 1 else tests[0]
+        return self.emitter.select(special, self._op(math.AbsFOp, self.base), self.base)
+
+    def whole(self, exponent: float, threshold: int) -> SSAValue | None:
+        if exponent == 0:
+            return self._number(1)
+        if abs(exponent) > threshold:
+            return None
+        product = self._product(abs(int(exponent)), partial(self._op, arith.MulfOp))
+        return product if exponent > 0 else self._op(arith.DivfOp, self._number(1), product)
+
+    def integer(self, exponent: float, threshold: int) -> SSAValue | None:
+        if exponent == 0:
+            return self._number(1)
+        if exponent > 0:
+            return (
+                self._product(int(exponent), partial(self.emitter.op, arith.MuliOp))
+                if exponent <= threshold
+                else None
+            )
+        # Only 1 and -1 have whole reciprocals.
+        unit = self.emitter.op(arith.OrIOp, *(self.emitter.compare("eq", self.base, one) for one in (1, -1)))
+        return self.emitter.select(unit, self.base if exponent % 2 else self._number(1), self._number(0))
+
+    def complex(self, exponent: float, threshold: int) -> SSAValue | None:
+        if abs(exponent) > max(threshold, 0):
+            return None
+        multiply = partial(self._op, complex.MulOp)
+        if exponent > 0:
+            return self._product(int(exponent), multiply)
+        parts = [self.emitter.number(part, part_type(self.base.type)) for part in (1, 0)]
+        one = self.emitter.op(complex.CreateOp, *parts, to=self.base.type)
+        return self._op(complex.DivOp, one, self._product(-int(exponent), multiply)) if exponent else one
+
+
+_POWERS: dict[str, Callable[[_Power, float, int], SSAValue | None]] = {
+    "math.powf": _Power.real,
+    "math.fpowi": _Power.whole,
+    "math.ipowi": _Power.integer,
+    "complex.powi": _Power.complex,
+}
+
+
+def _exponential_quotient(division: arith.DivfOp) -> None:
+    """exp(a) / exp(b) is exp(a - b), where that is allowed and saves an exponential."""
+    top, bottom = division.lhs.owner, division.rhs.owner
+    if not isinstance(top, math.ExpOp | math.Exp2Op) or not isinstance(bottom, type(top)):
+        return
+    if not _flags(division) >= {FastMathFlag.ALLOW_RECIP, FastMathFlag.REASSOC}:
+        return
+    spare = [
+        op for op in dict.fromkeys((top, bottom)) if all(use.operation is division for use in op.result.uses)
+    ]
+    if not spare:
+        return
+
+    def kept(flags: Flags) -> arith.FastMathFlagsAttr:
+        return arith.FastMathFlagsAttr(flags - {FastMathFlag.NO_NANS, FastMathFlag.NO_INFS})
+
+    emitter = Emitter.before(division)
+    difference = emitter.op(arith.SubfOp, top.operand, bottom.operand, fastmath=kept(_flags(division)))
+    replace(division, [emitter.op(type(top), difference, fastmath=kept(_flags(top) & _flags(bottom)))])
+    for op in spare:
+        Rewriter.erase_op(op)

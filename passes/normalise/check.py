@@ -1,0 +1,76 @@
+"""The last word of normalisation: what is left must be what the rest of the compiler takes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import prod
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from ...ir.errors import TepalError
+from ...ir.functions import TENSOR_ADVICE
+from ...ir.limits import MAX_MEMORY_WORDS, MAX_NESTING
+from ...ir.types import element_type, is_float, is_integer, shape_of
+from ..emit import kernel_of
+from .views import is_root
+
+_SCALAR_DIALECTS = ("arith.", "math.")
+_OPS = frozenset(
+    {
+        *(
+            f"affine.{name}"
+            for name in ("for", "parallel", "if", "yield", "load", "store", "apply", "min", "max")
+        ),
+        *(f"scf.{name}" for name in ("for", "while", "condition", "if", "index_switch", "yield")),
+        *(f"memref.{name}" for name in ("load", "store", "alloc", "alloca", "get_global")),
+        "func.return",
+    }
+)
+
+
+@dataclass(frozen=True)
+class CheckNormalForm(ModulePass):
+    """Changes nothing. Refuses, at its line, any op or type that has no hardware."""
+
+    name = "check-normal-form"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = kernel_of(op)
+        for argument in function.args:
+            _check_value(argument, function)
+        _check_within(function, 0)
+
+
+def _check_within(parent: Operation, depth: int) -> None:
+    if parent.regions and depth > MAX_NESTING:
+        raise TepalError(f"loops and conditions are nested more than {MAX_NESTING} deep", parent)
+    for op in (op for region in parent.regions for block in region.blocks for op in block.ops):
+        for result in op.results:
+            _check_value(result, op)
+        if op.name not in _OPS and not op.name.startswith(_SCALAR_DIALECTS):
+            raise TepalError(f"tepal has no hardware for '{op.name}'; write it with loops and scalar ops", op)
+        _check_within(op, depth + 1)
+
+
+def _check_value(value: SSAValue, at: Operation) -> None:
+    kind, shape = value.type, shape_of(value.type)
+    if not isinstance(kind, MemRefType):
+        if not _is_scalar(kind):
+            raise TepalError(f"tepal has no hardware for the type {kind}. {TENSOR_ADVICE}", at)
+    elif not is_root(value):
+        raise TepalError(
+            "it is not known which memory this is; use the memory itself where it is accessed", at
+        )
+    elif None in shape or not _is_scalar(element_type(value.type)):
+        raise TepalError(f"expected a memory of fixed size that holds scalars, not {value.type}", at)
+    elif (words := prod(size or 0 for size in shape)) > MAX_MEMORY_WORDS:
+        raise TepalError(
+            f"this memory has {words:,} words, and the limit for one is {MAX_MEMORY_WORDS:,}", at
+        )
+
+
+def _is_scalar(kind: Attribute) -> bool:
+    return is_integer(kind) or is_float(kind)

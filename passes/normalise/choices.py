@@ -1,0 +1,208 @@
+"""A memory that is chosen at run time becomes a number, and each access to it a switch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial, reduce
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint
+
+from ...ir import arith, memref, ub
+from ...ir.errors import TepalError
+from ..analysis.linear import Linear
+from ..analysis.views import ancestors
+from ..build import INDEX
+from ..carried import Bundle, bundles, send
+from ..dead_code import remove_dead_code
+from ..emit import Emitter, kernel_of, replace, substitute
+from ..promote_scalars import promote
+from .memories import hoisted
+from .views import Allocation, is_root, is_view, uncast
+
+
+@dataclass(frozen=True)
+class ResolveMemrefs(ModulePass):
+    """No loop, branch or select passes a memref on any more.
+
+        %m = arith.select %c, %a, %b                %which = arith.select %c, %c0, %c1
+        %x = memref.load %m[%i]               ->    %x = scf.index_switch %which
+                                                      case 0 { load %a[%i] } default { load %b[%i] }
+
+    An allocation that a later trip of its loop can still read gets a buffer for each value that may hold it,
+    and one more. Each trip takes a buffer that none holds.
+    """
+
+    name = "resolve-memrefs"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = kernel_of(op)
+        resolver = _Resolver(function)
+        if resolver.sources:
+            resolver.run()
+            remove_dead_code(function)
+
+
+def _is_memory(value: SSAValue) -> bool:
+    return isinstance(value.type, MemRefType)
+
+
+class _Resolver:
+    def __init__(self, function: FuncOp) -> None:
+        self.function = function
+        self.ops = list(function.walk())
+        self.sources: dict[SSAValue, list[SSAValue]] = {}  # of each choice, what may flow into it
+        self.passes: list[tuple[Bundle, tuple[SSAValue, ...], tuple[SSAValue, ...]]] = []
+        for op in self.ops:
+            if isinstance(op, arith.SelectOp) and _is_memory(op.result):
+                self.sources[op.result] = [uncast(op.lhs), uncast(op.rhs)]
+            for bundle in bundles(op):
+                for sent, received in zip(bundle.sent(), bundle.received(), strict=True):
+                    if _is_memory(sent[0]):
+                        self.passes.append((bundle, sent, received))
+                        self.sources |= {value: [*map(uncast, sent)] for value in received}
+        self.options = {choice: self._trace(choice) for choice in self.sources}
+        self.numbers: dict[SSAValue, int] = {}
+        self.tags: dict[SSAValue, SSAValue] = {}
+        self.saved: dict[SSAValue, SSAValue] = {}  # the variable that keeps each operand of an option
+        self.buffers: dict[SSAValue, list[SSAValue]] = {}  # of each allocation among the options
+
+    def _trace(self, choice: SSAValue) -> list[SSAValue]:
+        """The memories and views that `choice` may be."""
+        found, work = {choice: None}, [choice]
+        while work:
+            fresh = [source for source in self.sources.get(work.pop(), ()) if source not in found]
+            found |= dict.fromkeys(fresh)
+            work += fresh
+        return [
+            each for each in found if each not in self.sources and not isinstance(each.owner, ub.PoisonOp)
+        ]
+
+    def run(self) -> None:
+        for bundle, _, received in self.passes:
+            self.tags |= zip(received, bundle.receive(INDEX), strict=True)
+        options = dict.fromkeys(option for each in self.options.values() for option in each)
+        holders = {option: self._holders(option) for option in options}
+        for option in sorted(options, key=lambda option: not is_root(option)):
+            self._prepare(option, holders[option])
+        for op in self.ops:
+            if isinstance(op, arith.SelectOp) and op.result in self.sources:
+                emitter = Emitter.before(op)
+                self.tags[op.result] = emitter.select(
+                    op.cond, self._tag(emitter, op.lhs), self._tag(emitter, op.rhs)
+                )
+        for bundle, sent, _ in self.passes:
+            for sender, value in zip(bundle.senders, sent, strict=True):
+                send(sender, [self._tag(Emitter.before(sender), value)])
+        senders = {sender for bundle, _, _ in self.passes for sender in bundle.senders}
+        for op in self.ops:
+            passes_on = any(result.first_use and _is_memory(result) for result in op.results)
+            if op not in senders and not passes_on and op.next_op:
+                self._dispatch(op)
+        promote(*self.saved.values())
+
+    def _holders(self, option: SSAValue) -> list[SSAValue]:
+        """The carried values that may hold what an earlier trip made at `option`."""
+        if not isinstance(op := option.owner, Operation) or isinstance(op, memref.GetGlobalOp):
+            return []
+        blocks = [each.parent for each in (op, *ancestors(op)) if each.parent]
+        return [
+            argument
+            for block in blocks
+            for argument in block.args
+            if option in self.options.get(argument, ())
+        ]
+
+    def _prepare(self, option: SSAValue, holders: list[SSAValue]) -> None:
+        """Makes `option` available wherever it may be chosen."""
+        op = option.owner
+        if isinstance(op, Allocation) and option not in self.buffers:
+            self.buffers[option] = [hoisted(op) for _ in range(len(holders) + 1)]
+            self.tags[option] = self._free_buffer(Emitter.before(op), self.buffers[option], holders)
+            if holders:
+                self.options[option] = [option]
+            else:
+                only = self.buffers[option][0]
+                self.buffers[only] = [only]
+                substitute(option, _as(Emitter.before(op), only, option))
+        elif isinstance(op, Operation) and is_view(op):
+            source = op.operands[0]
+            if holders or source in self.sources or len(self.buffers.get(source, ())) > 1:
+                raise TepalError(
+                    "this view is passed on from one trip of a loop to the next, or is of a memory chosen at"
+                    " run time; pass on an index instead, and take the view where it is used",
+                    op,
+                )
+            self._prepare(source, [])
+            for operand in op.operands[1:]:
+                if operand not in self.saved and not _is_memory(operand):
+                    top = Emitter(InsertPoint.at_start(self.function.body.block), op)
+                    self.saved[operand] = top.allocate(operand.type)
+                if operand in self.saved:
+                    Emitter.before(op).store(operand, self.saved[operand], ())
+
+    def _number(self, memory: SSAValue) -> int:
+        return self.numbers.setdefault(memory, len(self.numbers))
+
+    def _free_buffer(self, emitter: Emitter, buffers: list[SSAValue], holders: list[SSAValue]) -> SSAValue:
+        tag = emitter.number(self._number(buffers[0]), INDEX)
+        for buffer in buffers[1:]:
+            number = emitter.number(self._number(buffer), INDEX)
+            free = [emitter.compare("ne", self.tags[holder], number) for holder in holders]
+            tag = emitter.select(reduce(partial(emitter.op, arith.AndIOp), free), number, tag)
+        return tag
+
+    def _tag(self, emitter: Emitter, memory: SSAValue) -> SSAValue:
+        memory = uncast(memory)
+        return self.tags.get(memory) or emitter.number(self._number(memory), INDEX)
+
+    def _dispatch(self, op: Operation) -> None:
+        """Puts a copy of `op` in an arm for each memory that an operand of it may be."""
+        choice = next((root for root in map(_behind, op.operands) if root in self.tags), None)
+        if choice is None:
+            return
+        memories = [each for option in self.options[choice] for each in self.buffers.get(option, [option])]
+        emitter = Emitter.before(op)
+        if not memories:
+            raise TepalError("the memory here is never defined", op)
+        numbers = [self._number(memory) for memory in memories]
+        switch = emitter.switch(Linear.of(self.tags[choice]), numbers[1:], op.result_types)
+        for region, memory in zip(switch.regions, memories, strict=True):
+            arm = emitter.inside(region.block)
+            stand_in = _as(arm, self._rebuild(arm, memory), choice)
+            operands = {each: _rebase(arm, each, stand_in) for each in op.operands if _behind(each) is choice}
+            copy = arm.insert(op.clone(operands))
+            arm.finish(copy.results)
+            self._dispatch(copy)
+        replace(op, switch.results)
+
+    def _rebuild(self, emitter: Emitter, option: SSAValue) -> SSAValue:
+        if option in self.buffers:
+            return _as(emitter, self.buffers[option][0], option)
+        op = option.owner
+        if isinstance(op, Block | Allocation):
+            return option
+        operands = {each: emitter.load(self.saved[each], ()) for each in op.operands if each in self.saved}
+        operands |= {each: self._rebuild(emitter, each) for each in op.operands[:1]}
+        return emitter.insert(op.clone(operands)).results[0]
+
+
+def _behind(value: SSAValue) -> SSAValue:
+    while isinstance(value.owner, Operation) and is_view(value.owner) and _is_memory(value):
+        value = value.owner.operands[0]
+    return value
+
+
+def _rebase(emitter: Emitter, view: SSAValue, root: SSAValue) -> SSAValue:
+    """The same view of another root."""
+    if not isinstance(op := view.owner, Operation) or not is_view(op):
+        return root
+    return emitter.insert(op.clone({op.operands[0]: _rebase(emitter, op.operands[0], root)})).results[0]
+
+
+def _as(emitter: Emitter, memory: SSAValue, model: SSAValue) -> SSAValue:
+    return memory if memory.type == model.type else emitter.op(memref.CastOp, memory, to=model.type)

@@ -1,0 +1,85 @@
+"""Every local memory gets a fixed size and a place at the top of the function."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import prod
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ...ir import memref
+from ...ir.errors import TepalError
+from ...ir.limits import MAX_MEMORY_WORDS
+from ...ir.types import element_type
+from ..analysis.linear import interval
+from ..analysis.views import access_of, ancestors, shape_of
+from ..emit import Emitter, kernel_of, refresh_signature, replace
+from .views import Allocation
+
+
+@dataclass(frozen=True)
+class HoistMemories(ModulePass):
+    """Allocations move to the top of the function, as does one `memref.get_global` for each global.
+
+    A size that varies becomes the largest that it can be.
+    """
+
+    name = "hoist-memories"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = kernel_of(op)
+        tables: dict[str, Operation] = {}
+        for each in reversed(list(function.walk())):
+            if isinstance(each, Allocation):
+                for use in each.results[0].uses:
+                    if not isinstance(use.operation, ReturnOp) and access_of(use.operation) is None:
+                        raise TepalError(
+                            "this pass takes only loads and stores; run fold-views first", use.operation
+                        )
+                replace(each, [hoisted(each)])
+            elif isinstance(each, memref.GetGlobalOp):
+                first = tables.setdefault(each.name_.string_value(), each)
+                if first is each:
+                    each.detach()
+                    Rewriter.insert_op(each, InsertPoint.at_start(function.body.block))
+                else:
+                    replace(each, first.results)
+        refresh_signature(function)
+
+
+def hoisted(allocation: Allocation) -> SSAValue:
+    """A new memory of fixed size, at the top of the function, that can stand for `allocation`."""
+    memory = allocation.results[0]
+    # An array that is returned, or whose sizes are asked for, cannot be larger than the source says.
+    exact = any(access_of(use.operation) is None for use in memory.uses)
+    sizes = iter(allocation.dynamic_sizes)
+    shape = [_fixed(next(sizes), allocation, exact) if size < 0 else size for size in shape_of(memory)]
+    if prod(shape) > MAX_MEMORY_WORDS:
+        raise TepalError(
+            f"this memory can have {prod(shape):,} words, and the limit for one is {MAX_MEMORY_WORDS:,}",
+            allocation,
+        )
+    function = next(op for op in ancestors(allocation) if isinstance(op, FuncOp))
+    new = type(allocation).build(
+        operands=[[], []], result_types=[MemRefType(element_type(memory.type), shape)]
+    )
+    new.attributes |= allocation.attributes
+    new.results[0].name_hint = memory.name_hint
+    return Emitter(InsertPoint.at_start(function.body.block), allocation).insert(new).results[0]
+
+
+def _fixed(size: SSAValue, allocation: Operation, exact: bool) -> int:
+    low, high = interval(size)
+    if low != high and (exact or high > MAX_MEMORY_WORDS):
+        raise TepalError(
+            "the size of this memory is only known at run time; allocate the largest size that it needs",
+            allocation,
+        )
+    if high < 0:
+        raise TepalError(f"this memory has a size of {high}", allocation)
+    return high

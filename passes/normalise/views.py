@@ -1,0 +1,285 @@
+"""Views of memories become index arithmetic on the memories themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, cast
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IntegerAttr, MemRefType, ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from ...ir import memref
+from ...ir.errors import TepalError
+from ...ir.limits import MAX_NESTING
+from ...ir.syntax import join_mixed
+from ...ir.types import element_type
+from ..analysis.linear import Linear
+from ..analysis.views import access_of, shape_of
+from ..build import INDEX
+from ..dead_code import remove_dead_code
+from ..emit import Emitter, kernel_of, refresh_signature, replace, retype, substitute
+from ..indices import Indices, as_forms, flatten, multiply, unflatten
+
+Cast = memref.CastOp | memref.MemorySpaceCastOp
+Allocation = memref.AllocOp | memref.AllocaOp
+
+
+@dataclass(frozen=True)
+class CopyReturnedViews(ModulePass):
+    """A result that is part of a memory, or one of several memories, is copied to a memory of its own."""
+
+    name = "copy-returned-views"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = kernel_of(op)
+        end = cast(ReturnOp, function.body.block.last_op)
+        emitter = Emitter.before(end)
+        for position, value in enumerate(end.operands):
+            if isinstance(value.type, MemRefType) and not is_root(uncast(value)):
+                shape = shape_of(value)
+                sizes = [emitter.dimension(value, axis) for axis, size in enumerate(shape) if size < 0]
+                end.operands[position] = emitter.allocate(element_type(value.type), shape, sizes)
+                emitter.insert(memref.CopyOp(value, end.operands[position]))
+        refresh_signature(function)
+
+
+@dataclass(frozen=True)
+class FoldViews(ModulePass):
+    """Accesses go to the memory behind their view, copies become loops, and layouts are dropped.
+
+    %row = memref.subview %a[%i, 1] [1, 4] [1, 2]
+    %x = affine.load %row[%j]                       ->    %x = affine.load %a[%i, %j * 2 + 1]
+    """
+
+    name = "fold-views"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = kernel_of(op)
+        folder = _Folder()
+        for each in list(function.walk()):
+            folder.visit(each)
+        remove_dead_code(function)
+        allocations = [each.results[0] for each in function.walk() if isinstance(each, Allocation)]
+        for root in (*function.args, *allocations):
+            if isinstance(root.type, MemRefType) and not any(is_view(use.operation) for use in root.uses):
+                _drop_layout(root)
+        refresh_signature(function)
+
+
+def uncast(value: SSAValue) -> SSAValue:
+    while isinstance(value.owner, Cast):
+        value = value.owner.source
+    return value
+
+
+def is_root(memory: SSAValue) -> bool:
+    owner = memory.owner
+    if isinstance(owner, Operation):
+        return isinstance(owner, Allocation | memref.GetGlobalOp)
+    return isinstance(owner.parent_op(), FuncOp)
+
+
+def is_view(op: object) -> bool:
+    """Whether the first result of `op` is a view of its first operand."""
+    return type(op) in _VIEWS
+
+
+def _drop_layout(root: SSAValue) -> None:
+    if isinstance(allocation := root.owner, Allocation) and allocation.symbol_operands:
+        plain = Emitter.before(allocation).allocate(
+            element_type(root.type), shape_of(root), allocation.dynamic_sizes
+        )
+        replace(allocation, [plain])
+    else:
+        retype(root, MemRefType(element_type(root.type), shape_of(root)))
+
+
+@dataclass(frozen=True)
+class _View:
+    root: SSAValue
+    root_shape: Indices
+    shape: Indices
+    locate: Callable[[Emitter, Indices], Indices]  # from indices of the view to those of the root
+
+    def through(self, shape: Indices, step: Callable[[Emitter, Indices], Indices]) -> _View:
+        """A view of this one, whose indices `step` turns into this one's."""
+        return _View(self.root, self.root_shape, shape, lambda e, indices: self.locate(e, step(e, indices)))
+
+    def reshaped(self, shape: Indices) -> _View:
+        def step(emitter: Emitter, indices: Indices) -> Indices:
+            return self.element(emitter, flatten(emitter, indices, shape[1:]))
+
+        return self.through(shape, step)
+
+    def element(self, emitter: Emitter, position: Linear) -> Indices:
+        return unflatten(emitter, position, self.shape[1:]) if self.shape else ()
+
+    def whole(self, op: Operation) -> _View:
+        """The root, for an op that addresses it by offsets and strides."""
+        kind = cast(MemRefType, self.root.type)
+        dense = MemRefType(kind.element_type, kind.shape)
+        layout = zip(
+            (kind.get_offset(), *(kind.get_strides() or ())), (0, *(dense.get_strides() or ())), strict=False
+        )
+        if kind.get_strides() is None or any(None not in pair and pair[0] != pair[1] for pair in layout):
+            raise TepalError(f"'{op.name}' needs a contiguous row-major memory, not {kind}", op)
+        return _View(self.root, self.root_shape, self.root_shape, lambda _, indices: indices)
+
+
+def _subview(op: memref.SubviewOp, source: _View) -> _View:
+    offsets, sizes, strides = _ranges(op)
+    # A dimension that the result lacks has size 1, and so index 0.
+    kept: list[int] = []
+    wanted = shape_of(op.result)
+    for axis, size in enumerate(op.static_sizes.get_values()):
+        if len(kept) < len(wanted) and (size != 1 or wanted[len(kept)] == 1):
+            kept.append(axis)
+
+    def step(emitter: Emitter, indices: Indices) -> Indices:
+        moves = {
+            axis: multiply(emitter, index, strides[axis]) for axis, index in zip(kept, indices, strict=True)
+        }
+        return [offset + moves.get(axis, 0) for axis, offset in enumerate(offsets)]
+
+    return source.through([sizes[axis] for axis in kept], step)
+
+
+def _reinterpret(op: memref.ReinterpretCastOp, source: _View) -> _View:
+    (offset,), sizes, strides = _ranges(op)
+    whole = source.whole(op)
+
+    def step(emitter: Emitter, indices: Indices) -> Indices:
+        moves = (multiply(emitter, *pair) for pair in zip(indices, strides, strict=True))
+        return whole.element(emitter, sum(moves, offset))
+
+    return whole.through(sizes, step)
+
+
+def _ranges(op: memref.SubviewOp | memref.ReinterpretCastOp) -> list[list[Linear]]:
+    lists = (op.static_offsets, op.offsets), (op.static_sizes, op.sizes), (op.static_strides, op.strides)
+    return [as_forms(join_mixed(*each)) for each in lists]
+
+
+def _groups(reassociation: ArrayAttr[ArrayAttr[IntegerAttr]], items: Indices) -> list[Indices]:
+    return [[items[axis.value.data] for axis in group] for group in reassociation]
+
+
+def _collapse(op: memref.CollapseShapeOp, source: _View) -> _View:
+    groups, here = _groups(op.reassociation, source.shape), Emitter.before(op)
+
+    def step(emitter: Emitter, indices: Indices) -> Indices:
+        parts = [unflatten(emitter, index, sizes[1:]) for index, sizes in zip(indices, groups, strict=True)]
+        return [index for part in parts for index in part] or [Linear()] * len(source.shape)
+
+    return source.through([reduce(partial(multiply, here), sizes) for sizes in groups], step)
+
+
+def _expand(op: memref.ExpandShapeOp, source: _View) -> _View:
+    shape = as_forms(join_mixed(op.static_output_shape, op.output_shape))
+
+    def step(emitter: Emitter, indices: Indices) -> Indices:
+        groups = zip(_groups(op.reassociation, indices), _groups(op.reassociation, shape), strict=True)
+        return [flatten(emitter, group, sizes[1:]) for group, sizes in groups]
+
+    return source.through(shape, step)
+
+
+def _reshape(op: memref.ReshapeOp, source: _View) -> _View:
+    emitter = Emitter.before(op)
+
+    def size(axis: int) -> SSAValue:
+        return emitter.resize(emitter.load(op.shape, [Linear(axis)]), INDEX, is_signed=True)
+
+    return source.reshaped(as_forms(size(axis) if n < 0 else n for axis, n in enumerate(shape_of(op.result))))
+
+
+def _metadata(op: memref.ExtractStridedMetaDataOp, source: _View) -> _View:
+    emitter, whole, rank = Emitter.before(op), source.whole(op), len(source.shape)
+
+    def position(moved: int | None) -> Linear:
+        indices = source.locate(emitter, [Linear(axis == moved) for axis in range(rank)])
+        return flatten(emitter, indices, whole.shape[1:])
+
+    offset = position(None)
+    strides = [position(axis) - offset for axis in range(rank)]
+    for result, form in zip(op.results[1:], (offset, *source.shape, *strides), strict=True):
+        substitute(result, emitter.value(form))
+    return whole.reshaped(())
+
+
+_VIEWS: dict[type, Callable[[Any, _View], _View]] = {
+    memref.CastOp: lambda op, source: source,
+    memref.MemorySpaceCastOp: lambda op, source: source,
+    memref.SubviewOp: _subview,
+    memref.ReinterpretCastOp: _reinterpret,
+    memref.CollapseShapeOp: _collapse,
+    memref.ExpandShapeOp: _expand,
+    memref.ReshapeOp: _reshape,
+    memref.ExtractStridedMetaDataOp: _metadata,
+}
+
+
+class _Folder:
+    def __init__(self) -> None:
+        self.views: dict[SSAValue, _View] = {}
+        self.depths: dict[SSAValue, int] = {}
+
+    def view(self, memory: SSAValue, at: Operation) -> _View:
+        if memory in self.views:
+            return self.views[memory]
+        if not is_root(memory) and DYNAMIC_INDEX in shape_of(memory):
+            raise TepalError("the memory here is chosen at run time; run resolve-memrefs first", at)
+        given = iter(memory.owner.operands if isinstance(memory.owner, Allocation) else ())
+        sizes = [next(given, None) if size < 0 else size for size in shape_of(memory)]
+        if None in sizes:
+            raise TepalError("the memory here has a `?` size; run bind-sizes first", at)
+        shape = as_forms(size for size in sizes if size is not None)
+        return _View(memory, shape, shape, lambda _, indices: indices)
+
+    def visit(self, op: Operation) -> None:
+        if is_view(op):
+            self.depths[op.results[0]] = depth = self.depths.get(op.operands[0], 0) + (
+                not isinstance(op, Cast)
+            )
+            if depth > MAX_NESTING:
+                raise TepalError(f"this is a view of views more than {MAX_NESTING} deep", op)
+            self.views[op.results[0]] = _VIEWS[type(op)](op, self.view(op.operands[0], op))
+        elif isinstance(op, memref.CopyOp):
+            _copy(Emitter.before(op), self.view(op.source, op), self.view(op.destination, op))
+            replace(op)
+        elif isinstance(op, memref.DimOp):
+            replace(op, [_dimension(Emitter.before(op), self.view(op.source, op).shape, op.index)])
+        elif isinstance(op, ReturnOp):
+            op.operands = [uncast(value) for value in op.operands]
+        elif any(operand in self.views for operand in op.operands[:2]) and (access := access_of(op)):
+            emitter, view = Emitter.before(op), self.views[access.memory]
+            indices = view.locate(emitter, access.indices)
+            if access.stored is not None:
+                emitter.store(access.stored, view.root, indices)
+            replace(op, [emitter.load(view.root, indices)] if op.results else [])
+
+
+def _dimension(emitter: Emitter, shape: Indices, axis: SSAValue) -> SSAValue:
+    size = emitter.number(0, INDEX)
+    for position, form in enumerate(shape):
+        size = emitter.select(emitter.compare("eq", axis, position), emitter.value(form), size)
+    return size
+
+
+def _copy(emitter: Emitter, source: _View, target: _View) -> None:
+    """Within one memory the two may overlap, so the data goes through a buffer."""
+    if source.root is target.root:
+        sizes = [emitter.value(size) for size in source.shape if size.constant is None]
+        shape = [DYNAMIC_INDEX if size.constant is None else size.offset for size in source.shape]
+        memory = emitter.allocate(element_type(source.root.type), shape, sizes)
+        buffer = _View(memory, source.shape, source.shape, lambda _, indices: indices)
+        _copy(emitter, source, buffer)
+        source = buffer
+    with emitter.nest(source.shape) as (inner, indices):
+        value = inner.load(source.root, source.locate(inner, indices))
+        inner.store(value, target.root, target.locate(inner, indices))
