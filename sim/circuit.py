@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from amaranth.lib import wiring
 
 from ..backend.interface import Interface
-
-if TYPE_CHECKING:
-    from amaranth.lib import wiring
-
 
 WAVES = "waves.vcd"  # what a simulator leaves in its folder when asked for waves
 
 
-class Circuit(Protocol):
-    """One design in each of the forms that some simulator reads."""
+@dataclass(frozen=True)
+class Circuit:
+    """One design in each of the forms that some simulator reads. The costly ones are made on demand."""
 
-    @property
-    def interface(self) -> Interface: ...
-
-    @property
-    def rtlil(self) -> str: ...
-
-    @property
-    def verilog(self) -> str: ...
-
-    def component(self) -> wiring.Component:
-        """A new instance, in the `sync` domain."""
-        ...
+    interface: Interface
+    rtlil: str
+    verilog: Callable[[], str]
+    component: Callable[[], wiring.Component]  # a new instance, in the `sync` domain

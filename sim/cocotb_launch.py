@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import os
 import pickle
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import gettempdir
 
 from cocotb_tools import config
 from find_libpython import find_libpython
@@ -22,6 +24,16 @@ from .circuit import WAVES, Circuit
 from .host import Job, Observation, Progress, ports
 
 BENCH = "tepal_cocotb_bench"
+OLDEST_VERILATOR = 5.036  # that cocotb works with
+
+
+def has_icarus() -> bool:
+    return bool(tools.find("iverilog") and tools.find("vvp") and find_libpython())
+
+
+def has_verilator() -> bool:
+    program = tools.find("verilator")
+    return bool(program and tools.find("make") and find_libpython() and _is_recent(program))
 
 
 def icarus(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Progress) -> Observation:
@@ -34,6 +46,8 @@ def icarus(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Prog
 
 def verilator(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Progress) -> Observation:
     program, libraries = _program("verilator"), str(config.libs_dir)
+    if not _is_recent(program):
+        raise TepalError(f"cocotb needs Verilator {OLDEST_VERILATOR} or later, and {program} is older")
     sources = _write_sources(circuit, folder, waves=False)
     # Make cannot take paths with spaces, so it sees cocotb's files through links.
     (folder / "cocotb").symlink_to(libraries)
@@ -69,9 +83,14 @@ def _program(name: str) -> str:
     return tools.require(name, advice="install it, or choose another --simulator")
 
 
+def _is_recent(verilator: str) -> bool:
+    version = re.search(r"Verilator (\d+\.\d+)", tools.run([verilator, "--version"], Path(gettempdir())))
+    return version is not None and float(version[1]) >= OLDEST_VERILATOR
+
+
 def _write_sources(circuit: Circuit, folder: Path, waves: bool) -> list[str]:
     (folder / "bench.v").write_text(_bench(circuit.interface, waves))
-    (folder / "design.v").write_text(circuit.verilog)
+    (folder / "design.v").write_text(circuit.verilog())
     return ["bench.v", "design.v"]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from amaranth.hdl import ClockDomain, Module, Signal
 from amaranth.sim import Simulator, SimulatorContext
@@ -29,7 +30,7 @@ class AmaranthPins:
         return self._context.get(self._signals[port].as_unsigned())
 
     async def tick(self) -> None:
-        await self._context.tick()
+        await self._context.tick("sync")
 
     async def wait(self, port: str, limit: int) -> int | None:
         waited = 0
@@ -46,7 +47,9 @@ def simulate(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Pr
     top.domains.sync = domain = ClockDomain()
     top.submodules.dut = component = circuit.component()
     names = all_ports(circuit.interface)
-    signals = {name: domain.rst if name == "rst" else getattr(component, name) for name in names}
+    signals: dict[str, Any] = {
+        name: domain.rst if name == "rst" else getattr(component, name) for name in names
+    }
     observations: list[Observation] = []
 
     async def bench(context: SimulatorContext) -> None:

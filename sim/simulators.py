@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..ir.errors import TepalError
-from . import cocotb_launch, cxxrtl, pysim, tools
+from . import cocotb_launch, cxxrtl, pysim
 from .circuit import WAVES, Circuit
 from .files import replacing
 from .host import Job, Observation, Progress, quiet
@@ -20,18 +20,14 @@ SHORT_SECONDS = 4.0
 
 @dataclass(frozen=True)
 class Simulator:
-    """A way to simulate, with its rough cost in seconds for a design of a thousand RTLIL cells."""
+    """A way to simulate, and roughly how many seconds each part of it takes."""
 
     simulate: Callable[[Circuit, Job, Path, bool, Progress], Observation]
-    programs: tuple[tuple[str, ...], ...]  # it needs one of each group
-    launch: float  # whatever the design's size
-    build: float
-    cycle: float
-    word: float  # to load one word and read it back, whatever the design's size
-
-    @property
-    def installed(self) -> bool:
-        return all(tools.find(*group) for group in self.programs)
+    installed: Callable[[], bool]
+    launch: float
+    build: float  # for each thousand RTLIL cells
+    cycle: float  # for each thousand RTLIL cells
+    word: float  # to load it and read it back
 
     def seconds(self, circuit: Circuit, job: Job) -> float:
         size = circuit.rtlil.count(" cell ") / 1000
@@ -41,23 +37,21 @@ class Simulator:
 
 
 SIMULATORS = {
-    "icarus": Simulator(cocotb_launch.icarus, (("iverilog",), ("vvp",)), 0.8, 0.5, 1e-4, 2e-4),
-    "verilator": Simulator(cocotb_launch.verilator, (("verilator",), ("make",)), 12, 3, 1e-6, 2e-4),
-    "cxxrtl": Simulator(cxxrtl.simulate, (tools.YOSYS, cxxrtl.COMPILERS), 2, 2, 1e-6, 1e-5),
-    "amaranth": Simulator(pysim.simulate, (), 0, 0.5, 1e-3, 2e-4),
+    "icarus": Simulator(cocotb_launch.icarus, cocotb_launch.has_icarus, 0.8, 0.5, 1e-4, 2e-4),
+    "verilator": Simulator(cocotb_launch.verilator, cocotb_launch.has_verilator, 12, 3, 1e-6, 2e-4),
+    "cxxrtl": Simulator(cxxrtl.simulate, cxxrtl.installed, 2, 2, 1e-6, 1e-5),
+    "amaranth": Simulator(pysim.simulate, lambda: True, 0, 0.5, 1e-3, 2e-4),
 }
 
 
 def choose(circuit: Circuit, job: Job) -> str:
     """Icarus for a short job, else the quickest that is installed. Amaranth's is the last resort."""
-    seconds = {
-        name: simulator.seconds(circuit, job)
-        for name, simulator in SIMULATORS.items()
-        if simulator.programs and simulator.installed
-    }
-    if "icarus" in seconds and seconds["icarus"] <= SHORT_SECONDS:
-        return "icarus"
-    return min(seconds, key=seconds.__getitem__, default="amaranth")
+
+    def rank(name: str) -> tuple[bool, float]:
+        seconds = SIMULATORS[name].seconds(circuit, job)
+        return name == "amaranth", 0 if name == "icarus" and seconds <= SHORT_SECONDS else seconds
+
+    return next(name for name in sorted(SIMULATORS, key=rank) if SIMULATORS[name].installed())
 
 
 def simulate(

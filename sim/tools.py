@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import shutil
-import signal
 import subprocess
 import sysconfig
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from ..ir.errors import TepalError
 
@@ -41,6 +42,13 @@ def fingerprint(program: str) -> str:
     return f"{os.path.realpath(program)} {status.st_size} {status.st_mtime_ns}"
 
 
+def kill_children(pid: int) -> None:
+    """Kill every process that the process `pid` started, and those that they started."""
+    for child in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+
+
 def run(
     command: Sequence[str],
     folder: Path,
@@ -62,7 +70,6 @@ def run(
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         errors="replace",
-        process_group=0,
     ) as process:
         try:
             for line in process.stdout or ():
@@ -71,8 +78,10 @@ def run(
                     on_line(line)
             process.wait()
         except BaseException:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(process.pid).suspend()
+                kill_children(process.pid)
+            process.kill()
             process.wait()
             raise
     output = "".join(tail).rstrip()

@@ -1,0 +1,50 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..kernel import load
+from ..settings import Settings
+
+Command = Callable[..., None]
+
+# Whether a file exists is not checked here: a missing one is bad input, not bad usage.
+FILE = click.Path(path_type=Path, readable=False)
+
+save = click.option("--save", type=FILE, help="Write the arrays and results to a .npz, .json or .yaml file.")
+
+
+def kernel_options(command: Command) -> Command:
+    """Give a command the arguments `kernel` (with its settings), `data` and `as_json`."""
+
+    @click.argument("file", type=FILE)
+    @click.option("--top", metavar="NAME", help="The function to take.  [default: the one nobody calls]")
+    @click.option("--config", type=FILE, help="A YAML file of settings; flags override it.")
+    @click.option(
+        "--data", type=FILE, help="Inputs, as .npz, JSON or YAML; they give `?` dimensions their sizes."
+    )
+    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+    @wraps(command)
+    def with_kernel(file: Path, config: Path | None, **options: Any) -> None:
+        flags = {name: options.pop(name, None) for name in ("top", "factor", "clock")}
+        settings = Settings.of(config).override(**flags)
+        command(load(file, settings), **options)
+
+    return with_kernel
+
+
+def hardware_options(command: Command) -> Command:
+    """`kernel_options`, and the flags that shape the hardware."""
+    factor = click.option(
+        "--factor", type=click.IntRange(min=1), help="Loop iterations a cycle.  [default: 1]"
+    )
+    clock = click.option(
+        "--clock", type=float, metavar="MHZ", help="The clock rate to aim at.  [default: 100]"
+    )
+    return kernel_options(factor(clock(command)))

@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from ...sim import data as data_files
+from ..kernel import Kernel
+from . import options, output
+
+SHOWN_ELEMENTS = 64  # a larger array is shown by its corners
+
+
+@click.command("run")
+@options.kernel_options
+@options.save
+def command(kernel: Kernel, data: Path | None, as_json: bool, save: Path | None) -> None:
+    """Execute FILE in software: the reference that the hardware must match."""
+    execution = kernel.run(data)
+    output.warn(execution.warnings)
+    if save:
+        data_files.save(save, execution.outputs)
+    values = [
+        f"{key} = {np.array2string(value, threshold=SHOWN_ELEMENTS, prefix=f'{key} = ')}"
+        for key, value in execution.outputs.items()
+        if not save
+    ]
+    facts = {"steps": execution.steps, "warnings": execution.warnings}
+    output.answer(as_json, facts, "\n".join([*values, f"{execution.steps:,} steps"]))

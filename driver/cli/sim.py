@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from ...ir.errors import TepalError
+from ...sim import data as data_files
+from ...sim.simulators import SIMULATORS
+from ..design import Design
+from ..kernel import Kernel
+from . import options, output
+
+
+@click.command("sim")
+@options.hardware_options
+@options.save
+@click.option("--simulator", type=click.Choice(SIMULATORS, False), help="[default: the quickest for the job]")
+@click.option("--vcd", type=options.FILE, help="Write the waves to this file.")
+@click.option(
+    "--max-cycles", type=click.IntRange(min=1), help="Give up after this long.  [default: from the run]"
+)
+def command(
+    kernel: Kernel,
+    data: Path | None,
+    as_json: bool,
+    save: Path | None,
+    simulator: str | None,
+    vcd: Path | None,
+    max_cycles: int | None,
+) -> None:
+    """Compile FILE, simulate the hardware and compare it with the reference run."""
+    with output.progress_bar() as progress:
+        inputs = data and kernel.inputs(data)
+        design = Design.of(kernel, inputs)
+        result = design.simulate(
+            inputs, simulator=simulator, vcd=vcd, max_cycles=max_cycles, progress=progress
+        )
+    output.warn(result.reference.warnings)
+    if result.simulator == "amaranth" and simulator is None:
+        output.note(
+            "tepal: note: Icarus and Verilator are not installed, so this used Amaranth's own simulator"
+        )
+    if save and result.match:
+        data_files.save(save, result.outputs)
+    facts = {name: getattr(result, name) for name in ("cycles", "match", "simulator", "mismatch", "ulp")}
+    output.answer(as_json, facts | {"steps": result.reference.steps}, f"{design.report}\n\n{result}")
+    if result.mismatch:
+        raise TepalError(result.mismatch)

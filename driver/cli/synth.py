@@ -1,0 +1,59 @@
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from ...ir.errors import Place
+from ..design import Design
+from ..kernel import Kernel
+from ..report import table
+from ..synthesis import ECP5_PARTS, ECP5_SPEEDS, FAMILIES, Synthesis, Target
+from . import options, output
+
+
+@click.command("synth", context_settings={"show_default": True})
+@options.hardware_options
+@click.option(
+    "--device", type=click.Choice(FAMILIES, False), default=Target.device, help="ECP5 or Xilinx 7-series."
+)
+@click.option(
+    "--part", type=click.Choice(ECP5_PARTS, False), default=Target.part, help="The size of the ECP5."
+)
+@click.option("--speed", type=click.Choice(ECP5_SPEEDS), default=Target.speed, help="The ECP5's speed grade.")
+@click.option("--route/--no-route", default=Target.route, help="Place and route, to find the clock rate.")
+def command(
+    kernel: Kernel, data: Path | None, as_json: bool, device: str, part: str, speed: int, route: bool
+) -> None:
+    """Compile FILE, and measure its area and clock rate with Yosys and nextpnr."""
+    with output.progress_bar() as progress:
+        result = Design.of(kernel, data).synthesise(Target(device, part, speed, route), progress=progress)
+    if device == "ecp5" and route and result.fmax_mhz is None:
+        output.note("tepal: note: no clock rate without nextpnr-ecp5; install it, or tepal's `synth` extra")
+    facts = asdict(result) | {"critical_line": result.critical_line}
+    output.answer(as_json, facts, "\n".join([_area(result), *_timing(result, kernel)]))
+
+
+def _area(result: Synthesis) -> str:
+    target = result.target
+    device = f"ecp5-{target.part}, grade {target.speed}" if target.device == "ecp5" else target.device
+    return table(
+        ("device", "LUT", "FF", "DSP", "BRAM"), [(device, result.lut, result.ff, result.dsp, result.bram)]
+    )
+
+
+def _timing(result: Synthesis, kernel: Kernel) -> list[str]:
+    if result.fmax_mhz is None:
+        return []
+    clock = kernel.settings.clock
+    lines = [
+        "",
+        f"{result.fmax_mhz:.1f} MHz, which {'meets' if result.fmax_mhz >= clock else 'misses'} {clock:g} MHz",
+    ]
+    if result.critical_path:
+        lines.append(f"critical path: {' -> '.join(dict.fromkeys(result.critical_path))}")
+    if result.critical_line:
+        source = output.excerpt(Place(kernel.file, result.critical_line, 1))[:1]
+        lines += [f"{kernel.file}:{result.critical_line}: note: the critical path comes from here", *source]
+    return lines

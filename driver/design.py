@@ -1,0 +1,148 @@
+"""A compiled kernel, and all that can be done with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ..backend import design as scheduled
+from ..backend import rtl
+from ..backend.interface import Interface
+from ..backend.lowering import lower
+from ..backend.summary import Summary, summarise
+from ..ir.errors import TepalError
+from ..passes import pipeline
+from ..sim import algorithms
+from ..sim.circuit import Circuit
+from ..sim.files import replacing
+from ..sim.host import Progress, quiet
+from . import flow
+from .kernel import Data, Kernel
+from .report import Report
+from .settings import unknown
+from .synthesis import Synthesis, Target, synthesise
+
+if TYPE_CHECKING:
+    from ..sim.verification import Simulation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    """Hardware for a kernel. Its text forms are made when first asked for."""
+
+    kernel: Kernel  # its settings hold the sizes that the hardware was built for
+    schedule: scheduled.Design
+    algorithms: (
+        ModuleOp | None
+    )  # for a kernel with no single right answer, the IR that the hardware must match
+
+    @staticmethod
+    def of(kernel: Kernel, data: Data = None) -> Design:
+        """Compile `kernel`. The data, if any, only gives `?` dimensions their sizes."""
+        kernel = replace(kernel, settings=kernel.settings.override(sizes=kernel.sizes(data)))
+        module = kernel.module.clone()
+        pipeline.run(module, flow.front(kernel))
+        if algorithms.reassociates(module):
+            standard = module  # as the rest of the passes leave it: they choose the order
+        elif algorithms.approximates(module) or algorithms.has_powers(kernel.module):
+            standard = module.clone()
+        else:
+            standard = None
+        pipeline.run(module, flow.back(kernel))
+        return Design(kernel, lower(module, kernel.settings.clock), standard)
+
+    @property
+    def interface(self) -> Interface:
+        return self.schedule.interface
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarise(self.schedule)
+
+    @property
+    def report(self) -> Report:
+        settings, summary = self.kernel.settings, self.summary
+        return Report(
+            self.interface.name,
+            settings.factor,
+            settings.clock,
+            summary.loops,
+            summary.arrays,
+            summary.units,
+            self.interface,
+        )
+
+    @cached_property
+    def rtlil(self) -> str:
+        return rtl.rtlil(self.schedule)
+
+    @cached_property
+    def verilog(self) -> str:
+        return rtl.to_verilog(self.rtlil)
+
+    def component(self) -> rtl.Accelerator:
+        """A new Amaranth component, to use as a submodule."""
+        return rtl.Accelerator(self.schedule)
+
+    def write(self, folder: str | PathLike[str], emit: Iterable[str] = ("verilog",)) -> list[Path]:
+        """Write the hardware in each of the formats, and report.json. No file changes until all are ready."""
+        texts: dict[str, str] = {}
+        for name in emit:
+            if name not in FORMATS:
+                raise TepalError(unknown("format", name, FORMATS))
+            texts |= FORMATS[name](self)
+        texts["report.json"] = self.report.as_json()
+        with ExitStack() as files:
+            for name, text in texts.items():
+                files.enter_context(replacing(Path(folder, name))).write_text(text, encoding="utf-8")
+        return [Path(folder, name) for name in texts]
+
+    def simulate(
+        self,
+        data: Data = None,
+        *,
+        simulator: str | None = None,
+        vcd: str | PathLike[str] | None = None,
+        max_cycles: int | None = None,
+        progress: Progress = quiet,
+    ) -> Simulation:
+        """Run the hardware through its ports, and compare it with the reference run of the source."""
+        from ..sim.verification import Candidate, verify  # the simulators take a while to import
+
+        inputs = self.kernel.inputs(data)
+        if (given := self.kernel.sizes(inputs)) != (built := self.kernel.sizes()):
+            raise TepalError(f"the design was built for the sizes {built}, but the data has {given}")
+        progress("running the reference", 0, 0)
+        reference = self.kernel.run(inputs)
+        progress("elaborating", 0, 0)
+        circuit = Circuit(self.interface, self.rtlil, lambda: self.verilog, self.component)
+        return verify(
+            Candidate(circuit, self.summary, self.algorithms),
+            self.kernel.function,
+            inputs,
+            reference,
+            simulator=simulator,
+            vcd=None if vcd is None else Path(vcd),
+            max_cycles=max_cycles,
+            progress=progress,
+        )
+
+    def synthesise(self, target: Target | None = None, *, progress: Progress = quiet) -> Synthesis:
+        """Measure the area and, on an ECP5, the clock rate."""
+        return synthesise(
+            self.verilog, self.interface.name, target, clock=self.schedule.clock, progress=progress
+        )
+
+
+# What each of `--emit`'s formats writes, by file name.
+FORMATS: Mapping[str, Callable[[Design], dict[str, str]]] = {
+    "verilog": lambda design: {f"{design.interface.name}.v": design.verilog},
+    "rtlil": lambda design: {f"{design.interface.name}.il": design.rtlil},
+}

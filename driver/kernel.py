@@ -1,0 +1,111 @@
+"""A kernel as its source has it: read, given inputs, and run in software."""
+
+from __future__ import annotations
+
+import linecache
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+
+from ..frontend.mlir import parse
+from ..ir.errors import Place, TepalError
+from ..ir.functions import functions, top_function
+from ..ir.limits import MAX_SOURCE_BYTES
+from ..ir.types import shape_of
+from ..sim import data as data_files
+from ..sim.arrays import Field, arguments, conform
+from ..sim.reference import Execution, execute
+from .settings import Settings, unknown
+
+# MLIR text (a string with a brace in it), or a path; "-" is standard input.
+Source = str | PathLike[str]
+# Values by argument name or as "arg0", a data file, or None for seeded random values.
+Data = Mapping[str, ArrayLike] | str | PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The unoptimised IR, which nothing changes, and the settings that go with it."""
+
+    file: str
+    module: ModuleOp
+    function: FuncOp
+    settings: Settings
+
+    def inputs(self, data: Data = None) -> dict[str, np.ndarray]:
+        """Every argument in its own type, keyed "arg0", "arg1" and so on."""
+        if data is None:
+            return data_files.random_inputs(self.module, top=self.settings.top, sizes=self.sizes())
+        if not isinstance(data, Mapping):
+            return data_files.load(Path(data), self.function)
+        inputs: dict[str, np.ndarray] = {}
+        for name, value in data.items():
+            field = self._argument(name)
+            if field.key in inputs:
+                raise TepalError(f"{field} is given twice", self.function)
+            try:
+                inputs[field.key] = conform(np.asarray(value), field)
+            except ValueError as error:
+                raise TepalError(f"the input {field} {error}", self.function) from None
+        if missing := [str(field) for field in arguments(self.function) if field.key not in inputs]:
+            raise TepalError(f"there is no input for {', '.join(missing)}", self.function)
+        return inputs
+
+    def sizes(self, data: Data = None) -> dict[str, tuple[int, ...]]:
+        """The shapes of the arguments with a `?`: from the data if there is any, else from the settings."""
+        if data is not None:
+            return data_files.sizes_of(self.inputs(data), self.function)
+        sizes = {}
+        for name, given in self.settings.sizes.items():
+            field = self._argument(name, self.settings.places.get(("sizes", name)))
+            shape = shape_of(field.type)
+            if len(given) != len(shape) or any(a not in (None, b) for a, b in zip(shape, given, strict=True)):
+                raise self.settings.error(f"{list(given)} is not a shape for {field.type}", "sizes", name)
+            if None in shape:
+                sizes[field.key] = tuple(given)
+        return sizes
+
+    def run(self, data: Data = None) -> Execution:
+        """The reference run."""
+        return execute(self.module, self.inputs(data), top=self.settings.top)
+
+    def _argument(self, name: str, place: Place | None = None) -> Field:
+        fields = arguments(self.function)
+        known = {field.name: field for field in fields} | {field.key: field for field in fields}
+        if name not in known:
+            raise TepalError(unknown("argument", name, known), place or self.function)
+        return known[name]
+
+
+def load(source: Source, settings: Settings | None = None) -> Kernel:
+    """Read a kernel."""
+    settings = settings or Settings()
+    file, text = ("<text>", source) if isinstance(source, str) and "{" in source else _read(Path(source))
+    # Messages show their line from here, so that they can do so for standard input too.
+    linecache.cache[file] = (len(text), None, text.split("\n"), file)
+    module = parse(text, file)
+    if settings.top and (place := settings.places.get(("top",))) and settings.top not in functions(module):
+        raise TepalError(unknown("function", settings.top, functions(module)), place)
+    kernel = Kernel(file, module, top_function(module, settings.top), settings)
+    kernel.sizes()
+    return kernel
+
+
+def _read(path: Path) -> tuple[str, str]:
+    piped = str(path) == "-"
+    try:
+        with open(sys.stdin.fileno() if piped else path, encoding="utf-8-sig", closefd=not piped) as file:
+            return "<stdin>" if piped else str(path), file.read(MAX_SOURCE_BYTES + 1)
+    except OSError as error:
+        raise TepalError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise TepalError(
+            f"cannot read {path}: expected MLIR as UTF-8 text, not bytecode or another encoding"
+        ) from error

@@ -1,0 +1,3 @@
+from tepal.driver.cli import main
+
+main()
