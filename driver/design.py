@@ -18,6 +18,7 @@ from ..backend.interface import Interface
 from ..backend.lowering import lower
 from ..backend.summary import Summary, summarise
 from ..ir.errors import TepalError
+from ..ir.functions import clone
 from ..passes import pipeline
 from ..sim import algorithms
 from ..sim.circuit import Circuit
@@ -47,7 +48,7 @@ class Design:
     def of(kernel: Kernel, data: Data = None) -> Design:
         """Compile `kernel`. The data, if any, only gives `?` dimensions their sizes."""
         kernel = replace(kernel, settings=kernel.settings.override(sizes=kernel.sizes(data)))
-        module = kernel.module.clone()
+        module = clone(kernel.module)
         pipeline.run(module, flow.front(kernel))
         if algorithms.reassociates(module):
             standard = module  # as the rest of the passes leave it: they choose the order

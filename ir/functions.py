@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from xdsl.dialects.builtin import ModuleOp, TensorType, UnrankedTensorType
 from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import SSAValue
 
 from .errors import TepalError
 from .limits import MAX_NESTING
 
 BUFFERIZE = (
     "mlir-opt --convert-elementwise-to-linalg"
-    " --one-shot-bufferize='bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map'"
+    " --one-shot-bufferize='bufferize-function-boundaries"
+    " function-boundary-type-conversion=identity-layout-map'"
     " --convert-linalg-to-affine-loops"
 )
 TENSOR_ADVICE = f"tepal reads loops over memrefs; lower tensors and linalg to those with: {BUFFERIZE}"
@@ -18,6 +20,15 @@ TENSOR_ADVICE = f"tepal reads loops over memrefs; lower tensors and linalg to th
 
 def functions(module: ModuleOp) -> dict[str, FuncOp]:
     return {op.sym_name.data: op for op in module.ops if isinstance(op, FuncOp)}
+
+
+def clone(module: ModuleOp) -> ModuleOp:
+    """As `module.clone()`, which would shorten names such as `%in_0` and `%in_1` to `%in`."""
+    values: dict[SSAValue, SSAValue] = {}
+    copy = module.clone(values)
+    for old, new in values.items():
+        new._name = old.name_hint
+    return copy
 
 
 def _calls(function: FuncOp) -> list[CallOp]:
@@ -35,9 +46,8 @@ def top_function(module: ModuleOp, name: str | None = None) -> FuncOp:
         raise TepalError(
             f"there is no function '{name}' with a body; choose from {', '.join(defined)}", module
         )
-    if any(
-        isinstance(value.type, TensorType | UnrankedTensorType) for op in top.walk() for value in op.operands
-    ):
+    values = [*top.args, *(result for op in top.walk() for result in op.results)]
+    if any(isinstance(value.type, TensorType | UnrankedTensorType) for value in values):
         raise TepalError(f"@{top.sym_name.data} works on tensors. {TENSOR_ADVICE}", top)
     return top
 
@@ -58,7 +68,7 @@ def _only_root(defined: dict[str, FuncOp]) -> FuncOp:
 
 
 def call_order(module: ModuleOp, top: FuncOp) -> list[FuncOp]:
-    """`top` and all that it reaches, each function after those it calls. Refuses calls that hardware cannot make."""
+    """`top` and all it reaches, each after those it calls. Refuses calls that hardware cannot make."""
     known = functions(module)
     heights: dict[FuncOp, int] = {}
 

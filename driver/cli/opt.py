@@ -12,6 +12,7 @@ from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
+from ...ir.functions import clone
 from ...ir.printing import to_text
 from ...passes import pipeline
 from .. import flow
@@ -104,7 +105,7 @@ def command(
 ) -> None:
     """Run passes on FILE and print the MLIR."""
     passes = [each for step in steps for each in _expand(step, kernel, data)]
-    module = kernel.module.clone()
+    module = clone(kernel.module)
     if not any(isinstance(each, ApplySettings) for each in passes):
         pipeline.run(module, [ApplySettings(kernel.settings)])
     pipeline.run(module, passes, _dump if print_after_all else None)
