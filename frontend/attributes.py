@@ -120,7 +120,7 @@ class AttributeParser(Parser):
         if type is None:
             self.parse_punctuation(":")
             type = self._parse_dense_literal_type()
-        part, count = self._dense_layout(type)
+        part, count = self._dense_layout(type, start)
         if text is not None:
             data = _unpack(bytes.fromhex(text.removeprefix("0x")), part, count, packed=True)
         elif shape in ([], list(type.get_shape())) or count == len(numbers) == 0:
@@ -129,16 +129,16 @@ class AttributeParser(Parser):
             self.raise_error(f"the data has shape {shape}, but its type is {type}", start)
         return self._dense(type, data, count, start)
 
-    def _dense_layout(self, type: RankedStructure[AnyDenseElement]) -> tuple[Attribute, int]:
+    def _dense_layout(self, type: RankedStructure[AnyDenseElement], start: int) -> tuple[Attribute, int]:
         """The scalar type of dense data, and the number of its elements."""
         part, count = part_type(type.get_element_type()), prod(type.get_shape())
         if not (is_float(part) or (is_integer(part) and 0 < bit_width(part) <= MAX_DENSE_WIDTH)):
             self.raise_error(
-                f"dense data holds floats, or integers of up to {MAX_DENSE_WIDTH} bits, not {part}"
+                f"dense data holds floats, or integers of up to {MAX_DENSE_WIDTH} bits, not {part}", start
             )
         if count > MAX_MEMORY_WORDS or type.get_num_dims() > MAX_RANK:
             self.raise_error(
-                f"{type} is past the limits of {MAX_MEMORY_WORDS:,} words and {MAX_RANK} dimensions"
+                f"{type} is past the limits of {MAX_MEMORY_WORDS:,} words and {MAX_RANK} dimensions", start
             )
         return part, count
 
@@ -205,13 +205,13 @@ class AttributeParser(Parser):
                 f"the file has no data for dense_resource<{name}>; print it without eliding", start
             )
         assert isa(type, RankedStructure[AnyDenseElement])
-        part, count = self._dense_layout(type)
+        part, count = self._dense_layout(type, start)
         blob = bytes.fromhex(self._blobs[name].removeprefix("0x"))[4:]  # after its alignment
         return self._dense(type, _unpack(blob, part, count, packed=False), count, start)
 
 
 def _unpack(raw: bytes, part: Attribute, count: int, *, packed: bool) -> bytes:
-    """MLIR's raw data in xDSL's layout. MLIR pads an element to whole bytes, unless it has one bit and is `packed`."""
+    """MLIR's raw data in xDSL's layout. MLIR pads each element to whole bytes, but for `packed` bits."""
     width = bit_width(part)
     if width in (8, 16, 32, 64):
         return raw

@@ -59,7 +59,7 @@ def _create_comparison(
 def _alias(
     name: str, parse: Callable[[Parser], Operation], create: Callable[..., Operation]
 ) -> type[Operation]:
-    """Stands for `index.<name>` in a parser, which calls `parse` for custom syntax and `create` for generic."""
+    """Stands for `index.<name>`. A parser calls `parse` for custom syntax and `create` for generic."""
     members = {"name": f"index.{name}", "parse": staticmethod(parse), "create": staticmethod(create)}
     return type(name, (Operation,), members)
 

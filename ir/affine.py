@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 from xdsl.dialects import affine as upstream
 from xdsl.dialects.affine import YieldOp
@@ -87,7 +87,7 @@ class _Access(IRDLOperation):
     """The syntax of loads and stores: `[%value,] %memref[%i + symbol(%n)] : memref-type [, vector-type]`."""
 
     @classmethod
-    def parse(cls, parser: Parser) -> Self:
+    def parse(cls, parser: Parser) -> Any:  # xDSL's four classes each name themselves here, not Self
         stored = None
         if cls.has_trait(MemoryWriteEffect):
             stored = parser.parse_unresolved_operand()

@@ -46,6 +46,7 @@ from xdsl.dialects.arith import (
 from xdsl.dialects.arith import FloatingPointLikeBinaryOperation as FloatingPointLikeBinaryOperation
 from xdsl.dialects.arith import SignlessIntegerBinaryOperation as SignlessIntegerBinaryOperation
 from xdsl.dialects.builtin import IndexType, IntegerAttr, UnitAttr, i1, i64
+from xdsl.dialects.utils import FastMathFlag as FastMathFlag
 from xdsl.ir import Attribute, Dialect, Operation, SSAValue
 from xdsl.irdl import (
     AnyAttr,
@@ -245,7 +246,7 @@ def _kind(type: Attribute) -> str:
 
 
 class _Cast(IRDLOperation):
-    """`KINDS` lists the conversions that an op makes, and `GROWTH` the sign of its change in width, if fixed."""
+    """`KINDS` lists an op's conversions, and `GROWTH` is the sign of its change in width, if fixed."""
 
     KINDS: ClassVar[tuple[str, ...]]
     GROWTH: ClassVar[int] = 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Iterable, Sequence
 
 from xdsl.dialects.builtin import (
@@ -53,8 +54,8 @@ def dense_bits(dense: DenseIntOrFPElementsAttr) -> list[int]:
     """The bit pattern of each element, in row-major order. A complex element gives two."""
     part = part_type(dense.get_element_type())
     mask = (1 << bit_width(part)) - 1
-    words = memoryview(dense.data.data).cast({1: "B", 2: "H", 4: "I", 8: "Q"}[_storage_bytes(part)])
-    return [word & mask for word in words]
+    words = struct.iter_unpack({1: "<B", 2: "<H", 4: "<I", 8: "<Q"}[_storage_bytes(part)], dense.data.data)
+    return [word & mask for (word,) in words]
 
 
 def pack_bits(patterns: Iterable[int], part: Attribute) -> bytes:

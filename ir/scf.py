@@ -214,7 +214,7 @@ class ForallOp(IRDLOperation):
 
     def __init__(self, lower: syntax.Mixed, upper: syntax.Mixed, steps: syntax.Mixed, body: Region) -> None:
         static, dynamic = zip(*map(syntax.split_mixed, (lower, upper, steps)), strict=True)
-        properties = dict(zip(("staticLowerBound", "staticUpperBound", "staticStep"), static, strict=True))
+        properties = {"staticLowerBound": static[0], "staticUpperBound": static[1], "staticStep": static[2]}
         super().__init__(operands=[*dynamic, []], properties=properties, regions=[body])
 
     def ranges(self) -> tuple[syntax.Mixed, syntax.Mixed, syntax.Mixed]:

@@ -71,7 +71,7 @@ def dtype_of(type: Attribute) -> np.dtype[Any]:
 def parts_of(array: np.ndarray) -> np.ndarray:
     """The elements in row-major order; a complex one gives its real part, then its imaginary part."""
     flat = array.ravel()
-    return flat.view(flat.real.dtype) if flat.dtype.kind == "c" else flat
+    return flat.view(f"f{flat.itemsize // 2}") if flat.dtype.kind == "c" else flat
 
 
 def to_bits(array: np.ndarray, type: Attribute) -> list[int]:
@@ -91,7 +91,7 @@ def from_bits(patterns: Sequence[int], type: Attribute, shape: Sequence[int]) ->
     if is_float(part):
         size = dtype_of(part).itemsize
         flat = (np.array(patterns, f"u{size}") << 8 * size - width).view(dtype_of(part))
-        return flat.astype(np.zeros(0, dtype).real.dtype, copy=False).view(dtype).reshape(shape)
+        return flat.astype(np.finfo(dtype).dtype, copy=False).view(dtype).reshape(shape)
     return np.array(patterns if is_unsigned(part) else [signed(x, width) for x in patterns], dtype).reshape(
         shape
     )

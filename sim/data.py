@@ -13,7 +13,7 @@ from xdsl.dialects.func import FuncOp
 
 from ..ir.errors import TepalError
 from ..ir.types import shape_of
-from .arrays import Field, arguments, conform, from_bits, results, to_bits
+from .arrays import Field, arguments, conform, from_bits, parts_of, results, to_bits
 from .data_formats import READERS, to_array
 from .files import replacing
 from .stimuli import random_inputs
@@ -88,7 +88,7 @@ def save(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 def _listed(array: np.ndarray) -> Any:
     """Nested lists. JSON has no complex numbers, infinities or NaN: those become pairs and strings."""
     if array.dtype.kind == "c":
-        array = np.stack([array.real, array.imag], axis=-1)
+        array = parts_of(array).reshape(*array.shape, 2)
     if array.dtype.kind == "f":
         array = np.where(np.isfinite(array), array.astype(object), array.astype(str).astype(object))
     return array.tolist()

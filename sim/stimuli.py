@@ -47,7 +47,7 @@ def random_inputs(
     """An input for each argument, keyed "arg0" and so on. `sizes` gives the shapes of those with a `?`.
 
     Integers take any value of their type, and floats lie between -1 and 1. But what reaches an index, a loop
-    bound, a divisor or a root is small and positive, and is made smaller until a short trial run meets no fault.
+    bound, a divisor or a root is small and positive, and shrinks until a short trial run meets no fault.
     """
     function = top_function(module, top)
     fields = arguments(function)
@@ -94,7 +94,7 @@ def _shape(field: Field, given: Sequence[int] | None, function: FuncOp) -> tuple
 
 
 def _draw(random: Random, field: Field, shape: tuple[int, ...], bound: int | None) -> np.ndarray:
-    """With a `bound`, a lone integer is that, as a trip count would be, and those of an array lie below it."""
+    """A lone integer equals `bound`, as a trip count would, and those of an array lie below it."""
     part = part_type(field.scalar)
     count, width = prod(shape) * (1 if part == field.scalar else 2), bit_width(part)
     if format := FLOAT_FORMATS.get(part):

@@ -85,7 +85,7 @@ RECIPES: dict[str, Callable[..., Any]] = {
 
 
 def power(do: Parts[V], base: Pair[V], exponent: int) -> Pair[V]:
-    """`complex.powi`: repeated squaring from the exponent's lowest bit; for a negative one, 1 over the product."""
+    """`complex.powi`: repeated squaring from the lowest bit; for a negative exponent, 1 over that."""
     one = (do.constant(1.0), do.constant(0.0))
     product, square = None, base
     for bit in range(abs(exponent).bit_length()):

@@ -106,7 +106,7 @@ def cube_root(value: float) -> float:
 def power(base: float, exponent: float) -> float:
     """IEEE 754's pow. An integer exponent keeps its parity, however large."""
     odd = exponent % 2 == 1
-    if -math.inf < base < 0 and math.isfinite(exponent) and exponent % 1:
+    if -math.inf < base < 0 and not math.isinf(exponent) and exponent % 1:
         return math.nan
     try:
         size = math.pow(abs(base), exponent)

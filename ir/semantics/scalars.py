@@ -166,7 +166,7 @@ class Scalar:
         return Scalar(name, (type,) * arity, (type,))
 
     def source(self, operands: Sequence[str]) -> str:
-        """An expression for the result, or the tuple of results. Each of `operands` may be evaluated twice."""
+        """An expression for the result, or the tuple of results, over the variables `operands`."""
         fields: dict[str, object] = dict(zip("abc", operands, strict=False))
         first, result = self.operands[0], self.results[0]
         fields["width"] = bit_width(first)

@@ -1,4 +1,4 @@
-"""The reference run: what a kernel means, with no hardware. The IR is translated to Python, and that is run."""
+"""The reference run: what a kernel means, found by translating its IR to Python and running that."""
 
 from __future__ import annotations
 

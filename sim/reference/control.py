@@ -120,7 +120,7 @@ def _mark_loop(program: Program, op: Operation | None) -> None:
 
 @contextmanager
 def _counted(program: Program, loop: Operation) -> Generator[str]:
-    """The arguments that `Run` takes for a loop. Whether it is innermost is known once its body is written."""
+    """The arguments that `Run` takes for a loop. Only its body shows whether it is innermost."""
     facts: list[object] = [loop]
     yield f"*{program.constant(facts)}"
     facts.append(loop not in program.looping)
@@ -135,7 +135,8 @@ def _loop(
         if len(variables) == 1:
             header = f"for {program.name(variables[0])} in {program.invoke(program.run.over, facts, *ranges)}"
         else:
-            header = f"for {tupled(program.names(variables))} in {program.invoke(program.run.over_all, facts, *ranges)}"
+            points = program.invoke(program.run.over_all, facts, *ranges)
+            header = f"for {tupled(program.names(variables))} in {points}"
         with program.suite(header):
             yield
 

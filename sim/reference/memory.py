@@ -57,9 +57,8 @@ def load(program: Program, op: Operation, array: SSAValue, operands: Sequence[SS
     element, indices = _element(program, op, array, operands)
     result = program.name(op.results[0])
     program.emit(f"{result} = {element}")
-    program.emit(
-        f"if {result} is None: {result} = {program.invoke(partial(program.run.unwritten, op, array), indices)}"
-    )
+    unwritten = program.invoke(partial(program.run.unwritten, op, array), indices)
+    program.emit(f"if {result} is None: {result} = {unwritten}")
     return element
 
 

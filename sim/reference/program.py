@@ -30,7 +30,7 @@ def tupled(items: Iterable[object]) -> str:
 class Program:
     """Each function is a Python function, and each SSA value a local variable.
 
-    No text from the user's file goes into the source: names are numbered, and all else is passed by `constant`.
+    No text of the user's goes into the source: names are numbered, and objects passed by `constant`.
     Beside an array `v3` stand its parts: `v3_words`, `v3_offset`, `v3_size0`, `v3_stride0` and so on.
     """
 

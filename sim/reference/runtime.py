@@ -63,10 +63,8 @@ class Run:
         self.steps += innermost * iterations
         self._left -= iterations
         if self._left < 0:
-            raise StepLimitError(
-                f"this loop takes the run past its limit of {self._limit:,} iterations; does it end on this data?",
-                loop,
-            )
+            message = f"this loop takes the run past its limit of {self._limit:,} iterations"
+            raise StepLimitError(f"{message}; does it end on this data?", loop)
 
     def over(self, loop: Operation, innermost: bool, values: range) -> range:
         self.count(loop, innermost, _length(values))

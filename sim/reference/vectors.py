@@ -22,7 +22,7 @@ from ...ir.types import element_type, shape_of, vector_shape
 from . import memory
 from .program import Program, Translator, tupled
 from .runtime import Fault, Run, out_of_bounds, shape_text
-from .storage import View, row_major, zero
+from .storage import View, row_major
 
 Vector = tuple[Any, ...]
 
@@ -50,7 +50,7 @@ class _Transfer:
                 indices[axis] += point[at]
             outside = [axis for axis, index in enumerate(indices) if not 0 <= index < view.sizes[axis]]
             masked = mask is not None and not mask[_dot([point[at] for _, at in moving], mask_strides)]
-            if masked or any(axis in self.padded for axis in outside):
+            if masked or any(axis in self.padded and indices[axis] >= 0 for axis in outside):
                 places.append(None)
             elif outside:
                 raise out_of_bounds(self.array, view, indices)
@@ -119,10 +119,10 @@ def _broadcast(program: Program, op: vector.BroadcastOp) -> None:
 
 
 def _shuffle(program: Program, op: vector.ShuffleOp) -> None:
-    """A row numbered -1 is poison, and takes the zeros that are put last."""
-    row, blank = prod(vector_shape(op.result.type)[1:]), program.constant(zero(op.result.type))
-    positions = [number * row + at for number in op.mask.get_values() for at in range(row)]
-    _gather(program, op, " + ".join([*program.names(op.operands), blank]), positions)
+    """A row numbered -1 is poison, and repeats the first."""
+    row = prod(vector_shape(op.result.type)[1:])
+    positions = [max(number, 0) * row + at for number in op.mask.get_values() for at in range(row)]
+    _gather(program, op, " + ".join(program.names(op.operands)), positions)
 
 
 def _part(shape: Sequence[int], position: Sequence[int]) -> slice:

@@ -51,9 +51,8 @@ def subview(view: View, offsets: Sizes, sizes: Sizes, steps: Sizes, kept: Sizes)
     for axis, (first, size, step, bound) in enumerate(zip(offsets, sizes, steps, view.sizes, strict=True)):
         last = first + (size - 1) * step
         if prod(sizes) and not (0 <= first < bound and 0 <= last < bound):
-            raise Fault(
-                f"this view is out of bounds: it takes indices {first} to {last} of dimension {axis}, of size {bound}"
-            )
+            taken = f"indices {first} to {last} of dimension {axis}"
+            raise Fault(f"this view is out of bounds: it takes {taken}, whose size is {bound}")
     offset = view.offset + sum(first * stride for first, stride in zip(offsets, view.strides, strict=True))
     return View(
         view.words,

@@ -1,0 +1,137 @@
+"""What tepal reads and prints is what mlir-opt reads and prints."""
+
+import shlex
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tepal.frontend.mlir import parse
+from tepal.ir.errors import TepalError, place_of
+from tepal.ir.functions import functions, top_function
+from tepal.ir.printing import to_text
+from tepal.sim.reference import execute
+
+SAMPLES = sorted(Path(__file__).with_name("syntax").glob("*.mlir"))
+GENERIC = [
+    "--mlir-print-op-generic",
+    "--mlir-print-debuginfo",
+    "--mlir-print-elementsattrs-with-hex-if-larger=1",
+]
+
+
+@pytest.fixture(scope="module")
+def mlir_opt(tool):
+    def run(text, *flags):
+        command = [tool("mlir-opt-22", "mlir-opt"), *flags]
+        done = subprocess.run(command, input=text, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("flags", [None, [], GENERIC], ids=["written", "custom", "generic"])
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
+def test_reading_and_printing_changes_nothing(sample, flags, mlir_opt):
+    source = sample.read_text()
+    printed = to_text(parse(source if flags is None else mlir_opt(source, *flags), "k.mlir"))
+    assert mlir_opt(printed) == mlir_opt(mlir_opt(source))
+    assert to_text(parse(printed, "k.mlir")) == printed
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
+def test_crlf_reads_as_lf(sample):
+    source = sample.read_text()
+    assert to_text(parse(source.replace("\n", "\r\n"), "k.mlir")) == to_text(parse(source, "k.mlir"))
+
+
+def test_ops_are_located_in_the_text_whatever_locations_it_carries():
+    module = parse(
+        """#here = loc("kernel.c":9:1 to :20)
+func.func @f(%x: i32 loc("x"(#here))) -> i32 {
+  %y = arith.addi %x, %x : i32 loc(fused<"cse">[#later, unknown])
+    return %y : i32 loc(callsite(#here at #later))
+} loc(#later)
+#later = loc("kernel.c":1:1)""",
+        "k.mlir",
+    )
+    assert [str(place_of(op)) for op in top_function(module).walk()] == [
+        "k.mlir:2:1",
+        "k.mlir:3:3",
+        "k.mlir:4:5",
+    ]
+
+
+def test_names_survive_whole():
+    names = ["in_0", "in_1", "c-4_i32", "x.y", "arg0"]
+    signature = ", ".join(f"%{name}: i32" for name in names)
+    module = parse(f"func.func @f({signature}) {{ return }}", "k.mlir")
+    assert [value.name_hint for value in top_function(module).args] == names
+    assert signature in to_text(module)
+
+
+def test_a_name_used_twice_is_numbered_past_the_names_in_use():
+    module = parse("func.func @f(%x: i32, %x_1: i32, %y: i32) { return }", "k.mlir")
+    top_function(module).args[2].name_hint = "x"
+    assert "(%x: i32, %x_1: i32, %x_2: i32)" in to_text(module)
+
+
+def test_nested_modules_keep_their_own_symbols():
+    def inner(value, caller):
+        return f"""module {{
+          func.func private @g() -> i32 {{ %c = arith.constant {value} : i32  return %c : i32 }}
+          func.func @{caller}() -> i32 {{ %r = call @g() : () -> i32  return %r : i32 }}
+        }}"""
+
+    module = parse(f"module @outer {{ {inner(1, 'one')} module {{ {inner(2, 'two')} }} }}", "k.mlir")
+    assert list(functions(module)) == ["g", "one", "g_1", "two"]
+    assert [execute(module, {}, top=name).outputs["result0"] for name in ("one", "two")] == [1, 2]
+
+
+@pytest.mark.parametrize("flags", [[], GENERIC], ids=["custom", "generic"])
+def test_resource_data_is_read_from_the_end_of_the_file(flags, mlir_opt):
+    source = """
+      memref.global constant @w : memref<2xf32> = dense_resource<torch_tensor.2>
+      func.func @f() -> memref<2xf32> { %w = memref.get_global @w : memref<2xf32>  return %w : memref<2xf32> }
+      {-# dialect_resources: { builtin: { torch_tensor.2: "0x040000000000803F000000C0" } } #-}"""
+    assert execute(parse(mlir_opt(source, *flags), "k.mlir"), {}).outputs["result0"].tolist() == [1, -2]
+
+
+@pytest.mark.parametrize("flags", [[], GENERIC], ids=["custom", "generic"])
+def test_the_index_dialect_reads_as_arith(flags, mlir_opt):
+    source = """func.func @f(%x: i8) -> (index, i1) {
+      %i = index.castu %x : i8 to index
+      %c = index.constant 7
+      %q = index.ceildivu %i, %c
+      %less = index.cmp slt(%q, %c)
+      return %q, %less : index, i1
+    }"""
+    outputs = execute(parse(mlir_opt(source, *flags), "k.mlir"), {"arg0": np.int8(-1)}).outputs
+    assert outputs == {"result0": 37, "result1": False}
+
+
+NETWORK = """
+func.func @net(%x: tensor<2x3xf32>, %w1: tensor<3x4xf32>, %w2: tensor<4x2xf32>) -> tensor<2x2xf32> {
+  %zero = arith.constant 0.0 : f32
+  %e1 = tensor.empty() : tensor<2x4xf32>
+  %z1 = linalg.fill ins(%zero : f32) outs(%e1 : tensor<2x4xf32>) -> tensor<2x4xf32>
+  %h = linalg.matmul ins(%x, %w1 : tensor<2x3xf32>, tensor<3x4xf32>) outs(%z1 : tensor<2x4xf32>) -> tensor<2x4xf32>
+  %floor = arith.constant dense<0.0> : tensor<2x4xf32>
+  %relu = arith.maximumf %h, %floor : tensor<2x4xf32>
+  %bias = arith.constant dense<[[1.0, 2.0], [1.0, 2.0]]> : tensor<2x2xf32>
+  %y = linalg.matmul ins(%relu, %w2 : tensor<2x4xf32>, tensor<4x2xf32>) outs(%bias : tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %y : tensor<2x2xf32>
+}"""
+
+
+def test_the_command_in_the_tensor_error_makes_a_network_readable(mlir_opt):
+    with pytest.raises(TepalError, match="^k.mlir:4:3: error: 'tensor.empty'") as refusal:
+        parse(NETWORK, "k.mlir")
+    program, *flags = shlex.split(refusal.value.message.rpartition(": ")[2])
+    assert program == "mlir-opt"
+    x, w1, w2 = (np.random.default_rng(0).integers(-4, 5, shape) for shape in ((2, 3), (3, 4), (4, 2)))
+    run = execute(parse(mlir_opt(NETWORK, *flags), "k.mlir"), {"arg0": x, "arg1": w1, "arg2": w2})
+    assert np.array_equal(run.outputs["result0"], np.maximum(x @ w1, 0) @ w2 + [1, 2])
+    assert not run.warnings
