@@ -11,9 +11,9 @@ import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
+from ..passes.trees import tree
 
 
 class Kind(Enum):
@@ -424,14 +424,6 @@ class Unit:
         for node, meaning in self._steps:
             values[node] = [*map(meaning, [node.parameter] * rows, *map(values.__getitem__, node.operands))]
         return values[self.result]
-
-
-def tree(combine: Callable[[T, T], T], items: Sequence[T]) -> T:
-    """Combine neighbours pairwise, for the least depth."""
-    if len(items) == 1:
-        return items[0]
-    half = len(items) // 2
-    return combine(tree(combine, items[:half]), tree(combine, items[half:]))
 
 
 def signed_digits(value: int) -> list[tuple[int, int]]:

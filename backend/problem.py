@@ -9,9 +9,9 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from heapq import heapify, heappop, heappush
 
+from ..passes.analysis.banks import PORTS
 from .graph import Graph, Kind, Node, reachable
 from .names import identifier
-from .storage import PORTS
 from .timing import REGISTER
 
 SLACK = 1e-6  # for sums of delays in floating point
@@ -60,7 +60,9 @@ class Problem:
         self.budget = max(period - REGISTER, SLACK)
         self.timing = {node: timing(node) for node in live}
         self.sources = {node: [source_of(operand) for operand in node.operands] for node in live}
-        self.orders = [order for order in orders if order.before in self.timing and order.after in self.timing]
+        self.orders = [
+            order for order in orders if order.before in self.timing and order.after in self.timing
+        ]
         self.nodes = self._sorted(live)
 
     def _sorted(self, live: list[Node]) -> list[Node]:
@@ -88,7 +90,9 @@ class Problem:
         steady: set[Node] = set()
         for node in self.nodes:
             varies = node.kind in (Kind.INPUT, Kind.LOAD)
-            if not varies and all(source in steady and not distance for source, distance in self.sources[node]):
+            if not varies and all(
+                source in steady and not distance for source, distance in self.sources[node]
+            ):
                 steady.add(node)
         return steady
 
@@ -196,18 +200,28 @@ class Schedule:
         problem, stages = self.problem, self.stages
         taken = set()
         for node in self.nodes:
-            _require(stages[node] >= 0 and all(wait >= 0 for _, wait in self.waits(node)), "an operand is late", node)
+            _require(
+                stages[node] >= 0 and all(wait >= 0 for _, wait in self.waits(node)),
+                "an operand is late",
+                node,
+            )
             _require(node.kind is not Kind.INPUT or stages[node] == 0, "an input is not at stage 0", node)
             _require(node.kind not in EXITS or stages[node] == self.latency, "an exit is early", node)
-            _require(node.kind is not Kind.STORE or stages[node] <= self.latency, "a store is after the end", node)
+            _require(
+                node.kind is not Kind.STORE or stages[node] <= self.latency, "a store is after the end", node
+            )
             if node.kind in USERS:
                 seat = (node.parameter, self.slots[node], stages[node] % self.interval)
                 _require(seat not in taken, "a unit or port has two users in one cycle", node)
-                _require(node.kind is Kind.CALL or self.slots[node] < PORTS, "a bank has too many ports", node)
+                _require(
+                    node.kind is Kind.CALL or self.slots[node] < PORTS, "a bank has too many ports", node
+                )
                 taken.add(seat)
         for node, finish in self.finishes.items():
             offset = finish - problem.timing[node].delay
-            _require(offset < SLACK or problem.fits(node, offset), "a chain is longer than the clock period", node)
+            _require(
+                offset < SLACK or problem.fits(node, offset), "a chain is longer than the clock period", node
+            )
         for order in problem.orders:
             later = stages[order.after] + order.distance * self.interval > stages[order.before]
             _require(later, "memory accesses are out of order", order.after)

@@ -12,10 +12,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from ..passes.analysis.banks import PORTS
 from . import timing
 from .graph import Graph, Kind, Node, Unit
 from .problem import EXITS, SLACK, USERS, Order, Problem, Schedule, Timing
-from .storage import PORTS, Bank
+from .storage import Bank
 
 # Sweeps that may pass after the last one that moved fewer nodes than any before it.
 _PATIENCE = 12
@@ -76,7 +77,9 @@ def pipeline(problem: Problem) -> Solution:
     while failed and failed.interval + 1 < best.interval:
         middle = _Attempt(problem, (failed.interval + best.interval) // 2)
         best, failed = (middle, failed) if middle.settled else (best, middle)
-    return Solution(best.schedule(), recurrence=failed.cycle()) if failed else Solution(best.schedule(), crowded)
+    return (
+        Solution(best.schedule(), recurrence=failed.cycle()) if failed else Solution(best.schedule(), crowded)
+    )
 
 
 def straight(problem: Problem) -> Schedule:
@@ -179,7 +182,9 @@ class _Attempt:
         for node in reversed(problem.nodes):
             if not users[node] or node.kind is Kind.INPUT or node in problem.steady:
                 continue
-            needed = min((starts[user][0] + distance * interval, starts[user][1]) for user, distance in users[node])
+            needed = min(
+                (starts[user][0] + distance * interval, starts[user][1]) for user, distance in users[node]
+            )
             stage = needed[0] - problem.timing[node].latency
             stage -= problem.finish(node, stage, 0) > needed
             for order in latest.get(node, ()):

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 from .graph import Span
 
-PORTS = 2  # of a bank, as block RAM has
-
 
 @dataclass(frozen=True, eq=False)
 class Register:
@@ -19,7 +17,7 @@ class Register:
 
 @dataclass(frozen=True, eq=False)
 class Bank:
-    """A memory with `PORTS` ports, each doing one read or one write a cycle. A read takes a cycle.
+    """A memory with two ports, each doing one read or one write a cycle. A read takes a cycle.
 
     A read of a word that is being written gives any value.
     """

@@ -57,8 +57,12 @@ def _lanes(loop: Operation) -> int:
 
 
 def _variables(loops: Sequence[Operation]) -> str:
-    names = [(counters[0].name_hint or "for") if (counters := counters_of(loop)) else "while" for loop in loops]
-    return ", ".join(name + f" x{_lanes(loop)}" * (_lanes(loop) > 1) for name, loop in zip(names, loops, strict=True))
+    names = [
+        (counters[0].name_hint or "for") if (counters := counters_of(loop)) else "while" for loop in loops
+    ]
+    return ", ".join(
+        name + f" x{_lanes(loop)}" * (_lanes(loop) > 1) for name, loop in zip(names, loops, strict=True)
+    )
 
 
 def _pipelined(pipeline: Pipeline) -> LoopSummary:
@@ -66,7 +70,13 @@ def _pipelined(pipeline: Pipeline) -> LoopSummary:
     notes = dict.fromkeys(note for note in (*map(marks.note_of, loops), *pipeline.remarks) if note)
     lanes = prod(map(_lanes, [*ancestors(loops[0]), *loops]))
     return LoopSummary(
-        place_of(loops[-1]), _variables(loops), lanes, schedule.interval, schedule.latency + 1, pipeline.limit, "; ".join(notes)
+        place_of(loops[-1]),
+        _variables(loops),
+        lanes,
+        schedule.interval,
+        schedule.latency + 1,
+        pipeline.limit,
+        "; ".join(notes),
     )
 
 

@@ -185,7 +185,9 @@ class Builder:
 
     def _mapped(self, kind: type[Operation], forms: Sequence[Linear]) -> SSAValue:
         affine_map, operands = to_map(forms)
-        op = kind.create(operands=operands, result_types=[INDEX], properties={"map": AffineMapAttr(affine_map)})
+        op = kind.create(
+            operands=operands, result_types=[INDEX], properties={"map": AffineMapAttr(affine_map)}
+        )
         return self.insert(op).results[0]
 
     def _access(

@@ -18,7 +18,9 @@ BANK_DIMENSIONS = "banking.dimensions"
 
 def integers(attribute: Attribute | None, name: str, at: Operation) -> list[int]:
     """One integer, an array of them, or none."""
-    items = attribute.data if isinstance(attribute, ArrayAttr) else [attribute] if attribute is not None else []
+    items = (
+        attribute.data if isinstance(attribute, ArrayAttr) else [attribute] if attribute is not None else []
+    )
     numbers = [item.value.data for item in items if isinstance(item, IntegerAttr)]
     if len(numbers) < len(items):
         raise TepalError(f"{name} must be an integer or an array of integers, not {attribute}", at)

@@ -49,7 +49,9 @@ class Memories:
         }
         array = self.arrays[root] = Array(name, shape, width, factors, tuple(banks.values()))
         self._banks[root] = (array, array.banks[0])
-        self._banks |= {view.result: (array, banks[tuple(view.static_offsets.get_values())]) for view in views}
+        self._banks |= {
+            view.result: (array, banks[tuple(view.static_offsets.get_values())]) for view in views
+        }
         return array
 
     def __getitem__(self, memory: SSAValue) -> tuple[Array, Bank]:
@@ -58,7 +60,9 @@ class Memories:
 
 def _contents(root: SSAValue) -> list[int]:
     source = root.owner
-    table = SymbolTable.lookup_symbol(source, source.name_) if isinstance(source, memref.GetGlobalOp) else None
+    table = (
+        SymbolTable.lookup_symbol(source, source.name_) if isinstance(source, memref.GetGlobalOp) else None
+    )
     data = table.initial_value if isinstance(table, memref.GlobalOp) else None
     return dense_bits(data) if isinstance(data, DenseIntOrFPElementsAttr) else []
 
@@ -96,7 +100,11 @@ def host(array: Array, name: str, keys: tuple[str, ...], period: float) -> Host:
 
     def registered(node: Node) -> Timing:
         """The ports take a cycle each way, which leaves the user's logic the whole of its own."""
-        return Timing(period - timing.REGISTER) if node.kind in (Kind.INPUT, Kind.OUTPUT) else timing_of(node, period)
+        return (
+            Timing(period - timing.REGISTER)
+            if node.kind in (Kind.INPUT, Kind.OUTPUT)
+            else timing_of(node, period)
+        )
 
     schedule = pipeline(Problem(graph, orders, period, registered)).schedule
     return Host(replace(port, latency=schedule.latency), array, schedule)

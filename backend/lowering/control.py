@@ -14,6 +14,7 @@ from ...ir import scf
 from ...ir.types import is_integer
 from ...passes import carried
 from ...passes.analysis.linear import bounds_of, interval
+from ...passes.analysis.polyhedra import typical_trips
 from ...passes.analysis.views import Counted, Loop, body_of, chain, holds_loop, inits_of, yielded
 from ..design import Branch, Control, Pipeline, Repeat, Series
 from ..graph import BIT, Kind, Node, Span
@@ -24,7 +25,7 @@ from .arrays import Memories
 from .dataflow import Dataflow, label, span_of
 from .guards import Guard
 from .hazards import Overlap, Remedy
-from .pipelining import Pipelining, typical_trips
+from .pipelining import Pipelining
 
 # Adds register writes to the straight-line code that runs just before a piece of control.
 Finale = Callable[[Dataflow], None]
@@ -76,7 +77,9 @@ class Sequencing:
         steps += self._straight(pending[::-1], finales, origin)
         return steps[0] if len(steps) == 1 else Series(tuple(reversed(steps)))
 
-    def _straight(self, ops: Sequence[Operation], finales: Sequence[Finale], origin: Operation) -> list[Control]:
+    def _straight(
+        self, ops: Sequence[Operation], finales: Sequence[Finale], origin: Operation
+    ) -> list[Control]:
         flow = Dataflow(self)
         flow.run(ops, Guard())
         for finale in finales:
@@ -100,7 +103,9 @@ class Sequencing:
             return self._repeat(op)
         search = Pipelining(loops, self)
         best = search.best()
-        whole = Pipeline(self._names.take(label("loop", op)), best.schedule, tuple(loops), best.limit, best.remarks)
+        whole = Pipeline(
+            self._names.take(label("loop", op)), best.schedule, tuple(loops), best.limit, best.remarks
+        )
         self._searches[whole] = lambda: search.cycles(best)
         if len(loops) > 1 and (best.pace > 1 or best.slots.lead or best.slots.tail):
             apart = self._repeat(op)

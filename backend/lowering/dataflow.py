@@ -163,11 +163,16 @@ class Dataflow:
         """The blocks of a branch, each with what holds in it."""
         if isinstance(op, scf.IndexSwitchOp):
             cases = [(self._selects(linear(op.arg), case), block) for case, block in arms_of(op).items()]
-            return [*cases, (Fact.that(~self.graph.any(fact.bit for fact, _ in cases)), op.default_region.block)]
+            return [
+                *cases,
+                (Fact.that(~self.graph.any(fact.bit for fact, _ in cases)), op.default_region.block),
+            ]
         if isinstance(op, scf.IfOp):
             bit = self.value(op.cond).wrap(1)
         else:
-            bit = self.graph.all((self.zero if c.equality else self.natural)(c.form) for c in constraints_of(op))
+            bit = self.graph.all(
+                (self.zero if c.equality else self.natural)(c.form) for c in constraints_of(op)
+            )
         bit.named(label("taken", op))
         return [(Fact.that(taken), r.first_block) for taken, r in zip((bit, ~bit), op.regions, strict=True)]
 

@@ -50,6 +50,8 @@ def lower(module: ModuleOp, clock: float) -> Design:
     scalars: dict[str, Register] = {port.name: sequencing.register(arguments[port.key]) for port in inputs}
     for port in outputs:
         scalars[port.name] = sequencing.new_register(f"{port.name}_held", span_of(results[port.key].type))
-    control = sequencing.block(block, copying([scalars[p.name] for p in outputs], list(scalar_results.values())))
+    control = sequencing.block(
+        block, copying([scalars[p.name] for p in outputs], list(scalar_results.values()))
+    )
     interface = Interface(Names().take(function.sym_name.data), inputs, outputs, tuple(h.port for h in hosts))
     return Design(interface, clock, control, tuple(memories.arrays.values()), tuple(hosts), scalars)

@@ -95,7 +95,9 @@ class Overlap:
                         continue
                     if remedy.replay and hazard.rare:
                         clashes.append(turn.needed & _overwrites(hazard.store, back, turn.address))
-                        replayed[turn.bank] = min(hazard.distance.typical, replayed.get(turn.bank, float("inf")))
+                        replayed[turn.bank] = min(
+                            hazard.distance.typical, replayed.get(turn.bank, float("inf"))
+                        )
                     else:
                         bypasses.append((back, hazard.store))
                 if bypasses:

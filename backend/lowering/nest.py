@@ -36,7 +36,12 @@ class Slots:
 
 class Nest(Dataflow):
     def __init__(
-        self, loops: Sequence[Operation], around: Surroundings, dependences: NestDependences, slots: Slots, remedy: Remedy
+        self,
+        loops: Sequence[Operation],
+        around: Surroundings,
+        dependences: NestDependences,
+        slots: Slots,
+        remedy: Remedy,
     ) -> None:
         super().__init__(around, dependences)
         self._loops, self._slots = list(loops), slots
@@ -115,8 +120,13 @@ class Nest(Dataflow):
         lower, step = self.extreme(bounds.lowers, greatest=True), self.form(bounds.step)
         wide = span | lower.span | Span(span.low, span.high + step.span.high) if slots.tail else span
         states = [self._overlap.state(each) for each in (wide, *(span_of(a.type) for a in arguments))]
-        firsts = [lower.within(wide.low, wide.high), *(fitted(self.value(v), span_of(v.type)) for v in inits_of(loop))]
-        currents = [s if slots.lead else continuing.mux(s, f) for (s, _), f in zip(states, firsts, strict=True)]
+        firsts = [
+            lower.within(wide.low, wide.high),
+            *(fitted(self.value(v), span_of(v.type)) for v in inits_of(loop)),
+        ]
+        currents = [
+            s if slots.lead else continuing.mux(s, f) for (s, _), f in zip(states, firsts, strict=True)
+        ]
         self._bind(block.args, [currents[0].within(span.low, span.high), *currents[1:]], loop)
 
         # A loop that always runs folds `runs` away. Without a slot before it, it holds for the whole loop.
@@ -149,7 +159,9 @@ class Nest(Dataflow):
 
     def _is_last(self, counter: Node, bounds: Bounds) -> Node:
         ends = [self.form(upper - bounds.step) for upper in bounds.uppers]
-        return self.graph.any(counter.eq(end) if bounds.step.constant == 1 else counter >= end for end in ends)
+        return self.graph.any(
+            counter.eq(end) if bounds.step.constant == 1 else counter >= end for end in ends
+        )
 
 
 def _only_starts_loop(argument: SSAValue, loops: Sequence[Operation]) -> bool:

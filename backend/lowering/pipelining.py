@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 
 from ...ir import scf
 from ...passes.analysis.dependence import NestDependences
-from ...passes.analysis.polyhedra import TYPICAL_SIZE, Polyhedra, sample
+from ...passes.analysis.polyhedra import typical_trips
 from ...passes.analysis.views import accesses_in
 from ..graph import Kind
 from ..problem import Circular, Schedule
@@ -56,7 +56,10 @@ class Candidate:
 
     @property
     def remarks(self) -> tuple[str, ...]:
-        remedies = {"forwards stores to": self.ports.forwarded, "replays on a conflict in": self.ports.replayed}
+        remedies = {
+            "forwards stores to": self.ports.forwarded,
+            "replays on a conflict in": self.ports.replayed,
+        }
         arrays = {what: sorted({bank.array for bank in banks}) for what, banks in remedies.items() if banks}
         return tuple(f"{what} {', '.join(names)}" for what, names in arrays.items())
 
@@ -126,12 +129,3 @@ class Pipelining:
                 for replay in _REPLAYS:
                     for extra in (0, 2):
                         yield self._solve(slots, Remedy(window + extra, replay))
-
-
-def typical_trips(loops: Sequence[Operation]) -> tuple[int, ...]:
-    """Of a chain of loops, in the middle of their ranges."""
-    counted = [loop for loop in loops if not isinstance(loop, scf.WhileOp)]
-    last = counted[-1].regions[0].block.last_op if counted else None
-    typical = sample(Polyhedra(loops[0]).domain(last)) if last else None
-    trips = typical.trips if typical else (1,) * len(counted)
-    return (*trips, *[TYPICAL_SIZE] * (len(loops) - len(counted)))

@@ -108,7 +108,9 @@ class Traffic:
     def store(self, access: Access, bank: Bank, address: Node, data: Node, guard: Guard) -> None:
         request = Request([access], address, guard, guard.bit(self.graph), data.wrap(bank.width))
         requests = self._requests.get(bank, [])
-        at = next((at for at, r in reversed(list(enumerate(requests))) if r.writes and r.address is address), None)
+        at = next(
+            (at for at, r in reversed(list(enumerate(requests))) if r.writes and r.address is address), None
+        )
         if at is not None:
             earlier, between = requests[at], requests[at + 1 :]
             if all(earlier in other.bypassed or not self._collide(earlier, other) for other in between):
@@ -168,7 +170,11 @@ class Traffic:
         levels: dict[Request, int] = {}
 
         def inputs(request: Request) -> list[Node]:
-            return [request.address, request.guard.bit(self.graph), *[request.data, request.needed] * request.writes]
+            return [
+                request.address,
+                request.guard.bit(self.graph),
+                *[request.data, request.needed] * request.writes,
+            ]
 
         for request in self._program:
             stack = inputs(request)

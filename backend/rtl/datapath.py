@@ -105,9 +105,13 @@ class Datapath:
         if result is not None and node.kind in _LOGIC:
             self._module.d.comb += result.eq(_LOGIC[node.kind](node, *operands))
         elif node.kind is Kind.OUTPUT:
-            self.outputs[node.parameter] = operands[0] if self._phase is None else operands[0] & self._active(stage)
+            self.outputs[node.parameter] = (
+                operands[0] if self._phase is None else operands[0] & self._active(stage)
+            )
         else:
-            self.uses.append(Use(node, self._schedule.slots.get(node, 0), self._active(stage), operands, result))
+            self.uses.append(
+                Use(node, self._schedule.slots.get(node, 0), self._active(stage), operands, result)
+            )
 
     def _count_phases(self) -> Signal:
         """One-hot: bit k is set in the cycles k, k + interval, ... of a run, and bit 0 between runs."""
@@ -125,7 +129,9 @@ class Datapath:
     def _tap(self, tap: Tap) -> Value:
         line = self._lines[tap.source]
         while len(line) <= tap.registers:
-            control = self._resets and tap.source.width == 1 and tap.source not in self._schedule.problem.steady
+            control = (
+                self._resets and tap.source.width == 1 and tap.source not in self._schedule.problem.steady
+            )
             name = f"{self._names[tap.source]}_d{len(line)}"
             register = Signal(shape_of(tap.source.span), name=name, reset_less=not control)
             value = line[-1]

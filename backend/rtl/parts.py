@@ -46,7 +46,9 @@ class RamModule(wiring.Component):
 
     def __init__(self, ram: Ram) -> None:
         self._ram = ram
-        members = {f"addr{n}": In(max((ram.depth - 1).bit_length(), 1)) for n in sorted({*ram.reading, *ram.writing})}
+        members = {
+            f"addr{n}": In(max((ram.depth - 1).bit_length(), 1)) for n in sorted({*ram.reading, *ram.writing})
+        }
         members |= {f"rdata{n}": Out(ram.width) for n in ram.reading}
         for n in ram.writing:
             members |= {f"we{n}": In(1), f"wdata{n}": In(ram.width)}

@@ -48,8 +48,12 @@ class Sequencer:
 
     def _pipeline(self, pipeline: Pipeline, begin: Value) -> Value:
         module = self._module.submodules[pipeline.name] = Module()
-        start, running, done = (Signal(name=f"{pipeline.name}_{part}") for part in ("start", "running", "done"))
-        datapath = Datapath(module, pipeline.schedule, {"start": start}, read=self._read, running=running, clear=done)
+        start, running, done = (
+            Signal(name=f"{pipeline.name}_{part}") for part in ("start", "running", "done")
+        )
+        datapath = Datapath(
+            module, pipeline.schedule, {"start": start}, read=self._read, running=running, clear=done
+        )
         module.d.comb += done.eq(datapath.outputs["done"])
         self._module.d.sync += [start.eq(begin), running.eq(begin | (running & ~done))]
         self.uses += datapath.uses

@@ -32,7 +32,11 @@ def _convert(component: wiring.Component, name: str, *, resettable: bool) -> str
     domain = ClockDomain("sync", reset_less=not resettable)
     body = Fragment.get(component, None)
     body.add_domains(domain)
-    ports = [domain.clk, *[domain.rst] * resettable, *(getattr(component, port) for port in component.signature.members)]
+    ports = [
+        domain.clk,
+        *[domain.rst] * resettable,
+        *(getattr(component, port) for port in component.signature.members),
+    ]
     return amaranth_rtlil.convert(body, name=name, ports=ports, emit_src=False)
 
 
@@ -44,14 +48,21 @@ class _Modules:
         self._prefix, self._names = prefix, Names()
         self._known: dict[Hashable, tuple[str, wiring.Signature]] = {}
 
-    def __call__(self, name: str, key: Hashable, make: Callable[[], wiring.Component]) -> tuple[Any, dict[str, Signal]]:
+    def __call__(
+        self, name: str, key: Hashable, make: Callable[[], wiring.Component]
+    ) -> tuple[Any, dict[str, Signal]]:
         if key not in self._known:
             part = make()
             self._known[key] = (f"{self._prefix}_{self._names.take(name)}", part.signature)
             self.texts.append(_convert(part, self._known[key][0], resettable=False))
         module, signature = self._known[key]
-        ports = {port: Signal(member.shape, name=f"{name}_{port}") for port, member in signature.members.items()}
-        flows = [("i" if member.flow is wiring.In else "o", port, ports[port]) for port, member in signature.members.items()]
+        ports = {
+            port: Signal(member.shape, name=f"{name}_{port}") for port, member in signature.members.items()
+        }
+        flows = [
+            ("i" if member.flow is wiring.In else "o", port, ports[port])
+            for port, member in signature.members.items()
+        ]
         return Instance(module, ("i", "clk", ClockSignal()), *flows), ports
 
 

@@ -23,7 +23,9 @@ from .sequencer import Sequencer
 Library = Callable[[str, Hashable, Callable[[], wiring.Component]], tuple[Any, dict[str, Signal]]]
 
 
-def _in_place(name: str, key: Hashable, make: Callable[[], wiring.Component]) -> tuple[Any, dict[str, Signal]]:
+def _in_place(
+    name: str, key: Hashable, make: Callable[[], wiring.Component]
+) -> tuple[Any, dict[str, Signal]]:
     part = make()
     return part, {port: getattr(part, port) for port in part.signature.members}
 
@@ -100,7 +102,9 @@ class Accelerator(wiring.Component):
         inner = module.submodules[f"host_{name}"] = Module()
         inputs = {part: getattr(self, f"{name}_{part}") for part in ("en", "we", "addr", "wdata")}
         datapath = Datapath(inner, host.schedule, inputs | {"en": inputs["en"] & ~self.busy})
-        inner.d.comb += [getattr(self, f"{name}_{part}").eq(value) for part, value in datapath.outputs.items()]
+        inner.d.comb += [
+            getattr(self, f"{name}_{part}").eq(value) for part, value in datapath.outputs.items()
+        ]
         return datapath.uses
 
     def _units(self, module: Module, unit: Unit, slots: dict[int, list[Use]]) -> None:
@@ -113,7 +117,9 @@ class Accelerator(wiring.Component):
 
     def _bank(self, module: Module, bank: Bank, slots: dict[int, list[Use]]) -> None:
         def ports_that(kind: Kind) -> tuple[int, ...]:
-            return tuple(sorted(slot for slot, uses in slots.items() if any(u.node.kind is kind for u in uses)))
+            return tuple(
+                sorted(slot for slot, uses in slots.items() if any(u.node.kind is kind for u in uses))
+            )
 
         ram = Ram(bank.depth, bank.width, ports_that(Kind.LOAD), ports_that(Kind.STORE), bank.contents)
         part, ports = self._library(f"ram_{bank.depth}x{bank.width}", ram, lambda: RamModule(ram))
@@ -124,7 +130,9 @@ class Accelerator(wiring.Component):
             if stores := [use for use in uses if use.node.kind is Kind.STORE]:
                 module.d.comb += [
                     ports[f"wdata{slot}"].eq(_select([(use.active, use.operands[1]) for use in stores])),
-                    ports[f"we{slot}"].eq(tree(operator.or_, [use.operands[2] & use.active for use in stores])),
+                    ports[f"we{slot}"].eq(
+                        tree(operator.or_, [use.operands[2] & use.active for use in stores])
+                    ),
                 ]
 
 

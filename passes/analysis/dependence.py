@@ -83,12 +83,14 @@ def typical_gap(pairs: Any, iterations: Any) -> tuple[tuple[int, ...], tuple[int
         sources = sources.domain().project_out_all_params()
         if not sources.is_empty() and sources.is_bounded():
             last = sources.lexmax().sample_point()
-            source = [last.get_coordinate_val(isl.dim_type.set, at).to_python() for at in range(len(target.point))]
+            source = [
+                last.get_coordinate_val(isl.dim_type.set, at).to_python() for at in range(len(target.point))
+            ]
             gaps.append((tuple(t - s for t, s in zip(target.point, source, strict=True)), target.trips))
     return sorted(gaps)[1] if len(gaps) > 1 else None
 
 
-def flatten(gap: Sequence[int], trips: Sequence[float]) -> float:
+def flatten(gap: Sequence[float], trips: Sequence[float]) -> float:
     """A difference of iteration vectors as a count of innermost iterations."""
     total = 0.0
     for step, count in zip(gap, trips, strict=True):
@@ -104,7 +106,11 @@ class Distance:
     typical: float
 
     def nearer(self, other: Distance | None) -> Distance:
-        return self if other is None else Distance(min(self.least, other.least), min(self.typical, other.typical))
+        return (
+            self
+            if other is None
+            else Distance(min(self.least, other.least), min(self.typical, other.typical))
+        )
 
 
 class NestDependences:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import islpy
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from ...ir import affine, scf
-from .linear import Division, Linear, bounds_of, is_counter, linear
+from .linear import Bounds, Division, Linear, bounds_of, is_counter, linear
 from .views import Access, Constraint, ancestors, arms_of, constraints_of, counters_of, defined_in, limits
 
 # islpy's own annotations lack the methods it adds at import time.
@@ -59,7 +61,9 @@ class Polyhedra:
 
     def touch(self, access: Access, counters: Sequence[SSAValue] | None = None) -> Touch:
         """By iteration of `counters`: by default all the loops around the access."""
-        return self._describe(access.op, self.counters(access.op) if counters is None else counters, access.indices)
+        return self._describe(
+            access.op, self.counters(access.op) if counters is None else counters, access.indices
+        )
 
     def knows(self, *forms: Linear) -> bool:
         """Whether `forms` depend on induction variables and parameters alone."""
@@ -80,7 +84,11 @@ class Polyhedra:
             for atom, by in form.terms.items():
                 if isinstance(atom, Division):
                     inner = text(atom.dividend)
-                    name = f"(({inner}) mod {atom.divisor})" if atom.remainder else f"floor(({inner})/{atom.divisor})"
+                    name = (
+                        f"(({inner}) mod {atom.divisor})"
+                        if atom.remainder
+                        else f"floor(({inner})/{atom.divisor})"
+                    )
                 elif (name := names.get(atom)) is None:
                     name = used[atom] = self.parameters.setdefault(atom, f"p{len(self.parameters)}")
                 terms.append(f"{by}*{name}")
@@ -91,8 +99,9 @@ class Polyhedra:
             return form and f"{form} {'=' if constraint.equality else '>='} 0"
 
         rows = [holds(constraint) for counter in names for constraint in _iterates(counter)]
+        rows += [None for counter in names if not _has_known_stride(bounds_of(counter))]
         path = [*self._around(op), op]
-        for parent, child in zip(path, path[1:], strict=False):
+        for parent, child in pairwise(path):
             if isinstance(parent, affine.IfOp):
                 tests = [holds(constraint) for constraint in constraints_of(parent)]
                 if child.parent_region() is parent.then_region:
@@ -102,7 +111,7 @@ class Polyhedra:
             elif isinstance(parent, scf.IndexSwitchOp):
                 cases = [case for case, block in arms_of(parent).items() if block is child.parent]
                 rows.append(holds(Constraint(linear(parent.arg) - cases[0], True)) if cases else None)
-            elif not counters_of(parent):
+            elif not counters_of(parent) and not isinstance(parent, FuncOp):
                 rows.append(None)
         rows += [(form := text(index)) and f"e{at} = {form}" for at, index in enumerate(indices)]
         for outer in [value for value in used if is_counter(value)]:
@@ -116,9 +125,13 @@ class Polyhedra:
         return Touch(whole, self.knows(*indices), all(rows))
 
 
+def _has_known_stride(bounds: Bounds) -> bool:
+    return (bounds.step.constant or 0) > 0 and (bounds.residue is not None or len(bounds.lowers) == 1)
+
+
 def _iterates(counter: SSAValue) -> list[Constraint]:
     bounds, known = bounds_of(counter), limits(counter)
-    if bounds.step.offset > 1 and bounds.step.constant and (bounds.residue is not None or len(bounds.lowers) == 1):
+    if bounds.step.constant != 1 and _has_known_stride(bounds):
         travelled = Division(Linear.of(counter) - bounds.lowers[0], bounds.step.offset, remainder=True)
         known.append(Constraint(Linear.of(travelled), True))
     return known
@@ -185,3 +198,12 @@ def _typical_parameter(low: int | None, high: int | None) -> int:
     if low is not None and high is not None:
         return (low + high + 1) // 2
     return max(low, TYPICAL_SIZE) if low is not None else 0 if high is None else min(high, 0)
+
+
+def typical_trips(loops: Sequence[Operation]) -> tuple[int, ...]:
+    """Of a chain of loops, in the middle of their ranges."""
+    counted = [loop for loop in loops if not isinstance(loop, scf.WhileOp)]
+    last = counted[-1].regions[0].block.last_op if counted else None
+    typical = sample(Polyhedra(loops[0]).domain(last)) if last else None
+    trips = typical.trips if typical else (1,) * len(counted)
+    return (*trips, *[TYPICAL_SIZE] * (len(loops) - len(counted)))

@@ -12,6 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineConstraintKind, AffineMap
 
 from ...ir import affine, memref, scf
+from ..marks import LANE_LOOP
 from .linear import Linear, bounds_of, forms, is_counter, linear
 
 Counted = affine.ForOp | scf.ForOp
@@ -127,8 +128,10 @@ def ancestors(op: Operation) -> Iterator[Operation]:
 
 
 def holds_loop(op: Operation) -> bool:
-    """Whether `op` is a loop or has one inside."""
-    return bool(op.regions) and any(isinstance(inner, Loop) for inner in op.walk())
+    """Whether `op` is a loop or has one inside. Lanes run at once, and are no loop."""
+    return bool(op.regions) and any(
+        isinstance(inner, Loop) and not is_lane_loop(inner) for inner in op.walk()
+    )
 
 
 def defined_in(value: SSAValue, op: Operation) -> bool:
@@ -142,3 +145,15 @@ def chain(root: Operation) -> list[Operation] | None:
     loops = [op for op in root.walk() if isinstance(op, Loop)]
     nested = all(outer.is_ancestor(inner) for outer, inner in pairwise(loops))
     return loops if nested and not any(isinstance(loop, scf.WhileOp) for loop in loops[:-1]) else None
+
+
+def always_in_bounds(access: Access) -> bool:
+    """Whether the ranges of the indices alone keep the access inside its memory."""
+    ranges = (index.interval() for index in access.indices)
+    return all(
+        low >= 0 and high < size for (low, high), size in zip(ranges, shape_of(access.memory), strict=True)
+    )
+
+
+def is_lane_loop(op: Operation) -> bool:
+    return isinstance(op, affine.ParallelOp) and LANE_LOOP in op.attributes

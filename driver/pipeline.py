@@ -1,0 +1,64 @@
+"""The passes of the default flow, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ..backend.shaping import ChooseLanes, InterleaveReductions, OrderLoops
+from ..ir.context import make_context
+from ..passes.accumulators import PromoteAccumulators
+from ..passes.banking import MemoryBanking
+from ..passes.check_bounds import CheckBounds
+from ..passes.normalise import normalisation
+from ..passes.raise_affine import HoistInvariants, RaiseToAffine
+from ..passes.regroup import Regroup
+from ..passes.remainders import ReduceRemainders
+from ..passes.simplify import Simplify
+from ..passes.unparallelize import Unparallelize
+from ..passes.unroll_lanes import UnrollLanes
+
+
+def front(top: str | None, sizes: Mapping[str, tuple[int, ...]]) -> list[ModulePass]:
+    """To the normal form. Nothing here depends on the factor or the clock."""
+    return normalisation(top, sizes)
+
+
+def back(factor: int, clock: float) -> list[ModulePass]:
+    """From the normal form to lanes that are wired to their banks."""
+    return [
+        HoistInvariants(),
+        RaiseToAffine(),
+        CheckBounds(),
+        Regroup(),
+        OrderLoops(factor, clock),
+        RaiseToAffine(),
+        PromoteAccumulators(),
+        Simplify(),
+        ChooseLanes(factor, clock),
+        Unparallelize(),
+        MemoryBanking(),
+        UnrollLanes(),
+        RaiseToAffine(),
+        InterleaveReductions(clock),
+        # Only now, since masks and multiplications would hide remainders from the analyses.
+        ReduceRemainders(affine=False),
+        Simplify(),
+    ]
+
+
+PASSES: dict[str, type[ModulePass]] = {each.name: type(each) for each in (*front(None, {}), *back(1, 100))}
+
+
+def run(
+    module: ModuleOp,
+    passes: Iterable[ModulePass],
+    after: Callable[[ModulePass, ModuleOp], None] | None = None,
+) -> None:
+    context = make_context()
+    for each in passes:
+        each.apply(context, module)
+        if after:
+            after(each, module)

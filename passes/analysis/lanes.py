@@ -1,0 +1,64 @@
+"""Whether a loop's iterations can run side by side."""
+
+from __future__ import annotations
+
+from xdsl.ir import Operation
+
+from ...ir import affine
+from ...ir.errors import place_of
+from .dependence import conflict_in
+from .linear import Bounds, Division, bounds_of, is_counter
+from .reduction import reductions_of
+from .views import Counted, counters_of, defined_in, holds_loop
+
+
+def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
+    """Why `loop` cannot be split into lanes, if it cannot.
+
+    An `affine.parallel` is believed unless it is proved wrong, or its lanes would have to interleave.
+    """
+    if isinstance(loop, Counted):
+        if bounds_of(counters_of(loop)[0]).step.constant is None:
+            return "its step is only known at run time"
+        for argument, kind in zip(loop.body.block.args[1:], reductions_of(loop), strict=True):
+            if kind is None:
+                return (
+                    f"{f'%{argument.name_hint}' if argument.name_hint else 'a carried value'} is a recurrence"
+                )
+    conflict = conflict_in(loop)
+    if conflict and (conflict.certain or any(map(holds_loop, loop.body.ops)) or isinstance(loop, Counted)):
+        lines = sorted(
+            {place.line for access in (conflict.first, conflict.second) if (place := place_of(access.op))}
+        )
+        where = f"line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}"
+        return f"iterations {'conflict' if conflict.certain else 'may conflict'} at {where}"
+    return out_of_step(loop)
+
+
+def out_of_step(loop: Operation) -> str | None:
+    """Why the lanes of `loop` could not share its inner loops, if they could not."""
+    for op in list(loop.walk())[1:]:
+        if holds_loop(op) and not _can_share(op, loop):
+            return f"they would not keep step at line {place.line if (place := place_of(op)) else '?'}"
+    return None
+
+
+def _can_share(op: Operation, loop: Operation) -> bool:
+    """Whether one copy of `op`, which holds a loop, can serve all the lanes of `loop`."""
+    if isinstance(op, affine.IfOp):
+        return not any(holds_loop(inner) for block in op.else_region.blocks for inner in block.ops)
+    return bool(counters_of(op)) and all(
+        _only_shifts(bounds_of(counter), loop) for counter in counters_of(op)
+    )
+
+
+def _only_shifts(bounds: Bounds, loop: Operation) -> bool:
+    """Whether the bounds of one lane differ from another's by constants, with all on the same grid."""
+    own = set(counters_of(loop))
+    for form in bounds.forms():
+        if any(defined_in(value, loop) and not is_counter(value) for value in form.values()):
+            return False
+        if any(isinstance(atom, Division) and own & set(atom.dividend.values()) for atom in form.terms):
+            return False
+    moving = [form for form in (*bounds.lowers, bounds.step) if own & set(form.values())]
+    return not moving or bounds.step.constant == 1

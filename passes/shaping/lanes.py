@@ -1,0 +1,157 @@
+"""Choosing which loops of each pipeline share out a factor's lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from math import ceil, prod
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from ...ir import scf
+from .. import marks
+from ..analysis.lanes import obstacle
+from ..analysis.linear import Linear, bounds_of
+from ..analysis.polyhedra import Polyhedra, typical_trips
+from ..analysis.reduction import reductions_of
+from ..analysis.views import Counted, accesses_in, body_of, chain, counters_of, yielded
+from . import pace
+from .ordering import factor_at, has_own_factor, nests
+
+Choice = Mapping[Operation, int]
+
+# Area decides between choices of about the same speed. Each point of it counts as this much time.
+_POINT = 0.0005
+_ROTATION = 12  # points for an access whose lanes move from bank to bank
+_OTHER_DIMENSION = 16  # for one that needs a further dimension of its memory banked
+_STRIDE = 4
+_WORTHWHILE = 1.12  # lanes must gain this much to be built
+
+
+def choose_lanes(function: FuncOp, factor: int, cycles: pace.Cycles) -> None:
+    """Marks loops with `unparallelize.factor`. The longest nests choose first, and the rest fit their banks."""
+    pending, chains = [nest for nest in nests(function) if not has_own_factor(nest)], []
+    while pending:
+        root = pending.pop(0)
+        if (loops := chain(root)) is None:
+            pending += nests(root)
+        elif (lanes := factor_at(root, factor)) > 1:
+            chains.append(_Chain(loops, lanes, cycles))
+    banked: dict[SSAValue, set[int]] = {}
+    for each in sorted(chains, key=lambda each: -prod(each.trips)):
+        each.choose(banked)
+
+
+class _Chain:
+    def __init__(self, loops: Sequence[Operation], factor: int, cycles: pace.Cycles) -> None:
+        self.trips = typical_trips(loops)
+        self._loops, self._factor, self._cycles = loops, factor, cycles
+        self._accesses = accesses_in(loops[-1])
+
+    def choose(self, banked: dict[SSAValue, set[int]]) -> None:
+        innermost = self._loops[-1]
+        if isinstance(innermost, scf.WhileOp):
+            marks.mark(innermost, marks.NOTE, "no lanes: each would leave the while loop at its own time")
+            return
+        obstacles = {loop: obstacle(loop) for loop in self._loops if isinstance(loop, Counted)}
+        free = [loop for loop, reason in obstacles.items() if reason is None]
+        found = self._recurrences() if free else []
+        costs = [(self._time(choice, found), choice) for choice in self._choices(free)]
+        alone = self._time({}, found)
+        useful = [
+            (time * (1 + _POINT * self._area(c, banked)), c)
+            for time, c in costs
+            if time * _WORTHWHILE < alone
+        ]
+        _, best = min(useful, key=lambda pair: pair[0], default=(0, {}))
+        for loop, count in best.items():
+            marks.mark(loop, marks.FACTOR, count)
+            for access in accesses_in(loop):
+                banked.setdefault(access.memory, set()).update(_dimensions(access.indices, loop))
+        if (lanes := prod(best.values())) < self._factor:
+            reason = self._limit(free, found) if free else obstacles[innermost]
+            marks.mark(innermost, marks.NOTE, f"{f'only {lanes}' if lanes > 1 else 'no'} lanes: {reason}")
+
+    def _limit(self, free: Sequence[Operation], found: Sequence[pace.Recurrence]) -> str:
+        widest = max(free, key=lambda loop: self.trips[self._loops.index(loop)])
+        if pace.port_interval(pace.port_uses(self._accesses, {widest: self._factor})) > 1:
+            return "more would only wait for memory ports"
+        if pace.recurrence_interval(found, self.trips, self._lanes({widest: self._factor})) > 1:
+            return "more would only wait for a recurrence"
+        return "the independent loops are too short for more"
+
+    def _choices(self, free: Sequence[Operation]) -> Iterator[Choice]:
+        divisors = [count for count in range(self._factor, 1, -1) if self._factor % count == 0]
+
+        def capped(loop: Operation, count: int) -> int:
+            return min(count, bounds_of(counters_of(loop)[0]).trips or count)
+
+        for loop in reversed(free):
+            yield from ({loop: capped(loop, count)} for count in divisors)
+        for outer, inner in combinations(free, 2):
+            counter = counters_of(outer)[0]
+            if not any(counter in form.values() for form in bounds_of(counters_of(inner)[0]).forms()):
+                for count in divisors[1:]:
+                    yield {outer: capped(outer, self._factor // count), inner: capped(inner, count)}
+                if 1 < (whole := capped(inner, self._factor)) <= self._factor // 2:
+                    yield {outer: capped(outer, self._factor // whole), inner: whole}
+
+    def _lanes(self, choice: Choice) -> list[int]:
+        return [choice.get(loop, 1) for loop in self._loops]
+
+    def _recurrences(self) -> list[pace.Recurrence]:
+        innermost, polyhedra = self._loops[-1], Polyhedra(self._loops[0])
+        assert isinstance(innermost, Counted)
+        block = innermost.body.block
+        if not (ops := body_of(block)):
+            return []
+        found = pace.recurrences(
+            pace.flows(ops, self._accesses, polyhedra, self._cycles), polyhedra.domain(ops[0])
+        )
+        for argument, following, kind in zip(
+            block.args[1:], yielded(block), reductions_of(innermost), strict=True
+        ):
+            if kind is None and (time := pace.arrivals([argument], ops, self._cycles).get(following)):
+                found.append(pace.Recurrence((*[0] * (len(self._loops) - 1), 1), pace.whole_cycles(time)))
+        return found
+
+    def _time(self, choice: Choice, found: Sequence[pace.Recurrence]) -> float:
+        steps = 1.0
+        for loop, trips in zip(self._loops, self.trips, strict=True):
+            bounds, lanes = bounds_of(counters_of(loop)[0]), choice.get(loop, 1)
+            ends = [side for side in (bounds.lowers, bounds.uppers) if any(form.terms for form in side)]
+            # At an end that moves, half the lanes are idle; lanes of a loop that it moves with stretch it.
+            moved = [
+                choice.get(value.owner.parent_op() or loop, 1) for side in ends for value in side[0].values()
+            ]
+            trips += sum(count - 1 for count in moved) / 2
+            steps *= (trips + len(ends) * (lanes - 1) / 2) / lanes if ends else ceil(trips / lanes)
+        ports = pace.port_interval(pace.port_uses(self._accesses, choice))
+        return steps * max(ports, pace.recurrence_interval(found, self.trips, self._lanes(choice)))
+
+    def _area(self, choice: Choice, banked: Mapping[SSAValue, set[int]]) -> float:
+        """For each lane. Lanes share what does not depend on their loop's counter."""
+        copies: dict[Operation, int] = {}
+        points = 0.0
+        for loop, count in choice.items():
+            ops = body_of(loop.regions[0].block)
+            varying = pace.arrivals(counters_of(loop), ops, lambda _: 0)
+            reducing = set(self._loops[self._loops.index(loop) + 1 :]) if loop.results else set()
+            for op in (inner for op in ops for inner in op.walk()):
+                if any(value in varying for value in (*op.operands, *op.results)) or op in reducing:
+                    copies[op] = copies.get(op, 1) * count
+            for access in accesses_in(loop):
+                for dimension in _dimensions(access.indices, loop):
+                    terms = access.indices[dimension].terms
+                    points += _ROTATION * (len(terms) > 1) + _STRIDE * (
+                        abs(terms.get(counters_of(loop)[0], 0)) != 1
+                    )
+                    points += _OTHER_DIMENSION * (dimension not in banked.get(access.memory, {dimension}))
+        size = sum(count * (1 + (0 if op.regions else 3 * self._cycles(op))) for op, count in copies.items())
+        return points + size / self._factor
+
+
+def _dimensions(indices: Sequence[Linear], loop: Operation) -> list[int]:
+    """The one dimension that the lanes of `loop` would be banked on, if they differ at all."""
+    return [at for at, index in enumerate(indices) if counters_of(loop)[0] in index.values()][-1:]

@@ -1,0 +1,119 @@
+"""How many cycles an iteration will take, judged before there is a schedule."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from math import ceil, prod
+from typing import Any
+
+from xdsl.ir import Operation, SSAValue
+from xdsl.traits import IsTerminator
+
+from ..analysis.banks import PORTS
+from ..analysis.dependence import carried_at, flatten, meetings, rivals, typical_gap
+from ..analysis.polyhedra import Polyhedra, isl
+from ..analysis.views import Access
+
+# The cycles, or the part of one, that an op takes. The backend knows.
+Cycles = Callable[[Operation], float]
+
+_MULTIPLEXER = 0.15  # cycles; every recurrence passes one, as does the result of a branch
+ROUND_TRIP = 4  # cycles that a recurrence takes longer through memory than through forwarding
+
+
+def arrivals(sources: Iterable[SSAValue], ops: Sequence[Operation], cycles: Cycles) -> dict[SSAValue, float]:
+    """How long after `sources` each value of `ops` that depends on them is ready."""
+    ready = dict.fromkeys(sources, 0.0)
+    for op in (inner for op in ops for inner in op.walk()):
+        if op.has_trait(IsTerminator) and (parent := op.parent_op()):
+            for value, result in zip(reversed(op.operands), reversed(parent.results), strict=False):
+                if value in ready:
+                    ready[result] = max(ready.get(result, 0), ready[value] + _MULTIPLEXER)
+        elif times := [ready[value] for value in op.operands if value in ready]:
+            ready |= dict.fromkeys(op.results, max(times) + (0 if op.regions else cycles(op)))
+    return ready
+
+
+def whole_cycles(time: float) -> int:
+    return ceil(time + _MULTIPLEXER)
+
+
+@dataclass(frozen=True)
+class Flow:
+    """A value that is stored, loaded in a later iteration, and used for that iteration's same store."""
+
+    pairs: Any  # of iterations
+    latency: int
+
+
+def in_order(pairs: Any, levels: int) -> Any:
+    """The pairs whose second comes later, going by their first `levels` dimensions."""
+    nothing = isl.Map.empty(pairs.get_space())
+    return reduce(isl.Map.union, (carried_at(pairs, level) for level in range(levels)), nothing)
+
+
+def flows(
+    ops: Sequence[Operation], accesses: Sequence[Access], polyhedra: Polyhedra, cycles: Cycles
+) -> list[Flow]:
+    counters, found = polyhedra.counters(ops[0]), []
+    ready: dict[Operation, dict[SSAValue, float]] = {}
+    for store, load in rivals(accesses):
+        if store.stored is None or load.writes:
+            continue
+        if load.op not in ready:
+            ready[load.op] = arrivals(load.op.results, ops, cycles)
+        if store.stored in ready[load.op] and polyhedra.knows(*store.indices, *load.indices):
+            pairs = in_order(meetings(*(polyhedra.touch(a, counters) for a in (store, load))), len(counters))
+            if not pairs.is_empty():
+                found.append(Flow(pairs, whole_cycles(ready[load.op][store.stored])))
+    return found
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    gap: tuple[int, ...]  # from a typical iteration's source to it, in each loop
+    latency: int
+
+    def distance(self, trips: Sequence[int], lanes: Sequence[int]) -> float:
+        gap = [step / count for step, count in zip(self.gap, lanes, strict=True)]
+        return flatten(gap, [ceil(trip / count) for trip, count in zip(trips, lanes, strict=True)])
+
+
+def recurrences(found: Iterable[Flow], iterations: Any) -> list[Recurrence]:
+    gaps = ((typical_gap(flow.pairs, iterations), flow.latency) for flow in found)
+    return [Recurrence(gap[0], latency) for gap, latency in gaps if gap]
+
+
+def recurrence_interval(found: Iterable[Recurrence], trips: Sequence[int], lanes: Sequence[int]) -> int:
+    return max((ceil(each.latency / each.distance(trips, lanes)) for each in found), default=1)
+
+
+def port_uses(accesses: Iterable[Access], lanes: Mapping[Operation, int]) -> Counter[SSAValue]:
+    """The most that one bank of each memory is used in an iteration, under the best banking.
+
+    Banks can part accesses whose indices differ by constants, but no others.
+    """
+    words: dict[tuple[SSAValue, object], dict[object, set[bool]]] = {}
+    copies: dict[tuple[SSAValue, object], int] = {}
+    for access in accesses:
+        stream = (access.memory, tuple(index.varying for index in access.indices))
+        words.setdefault(stream, {}).setdefault(access.indices, set()).add(access.writes)
+        copies[stream] = prod(count for loop, count in lanes.items() if _scatters(access, loop))
+    uses: Counter[SSAValue] = Counter()
+    for stream, kinds in words.items():
+        uses[stream[0]] += copies[stream] * max(map(len, kinds.values()))
+    return uses
+
+
+def _scatters(access: Access, loop: Operation) -> bool:
+    """Whether the lanes of `loop` would have addresses that nothing keeps apart."""
+    counter, polyhedra = loop.regions[0].block.args[0], Polyhedra(loop)
+    apart = any(counter in index.terms and polyhedra.knows(index) for index in access.indices)
+    return not apart and not polyhedra.knows(*access.indices)
+
+
+def port_interval(uses: Counter[SSAValue]) -> int:
+    return ceil(max(uses.values(), default=1) / PORTS)

@@ -1,0 +1,149 @@
+"""Splitting a loop into a sequential loop around parallel lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.dialects.utils import FastMathFlag
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from ..ir import affine, arith
+from ..ir.constants import constant_from_bits
+from ..ir.errors import TepalError
+from ..ir.limits import MAX_LANES
+from ..ir.reductions import COMBINERS, identity_bits
+from ..ir.types import bit_width
+from . import marks
+from .analysis.lanes import obstacle, out_of_step
+from .analysis.linear import Bounds, Linear, bounds_of
+from .analysis.reduction import reductions_of
+from .analysis.views import Constraint, Counted, ancestors, counters_of, inits_of
+from .build import Builder
+from .copying import Copier, when
+from .emit import Emitter, replace
+from .parallel import restate_parallel
+
+
+@dataclass(frozen=True)
+class Unparallelize(ModulePass):
+    """A loop with `unparallelize.factor = F` takes F iterations a step, each in a lane of its own.
+
+        affine.parallel (%i) = (0) to (10) {            affine.for %i = 0 to 10 step 4 {
+          %b = affine.apply (%i mod 4)                    affine.parallel (%lane) = (0) to (4) {
+          scf.index_switch %b ...                 ->        affine.if (%i + %lane < 10) {
+        } {unparallelize.factor = 4}                          scf.index_switch %lane ...
+
+    The loop is an `affine.parallel`, or a `for` loop whose iterations are independent but for reductions.
+    """
+
+    name = "affine-ploop-unparallelize"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        marked = [loop for loop in op.walk(region_first=True) if marks.FACTOR in loop.attributes]
+        loops = [loop for loop in marked if isinstance(loop, Counted | affine.ParallelOp)]
+        for loop in loops:
+            lanes = prod(factor for each in (loop, *ancestors(loop)) for factor in factors_of(each))
+            if lanes > MAX_LANES:
+                raise TepalError(f"this nest asks for {lanes} lanes, and the limit is {MAX_LANES}", loop)
+        # Dependences are judged while the loops are as the source wrote them; keeping step, as they are split.
+        obstacles = [obstacle(loop) if prod(factors_of(loop)) > 1 else None for loop in loops]
+        kinds = [reductions_of(loop) if isinstance(loop, Counted) else loop.kinds for loop in loops]
+        for loop, reason, reductions in zip(loops, obstacles, kinds, strict=True):
+            factors = factors_of(loop)
+            del loop.attributes[marks.FACTOR]
+            if reason := reason or (out_of_step(loop) if prod(factors) > 1 else None):
+                marks.mark(loop, marks.NOTE, f"no lanes: {reason}")
+            if not reason and prod(factors) > 1:
+                _split(loop, factors, [str(kind) for kind in reductions])
+            elif isinstance(loop, affine.ParallelOp):
+                restate_parallel(loop, [bounds_of(counter) for counter in counters_of(loop)])
+
+
+def factors_of(loop: Operation) -> list[int]:
+    """One for each induction variable. A single factor is the last variable's."""
+    count, given = (
+        len(counters_of(loop)),
+        marks.integers(loop.attributes.get(marks.FACTOR), marks.FACTOR, loop),
+    )
+    if len(given) not in (0, 1, count):
+        raise TepalError(f"expected one factor, or {count}: one for each variable of the loop", loop)
+    if min(given, default=1) < 1:
+        raise TepalError(f"{marks.FACTOR} must be at least 1, not {min(given)}", loop)
+    return [1] * (count - len(given)) + given[:count]
+
+
+def starting(builder: Builder, kind: str, type: Attribute, *, exact: bool = True) -> SSAValue:
+    """What a reduction starts from. Adding the `exact` one changes nothing, not even the sign of a zero."""
+    bits = 1 << bit_width(type) - 1 if exact and kind == "addf" else identity_bits(kind, type)
+    return Emitter(builder.point, builder.origin).constant(constant_from_bits(bits, type))
+
+
+def combine(builder: Builder, kind: str, left: SSAValue, right: SSAValue) -> SSAValue:
+    """One step of a reduction, which by being one may be regrouped."""
+    combiner = COMBINERS[kind]
+    assert combiner is not None
+    op = builder.insert(combiner(left, right))
+    if isinstance(op, arith.AddfOp | arith.MulfOp):
+        op.fastmath = arith.FastMathFlagsAttr([FastMathFlag.REASSOC])
+    return op.results[0]
+
+
+def _strided(bounds: Bounds, factor: int) -> Bounds:
+    """The range of the first lane. A start that moves is rounded down, so that each lane keeps its residue."""
+    stride = bounds.step.offset * factor
+    whole = Bounds(bounds.lowers, bounds.uppers, Linear(stride))
+    if whole.residue is not None or (residue := bounds.residue) is None:
+        return whole
+    lowers = tuple((lower - residue) // stride * stride + residue for lower in bounds.lowers)
+    return Bounds(lowers, bounds.uppers, whole.step)
+
+
+def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Sequence[str]) -> None:
+    builder, copier, counters = Builder.before(loop), Copier(), counters_of(loop)
+    types, ranges = loop.result_types, [bounds_of(counter) for counter in counters]
+    if isinstance(loop, Counted):
+        carried = list(inits_of(loop))
+    else:
+        carried = [
+            starting(builder, kind, type, exact=False) for kind, type in zip(kinds, types, strict=True)
+        ]
+    neutral = [starting(builder, kind, type) for kind, type in zip(kinds, types, strict=True)]
+    copier.bind(loop.body.block.args[len(counters) :], neutral if isinstance(loop, Counted) else ())
+
+    steps: list[Counted] = []
+    for counter, bounds, factor in zip(counters, ranges, factors, strict=True):
+        steps.append(builder.loop(_strided(bounds, factor), carried))
+        builder = builder.inside(steps[-1].body.block)
+        first, *carried = steps[-1].body.block.args
+        first.name_hint = counter.name_hint
+        copier.forms[counter] = Linear.of(first)
+        if factor > 1:
+            marks.mark(steps[-1], marks.LANES, factor)
+    steps[0].attributes |= {key: value for key, value in loop.attributes.items() if "." in key}
+
+    split = [at for at, factor in enumerate(factors) if factor > 1]
+    lanes = builder.parallel(
+        [Bounds.counting(factors[at], ranges[at].step.offset) for at in split], kinds, types
+    )
+    lanes.attributes[marks.LANE_LOOP] = UnitAttr()
+    inside: list[Constraint] = []
+    for at, lane in zip(split, counters_of(lanes), strict=True):
+        lane.name_hint = "lane"
+        position = copier.forms[counters[at]] = copier.forms[counters[at]] + Linear.of(lane)
+        inside += (Constraint(position - lower) for lower in ranges[at].lowers)
+        inside += (Constraint(upper - position - 1) for upper in ranges[at].uppers)
+    inner = builder.inside(lanes.body.block)
+    inner.finish(
+        when(inner, inside, types, copier.filling(loop.body.block), (lambda _: neutral) if types else None)
+    )
+
+    results = [combine(builder, *each) for each in zip(kinds, carried, lanes.results, strict=True)]
+    for step in reversed(steps):
+        builder.inside(step.body.block).finish(results)
+        results = list(step.results)
+    replace(loop, results)
