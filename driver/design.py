@@ -19,7 +19,7 @@ from ..backend.lowering import lower
 from ..backend.summary import Summary, summarise
 from ..ir.errors import TepalError
 from ..ir.functions import clone
-from ..passes import pipeline
+from . import pipeline
 from ..sim import algorithms
 from ..sim.circuit import Circuit
 from ..sim.files import replacing

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xdsl.passes import ModulePass
 
-from ..passes import pipeline
+from . import pipeline
 from .annotate import ApplySettings
 from .kernel import Data, Kernel
 

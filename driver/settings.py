@@ -113,7 +113,10 @@ class _Reader:
             return yaml.compose(data, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             place = self.place(error.problem_mark) if error.problem_mark else start
-            raise TepalError(", ".join(filter(None, [error.context, error.problem])), place) from error
+            message = ", ".join(filter(None, [error.context, error.problem]))
+            if b"\t" in data or "\N{NO-BREAK SPACE}".encode() in data:
+                message += "; the file has tabs or no-break spaces, and YAML takes only plain spaces"
+            raise TepalError(message, place) from error
         except yaml.YAMLError as error:
             raise TepalError(f"expected UTF-8 text: {str(error).splitlines()[0]}", start) from error
         except RecursionError as error:

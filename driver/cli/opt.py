@@ -14,7 +14,7 @@ from xdsl.utils.exceptions import ArgSpecParseError
 
 from ...ir.functions import clone
 from ...ir.printing import to_text
-from ...passes import pipeline
+from .. import pipeline
 from .. import flow
 from ..annotate import ApplySettings
 from ..kernel import Kernel

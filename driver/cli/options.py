@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from ...sim.data_formats import READERS
 from ..kernel import load
 from ..settings import Settings
 
@@ -17,7 +18,17 @@ Command = Callable[..., None]
 # Whether a file exists is not checked here: a missing one is bad input, not bad usage.
 FILE = click.Path(path_type=Path, readable=False)
 
-save = click.option("--save", type=FILE, help="Write the arrays and results to a .npz, .json or .yaml file.")
+
+def _data_file(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    """A name that cannot be written is refused before the run, not after it."""
+    if path and path.suffix.lower() not in READERS:
+        raise click.BadParameter(f"expected a name that ends in one of {', '.join(READERS)}")
+    return path
+
+
+save = click.option(
+    "--save", type=FILE, callback=_data_file, help="Write the outputs, as .npz, JSON or YAML."
+)
 
 
 def kernel_options(command: Command) -> Command:

@@ -106,7 +106,7 @@ def test_an_error_shows_its_line_even_from_standard_input(cli):
     ("arguments", "status", "message"),
     [
         (["run", "absent.mlir"], 1, "cannot read absent.mlir"),
-        (["run", "-", "--save", "out.txt"], 1, ".npz"),
+        (["run", "-", "--save", "out.txt"], 2, ".npz"),
         (["sim", "-", "--factor", "100000"], 1, "a factor from 1 to 1024"),
         (["sim", "-", "--factor", "0"], 2, "--factor"),
         (["opt", "-", "-p", "lower-mud"], 2, "did you mean 'lower-mod'?"),

@@ -88,7 +88,7 @@ def test_an_empty_file_gives_the_defaults(config, text):
         ("factor: 2\nFactor: 4", 2, "already set on line 1"),
         ("loops: [i, j]", 1, "got a list"),
         ("banks:\n  a: [128, 128]", 2, "4096 banks"),
-        ("loops:\n\ti: 2", 2, "cannot start any token"),
+        ("loops:\n\ti: 2", 2, "YAML takes only plain spaces"),
         ("sizes: " + "[" * 5000, 1, "nested too deeply"),
         ("top: g", 1, "there is no function 'g'"),
         ("loops:\n  i: 2\n  J: 2", 3, "did you mean 'j'?"),

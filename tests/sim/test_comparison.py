@@ -21,7 +21,8 @@ def floats(*values):
 def test_the_first_wrong_element_is_named():
     got, want = {"arg0": [0, 1, 2, 255, 4, 9]}, {"arg0": [0, 1, 2, 3, 4, 5]}
     assert mismatch(output(i8, 2, 3), got, want, "the reference") == (
-        "C (arg0) at [1, 0] is -1 (0xff) in the hardware, but 3 (0x3) in the reference; 2 of its 6 words differ"
+        "C (arg0) at [1, 0] is -1 (0xff) in the hardware, but 3 (0x3) in the reference; "
+        "2 of its 6 words differ"
     )
 
 
