@@ -118,7 +118,7 @@ def restate(op: Operation, change: Callable[[Linear], Linear] = lambda form: for
         ranges = zip(results[:count], results[count:], map(Linear, op.step_sizes), strict=True)
         restate_parallel(op, [Bounds(*each) for each in ranges])
     elif isinstance(op, affine.ForOp):
-        _take_over(op, emitter.loop(Bounds(*results, Linear(op.step.value.data)), op.inits))
+        _take_over(op, emitter.loop(Bounds(results[0], results[1], Linear(op.step.value.data)), op.inits))
     elif isinstance(op, affine.IfOp):
         kinds = [row.kind is AffineConstraintKind.eq for row in op.condition.data.constraints]
         constraints = [Constraint(*each) for each in zip(results[0], kinds, strict=True)]

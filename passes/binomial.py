@@ -44,7 +44,7 @@ def _lower(op: enzyme.BinomialProgressOp) -> SSAValue:
 
 
 def _advance(emitter: Emitter, n: SSAValue, s: SSAValue) -> SSAValue:
-    """For n and s above 1. Only beta = C(s + t, t) outgrows their type: t and the beta before it stay below n."""
+    """For n and s above 1. Only beta = C(s + t, t) outgrows their type: t and the last beta are below n."""
     narrow, wide = n.type, IntegerType(2 * bit_width(n.type))
 
     def widen(within: Emitter, value: SSAValue) -> SSAValue:

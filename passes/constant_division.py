@@ -15,7 +15,7 @@ from .emit import Emitter
 
 
 class ConstantDivision:
-    """`dividend`, which lies within `ends`, over a positive `divisor`. Ends past the signed range mean unsigned."""
+    """`dividend`, within `ends`, over a positive `divisor`. Ends past the signed range mean unsigned."""
 
     def __init__(self, emitter: Emitter, dividend: SSAValue, ends: Interval, divisor: int) -> None:
         self.emitter, self.dividend, self.divisor = emitter, dividend, divisor
@@ -85,7 +85,7 @@ class ConstantDivision:
         )
 
     def _scaled(self, value: SSAValue, largest: int, *, is_signed: bool) -> SSAValue:
-        """`value` times the shortest reciprocal, rounded up, that no magnitude up to `largest` can tell apart."""
+        """`value` times the shortest reciprocal, rounded up, that is exact for magnitudes to `largest`."""
         shift = next(k for k in count() if largest * (-(1 << k) % self.divisor) < 1 << k)
         factor = (1 << shift) // self.divisor + 1
         wide = IntegerType(max((largest * factor).bit_length(), shift) + 1)

@@ -68,6 +68,9 @@ class Emitter(Builder):
     def inside(self, block: Block) -> Emitter:
         return Emitter(InsertPoint.at_end(block), self.origin)
 
+    def standing_for(self, origin: Operation) -> Emitter:
+        return Emitter(self.point, origin)
+
     def constant(self, attribute: Attribute) -> SSAValue:
         kind = cast(IntegerAttr, attribute).get_type()
         return self.insert(
@@ -145,7 +148,7 @@ class Emitter(Builder):
     @contextmanager
     def nest(self, shape: Sequence[Linear]) -> Iterator[tuple[Emitter, list[Linear]]]:
         """Loops over every index of `shape`: an emitter for the innermost body, and the indices."""
-        bodies = [self]
+        bodies: list[Emitter] = [self]
         for size in shape:
             bodies.append(self.inside(bodies[-1].loop(Bounds((Linear(),), (size,), Linear(1))).body.block))
         yield bodies[-1], [Linear.of(body.arguments[0]) for body in bodies[1:]]

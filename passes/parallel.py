@@ -65,7 +65,7 @@ def restate_parallel(loop: Parallel, ranges: Sequence[Bounds]) -> None:
         _sequence(loop, ranges)
         return
     emitter = Emitter.before(loop)
-    reductions = loop.reductions.data if isinstance(loop, affine.ParallelOp) else ()
+    reductions = loop.kinds if isinstance(loop, affine.ParallelOp) else ()
     new = emitter.parallel(ranges, reductions, loop.result_types)
     new.attributes |= _settings(loop)
     inner = emitter.inside(new.body.block)

@@ -111,6 +111,7 @@ class _Reducer:
         inside = [value for value in values if defined_in(value, loop)]
         if inside != [variable] or variable.type != INDEX or bounds.step.constant is None:
             return None
+        form = form.varying + form.offset % modulus
         if (form, modulus) not in self.counters:
             self.counters[form, modulus] = self._carry(loop, form, modulus)
         return self.counters[form, modulus]
@@ -127,7 +128,8 @@ class _Reducer:
         else:
             start = outside.number(first.offset % modulus, kind)
         (bundle,) = bundles(loop)
-        counter, _ = bundle.receive(kind, "remainder")
+        counter, _ = bundle.receive(kind)
+        counter.name_hint = "remainder"
         end = Emitter.before(bundle.senders[1])
         step = form.terms[variable] * bounds.step.offset % modulus
         wraps = end.compare("uge", counter, modulus - step)

@@ -52,7 +52,7 @@ def _applies(op: scf.IfOp) -> bool:
 
 
 def _owners(block: Block, positions: Iterable[int], effects: bool = False) -> dict[Operation, int]:
-    """For each op that the results at `positions` need, which one does; `_SHARED` if several or an effect do."""
+    """The owner of each op that the results at `positions`, or with `effects` the side effects, need."""
     owners: dict[Operation, int] = {}
 
     def claim(value: SSAValue, owner: int) -> None:

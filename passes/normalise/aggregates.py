@@ -28,7 +28,7 @@ from ...ir.constants import constant_from_bits, dense_bits, dense_from_bytes, pa
 from ...ir.errors import TepalError
 from ...ir.types import element_type, vector_shape
 from ..analysis.linear import Linear
-from ..analysis.views import Access, access_of, shape_of
+from ..analysis.views import Access, access_of
 from ..carried import bundles, send
 from ..dead_code import remove_dead_code
 from ..emit import Emitter, kernel_of, refresh_signature, replace, retype, substitute
@@ -108,8 +108,10 @@ class _Splitter:
                 retype(value, _memory_type(value.type))
         for argument in self.function.args:
             if _is_aggregate(kind := argument.type):
+                stand_in = top.blank(kind)
+                substitute(argument, stand_in)
                 memory = retype(argument, _memory_type(kind))
-                self.parts[memory] = [top.load(memory, position) for position in _positions(kind)]
+                self.parts[stand_in] = [top.load(memory, position) for position in _positions(kind)]
         for op in ops:
             self._receive(op)
             if op in self.owed:
@@ -131,8 +133,7 @@ class _Splitter:
 
     def _split(self, emitter: Emitter, op: Operation) -> None:
         if isinstance(op, ReturnOp):
-            results = zip(op.operands, self.function.function_type.outputs, strict=True)
-            op.operands = [self._returned(emitter, value, kind) for value, kind in results]
+            op.operands = [self._returned(emitter, value) for value in op.operands]
         elif isinstance(op, affine.LoadOp | affine.StoreOp | memref.LoadOp | memref.StoreOp):
             self._access(emitter, cast(Access, access_of(op)))
         elif not bundles(op):
@@ -143,8 +144,8 @@ class _Splitter:
                 else:
                     substitute(result, parts[0])
 
-    def _returned(self, emitter: Emitter, value: SSAValue, kind: Attribute) -> SSAValue:
-        if value not in self.parts:
+    def _returned(self, emitter: Emitter, value: SSAValue) -> SSAValue:
+        if not _is_aggregate(kind := value.type):
             return value
         memory = emitter.allocate(_scalar(kind), _shape(kind))
         for part, position in zip(self.parts[value], _positions(kind), strict=True):
@@ -158,10 +159,8 @@ class _Splitter:
                 emitter.load(access.memory, [*access.indices, *at]) for at in _positions(result.type)
             ]
             return
-        parts = self.parts[access.stored]
-        shape = shape_of(access.memory)[len(access.indices) :]
-        for part, at in zip(parts, product(*map(range, shape)), strict=True):
-            emitter.store(part, access.memory, [*access.indices, *map(Linear, at)])
+        for part, at in zip(self.parts[access.stored], _positions(access.stored.type), strict=True):
+            emitter.store(part, access.memory, [*access.indices, *at])
         replace(access.op)
 
 

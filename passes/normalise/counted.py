@@ -88,20 +88,20 @@ def _ends(count: Count, loop: scf.WhileOp, no_wrap: bool) -> bool:
             span = greater[0] - lesser[0]
             exact = start[0] == start[1] == signed(start[0], width) and bound[0] == bound[1]
             return exact and span >= 0 and span % stride == 0
-        return width < 64 or _is_modest(start) or _is_modest(bound)
+        return width < 64 or is_modest(start) or is_modest(bound)
     if rising != (count.relation[0] == "l"):
         return False
     if width == 64 and not count.is_signed:
-        return _is_modest(lesser) and lesser[0] >= 0 and (rising or bound[0] >= stride)
+        return is_modest(lesser) and lesser[0] >= 0 and (rising or bound[0] >= stride)
     # Wrapping by a power of two only comes back to values that passed the test, so the loop would never end.
-    if stride & (stride - 1) == 0 or (no_wrap and count.is_signed) or (width == 64 and _is_modest(start)):
+    if stride & (stride - 1) == 0 or (no_wrap and count.is_signed) or (width == 64 and is_modest(start)):
         return True
     half = 1 << width - 1
     low, high = (-half, half) if count.is_signed else (0, 2 * half)
     return bound[0] >= low and (bound[1] + stride < high if rising else bound[0] - stride >= low)
 
 
-def _is_modest(ends: tuple[int, ...]) -> bool:
+def is_modest(ends: tuple[int, ...]) -> bool:
     return ends[0] > -FAR and ends[1] < FAR
 
 

@@ -16,8 +16,8 @@ from ..analysis.linear import interval, linear
 from ..analysis.views import body_of, yielded
 from ..build import INDEX
 from ..effects import is_speculatable
-from ..emit import Emitter, replace, substitute
-from .counted import FAR, Count, count_of, invariant_ops
+from ..emit import Emitter, kernel_of, replace, substitute
+from .counted import FAR, Count, count_of, invariant_ops, is_modest
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class RaiseLoops(ModulePass):
     name = "raise-loops"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for loop in list(op.walk()):
+        for loop in list(kernel_of(op).walk()):
             if isinstance(loop, scf.WhileOp) and (count := count_of(loop)):
                 _raise_while(loop, count)
             elif isinstance(loop, scf.ForOp) and (loop.is_unsigned or loop.lb.type != INDEX):
@@ -93,9 +93,14 @@ def _passing_range(emitter: Emitter, first: SSAValue, count: Count) -> tuple[SSA
 def _raise_while(loop: scf.WhileOp, count: Count) -> None:
     """The test runs once more than the body. A light test is copied after the loop; any other gets a trip."""
     emitter, before, after = Emitter.before(loop), loop.before_region.block, loop.after_region.block
-    emitter.move(*invariant_ops(count.bound, loop) or ())
     condition, start, stride = yielded(before)[0], loop.operands[count.counter.index], abs(count.step)
-    light = all(is_speculatable(op) or _passes_if(op, condition) for op in body_of(before))
+    invariant = invariant_ops(count.bound, loop) or []
+    light = all(is_speculatable(op) or _passes_if(op, condition) or op in invariant for op in body_of(before))
+    # These cases count past the greater end, for which `index` must have room.
+    roomy = bit_width(start.type) < 64 or is_modest(interval(start)) or is_modest(interval(count.bound))
+    if not roomy and (count.step < 0 or not light):
+        return
+    emitter.move(*invariant)
     first = emitter.op(arith.AddiOp, start, count.lead) if count.lead else start
     lower, upper = _passing_range(emitter, first, count)
     if not light:

@@ -69,7 +69,7 @@ class _Structurer:
     def __init__(self, region: Region, parent: Operation) -> None:
         self.region, self.parent = region, parent
         self.entry = region.blocks[0]
-        self.blocks = post_order([self.entry], successors, set())
+        self.blocks = post_order([self.entry], successors, set())[::-1]
         self.labels: dict[Block | None, int] = {block: at for at, block in enumerate([None, *self.blocks])}
         self.ends = {block: block.last_op for block in self.blocks if block.last_op}
         self.allocated: list[SSAValue] = []

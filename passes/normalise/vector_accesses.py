@@ -26,7 +26,7 @@ Transfer = vector.TransferReadOp | vector.TransferWriteOp
 
 @dataclass(frozen=True)
 class UnrollVectorAccesses(ModulePass):
-    """An element of a transfer that is masked off or out of bounds is not touched, and reads as the padding."""
+    """An element that is masked off or out of bounds is not touched, and reads as the padding."""
 
     name = "unroll-vector-accesses"
 

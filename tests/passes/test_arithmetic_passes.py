@@ -1,0 +1,201 @@
+"""The passes that restate arithmetic give the values that its definition does."""
+
+import math
+from random import Random
+
+import numpy as np
+import pytest
+
+from tepal.frontend.mlir import parse
+from tepal.passes.algebraic import MathAlgebraicSimplification
+from tepal.passes.binomial import LowerBinomialProgress
+from tepal.passes.lower_mod import LowerMod
+from tepal.passes.normalise import normalisation
+from tepal.passes.split_results import SplitMultiResults
+from tepal.sim.reference import execute
+
+DIVISIONS = ["divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui"]
+
+
+def table(kind, size, rows, second=None):
+    """Row n of the last argument gets `rows[n]` of %x and %y, with its %r and %k numbered."""
+    column, out = f"memref<{size}x{kind}>", f"memref<{len(rows)}x{size}x{kind}>"
+    other = f"memref<{size}x{second or kind}>"
+    body = "\n".join(
+        f"{row.replace('%r', f'%r{n}').replace('%k', f'%k{n}')}\naffine.store %r{n}, %out[{n}, %i] : {out}"
+        for n, row in enumerate(rows)
+    )
+    return f"""func.func @f(%xs: {column}, %ys: {other}, %out: {out}) {{
+      affine.for %i = 0 to {size} {{
+        %x = affine.load %xs[%i] : {column}
+        %y = affine.load %ys[%i] : {other}
+        {body}
+      }}
+      return
+    }}"""
+
+
+def inputs(xs, rows, ys=None):
+    xs = np.asarray(xs)
+    return {
+        "arg0": xs,
+        "arg1": xs if ys is None else np.asarray(ys),
+        "arg2": np.zeros((len(rows), len(xs)), xs.dtype),
+    }
+
+
+def outputs(text, given):
+    return execute(parse(text, "kernel.mlir"), given).outputs["arg2"]
+
+
+@pytest.mark.parametrize("name", DIVISIONS)
+@pytest.mark.parametrize("kind, width", [("i5", 5), ("i32", 32), ("index", 64)])
+def test_division_by_a_constant_needs_no_divider(name, kind, width, transform, same_results):
+    half, random = 1 << width - 1, Random(width)
+    divisors = xs = list(range(-16, 16))
+    if width > 5:
+        divisors = [1, -1, 2, 3, 7, -7, -8, 10, 641, half - 1, -half, 1 - half, random.randrange(half)]
+        near = [sign * (half // abs(d) * abs(d) - by) for d in divisors for sign in (1, -1) for by in (1, 2)]
+        xs = [0, 1, -1, half - 1, -half, *near, *(random.randrange(-half, half) for _ in range(20))]
+    rows = [f"%k = arith.constant {d} : {kind}\n%r = arith.{name} %x, %k : {kind}" for d in divisors if d]
+    text = table(kind, len(xs), rows)
+    result = transform(text, [LowerMod()])
+    assert not any(f"arith.{each}" in result for each in DIVISIONS)
+    same_results(text, result, [inputs(xs, rows)])
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_affine_divisions_of_induction_variables_keep_their_values(seed, transform, same_results):
+    random = Random(seed)
+
+    def division(of):
+        return f"({of}) {random.choice(['mod', 'mod', 'floordiv', 'ceildiv'])} {random.randint(1, 9)}"
+
+    def term():
+        return division(
+            f"d0 * {random.randint(-4, 4)} + d1 * {random.randint(-2, 2)} + s0 + {random.randint(-9, 9)}"
+        )
+
+    text = f"""func.func @f(%n: index) -> index {{
+      %prime = arith.constant 31 : index
+      %r = affine.for %i = -3 to 4 iter_args(%outer = %n) -> index {{
+        %s = affine.for %j = max affine_map<(d0) -> ({division("d0")}, -2)>(%i) to 12 step {random.randint(1, 3)}
+            iter_args(%sum = %outer) -> index {{
+          %v = affine.apply affine_map<(d0, d1)[s0] -> ({term()} + {division(term())})>(%j, %i)[%n]
+          %scaled = arith.muli %sum, %prime : index
+          %next = arith.addi %scaled, %v : index
+          affine.yield %next : index
+        }}
+        affine.yield %s : index
+      }}
+      return %r : index
+    }}"""
+    result = transform(text, [LowerMod()])
+    assert not any(word in result for word in (" mod ", "floordiv", "ceildiv", "arith.rem", "arith.div"))
+    same_results(text, result, [{"arg0": n} for n in (-1000, -1, 0, 7)])
+
+
+def revolve(n, s):
+    if n <= 1 or s <= 1:
+        return n
+    t, beta = 0, 1
+    while beta < n:
+        t += 1
+        beta = beta * (s + t) // t
+    low, high = max(n - beta * s // (s + t), 1), min(beta * t // (s + t), n - 1)
+    return max(min((low + high) // 2, n - (s - 1)), 1)
+
+
+@pytest.mark.parametrize("width", [2, 6, 16, 64])
+def test_binomial_progress_is_exact_over_the_whole_type(width, transform):
+    half, random = 1 << width - 1, Random(width)
+    pairs = [(n, s) for n in range(-half, half) for s in range(-half, half)] if width < 8 else []
+    if not pairs:
+        pairs = [
+            (9, 3),
+            (40, 1),
+            (1, 4),
+            (400, 4),
+            (118, 3),
+            (35, 2),
+            (half - 1, half - 1),
+            (half - 1, half - 2),
+        ]
+        pairs += [
+            (random.randrange(half), random.randrange(8, 1 << random.randint(4, width - 1)))
+            for _ in range(200)
+        ]
+    rows = [f"%r = enzyme.binomial_progress %x, %y : i{width}"]
+    result = transform(table(f"i{width}", len(pairs), rows), [LowerBinomialProgress()])
+    assert "enzyme" not in result
+    ns, ss = zip(*pairs, strict=True)
+    assert outputs(result, inputs(ns, rows, ss))[0].tolist() == [revolve(*pair) for pair in pairs]
+
+
+def test_integer_powers_do_not_change(transform, same_results):
+    rows = [f"%k = arith.constant {e} : i8\n%r = math.ipowi %x, %k : i8" for e in (-128, -127, *range(-9, 9))]
+    xs = [x for x in range(-128, 128) if x]
+    text = table("i8", len(xs), rows)
+    result = transform(text, [MathAlgebraicSimplification()])
+    assert "ipowi" not in result and "div" not in result
+    same_results(text, result, [inputs(xs, rows)])
+
+
+@pytest.mark.parametrize(
+    "op, exponent, bound",
+    [
+        *(("powf", e, 2) for e in (1.0, 2.0, 3.0, -1.0, 0.5, -0.5, 0.75)),
+        *(("fpowi", e, abs(e) + 1) for e in range(-8, 9)),
+    ],
+)
+def test_float_powers_stay_within_their_bounds(op, exponent, bound, transform):
+    types = ("f32", "f32") if op == "powf" else ("i32", "f32, i32")
+    rows = [f"%k = arith.constant {exponent} : {types[0]}\n%r = math.{op} %x, %k : {types[1]}"]
+    specials = [0.0, -0.0, math.inf, -math.inf, math.nan, 1.0, -1.0]
+    xs = np.array([*specials, *np.random.default_rng(1).uniform(-50, 50, 300)], np.float32)
+    result = transform(table("f32", len(xs), rows), [MathAlgebraicSimplification()])
+    assert f"math.{op}" not in result
+    with np.errstate(all="ignore"):
+        exact = np.power(xs.astype(np.float64), np.full(len(xs), float(exponent))).astype(np.float32)
+    got, numbers = outputs(result, inputs(xs, rows))[0], ~np.isnan(exact)
+    assert np.array_equal(np.isnan(got), ~numbers)
+    distances = np.abs(got.view(np.int32).astype(np.int64) - exact.view(np.int32))
+    assert distances[numbers].max() <= bound
+    assert not distances[: len(specials)][numbers[: len(specials)]].any()
+
+
+def test_complex_powers_match_the_reference_for_any_exponent(transform, same_results):
+    kind, exponents = "complex<f32>", list(range(-10, 11))
+    rows = [f"%k = arith.constant {e} : i32\n%r = complex.powi %x, %k : {kind}, i32" for e in exponents]
+    rows.append(f"%r = complex.powi %x, %y : {kind}, i32")
+    xs = np.array([complex(math.inf, 1), *(complex(0.3 * e, 1.1) for e in exponents[1:])], np.complex64)
+    text = table(kind, len(xs), rows, "i32")
+    same_results(text, transform(text, normalisation(None, {})), [inputs(xs, rows, exponents)])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_split_conditions_keep_their_results_and_build_no_op_twice(seed, transform, same_results):
+    random = Random(seed)
+
+    def branch(divides):
+        values, lines = ["%x", "%y"], []
+        for n in range(6):
+            name = random.choice(["addi", "muli", "xori", *(["divui"] if divides else [])])
+            right = "%y" if name == "divui" else random.choice(values)
+            lines.append(f"%v{n} = arith.{name} {random.choice(values)}, {right} : i32")
+            values.append(f"%v{n}")
+            if random.random() < 0.2:
+                lines.append(f"memref.store %v{n}, %log[] : memref<i32>")
+        return "\n".join([*lines, f"scf.yield {', '.join(random.choices(values, k=3))} : i32, i32, i32"])
+
+    text = f"""func.func @f(%x: i32, %y: i32, %log: memref<i32>) -> (i32, i32, i32) {{
+      %zero = arith.constant 0 : i32
+      %c = arith.cmpi ne, %y, %zero : i32
+      %r:3 = scf.if %c -> (i32, i32, i32) {{ {branch(True)} }} else {{ {branch(False)} }}
+      return %r#0, %r#1, %r#2 : i32, i32, i32
+    }}"""
+    result = transform(text, [SplitMultiResults()])
+    assert "-> (i32, i32, i32) {\n" not in result.split("\n", 2)[2]
+    assert all(result.count(name) <= text.count(name) for name in ("addi", "muli", "xori", "divui"))
+    assert result.count("memref.store") == text.count("memref.store")
+    same_results(text, result, [{"arg0": 1234567, "arg1": y, "arg2": 0} for y in (0, 7)])
