@@ -111,7 +111,7 @@ class Node:
     def __init__(self, graph: Graph, kind: Kind, operands: Sequence[Node], span: Span, parameter: Any):
         self.graph = graph
         self.kind = kind
-        self.operands = tuple(operands)
+        self.operands: tuple[Node, ...] = tuple(operands)
         self.span = span
         self.parameter = parameter
         self.name = ""

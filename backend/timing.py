@@ -1,42 +1,85 @@
-"""The delay model: nanoseconds on an ECP5 of speed grade 6, routing included."""
+"""The delay model: nanoseconds on an ECP5 of speed grade 6, routing included.
+
+The figures are fitted to nextpnr's results for whole units, where synthesis merges neighbouring gates.
+`benchmarks/units.py` gives the clock rates that they lead to.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 from .graph import Kind, Node
 
 REGISTER = 1.0  # clock to output plus set-up: the part of every cycle that logic cannot use
 BANK_OUTPUT = 6.5  # a block RAM's data arrives this much later than a register's
 BANK_INPUT = 4.0  # the multiplexer between a port's users, the way to the block RAM and its set-up
-UNIT_INPUT = 1.5  # the multiplexer between a unit's users
+UNIT_INPUT = 2.0  # the multiplexer between a unit's users
 REGISTER_INPUT = 1.0  # the multiplexer between a register's writers
 
-_LUT = 1.0
+_GATE = 0.5  # of two inputs: a LUT4 and its wire hold two levels of them
+_INVERTER = 0.1  # merges into a LUT, but is not free before a DSP block
+_SELECT = 1.1  # a two-way multiplexer
+_SELECT_MORE = 0.7  # each doubling of a multiplexer's ways
+_FANOUT = 0.008  # each bit of a word that one signal steers
+_CARRY = 2.2  # into a carry chain and out again
+_CARRY_BIT = 0.03
+_COMPARISON = 0.3  # from the last carry to logic
+_DSP = 6.7
+_DSP_BITS = 18
+_DSP_PAIR = 8.95  # synthesis makes a wider product from two blocks and an adder
+
+
+def _widest(node: Node) -> int:
+    return max(x.width for x in node.operands)
+
+
+def _has_constant(node: Node) -> bool:
+    return any(x.kind is Kind.CONST for x in node.operands)
+
+
+def _carry_chain(node: Node) -> float:
+    return _SELECT if _widest(node) <= 2 else _CARRY + _CARRY_BIT * _widest(node)
+
+
+def _equality(node: Node) -> float:
+    inputs = _widest(node) * (1 if _has_constant(node) else 2)
+    return _GATE * (inputs - 1).bit_length()
+
+
+def _shifter(node: Node) -> float:
+    value, amount = node.operands
+    if amount.kind is Kind.SHIFT and amount.parameter > 0:
+        amount = amount.operands[0]
+    if value.kind is Kind.CONST:
+        return _GATE * amount.width
+    return _SELECT + _SELECT_MORE * (amount.width - 1) + _FANOUT * value.width
+
+
+def _bitwise(node: Node) -> float:
+    if _has_constant(node):
+        return _INVERTER if node.kind is Kind.XOR else 0
+    return _GATE + _FANOUT * (node.width - 1)
+
+
+_DELAYS: dict[Kind, Callable[[Node], float]] = {
+    Kind.ADD: _carry_chain,
+    Kind.SUB: _carry_chain,
+    Kind.LT: lambda node: _carry_chain(node) + _COMPARISON,
+    Kind.MUL: lambda node: _DSP if _widest(node) <= _DSP_BITS else _DSP_PAIR,
+    Kind.AND: _bitwise,
+    Kind.OR: _bitwise,
+    Kind.XOR: _bitwise,
+    Kind.MUX: lambda node: (_GATE if _has_constant(node) else _SELECT) + _FANOUT * (node.width - 1),
+    Kind.EQ: _equality,
+    Kind.SHL: _shifter,
+    Kind.SHR: _shifter,
+    Kind.TABLE: lambda node: _GATE * max(_widest(node) - 2, 2) + _FANOUT * (node.width - 1),
+    Kind.LOAD: lambda _: BANK_INPUT,
+    Kind.STORE: lambda _: BANK_INPUT,
+    Kind.WRITE: lambda _: REGISTER_INPUT,
+}
 
 
 def delay(node: Node) -> float:
-    """From the node's last operand to its result."""
-    width = max((x.width for x in node.operands), default=0)
-    by_constant = any(x.kind is Kind.CONST for x in node.operands)
-    match node.kind:
-        case Kind.ADD | Kind.SUB:
-            return 1.5 + 0.037 * width
-        case Kind.LT:
-            return 1.5 + 0.06 * width
-        case Kind.MUL:
-            return 6.2
-        case Kind.AND | Kind.OR | Kind.XOR:
-            return 0 if by_constant else 0.6 * _LUT if width == 1 else _LUT
-        case Kind.MUX:
-            return _LUT + 0.01 * width
-        case Kind.EQ:
-            return _LUT * max(((width * (2 - by_constant) - 1).bit_length() + 1) // 2, 1)
-        case Kind.SHL | Kind.SHR:
-            return _LUT * node.operands[1].width
-        case Kind.TABLE:
-            return _LUT * max(1, (width - 2) / 2)
-        case Kind.LOAD | Kind.STORE:
-            return BANK_INPUT
-        case Kind.WRITE:
-            return REGISTER_INPUT
-        case _:
-            return 0
+    """From the node's last operand to its result. Wiring takes no time."""
+    return _DELAYS[node.kind](node) if node.kind in _DELAYS else 0

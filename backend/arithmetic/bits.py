@@ -92,10 +92,18 @@ def low_mask(count: Node, width: int) -> Node:
     return (count >> reach).eq(0).mux(mask, (1 << width) - 1)
 
 
-def shift_out(value: Node, amount: Node) -> tuple[Node, Node]:
-    """`value >> amount` of an unsigned value, and whether that lost a set bit."""
-    exposed = max(min(value.width, amount.span.high), 1)
-    return shift_right(value, amount), (value.wrap(exposed) & low_mask(amount, exposed)).ne(0)
+def shift_out(value: Node, amount: Node, width: int) -> tuple[Node, Node]:
+    """`value >> amount`, which must be unsigned and fit `width` bits, and whether a set bit was lost."""
+    reach = (value.width - 1).bit_length()
+    near, beyond = amount.wrap(reach), (amount >> reach).ne(0)
+    lost = beyond & value.ne(0)
+    for at in reversed(range(0, near.width, 2)):
+        digit, occupied = near[at : at + 2], value.graph.node(0)
+        for part in reversed(range(digit.span.high)):
+            occupied = occupied.append(value[part << at : (part + 1) << at].ne(0), 1)
+        lost |= occupied.append(digit, 2).lookup([int(n >> 2 & ~(-1 << n % 4) > 0) for n in range(32)])
+        value = (value >> (digit << at)).wrap(width + (1 << at) - 1)
+    return beyond.mux(0, value), lost
 
 
 def _first_set(flags: list[Node]) -> tuple[Node, Node]:
@@ -114,17 +122,22 @@ def _zeros_before_one(nibbles: list[Node], zeros: list[int]) -> tuple[Node, Node
     return _first_set(flags)[1], tree(lambda a, b: (a[0] | b[0], a[0].mux(a[1], b[1])), pairs)[1]
 
 
-def _zeros_above(value: Node, width: int) -> tuple[Node, Node]:
+def _nibbles_above(value: Node, width: int) -> tuple[Node, Node]:
     """The leading zeros of a value that is not 0, in whole nibbles and further bits."""
     padded = value << (-width % 4)
     nibbles = [padded[at : at + 4] for at in reversed(range(0, width, 4))]
     return _zeros_before_one(nibbles, [4 - max(n.bit_length(), 1) for n in range(16)])
 
 
+def zeros_above(value: Node, width: int) -> Node:
+    """The leading zeros of a value that is not 0."""
+    nibbles, rest = _nibbles_above(value, width)
+    return nibbles.append(rest, 2)
+
+
 def leading_zeros(value: Node, width: int) -> Node:
     """Of an unsigned value of `width` bits."""
-    nibbles, rest = _zeros_above(value.append(1, 1), value.width + 1)
-    return nibbles.append(rest, 2).within(0, value.width) + (width - value.width)
+    return zeros_above(value.append(1, 1), value.width + 1).within(0, value.width) + (width - value.width)
 
 
 def trailing_zeros(value: Node, width: int) -> Node:
@@ -138,7 +151,7 @@ def normalise(value: Node, width: int, limit: Node | None = None) -> tuple[Node,
     """Shift left until bit `width` - 1 is set, but by `limit` at most. Gives the value and the distance."""
     guide = value if limit is None else value | shift_right(value.graph.node(1 << width >> 1), limit)
     searched = width if limit is None else min(width, limit.span.high + 1)
-    nibbles, rest = _zeros_above(guide >> (width - searched), searched)
+    nibbles, rest = _nibbles_above(guide >> (width - searched), searched)
     for digit in (*(part << 2 for part in _digits(nibbles)), rest):
         value = (value << digit).wrap(width)
     return value, nibbles.append(rest, 2)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from ..graph import Node
-from .bits import invert_if, leading_zeros, magnitude, maximum, minimum, shift_out
+from .bits import invert_if, magnitude, maximum, saturate, shift_out, zeros_above
 from .formats import Float, Real
 from .products import significand_product
-from .rounding import Specials, pack, round_normalised, round_unnormalised
+from .rounding import Specials, assemble, pack, round_normalised, round_unnormalised, rounds_up
 
 _GUARD = 2  # bits kept below a sum's last place, above the sticky bit
 
 
 def _add_aligned(fixed: Node, moving: Node, distance: Node, subtract: Node) -> Node:
     """`fixed` plus or minus `moving >> distance`, with the guard bits and the sticky bit below."""
-    kept, lost = shift_out(moving << _GUARD, distance)
+    kept, lost = shift_out(moving << _GUARD, distance, moving.width + _GUARD)
     # Subtracting adds the complement and 1, and that 1 carries past the sticky bit only if nothing was lost.
     total = (fixed << _GUARD).append(1, 1) + invert_if(subtract, kept).append(subtract & ~lost, 1)
     return (total >> 1).append(lost, 1)
@@ -30,9 +30,11 @@ def add(a: Float, b: Float) -> Node:
     sign = swap.mux(b.sign, a.sign) & ~(subtract & total.eq(0))
     special = exponent.eq(form.top_field)
     nan = special & (larger.wrap(form.fraction_bits).ne(0) | (subtract & distance.eq(0)))
-    return round_unnormalised(
-        form, Real(sign, exponent + (1 - form.bias), total, width), Specials(nan, special)
-    )
+    # A sum that cancels by more than a bit is exact, so rounding need not wait for the normalising shift.
+    high, middle, low = (rounds_up(total, _GUARD + extra, 0) for extra in (2, 1, 0))
+    up = total[width - 1].mux(high, total[width - 2].mux(middle, low))
+    value = Real(sign, exponent + 1, total, width).normalised(exponent)
+    return assemble(form, value.truncated(form.precision), up, Specials(nan, special))
 
 
 def _product_specials(a: Float, b: Float) -> tuple[Node, Node]:
@@ -48,17 +50,18 @@ def multiply(a: Float, b: Float) -> Node:
     """
     form, precision = a.format, a.format.precision
     exact = significand_product(a.significand, b.significand)
-    subnormal = a.is_tiny.mux(a.fraction, b.fraction)
-    zeros = (a.is_tiny | b.is_tiny).mux(leading_zeros(subnormal, precision), 0)
+    zeros = zeros_above(a.is_tiny.mux(a.fraction, b.significand), precision)
     room = a.exponent + b.exponent - form.bias
-    left = minimum(zeros, room)
-    kept, lost = shift_out(exact << 2, precision - left)
-    kept = kept.wrap(precision + 2)
-    stay = kept[precision + 1] | (room <= zeros)
-    exponent = room - zeros - form.bias
-    significand = stay.mux(kept, kept << 1).wrap(precision + 2)
-    value = Real(a.sign ^ b.sign, stay.mux(exponent + 1, exponent), significand, precision + 2)
-    return pack(form, value, Specials(*_product_specials(a, b)), lost)
+    underflows = room <= zeros
+    distance = underflows.mux(precision - room, precision - zeros)
+    distance = saturate(distance.within(0, distance.span.high), (2 * precision + 1).bit_length())
+    kept, lost = shift_out(exact << 2, distance, precision + 2)
+    stay = kept[precision + 1] | underflows
+    exponent = room - zeros
+    significand = stay.mux(kept >> 2, kept[1 : precision + 1])
+    value = Real(a.sign ^ b.sign, stay.mux(exponent + 1, exponent), significand, precision)
+    up = stay.mux(rounds_up(kept, 2, lost), rounds_up(kept, 1, lost))
+    return assemble(form, value, up, Specials(*_product_specials(a, b)))
 
 
 def fused_multiply_add(a: Float, b: Float, c: Float) -> Node:
@@ -86,11 +89,10 @@ def fused_multiply_add(a: Float, b: Float, c: Float) -> Node:
 
 def scale(a: Float, power: int) -> Node:
     """`a` times 2 ** `power`."""
-    form, real = a.format, a.real
     if power == 0:
         return a.bits
-    value = Real(a.sign, real.exponent + power, real.significand, real.width)
+    form, value = a.format, a.real.scaled(power)
     specials = Specials(a.is_nan, a.is_special)
     if power < 0:
         return round_normalised(form, value, specials)
-    return pack(form, value.nearly_normalised(power), specials)
+    return pack(form, value.scaled(form.bias).nearly_normalised(power), specials)

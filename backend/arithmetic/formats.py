@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from ...ir.floats import FloatFormat
 from ...ir.types import FLOAT_FORMATS
@@ -51,6 +51,9 @@ class Real:
 
     def nearly_normalised(self, most: int) -> Real:
         return self.normalised(self.sign.graph.node(most))
+
+    def scaled(self, power: int) -> Real:
+        return replace(self, exponent=self.exponent + power)
 
     def truncated(self, width: int) -> Real:
         drop = max(self.width - width, 0)

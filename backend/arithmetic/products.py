@@ -14,7 +14,7 @@ _FEW_ROWS = 3  # a product of so few shifted copies of one operand is cheaper in
 
 
 def _limbs(value: Node, from_top: bool) -> list[tuple[int, Node]]:
-    """(position, part) pairs. The last part has the sign, or else one more bit; the first or last is short."""
+    """(position, part) pairs, cut from either end. The last part has the sign, or else one more bit."""
     size = max(value.width - 1, 1)
     starts = [0, *range(size % LIMB or LIMB, size, LIMB)] if from_top else [*range(0, size, LIMB)]
     return [*((at, value[at:end]) for at, end in pairwise(starts)), (starts[-1], value >> starts[-1])]
@@ -49,7 +49,9 @@ def _exact_span(a: Node, b: Node) -> Span:
 
 def _narrowed(result: Node, exact: Span, width: int) -> Node:
     """A product known modulo 2 ** `width` at least, in its own span where that is no wider."""
-    return fit(result, width) if exact.width > width else result.within(exact.low, exact.high)
+    if exact.width > width:
+        return fit(result, width)
+    return result.wrap(exact.width, exact.signed).within(exact.low, exact.high)
 
 
 def product(a: Node, b: Operand, width: int | None = None) -> Node:
@@ -58,7 +60,7 @@ def product(a: Node, b: Operand, width: int | None = None) -> Node:
     exact = _exact_span(a, b)
     width = min(width or exact.width, exact.width)
     total = weighted_sum(_rows(a, b) or _rows(b, a) or _partial_products(a, b, width))
-    return _narrowed(total.wrap(width, exact.signed), exact, width)
+    return _narrowed(total, exact, width)
 
 
 def significand_product(a: Node, b: Node) -> Node:
@@ -70,7 +72,7 @@ def significand_product(a: Node, b: Node) -> Node:
 
 
 def scaled_product(a: Node, b: Operand, drop: int) -> Node:
-    """`a * b >> drop` to within 2, and never more if both are unsigned: without the least partial products."""
+    """`a * b >> drop` to within 2, without the least partial products. If unsigned, never too large."""
     b = a.graph.node(b)
     exact = _exact_span(a, b)
     terms = _partial_products(a, b, exact.width + 2 * LIMB, from_top=True)

@@ -55,8 +55,9 @@ def floor_modulo(value: Node, divisor: int) -> Node:
 
 def division_step(rest: Node, divisor: Node) -> tuple[Node, Node]:
     """Take the divisor from `rest` if it goes: whether it did, and what is left. Both are unsigned."""
-    trial = subtract(rest, divisor.wrap(rest.width))
-    goes = (trial >= 0) & (divisor >> rest.width).eq(0)
+    too_wide = (divisor >> rest.width).ne(0)
+    trial = subtract(rest, too_wide.append(divisor, rest.width))
+    goes = trial >= 0
     width = min(rest.width, divisor.width)
     return goes, goes.mux(trial.wrap(width), rest.wrap(width))
 

@@ -1,0 +1,67 @@
+"""Prints the table of docs/arithmetic.md: each float unit's latency, area, clock rate and largest error.
+
+The error is that of the unit's Verilog. The exit status is 1 if any is more than the unit promises.
+"""
+
+from __future__ import annotations
+
+from fnmatch import fnmatch
+
+import click
+from unit_accuracy import errors, operands
+from unit_bench import COMMANDS, simulate
+
+from tepal.backend.arithmetic.float_units import ELEMENTARY, ROUNDED, float_unit, has_unit
+from tepal.backend.arithmetic.formats import FORMATS
+from tepal.backend.graph import Unit
+from tepal.backend.rtl import unit_verilog
+from tepal.backend.schedule import schedule_unit
+from tepal.driver.synthesis import Target, synthesise
+
+HEADINGS = ("Unit", "Cycles", "LUT4", "FF", "DSP", "MHz", "LUT6", "DSP48", "Operands", "Largest error")
+
+
+def area(unit: Unit, clock: float, route: bool) -> list[object]:
+    verilog = unit_verilog(unit, 1000 / clock)
+    ecp5 = synthesise(verilog, unit.name, Target(route=route), clock=clock)
+    xilinx = synthesise(verilog, unit.name, Target("xilinx"))
+    return [
+        ecp5.lut,
+        ecp5.ff,
+        ecp5.dsp,
+        f"{ecp5.fmax_mhz:.0f}" if ecp5.fmax_mhz else "",
+        xilinx.lut,
+        xilinx.dsp,
+    ]
+
+
+def show(*cells: object) -> None:
+    click.echo(f"| {' | '.join(map(str, cells))} |")
+
+
+@click.command(help=__doc__)
+@click.argument("patterns", nargs=-1)
+@click.option("--count", default=1_000_000, show_default=True, help="Random operands for each unit.")
+@click.option("--clock", default=100.0, show_default=True, help="The target, in MHz.")
+@click.option("--simulator", type=click.Choice([*COMMANDS]), default="verilator", show_default=True)
+@click.option("--route", default="*_f32", show_default=True, help="The units to place and route.")
+def main(patterns: tuple[str, ...], count: int, clock: float, simulator: str, route: str) -> None:
+    show(*HEADINGS)
+    show("---", *["--:"] * (len(HEADINGS) - 1))
+    kept = True
+    for form in FORMATS.values():
+        for name in ROUNDED | ELEMENTARY:
+            if not (has_unit(name, form) and any(fnmatch(f"{name}_{form.name}", p) for p in patterns or "*")):
+                continue
+            unit = float_unit(name, form)
+            rows = operands(name, form, len(unit.inputs), count)
+            worst = max(errors(name, form, rows, simulate(unit, rows, simulator, 1000 / clock)))
+            kept &= worst < 1
+            cycles = schedule_unit(unit, 1000 / clock).latency + 1
+            sizes = area(unit, clock, fnmatch(unit.name, route))
+            show(f"`{unit.name}`", cycles, *sizes, f"{len(rows):,}", f"{worst:.2f}" if worst else "rounded")
+    raise SystemExit(not kept)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""The units against NumPy, mpmath and exact fractions: as dataflow, as Verilog, and on a chip."""
+
+import math
+import random
+from fractions import Fraction
+
+import pytest
+from unit_accuracy import distance, errors, operands
+from unit_bench import simulate
+
+from tepal.backend.arithmetic.float_units import ELEMENTARY, ROUNDED, float_unit, has_unit
+from tepal.backend.arithmetic.formats import FORMATS
+from tepal.backend.arithmetic.integer_power import power_unit
+from tepal.backend.arithmetic.products import multiplier
+from tepal.backend.arithmetic.quotients import divider
+from tepal.backend.graph import wrapped
+from tepal.backend.rtl import unit_verilog
+from tepal.backend.schedule import schedule_unit
+from tepal.driver.synthesis import NEXTPNR, Target, synthesise
+from tepal.sim.tools import YOSYS
+
+BY_NAME = {form.name: form for form in FORMATS.values()}
+F32 = BY_NAME["f32"]
+UNITS = [
+    (name, key) for name in ROUNDED | ELEMENTARY for key, form in BY_NAME.items() if has_unit(name, form)
+]
+
+
+def assert_within_an_ulp(name, form, rows, results):
+    """Correctly rounded units, and results that the format holds exactly, get no such allowance."""
+    worst, row = max(zip(errors(name, form, rows, results), rows, strict=True))
+    assert worst < 1, [form.from_bits(x) for x in row]
+
+
+@pytest.mark.parametrize(("name", "format"), UNITS)
+def test_dataflow_is_accurate_on_hard_operands_and_every_unary_f16(name, format):
+    form = BY_NAME[format]
+    unit = float_unit(name, form)
+    rows = operands(name, form, len(unit.inputs), 1500)
+    if format != "f16" and len(rows) > 20_000:
+        rows = rows[::13] + rows[-1500:]
+    assert_within_an_ulp(name, form, rows, unit.evaluate_all(*zip(*rows, strict=True)))
+
+
+@pytest.mark.parametrize(
+    ("name", "format", "period"),
+    [
+        *((name, "f32", 10) for name in ROUNDED | ELEMENTARY),
+        *((name, "f64", 10) for name in ("add", "mul", "log")),
+        *(("add", "f16", 4), ("mul", "bf16", 25), ("exp", "f16", 6)),
+    ],
+)
+def test_verilog_is_accurate_with_new_operands_every_cycle(tool, name, format, period):
+    tool("iverilog")
+    form = BY_NAME[format]
+    unit = float_unit(name, form)
+    rows = random.Random(0).sample(operands(name, form, len(unit.inputs), 1000), 400)
+    results = simulate(unit, rows, "icarus", period)
+    assert_within_an_ulp(name, form, rows, results)
+    assert results == unit.evaluate_all(*zip(*rows, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("unit", "meaning"),
+    [
+        (multiplier(32, 32, 32), lambda a, b: wrapped(a * b, 32, True)),
+        (multiplier(52, 35, 87), lambda a, b: a * b),
+        (divider(32, 16), lambda a, b: a // b << 16 | a % b),
+        (power_unit(32), lambda a, b: pow(a, b, 1 << 32)),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_the_verilog_of_integer_units_is_exact(tool, unit, meaning):
+    tool("iverilog")
+    rng = random.Random(0)
+    rows = [
+        [rng.randint(s.low, s.high) >> rng.randrange(s.width) or 1 for s in unit.spans] for _ in range(300)
+    ]
+    assert simulate(unit, rows, "icarus") == [meaning(*row) for row in rows]
+
+
+@pytest.mark.parametrize("format", BY_NAME)
+def test_results_that_the_format_holds_are_exact(format):
+    form = BY_NAME[format]
+    least = 1 - form.bias - form.fraction_bits
+    powers = [n for n in range(least, form.bias + 1, 1 + form.bias // 100) if form.round(float(n)) == n]
+    cases = [("exp2", [n], 2.0**n) for n in powers] + [("log2", [2.0**n], n) for n in powers]
+    cases += [("rsqrt", [2.0**n], 2.0 ** (-n // 2)) for n in powers if n % 2 == 0]
+    cases += [("powf", [x, n], Fraction(x) ** n) for x in (-3, 5, 1.5, 10) for n in range(40)]
+    cases += [("powf", [x * x, 0.5], x) for x in range(1, 16)] + [("powf", [4, -1.5], 0.125)]
+    for name, values, true in cases:
+        if form.round_exact(true) == true:
+            result = float_unit(name, form).evaluate(*(form.to_bits(float(x)) for x in values))
+            assert form.from_bits(result) == true, (name, values)
+
+
+def test_sine_and_cosine_hold_at_the_f32_nearest_a_multiple_of_half_pi():
+    x = math.ldexp(16367173, 72)
+    for name, true in (("cos", math.cos(x)), ("sin", math.sin(2 * x))):
+        result = float_unit(name, F32).evaluate(F32.to_bits(x if name == "cos" else 2 * x))
+        assert abs(true) < 1e-8 and distance(F32, F32.from_bits(result), true, rounded=False) < 1
+
+
+@pytest.mark.parametrize("name", ["add", "mul"])
+def test_f32_sums_and_products_close_100_mhz_in_four_cycles(tool, name):
+    tool(*YOSYS), tool(*NEXTPNR)
+    unit = float_unit(name, F32)
+    assert schedule_unit(unit, 10).latency + 1 == 4
+    assert synthesise(unit_verilog(unit, 10), unit.name).fmax_mhz >= 100
+
+
+def test_an_f32_product_takes_two_dsp48_blocks(tool):
+    tool(*YOSYS)
+    unit = float_unit("mul", F32)
+    assert synthesise(unit_verilog(unit, 10), unit.name, Target("xilinx")).dsp == 2
