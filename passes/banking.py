@@ -51,13 +51,16 @@ class MemoryBanking(ModulePass):
             by_memory: dict[SSAValue, list[Access]] = {}
             for access in accesses:
                 by_memory.setdefault(access.memory, []).append(access)
+            banked = {}
             for memory, settings, builder in list(_memories(function)):
                 own, shape = by_memory.get(memory, []), shape_of(memory)
                 factors = _requested(settings, shape, builder.origin) or choose_banks(own, shape)
                 if own and prod(factors) > 1:
-                    banks = _make_banks(memory, factors, builder)
-                    for access in own:
-                        replace(access.op, _select(access, factors, banks, (), Builder.before(access.op)))
+                    banked[memory] = (factors, _make_banks(memory, factors, builder))
+            # Users before the loads they use, so that no access refers to one that has been replaced.
+            for access in reversed(accesses):
+                if access.memory in banked:
+                    replace(access.op, _select(access, *banked[access.memory], (), Builder.before(access.op)))
 
 
 def _memories(function: FuncOp) -> Iterator[tuple[SSAValue, Mapping[str, Attribute], Builder]]:

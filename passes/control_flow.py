@@ -12,7 +12,7 @@ from .analysis.views import Counted, Loop, ancestors, arms_of, constraints_of, d
 from .carried import bundles
 from .emit import Emitter, integer_of, replace, substitute
 from .identities import truth_value
-from .marks import NEST_FACTOR
+from .marks import LANES, NEST_FACTOR
 
 
 def resolve_control(op: Operation) -> bool:
@@ -48,7 +48,7 @@ def _short_loop(loop: Counted) -> bool:
     if bounds.trips == 0:
         replace(loop, list(inits_of(loop)))
         return True
-    if bounds.trips != 1:
+    if bounds.trips != 1 or LANES in loop.attributes:  # A split loop is reported with its lanes.
         return False
     if factor := loop.attributes.get(NEST_FACTOR):
         for inner in loop.walk():

@@ -98,7 +98,9 @@ def _lateness(value: SSAValue, written: set[SSAValue]) -> int:
 
 def _rebuild(root: Operation, written: set[SSAValue]) -> None:
     terms, builder, kind = _terms(root), Builder.before(root), str(kind_of(root))
-    if len(terms) < 3:
+    ranks = [[term for term in terms if _lateness(term[0], written) == rank] for rank in range(3)]
+    # A product stays as written unless it is carried: lanes share its first factors, which a tree would part.
+    if len(terms) < 3 or (kind == "muli" and not ranks[2]):
         return
 
     def join(a: Term, b: Term) -> Term:
@@ -106,5 +108,4 @@ def _rebuild(root: Operation, written: set[SSAValue]) -> None:
             return combine(builder, kind, a[0], b[0]), a[1]
         return builder.insert(arith.SubiOp(*((b[0], a[0]) if a[1] else (a[0], b[0])))).result, False
 
-    ranks = [[term for term in terms if _lateness(term[0], written) == rank] for rank in range(3)]
     replace(root, [reduce(join, [tree(join, rank) for rank in ranks if rank])[0]])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from math import gcd
 from typing import Protocol
 
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -178,12 +179,14 @@ class Dataflow:
 
     def _selects(self, selector: Linear, case: int) -> Fact:
         """Stated without the selector's constant, so that `i mod 4 == 0` excludes `(i + 1) mod 4 == 0`."""
-        form, value = selector.varying, case - selector.offset
+        scale = gcd(*selector.terms.values()) or 1
+        form = Linear(0, {atom: by // scale for atom, by in selector.terms.items()})
+        value, rest = divmod(case - selector.offset, scale)
         match list(form.terms.items()):
-            case [(Division(dividend, divisor, True), by)] if value % by == 0 and 0 <= value // by < divisor:
-                form = Linear.of(Division(dividend.varying, divisor, True))
-                value = (value // by - dividend.offset) % divisor
-        return Fact(form, value, self.form(form).eq(value))
+            case [(Division(dividend, divisor, True), 1)] if not rest and value in range(divisor):
+                value = (value - dividend.offset) % divisor
+                return Fact(dividend.varying, value, self.form(dividend.varying % divisor).eq(value), divisor)
+        return Fact.that(self.graph.node(0)) if rest else Fact(form, value, self.form(form).eq(value))
 
     def branch(self, op: Branch, guard: Guard, run: Callable[[Block, Guard], object]) -> list[Node]:
         arms = [(fact, block) for fact, block in self.arms(op) if block is not None]

@@ -5,18 +5,25 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
+from math import gcd
 from operator import and_
 
+from ...passes.analysis.linear import Linear
 from ..graph import Graph, Kind, Node
 
 
 @dataclass(frozen=True)
 class Fact:
-    """`key` has `value` exactly when `bit` is set."""
+    """`key` has `value`, modulo any `modulus`, exactly when `bit` is set."""
 
     key: Hashable
     value: int
     bit: Node = field(compare=False)
+    modulus: int = 0
+
+    def contradicts(self, other: Fact) -> bool:
+        gap, modulus = self.value - other.value, gcd(self.modulus, other.modulus)
+        return bool(gap % modulus if modulus else gap) and self.key == other.key
 
     @staticmethod
     def that(bit: Node) -> Fact:
@@ -37,7 +44,11 @@ class Guard:
         return reduce(and_, (fact.bit for fact in self.facts), graph.node(1))
 
     def excludes(self, other: Guard) -> bool:
-        return any(a.key == b.key and a.value != b.value for a in self.facts for b in other.facts)
+        return any(a.contradicts(b) for a in self.facts for b in other.facts)
+
+    def switches_from(self, other: Guard) -> bool:
+        """Whether the two are different cases of an index."""
+        return Guard(tuple(fact for fact in self.facts if isinstance(fact.key, Linear))).excludes(other)
 
     def implies(self, other: Guard) -> bool:
         return all(fact in self.facts for fact in other.facts)

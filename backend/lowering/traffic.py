@@ -33,6 +33,11 @@ class Request:
     def writes(self) -> bool:
         return self.accesses[0].writes
 
+    def repeats(self, other: Request) -> bool:
+        """Lanes that rotate over the banks stay apart: joined, they would no longer exclude the other lanes."""
+        alike = self.address is other.address and self.writes == other.writes
+        return alike and not self.guard.switches_from(other.guard)
+
     def happens_under(self, guard: Guard) -> bool:
         return guard.implies(self.guard) and self.needed is self.guard.bit(self.needed.graph)
 
@@ -108,9 +113,7 @@ class Traffic:
     def store(self, access: Access, bank: Bank, address: Node, data: Node, guard: Guard) -> None:
         request = Request([access], address, guard, guard.bit(self.graph), data.wrap(bank.width))
         requests = self._requests.get(bank, [])
-        at = next(
-            (at for at, r in reversed(list(enumerate(requests))) if r.writes and r.address is address), None
-        )
+        at = next((at for at, r in reversed(list(enumerate(requests))) if r.repeats(request)), None)
         if at is not None:
             earlier, between = requests[at], requests[at + 1 :]
             if all(earlier in other.bypassed or not self._collide(earlier, other) for other in between):
@@ -127,8 +130,7 @@ class Traffic:
     def _rivals(self, bank: Bank, request: Request) -> Iterator[Request]:
         """The earlier requests that may be for the same word, latest first."""
         for earlier in reversed(self._requests.get(bank, ())):
-            alike = earlier.address is request.address and earlier.writes == request.writes
-            if alike or self._collide(earlier, request):
+            if earlier.repeats(request) or self._collide(earlier, request):
                 yield earlier
 
     def _collide(self, first: Request, second: Request) -> bool:

@@ -23,8 +23,9 @@ Choice = Mapping[Operation, int]
 
 # Area decides between choices of about the same speed. Each point of it counts as this much time.
 _POINT = 0.0005
-_ROTATION = 12  # points for an access whose lanes move from bank to bank
-_OTHER_DIMENSION = 16  # for one that needs a further dimension of its memory banked
+_SECOND_LOOP = 16  # points for lanes from two loops, whose banks suit other nests less often
+_ROTATION = 24  # for an access whose lanes move from bank to bank
+_OTHER_DIMENSION = 64  # for one that needs a further dimension of its memory banked
 _STRIDE = 4
 _WORTHWHILE = 1.12  # lanes must gain this much to be built
 
@@ -133,7 +134,7 @@ class _Chain:
     def _area(self, choice: Choice, banked: Mapping[SSAValue, set[int]]) -> float:
         """For each lane. Lanes share what does not depend on their loop's counter."""
         copies: dict[Operation, int] = {}
-        points = 0.0
+        points = _SECOND_LOOP * (len(choice) - 1)
         for loop, count in choice.items():
             ops = body_of(loop.regions[0].block)
             varying = pace.arrivals(counters_of(loop), ops, lambda _: 0)

@@ -115,19 +115,18 @@ class Demotion:
         block = loop.body.block
         assert block.last_op is not None
         for at, result in enumerate(loop.results):
-            before, after = Builder.before(loop), Builder(InsertPoint.after(loop), loop)
             if shared := self._handed_through(inits_of(loop)[at], result):
                 home = self.temporaries[shared.memory]
                 replace(shared.op)
             else:
                 home = self._temporary(block.args[at + 1], loop)
-                before.store(inits_of(loop)[at], home.memory, home.indices)
+                Builder.before(loop).store(inits_of(loop)[at], home.memory, home.indices)
             start = Builder(InsertPoint.at_start(block), loop)
             substitute(block.args[at + 1], start.load(home.memory, home.indices))
             Builder.before(block.last_op).standing_for(loop).store(
                 yielded(block)[at], home.memory, home.indices
             )
-            substitute(result, after.load(home.memory, home.indices))
+            substitute(result, Builder(InsertPoint.after(loop), loop).load(home.memory, home.indices))
         bundles(loop)[0].remove(range(len(loop.results)))
 
     def _handed_through(self, init: SSAValue, result: SSAValue) -> Access | None:
