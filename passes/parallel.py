@@ -114,7 +114,7 @@ def _combine(
         assert kind is not None
         result = emitter.op(kind, *pair)
     # A parallel reduction promises no order.
-    if isinstance(combiner := result.owner, arith.AddfOp | arith.MulfOp):
+    if result not in pair and isinstance(combiner := result.owner, arith.AddfOp | arith.MulfOp):
         combiner.fastmath = arith.FastMathFlagsAttr([*combiner.fastmath.data, FastMathFlag.REASSOC])
     return result
 

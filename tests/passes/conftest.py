@@ -57,7 +57,7 @@ def transform():
 
 @pytest.fixture(scope="session")
 def same_results():
-    """`same_results(before, after, cases)` compares two texts' reference runs; by default on random inputs."""
+    """`same_results(before, after, cases)` compares their reference runs, by default on random inputs."""
     return _same_results
 
 

@@ -76,10 +76,11 @@ def test_affine_divisions_of_induction_variables_keep_their_values(seed, transfo
             f"d0 * {random.randint(-4, 4)} + d1 * {random.randint(-2, 2)} + s0 + {random.randint(-9, 9)}"
         )
 
+    lower, step = division("d0"), random.randint(1, 3)
     text = f"""func.func @f(%n: index) -> index {{
       %prime = arith.constant 31 : index
       %r = affine.for %i = -3 to 4 iter_args(%outer = %n) -> index {{
-        %s = affine.for %j = max affine_map<(d0) -> ({division("d0")}, -2)>(%i) to 12 step {random.randint(1, 3)}
+        %s = affine.for %j = max affine_map<(d0) -> ({lower}, -2)>(%i) to 12 step {step}
             iter_args(%sum = %outer) -> index {{
           %v = affine.apply affine_map<(d0, d1)[s0] -> ({term()} + {division(term())})>(%j, %i)[%n]
           %scaled = arith.muli %sum, %prime : index

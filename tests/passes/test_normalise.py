@@ -172,7 +172,7 @@ def flow_graph(seed):
         f"cf.cond_br %low, {edge('%x, %c12')}, {edge('%c3, %c12')}",
     ]
     for n in range(size):
-        onward = f"%h{n}, %left{n}"
+        onward, restart = f"%h{n}, %left{n}", f"%x, %left{n}"
         lines += [
             f"^b{n}(%v{n}: i32, %fuel{n}: i32):",
             f"%k{n} = arith.constant {random.randrange(1000)} : i32",
@@ -190,7 +190,7 @@ def flow_graph(seed):
         ends = [
             f"cf.br {edge(onward)}",
             f"cf.cond_br %odd{n}, {edge(onward)}, {edge(f'%v{n}, %left{n}')}",
-            f"cf.switch %t{n} : i32, [default: {edge(onward)}, 0: {edge(onward)}, 2: {edge(f'%x, %left{n}')}]",
+            f"cf.switch %t{n} : i32, [default: {edge(onward)}, 0: {edge(onward)}, 2: {edge(restart)}]",
         ]
         lines.append(random.choice(ends))
     return "\n".join([*lines, "}"])
