@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import prod
 
 from xdsl.context import Context
@@ -19,8 +20,10 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, TypeAttribute
 from xdsl.ir.affine import AffineMap, AffineSet
-from xdsl.parser import Parser
+from xdsl.parser import Parser, ParserState
 from xdsl.utils.hints import isa
+from xdsl.utils.lexer import Input
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, StringLiteral
 from xdsl.utils.mlir_lexer import MLIRTokenKind as Token
 
 from ..ir.affine_syntax import ExpressionParser
@@ -38,9 +41,24 @@ from ..ir.types import FLOAT_FORMATS, bit_width, is_float, is_integer
 _Number = tuple[int | float, bool]  # a literal's value, and whether it is written in hexadecimal
 
 
+class _Lexer(MLIRLexer):
+    # xDSL's pattern backtracks, for a time exponential in the length of a string that is never closed.
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+
+    def _lex_string_literal(self, start_pos: int) -> MLIRToken:
+        """MLIR prints text that is not ASCII as escapes, which xDSL would take for binary data."""
+        token = super()._lex_string_literal(start_pos)
+        if token.kind is Token.BYTES_LIT and isinstance(token.span, StringLiteral):
+            with suppress(UnicodeDecodeError):
+                token.span.bytes_contents.decode()
+                token.kind = Token.STRING_LIT
+        return token
+
+
 class AttributeParser(Parser):
     def __init__(self, context: Context, text: str, name: str) -> None:
-        super().__init__(context, text, name)
+        super().__init__(context, "", name)
+        self._resume_from(ParserState(_Lexer(Input(text, name))))
         self._depth = self._deepest = 0
         self._expanded = 0  # the characters that aliases and splats have stood for
         self._alias_costs: dict[str, tuple[int, int]] = {}  # the length and depth of each, written out

@@ -19,6 +19,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.parser import ForwardDeclaredValue
 from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.hints import isa
 
@@ -208,6 +209,8 @@ class _Scopes:
         self._defined.update(op.results)
 
     def _is_visible(self, value: SSAValue) -> bool:
+        if isinstance(value, ForwardDeclaredValue):
+            return False
         home = value.owner if isinstance(value.owner, Block) else value.owner.parent
         if home is None or home.parent is None or (here := self._open.get(home.parent)) is None:
             return False

@@ -27,6 +27,7 @@ _TRANSLATORS = {**control.TRANSLATORS, **memory.TRANSLATORS, **values.TRANSLATOR
 class Execution:
     outputs: dict[str, np.ndarray]  # each array argument as "argN", each result as "resultN"
     steps: int  # executions of innermost loop bodies
+    iterations: int  # of all loops together
     warnings: tuple[str, ...]  # each reads "file:line:column: warning: ..."
 
 
@@ -60,4 +61,4 @@ def execute(
     final = {field: value for field, value in given.items() if is_array(field.type)}
     final |= zip(arrays.results(function), returned, strict=True)
     outputs = {field.key: to_array(value, field.type) for field, value in final.items()}
-    return Execution(outputs, run.steps, tuple(run.warnings.values()))
+    return Execution(outputs, run.steps, run.iterations, tuple(run.warnings.values()))

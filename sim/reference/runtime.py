@@ -55,14 +55,14 @@ class Run:
     """The counts and warnings of one run."""
 
     def __init__(self, max_steps: int) -> None:
-        self.steps = 0
+        self.steps = self.iterations = 0
         self.warnings: dict[Operation, str] = {}
-        self._limit = self._left = max_steps
+        self._limit = max_steps
 
     def count(self, loop: Operation, innermost: bool, iterations: int = 1) -> None:
         self.steps += innermost * iterations
-        self._left -= iterations
-        if self._left < 0:
+        self.iterations += iterations
+        if self.iterations > self._limit:
             message = f"this loop takes the run past its limit of {self._limit:,} iterations"
             raise StepLimitError(f"{message}; does it end on this data?", loop)
 

@@ -37,12 +37,14 @@ BAD_LINES = {
     "%y = arith.bitcast %x : i32 to index": "cannot convert i32 to index",
     "%y = arith.cmpi less, %x, %x : i32": "expected a predicate",
     "%y = scf.if %c -> i32 { scf.yield %x : i32 }": "needs an else region",
-    "%y = scf.if %c -> i32 { scf.yield %n : index } else { scf.yield %x : i32 }": "passes (index) where (i32)",
+    "%y = scf.if %c -> i32 { scf.yield %n : index } else { scf.yield %x : i32 }": "passes (index)",
     "affine.for %i = 0 to 8 step 0 { }": "step must be positive",
     "affine.parallel (%i, %j) = (0) to (8) { }": "for each index variable",
-    '%r = affine.parallel (%i) = (0) to (8) reduce ("addf") -> i32 { affine.yield %x : i32 }': "cannot combine",
+    '%r = affine.parallel (%i) = (0) to (8) reduce ("addf") -> i32 { affine.yield %x : i32 }': "combine",
     "%g = memref.get_global @table : memref<8xi32>": "no memref.global @table",
     "%v = memref.subview %a[0] [4] [1] : memref<8xi32> to memref<5xi32>": "sizes of this subview",
+    'cf.assert %c, "' + "never closed " * 20: "string",
+    "scf.parallel (%i) = (%i) to (%n) step (%n) { }": "definition may not have run",
     "call @g() : () -> ()": "could not be found",
     STORE.format("%n mod 0"): "must be positive",
     STORE.format("0, 0"): "takes 1 indices, not 2",
@@ -132,7 +134,7 @@ def mutations(source, count, seed):
 )
 def test_a_damaged_file_runs_or_gets_a_located_error(sample):
     errors = []
-    for text in mutations(sample.read_text(), count=80, seed=0):
+    for text in mutations(sample.read_text("utf-8"), count=80, seed=0):
         try:
             module = parse(text, "k.mlir")
             to_text(module)

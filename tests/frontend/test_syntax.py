@@ -35,7 +35,7 @@ def mlir_opt(tool):
 @pytest.mark.parametrize("flags", [None, [], GENERIC], ids=["written", "custom", "generic"])
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
 def test_reading_and_printing_changes_nothing(sample, flags, mlir_opt):
-    source = sample.read_text()
+    source = sample.read_text("utf-8")
     printed = to_text(parse(source if flags is None else mlir_opt(source, *flags), "k.mlir"))
     assert mlir_opt(printed) == mlir_opt(mlir_opt(source))
     assert to_text(parse(printed, "k.mlir")) == printed
@@ -43,7 +43,7 @@ def test_reading_and_printing_changes_nothing(sample, flags, mlir_opt):
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.stem)
 def test_crlf_reads_as_lf(sample):
-    source = sample.read_text()
+    source = sample.read_text("utf-8")
     assert to_text(parse(source.replace("\n", "\r\n"), "k.mlir")) == to_text(parse(source, "k.mlir"))
 
 
@@ -117,17 +117,19 @@ func.func @net(%x: tensor<2x3xf32>, %w1: tensor<3x4xf32>, %w2: tensor<4x2xf32>) 
   %zero = arith.constant 0.0 : f32
   %e1 = tensor.empty() : tensor<2x4xf32>
   %z1 = linalg.fill ins(%zero : f32) outs(%e1 : tensor<2x4xf32>) -> tensor<2x4xf32>
-  %h = linalg.matmul ins(%x, %w1 : tensor<2x3xf32>, tensor<3x4xf32>) outs(%z1 : tensor<2x4xf32>) -> tensor<2x4xf32>
+  %h = linalg.matmul ins(%x, %w1 : tensor<2x3xf32>, tensor<3x4xf32>)
+    outs(%z1 : tensor<2x4xf32>) -> tensor<2x4xf32>
   %floor = arith.constant dense<0.0> : tensor<2x4xf32>
   %relu = arith.maximumf %h, %floor : tensor<2x4xf32>
   %bias = arith.constant dense<[[1.0, 2.0], [1.0, 2.0]]> : tensor<2x2xf32>
-  %y = linalg.matmul ins(%relu, %w2 : tensor<2x4xf32>, tensor<4x2xf32>) outs(%bias : tensor<2x2xf32>) -> tensor<2x2xf32>
+  %y = linalg.matmul ins(%relu, %w2 : tensor<2x4xf32>, tensor<4x2xf32>)
+    outs(%bias : tensor<2x2xf32>) -> tensor<2x2xf32>
   return %y : tensor<2x2xf32>
 }"""
 
 
 def test_the_command_in_the_tensor_error_makes_a_network_readable(mlir_opt):
-    with pytest.raises(TepalError, match="^k.mlir:4:3: error: 'tensor.empty'") as refusal:
+    with pytest.raises(TepalError, match=r"^k.mlir:4:3: error: 'tensor.empty'") as refusal:
         parse(NETWORK, "k.mlir")
     program, *flags = shlex.split(refusal.value.message.rpartition(": ")[2])
     assert program == "mlir-opt"

@@ -75,7 +75,7 @@ def vector_sample(a, flat, n):
 def test_each_sample_computes_what_its_model_does(model, n):
     rng = np.random.default_rng(n)
     a, flat = rng.integers(-99, 99, (8, 8)), rng.integers(-99, 99, 64)
-    execution = run((SAMPLES / model.__name__.replace("_sample", ".mlir")).read_text(), a, flat, n)
+    execution = run((SAMPLES / model.__name__.replace("_sample", ".mlir")).read_text("utf-8"), a, flat, n)
     expected = model(a, flat, n)
     assert [execution.outputs[f"result{at}"].item() for at in range(len(expected))] == list(expected)
     assert np.array_equal(execution.outputs["arg0"], a) and np.array_equal(execution.outputs["arg1"], flat)
@@ -111,7 +111,7 @@ FAULTS = {
     "%y = affine.apply affine_map<()[s0] -> (5 mod s0)>()[%n]": (0, "division by zero in 'affine.apply'"),
     "scf.for %i = %n to %n step %n { }": (0, "step of this loop is 0"),
     "%m = memref.alloc(%n) : memref<?xi8>": (1 << 40, "cannot have shape"),
-    "%v = memref.subview %a[%n, 0] [2, 3] [1, 1] : memref<4x3xi32> to memref<2x3xi32, strided<[3, 1], offset: ?>>": (
+    "memref.subview %a[%n, 0] [2, 1] [1, 1] : memref<4x3xi32> to memref<2xi32, strided<[3], offset: ?>>": (
         3,
         "indices 3 to 4 of dimension 0",
     ),
@@ -191,7 +191,8 @@ def test_a_switch_with_thousands_of_cases_runs():
 
 
 def test_an_override_works_on_bit_patterns():
-    text = "func.func @f(%x: f32) -> f32 { %e = math.exp %x : f32  %y = arith.addf %e, %e : f32  return %y : f32 }"
+    text = """func.func @f(%x: f32) -> f32 {
+      %e = math.exp %x : f32  %y = arith.addf %e, %e : f32  return %y : f32 }"""
     execution = run(
         text, 1.5, overrides=lambda op: (lambda bits: bits + (1 << 23)) if op.name == "math.exp" else None
     )

@@ -1,4 +1,4 @@
-func.func private @shift(%to: memref<64xi32>, %from: memref<64xi32>) {
+func.func private @"décale"(%to: memref<64xi32>, %from: memref<64xi32>) {
   affine.for %i = 1 to 5 {
     %x = affine.load %from[%i - 1] : memref<64xi32>
     affine.store %x, %to[%i] : memref<64xi32>
@@ -10,8 +10,8 @@ func.func @f(%a: memref<8x8xi32> {llvm.noalias}, %flat: memref<64xi32>, %n: inde
   %one = arith.constant 1 : i32
   %count = arith.index_castui %n : index to i32
   %positive = arith.cmpi ugt, %count, %zero : i32
-  cf.assert %positive, "n must be \"positive\""
-  call @shift(%flat, %flat) : (memref<64xi32>, memref<64xi32>) -> ()
+  cf.assert %positive, "n ≥ 1 must be \"positive\""
+  call @"décale"(%flat, %flat) : (memref<64xi32>, memref<64xi32>) -> ()
   cf.br ^head(%zero, %zero : i32, i32)
 ^body:
   %next = arith.addi %i, %one overflow<nsw> : i32
