@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 from amaranth.lib import wiring
 
@@ -20,3 +23,15 @@ class Circuit:
     rtlil: str
     verilog: Callable[[], str]
     component: Callable[[], wiring.Component]  # a new instance, in the `sync` domain
+
+    @cached_property
+    def cells(self) -> int:
+        """How many RTLIL cells there are, with a module's counted again for each of its instances."""
+        modules = re.findall(r"^module (\S+)\n(.*?)^end$", self.rtlil, re.MULTILINE | re.DOTALL)
+        parts = {name: Counter(re.findall(r"^ +cell (\S+)", body, re.MULTILINE)) for name, body in modules}
+
+        @cache
+        def size(kind: str) -> int:
+            return sum(count * size(part) for part, count in parts[kind].items()) if kind in parts else 1
+
+        return max(map(size, parts))

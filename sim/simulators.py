@@ -15,7 +15,7 @@ from .files import replacing
 from .host import Job, Observation, Progress, quiet
 
 # Icarus runs the Verilog itself and shows X, which is worth this long a wait.
-SHORT_SECONDS = 4.0
+SHORT_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,17 @@ class Simulator:
     word: float  # to load it and read it back
 
     def seconds(self, circuit: Circuit, job: Job) -> float:
-        size = circuit.rtlil.count(" cell ") / 1000
+        size = circuit.cells / 1000
         words = [port.words for port in circuit.interface.arrays]
-        cycles = job.expected_cycles + 2 * max(words, default=0)
+        cycles = job.expected_cycles + max(words, default=0)
         return self.launch + size * (self.build + cycles * self.cycle) + sum(words) * self.word
 
 
 SIMULATORS = {
-    "icarus": Simulator(cocotb_launch.icarus, cocotb_launch.has_icarus, 0.8, 0.5, 1e-4, 2e-4),
-    "verilator": Simulator(cocotb_launch.verilator, cocotb_launch.has_verilator, 12, 3, 1e-6, 2e-4),
-    "cxxrtl": Simulator(cxxrtl.simulate, cxxrtl.installed, 2, 2, 1e-6, 1e-5),
-    "amaranth": Simulator(pysim.simulate, lambda: True, 0, 0.5, 1e-3, 2e-4),
+    "icarus": Simulator(cocotb_launch.icarus, cocotb_launch.has_icarus, 0.3, 0.1, 1.3e-4, 3e-5),
+    "verilator": Simulator(cocotb_launch.verilator, cocotb_launch.has_verilator, 9, 1.3, 1.1e-6, 3e-5),
+    "cxxrtl": Simulator(cxxrtl.simulate, cxxrtl.installed, 0.3, 3.5, 7e-7, 6e-6),
+    "amaranth": Simulator(pysim.simulate, lambda: True, 0, 0.5, 2e-3, 1e-4),
 }
 
 

@@ -22,8 +22,7 @@ from .comparison import Output, largest_ulp, mismatch
 from .host import Job, Progress
 from .reference import Execution
 
-# The default cycle limit allows for this many iterations that the reference does not count as steps.
-SPARE_ITERATIONS = 2_000
+SPARE_ITERATIONS = 2_000  # that the default cycle limit allows for
 HANDOVER_CYCLES = 32  # between pipelines, and in the code that lies between them
 
 
@@ -76,7 +75,7 @@ def verify(
 ) -> Simulation:
     """Simulate `design` on the inputs for which `source` gave `reference`."""
     words = {field.key: to_bits(inputs[field.key], field.type) for field in arguments(source)}
-    expected, most = cycle_estimates(design.summary, reference.steps)
+    expected, most = cycle_estimates(design.summary, reference)
     job = Job(words, expected, max_cycles or most)
     simulator = simulator or simulators.choose(design.circuit, job)
     seen = simulators.simulate(design.circuit, job, simulator, vcd, progress)
@@ -107,10 +106,11 @@ def verify(
     return Simulation(arrays, seen.cycles, simulator, reference, wrong, design.algorithms is not None, ulp)
 
 
-def cycle_estimates(summary: Summary, steps: int) -> tuple[int, int]:
-    """About how long a run takes, and how long it could if every step had to drain every pipeline."""
+def cycle_estimates(summary: Summary, reference: Execution) -> tuple[int, int]:
+    """About how long a run takes, and how long it could if every iteration had to drain every pipeline."""
     pipelines = [(loop.interval, loop.depth or 0, loop.lanes) for loop in summary.loops if loop.interval]
-    expected = steps * fmean([interval / lanes for interval, _, lanes in pipelines] or [1])
-    iterations = steps + sum(prod(array.shape) for array in summary.arrays) + SPARE_ITERATIONS
+    pace = fmean([interval / lanes for interval, _, lanes in pipelines] or [1])
+    expected = max(reference.steps, reference.iterations - reference.steps) * pace
+    iterations = reference.iterations + sum(prod(array.shape) for array in summary.arrays) + SPARE_ITERATIONS
     slowest = HANDOVER_CYCLES + sum(interval + depth for interval, depth, _ in pipelines)
     return round(expected), iterations * slowest
