@@ -19,12 +19,11 @@ from ..backend.lowering import lower
 from ..backend.summary import Summary, summarise
 from ..ir.errors import TepalError
 from ..ir.functions import clone
-from . import pipeline
 from ..sim import algorithms
 from ..sim.circuit import Circuit
 from ..sim.files import replacing
 from ..sim.host import Progress, quiet
-from . import flow
+from . import flow, pipeline
 from .kernel import Data, Kernel
 from .report import Report
 from .settings import unknown
@@ -53,7 +52,7 @@ class Design:
         if algorithms.reassociates(module):
             standard = module  # as the rest of the passes leave it: they choose the order
         elif algorithms.approximates(module) or algorithms.has_powers(kernel.module):
-            standard = module.clone()
+            standard = clone(module)
         else:
             standard = None
         pipeline.run(module, flow.back(kernel))

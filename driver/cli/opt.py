@@ -14,8 +14,7 @@ from xdsl.utils.exceptions import ArgSpecParseError
 
 from ...ir.functions import clone
 from ...ir.printing import to_text
-from .. import pipeline
-from .. import flow
+from .. import flow, pipeline
 from ..annotate import ApplySettings
 from ..kernel import Kernel
 from ..settings import unknown

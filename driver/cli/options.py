@@ -53,7 +53,7 @@ def kernel_options(command: Command) -> Command:
 def hardware_options(command: Command) -> Command:
     """`kernel_options`, and the flags that shape the hardware."""
     factor = click.option(
-        "--factor", type=click.IntRange(min=1), help="Loop iterations a cycle.  [default: 1]"
+        "--factor", type=click.IntRange(min=1), metavar="N", help="Loop iterations a cycle.  [default: 1]"
     )
     clock = click.option(
         "--clock", type=float, metavar="MHZ", help="The clock rate to aim at.  [default: 100]"

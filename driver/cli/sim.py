@@ -18,7 +18,10 @@ from . import options, output
 @click.option("--simulator", type=click.Choice(SIMULATORS, False), help="[default: the quickest for the job]")
 @click.option("--vcd", type=options.FILE, help="Write the waves to this file.")
 @click.option(
-    "--max-cycles", type=click.IntRange(min=1), help="Give up after this long.  [default: from the run]"
+    "--max-cycles",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Give up after this long.  [default: from the run]",
 )
 def command(
     kernel: Kernel,
