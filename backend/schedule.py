@@ -82,6 +82,11 @@ def pipeline(problem: Problem) -> Solution:
     )
 
 
+def at_interval(problem: Problem, interval: int) -> Schedule | None:
+    attempt = _Attempt(problem, interval) if interval >= port_bound(problem)[0] else None
+    return attempt.schedule() if attempt and attempt.settled else None
+
+
 def straight(problem: Problem) -> Schedule:
     """The schedule of a graph that runs once: one unit of each kind, and no overlap with a next iteration."""
     bound = sum(each.latency + 1 for each in problem.timing.values()) * 2

@@ -16,7 +16,7 @@ from .design import Design, Pipeline, Repeat, walk
 
 @dataclass(frozen=True)
 class LoopSummary:
-    """A pipelined nest, named by its innermost loop; or, with no interval, a loop that runs others in turn."""
+    """A pipelined nest, at its innermost loop in the source; or, with no interval, a loop that runs others in turn."""
 
     place: Place | None
     variable: str  # the nest's induction variables, outermost first, with the lanes of each
@@ -70,7 +70,7 @@ def _pipelined(pipeline: Pipeline) -> LoopSummary:
     notes = dict.fromkeys(note for note in (*map(marks.note_of, loops), *pipeline.remarks) if note)
     lanes = prod(map(_lanes, [*ancestors(loops[0]), *loops]))
     return LoopSummary(
-        place_of(loops[-1]),
+        max(filter(None, map(place_of, loops)), default=None),
         _variables(loops),
         lanes,
         schedule.interval,

@@ -66,12 +66,13 @@ class Dataflow:
         self.graph = Graph()
         self.traffic = Traffic(self.graph, dependences)
         self.values: dict[SSAValue, Node] = {}
+        self._forms: dict[tuple[Linear, int | None], Node] = {}
 
     def value(self, value: SSAValue) -> Node:
         if value not in self.values:
             op = value.owner
             if isinstance(op, affine.ApplyOp):
-                node = self.form(linear(value))
+                node = self.form(forms(op.map.data, op.operands, op)[0])
                 self.define(value, node.wrap(64, signed=True), op)
             elif isinstance(op, arith.ConstantOp):
                 self.values[value] = arithmetic.lower(op, (), self.graph)[0]
@@ -91,6 +92,11 @@ class Dataflow:
 
     def form(self, form: Linear, width: int | None = None) -> Node:
         """The value of `form`; if a `width` is given, only so many low bits need be right."""
+        if (form, width) not in self._forms:
+            self._forms[form, width] = self._sum(form, width)
+        return self._forms[form, width]
+
+    def _sum(self, form: Linear, width: int | None) -> Node:
         terms = [(self._atom(atom), by) for atom, by in form.terms.items()]
         if width is not None:
             terms = [(node.wrap(width) if node.width > width else node, by) for node, by in terms]
@@ -163,7 +169,8 @@ class Dataflow:
     def arms(self, op: Branch) -> list[tuple[Fact, Block | None]]:
         """The blocks of a branch, each with what holds in it."""
         if isinstance(op, scf.IndexSwitchOp):
-            cases = [(self._selects(linear(op.arg), case), block) for case, block in arms_of(op).items()]
+            selector = linear(op.arg)
+            cases = [(self._selects(selector, case), block) for case, block in arms_of(op).items()]
             return [
                 *cases,
                 (Fact.that(~self.graph.any(fact.bit for fact, _ in cases)), op.default_region.block),

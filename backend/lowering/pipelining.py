@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from math import prod
+from itertools import product
+from math import inf, prod
 
 from xdsl.ir import Operation
 
@@ -16,13 +17,14 @@ from ...passes.analysis.polyhedra import typical_trips
 from ...passes.analysis.views import accesses_in
 from ..graph import Kind
 from ..problem import Circular, Schedule
-from ..schedule import Solution, pipeline, pose
+from ..schedule import Solution, at_interval, pipeline, pose
 from .dataflow import Surroundings
-from .hazards import Hazard, Ports, Remedy
+from .hazards import Ports, Remedy
 from .nest import Nest, Slots
 
 _MAX_FORWARDED = 16  # iterations; each costs a comparator and a multiplexer as wide as the data
 _MAX_WATCHED = 96  # iterations; each costs a comparator
+_SPARE = 2  # more iterations to watch, if deciding on a conflict holds the stores up
 _REPLAYS = (2, 3, 4, 6, 8, 12)  # how many iterations later a conflict may be acted on, best first
 
 
@@ -41,7 +43,7 @@ class Candidate:
     def pace(self) -> float:
         """Cycles an iteration, with the replays that typical iterations cause."""
         lost = self.remedy.window + self.remedy.replay
-        nearest = min(self.ports.replayed.values(), default=float("inf"))
+        nearest = min(self.ports.replayed.values(), default=inf)
         return self.schedule.interval * (1 if nearest > self.remedy.window else lost / nearest)
 
     @property
@@ -82,13 +84,13 @@ class Pipelining:
         return prod(outer) * slots * candidate.pace + candidate.schedule.latency
 
     def best(self) -> Candidate:
-        best = self._best_with(Slots())
+        best = self._best_with(Slots(), inf)
         innermost = self._loops[-1]
         outside = len(accesses_in(self._loops[0])) > len(accesses_in(innermost))
         if len(self._loops) > 1 and not isinstance(innermost, scf.WhileOp):
             for slots in (Slots(lead=True), *[Slots(tail=True), Slots(True, True)] * outside):
                 if best.schedule.interval > 1:
-                    best = min(best, self._best_with(slots), key=self.cycles)
+                    best = min(best, self._best_with(slots, best.pace), key=self.cycles)
         return best
 
     def _build(self, slots: Slots, remedy: Remedy) -> Nest:
@@ -99,33 +101,48 @@ class Pipelining:
         problem = pose(nest.graph, nest.ports.waiting(remedy.window), self._around.period)
         return Candidate(pipeline(problem), slots, remedy, nest.ports)
 
-    def _best_with(self, slots: Slots) -> Candidate:
+    def _best_with(self, slots: Slots, to_beat: float) -> Candidate:
+        """The cheapest of the fastest. A remedy is only tried if it could give a pace below `to_beat`."""
         nest = self._build(slots, Remedy())
         best = self._solve(slots, Remedy(), nest)
         if not best.solution.recurrence or not nest.ports.hazards:
             return best
         ideal = pipeline(pose(nest.graph, nest.ports.orders, self._around.period)).schedule
         hazards = [hazard for hazard in nest.ports.hazards if hazard.load in ideal.stages]
-        for candidate in self._remedied(slots, hazards, ideal):
-            best = min(best, candidate, key=lambda each: each.pace)
-            if best.pace <= ideal.interval:
-                break
-        return best
-
-    def _remedied(self, slots: Slots, hazards: Sequence[Hazard], ideal: Schedule) -> Iterator[Candidate]:
-        """Cheapest first. `ideal` is the schedule that ignores the hazards."""
         flight = max((ideal.stages[h.store] - ideal.stages[h.load] for h in hazards), default=0)
         window = max(flight // ideal.interval, 1)
-        near = [hazard for hazard in hazards if hazard.distance.least <= window]
-        if window <= _MAX_FORWARDED:
-            first = self._solve(slots, Remedy(window))
-            narrower = max((flight + 1) // first.schedule.interval, 1)
-            if narrower < window:
-                yield self._solve(slots, Remedy(narrower))
-            yield first
-            yield self._solve(slots, Remedy(window + 1))
-        if window <= _MAX_WATCHED and any(hazard.rare for hazard in near):
+        if ideal.interval < min(best.pace, to_beat) and window <= _MAX_FORWARDED:
+            best = min(best, self._forwarding(slots, window, flight, ideal.interval), key=_pace)
+        rare = [
+            hazard.distance.typical for hazard in hazards if hazard.rare and hazard.distance.least <= window
+        ]
+        hope = ideal.interval * max(1, (window + _REPLAYS[0]) / min(rare, default=1))
+        if rare and hope < min(best.pace, to_beat) and window <= _MAX_WATCHED:
             with suppress(Circular):  # An address that depends on one of the iteration's own stores.
-                for replay in _REPLAYS:
-                    for extra in (0, 2):
-                        yield self._solve(slots, Remedy(window + extra, replay))
+                best = min(best, self._replaying(slots, window), key=_pace)
+        return best
+
+    def _forwarding(self, slots: Slots, window: int, flight: int, ideal: int) -> Candidate:
+        """`flight` is the most cycles from a load to a store, before the multiplexers are added."""
+        first = self._solve(slots, Remedy(window))
+        if first.schedule.interval == ideal:
+            return first
+        narrower = max((flight + 1) // first.schedule.interval, 1)
+        if narrower < window:
+            return min(self._solve(slots, Remedy(narrower)), first, key=_pace)
+        return min(first, self._solve(slots, Remedy(window + 1)), key=_pace)
+
+    def _replaying(self, slots: Slots, window: int) -> Candidate:
+        """The slowest reaction shows what interval can be had; then the quickest that has it is taken."""
+        loosest = self._solve(slots, Remedy(window + _SPARE, _REPLAYS[-1]))
+        for replay, spare in product(_REPLAYS[:-1], (0, _SPARE)):
+            remedy = Remedy(window + spare, replay)
+            nest = self._build(slots, remedy)
+            problem = pose(nest.graph, nest.ports.waiting(remedy.window), self._around.period)
+            if schedule := at_interval(problem, loosest.schedule.interval):
+                return Candidate(replace(loosest.solution, schedule=schedule), slots, remedy, nest.ports)
+        return loosest
+
+
+def _pace(candidate: Candidate) -> float:
+    return candidate.pace

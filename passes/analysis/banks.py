@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...ir.limits import MAX_BANKS
 from .linear import Atom, Linear, bounds_of, is_counter
-from .views import Access, Loop, ancestors, counters_of, holds_loop, is_lane_loop
+from .views import Access, Loop, ancestors, children, counters_of, holds_loop, is_lane_loop
 
 PORTS = 2  # of a bank, as block RAM has
 
@@ -53,7 +53,7 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int,
     def cost(factors: tuple[int, ...]) -> tuple[int, float]:
         time, extra, doubled = 0, 0.0, False
         for cycle in cycles:
-            loads: dict[tuple[Linear, ...], Counter[tuple[int, ...]]] = {}
+            loads: dict[object, Counter[tuple[int, ...]]] = {}
             alike: Counter[object] = Counter()
             for stream in cycle.streams:
                 residues = [
@@ -67,7 +67,8 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int,
                     bank = tuple(
                         (r.offset + o) % f for r, o, f in zip(residues, offsets, factors, strict=True)
                     )
-                    loads.setdefault(moving, Counter())[bank] += 1
+                    # Accesses that move over the banks take turns on a port only with their own kind.
+                    loads.setdefault((moving, writes and prod(reach) > 1), Counter())[bank] += 1
                     alike[moving, bank, writes] += 1
             # Streams whose banks move independently may all meet in one.
             time += cycle.weight * -(-sum(max(load.values()) for load in loads.values()) // PORTS)
@@ -100,7 +101,7 @@ def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
     return [
         _Cycle(
             tuple(_Stream(base, tuple(offsets)) for base, offsets in streams.items()),
-            1 if any(holds_loop(op) for region in loop.regions for op in region.ops) else 8,
+            1 if any(map(holds_loop, children(loop))) else 8,
         )
         for (loop, _), streams in groups.items()
     ]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import pairwise
 from math import inf
 from typing import Any
 
@@ -119,10 +120,11 @@ class NestDependences:
     def __init__(self, root: Operation) -> None:
         self.root = root
         self._polyhedra: dict[Operation, Polyhedra] = {}
+        self.together, self.carried = cache(self._together), cache(self._carried)
         self._stretches: dict[Operation, int] = {}
         self._touches: dict[tuple[Operation, Operation, int], Touch] = {}
 
-    def together(self, first: Access, second: Access) -> bool:
+    def _together(self, first: Access, second: Access) -> bool:
         """Whether the two may touch one element in one iteration of the loops around both."""
         if not (shared := self._shared(first, second)):
             return True
@@ -147,7 +149,7 @@ class NestDependences:
                 self._stretches[inner] = count
         return self._stretches[op]
 
-    def carried(self, first: Access, second: Access) -> Distance | None:
+    def _carried(self, first: Access, second: Access) -> Distance | None:
         """How soon after `first` a later iteration's `second` may touch the same element."""
         shared, nearest = self._shared(first, second), None
         for level in range(len(shared)):
@@ -178,7 +180,7 @@ def _steady_trips(loops: Sequence[Operation]) -> tuple[int, ...] | None:
     if bounds_of(counters_of(loops[0])[0]).step.constant != 1:
         return None
     trips = []
-    for outer, loop in zip(loops, loops[1:], strict=False):
+    for outer, loop in pairwise(loops):
         bounds = bounds_of(counters_of(loop)[0]) if counters_of(loop) else None
         if not bounds or loop.parent_op() is not outer or bounds.step.constant != 1 or not bounds.trips:
             break

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import gcd
+from weakref import WeakKeyDictionary
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr
 from xdsl.dialects.func import FuncOp
@@ -28,6 +29,7 @@ Interval = tuple[int, int]
 
 # How many ops deep a value is traced. Real index arithmetic is shallow; this bounds the cost on the rest.
 _REACH = 8
+_APPLY_REACH = 4  # further, for `affine.apply` alone
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,7 @@ class Linear:
         """
         spread = self
         for atom, by in self.terms.items():
-            if not isinstance(atom, Division):
+            if not isinstance(atom, Division) and is_counter(atom):
                 step, residue = _stride(atom)
                 if gcd(by * step, divisor) > gcd(by, divisor):
                     spread += Linear(residue, {Division(Linear.of(atom), step): step, atom: -1}) * by
@@ -180,9 +182,11 @@ class Bounds:
         return residues.pop() if len(residues) == 1 else None
 
 
-def forms(affine_map: AffineMap, operands: Sequence[SSAValue], at: Operation) -> tuple[Linear, ...]:
+def forms(
+    affine_map: AffineMap, operands: Sequence[SSAValue], at: Operation, reach: int = _REACH
+) -> tuple[Linear, ...]:
     """The results of `affine_map`, which belongs to the op `at`."""
-    inputs = [linear(operand) for operand in operands]
+    inputs = [linear(operand, reach) for operand in operands]
 
     def convert(expression: AffineExpr) -> Linear:
         match expression:
@@ -249,15 +253,17 @@ def linear(value: SSAValue, reach: int = _REACH) -> Linear:
     Arithmetic that could overflow is left as an atom, except in `index` on sizes and induction variables.
     """
     op = value.owner
+    if not isinstance(op, Operation):
+        return Linear.of(value)
     if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
         half = 1 << bit_width(value.type) >> 1
         return Linear((op.value.value.data + half) % (2 * half) - half)
-    if isinstance(op, affine.ApplyOp):
+    if isinstance(op, affine.ApplyOp) and reach > -_APPLY_REACH:
         try:
-            return forms(op.map.data, op.operands, op)[0]
+            return forms(op.map.data, op.operands, op, reach - 1)[0]
         except NotAffine:
             return Linear.of(value)
-    if reach and isinstance(op, Operation) and op.name in _OPS:
+    if reach > 0 and op.name in _OPS:
         operands = [linear(operand, reach - 1) for operand in op.operands]
         indexed = all(isinstance(atom.type, IndexType) for form in operands for atom in form.values())
         if indexed and (form := _OPS[op.name](*operands)) and _is_exact(form, value, reach - 1):
@@ -330,12 +336,24 @@ def extremes(value: SSAValue, which: str, reach: int = _REACH) -> tuple[Linear, 
     return (linear(value),)
 
 
-def _stride(value: SSAValue) -> tuple[int, int]:
-    """The step and residue that `value` is known to keep."""
-    loop = value.owner.parent_op() if isinstance(value, BlockArgument) else None
-    if (isinstance(loop, affine.ForOp) and loop.step.value.data == 1) or not is_counter(value):
-        return 1, 0
-    bounds = bounds_of(value)
+def _remembered(fact: Callable[[SSAValue], Interval]) -> Callable[[SSAValue], Interval]:
+    """Keeps a fact about an induction variable until its loop gets other operands. Passes keep it true."""
+    known: WeakKeyDictionary[SSAValue, tuple[int, Interval]] = WeakKeyDictionary()
+
+    def recall(counter: SSAValue) -> Interval:
+        loop = counter.owner.parent_op()
+        version = hash(tuple(loop.operands if loop else ()))
+        if (entry := known.get(counter)) is None or entry[0] != version:
+            entry = known[counter] = (version, fact(counter))
+        return entry[1]
+
+    return recall
+
+
+@_remembered
+def _stride(counter: SSAValue) -> tuple[int, int]:
+    """The step and residue that an induction variable is known to keep."""
+    bounds = bounds_of(counter)
     return (1, 0) if (residue := bounds.residue) is None else (bounds.step.offset, residue)
 
 
@@ -346,23 +364,27 @@ def _unsigned(value: SSAValue, reach: int) -> Interval:
 
 def interval(value: SSAValue, reach: int = _REACH) -> Interval:
     """The least and greatest that an integer value, read as signed, can be."""
+    if is_counter(value):
+        return _counter_interval(value)
     half = 1 << bit_width(value.type) >> 1
-    traced = _traced_interval(value, reach - 1) if reach else None
+    traced = _traced_interval(value, reach - 1) if reach > 0 else None
     return traced if traced and -half <= traced[0] and traced[1] < half else (-half, half - 1)
 
 
+@_remembered
+def _counter_interval(counter: SSAValue) -> Interval:
+    half = 1 << bit_width(counter.type) >> 1
+    try:
+        bounds = bounds_of(counter)
+    except NotAffine:
+        return -half, half - 1
+    low = min(max(-half, *(lower.interval()[0] for lower in bounds.lowers)), half - 1)
+    high = min(half, *(upper.interval()[1] for upper in bounds.uppers)) - 1
+    step, residue = _stride(counter)
+    return low, max(low, high - (high - residue) % step)
+
+
 def _traced_interval(value: SSAValue, reach: int) -> Interval | None:
-    if is_counter(value):
-        try:
-            bounds = bounds_of(value)
-        except NotAffine:
-            return None
-        half = 1 << bit_width(value.type) >> 1
-        low = max(-half, *(lower.interval(reach)[0] for lower in bounds.lowers))
-        high = min(half, *(upper.interval(reach)[1] for upper in bounds.uppers)) - 1
-        if bounds.step.offset > 1 and (residue := bounds.residue) is not None:
-            high -= (high - residue) % bounds.step.offset
-        return low, max(low, high)
     if not isinstance(value, OpResult):
         return None
     if (form := linear(value, reach)) != Linear.of(value):

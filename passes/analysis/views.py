@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import cast
 
@@ -23,7 +23,7 @@ Loop = Counted | affine.ParallelOp | scf.WhileOp
 class Access:
     op: Operation
     memory: SSAValue
-    indices: tuple[Linear, ...]
+    indices: tuple[Linear, ...] = field(compare=False)
     stored: SSAValue | None  # None for a load
 
     @property
@@ -157,3 +157,7 @@ def always_in_bounds(access: Access) -> bool:
 
 def is_lane_loop(op: Operation) -> bool:
     return isinstance(op, affine.ParallelOp) and LANE_LOOP in op.attributes
+
+
+def children(op: Operation) -> list[Operation]:
+    return [child for region in op.regions for block in region.blocks for child in block.ops]

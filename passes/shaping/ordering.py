@@ -15,7 +15,17 @@ from .. import marks
 from ..accumulators import promote_accumulators
 from ..analysis.linear import Linear
 from ..analysis.polyhedra import Polyhedra
-from ..analysis.views import Counted, Loop, access_of, accesses_in, ancestors, chain, counters_of, shape_of
+from ..analysis.views import (
+    Counted,
+    Loop,
+    access_of,
+    accesses_in,
+    ancestors,
+    chain,
+    children,
+    counters_of,
+    shape_of,
+)
 from ..build import Builder
 from ..dead_code import remove_dead_code
 from ..emit import Emitter, replace
@@ -31,7 +41,7 @@ _WORTH_A_BUFFER = 1.3  # how far from the ideal a nest must be before accumulato
 
 def nests(op: Operation) -> Iterator[Operation]:
     """The outermost loops inside `op`."""
-    for inner in [inner for region in op.regions for inner in region.ops]:
+    for inner in children(op):
         yield from [inner] if isinstance(inner, Loop) else nests(inner)
 
 
@@ -69,7 +79,7 @@ def _reorder(root: Counted, function: FuncOp, factor: int, cycles: Cycles) -> No
         ):
             drafts.reverse()
     if drafts[0].carry_out():
-        replace(root, drafts.pop(0).holder.results)
+        replace(root, drafts.pop(0).holder.results[: len(root.results)])
     for draft in drafts:
         Rewriter.erase_op(draft.holder)
 

@@ -88,10 +88,12 @@ class _Scanner:
         test, (_, limit) = _split(node.for_get_cond())
         uppers = tuple(form + int(test == "le") for form in self._extremes(limit, "min"))
         loop = builder.loop(Bounds(lowers, uppers, self._form(node.for_get_inc())))
-        self._names[name] = Linear.of(loop.body.block.args[0])
+        counter = loop.body.block.args[0]
+        self._names[name] = Linear.of(counter)
         inner = builder.inside(loop.body.block)
         self.node(node.for_get_body(), inner)
         inner.finish()
+        counter.name_hint = counter.name_hint or "wavefront"
 
     def _statement(self, call: Any, builder: Builder) -> None:
         name, *arguments = _split(call)[1]

@@ -39,6 +39,8 @@ from ..effects import is_pure
 from ..emit import Emitter, replace, substitute
 from .pace import in_order
 
+_MAX_REPEATED = 16  # the longest chain of ops that a statement computes again rather than loads
+
 
 def is_static(root: Operation) -> bool:
     """Whether all that decides which loops run, and how often, is affine."""
@@ -94,15 +96,27 @@ class Demotion:
         self._root, self._top, self._polyhedra = root, top, Polyhedra(root)
         for loop in [op for op in root.walk() if isinstance(op, Counted) and op.results]:
             self._carried(loop)
-        self._written = {access.memory for access in accesses_in(root) if access.writes}
         self._homes: dict[SSAValue, Temporary] = {}
-        self._runs = {op: at for at, run in enumerate(_runs(root.body.block)) for op in run}
-        for at, run in enumerate(list(_runs(root.body.block))):
+        runs = list(_runs(root.body.block))
+        self._runs = {op: at for at, run in enumerate(runs) for op in run}
+        self._repeatable = self._find_repeatable()
+        # From the last, so that an op is copied before its own operands are replaced.
+        for at, run in reversed(list(enumerate(runs))):
             copies: dict[SSAValue, SSAValue] = {}
-            for op in [inner for op in run for inner in op.walk()]:
+            for op in [inner for each in run for inner in each.walk()]:
                 op.operands = [
                     self._local(value, at, Builder.before(run[0]), copies) for value in op.operands
                 ]
+
+    def _find_repeatable(self) -> set[Operation]:
+        """The ops that give the same result wherever in their iteration they run."""
+        written = {access.memory for access in accesses_in(self._root) if access.writes}
+        depths: dict[Operation | Block, int] = {}
+        for op in self._runs:
+            access, sources = access_of(op), [v.owner for v in op.operands if v.owner in self._runs]
+            if is_pure(op) or (access and access.memory not in written):
+                depths[op] = 1 + max((depths.get(source, _MAX_REPEATED) for source in sources), default=0)
+        return {op for op in self._runs if depths.get(op, _MAX_REPEATED) < _MAX_REPEATED}
 
     def _temporary(self, value: SSAValue, at: Operation) -> Temporary:
         counters = () if at is self._root else tuple(self._polyhedra.counters(at))
@@ -144,8 +158,7 @@ class Demotion:
         op = value.owner
         if not isinstance(op, Operation) or self._runs.get(op, run) == run or value in copies:
             return copies.get(value, value)
-        access = access_of(op)
-        if is_pure(op) or (access and access.memory not in self._written):
+        if op in self._repeatable:
             operands = {operand: self._local(operand, run, builder, copies) for operand in op.operands}
             copies |= zip(
                 op.results, builder.standing_for(op).insert(op.clone(operands)).results, strict=True
