@@ -14,6 +14,7 @@ from enum import Enum, auto
 from typing import Any
 
 from ..passes.trees import tree
+from .digits import signed_digits
 
 
 class Kind(Enum):
@@ -260,6 +261,8 @@ class Node:
             return self
         if self.kind is Kind.WRAP and self.parameter[0] >= width:
             return self.operands[0].wrap(width, signed)
+        if self.kind is Kind.CAT and self.parameter >= width:
+            return self.operands[1].wrap(width, signed)
         return self.graph.pure(Kind.WRAP, (self,), span, (width, signed))
 
     def within(self, low: int, high: int) -> Node:
@@ -424,19 +427,6 @@ class Unit:
         for node, meaning in self._steps:
             values[node] = [*map(meaning, [node.parameter] * rows, *map(values.__getitem__, node.operands))]
         return values[self.result]
-
-
-def signed_digits(value: int) -> list[tuple[int, int]]:
-    """`value` as the fewest (position, +1 or -1) pairs: its non-adjacent form, or binary if no longer."""
-    digits, rest, at = [], value, 0
-    while rest:
-        if rest & 1:
-            digits.append((at, 2 - (rest & 3)))
-            rest -= digits[-1][1]
-        rest, at = rest >> 1, at + 1
-    if value > 0 and value.bit_count() <= len(digits):
-        return [(at, 1) for at in range(value.bit_length()) if value >> at & 1]
-    return digits
 
 
 def reachable(roots: Iterable[Node]) -> list[Node]:

@@ -17,7 +17,7 @@ UNIT_INPUT = 2.0  # the multiplexer between a unit's users
 REGISTER_INPUT = 1.0  # the multiplexer between a register's writers
 
 _GATE = 0.5  # of two inputs: a LUT4 and its wire hold two levels of them
-_INVERTER = 0.1  # merges into a LUT, but is not free before a DSP block
+_MASK = 0.65  # a choice between a word and a constant
 _SELECT = 1.1  # a two-way multiplexer
 _SELECT_MORE = 0.7  # each doubling of a multiplexer's ways
 _FANOUT = 0.008  # each bit of a word that one signal steers
@@ -26,7 +26,7 @@ _CARRY_BIT = 0.03
 _COMPARISON = 0.3  # from the last carry to logic
 _DSP = 6.7
 _DSP_BITS = 18
-_DSP_PAIR = 8.95  # synthesis makes a wider product from two blocks and an adder
+_DSP_PAIR = 10.0  # synthesis makes a wider product from two blocks and an adder
 
 
 def _widest(node: Node) -> int:
@@ -56,9 +56,7 @@ def _shifter(node: Node) -> float:
 
 
 def _bitwise(node: Node) -> float:
-    if _has_constant(node):
-        return _INVERTER if node.kind is Kind.XOR else 0
-    return _GATE + _FANOUT * (node.width - 1)
+    return 0 if _has_constant(node) else _GATE + _FANOUT * (node.width - 1)
 
 
 _DELAYS: dict[Kind, Callable[[Node], float]] = {
@@ -69,7 +67,7 @@ _DELAYS: dict[Kind, Callable[[Node], float]] = {
     Kind.AND: _bitwise,
     Kind.OR: _bitwise,
     Kind.XOR: _bitwise,
-    Kind.MUX: lambda node: (_GATE if _has_constant(node) else _SELECT) + _FANOUT * (node.width - 1),
+    Kind.MUX: lambda node: (_MASK if _has_constant(node) else _SELECT) + _FANOUT * (node.width - 1),
     Kind.EQ: _equality,
     Kind.SHL: _shifter,
     Kind.SHR: _shifter,

@@ -35,7 +35,10 @@ endmodule
 """
 COMMANDS = {
     "icarus": ("iverilog -g2005 -o bench bench.v", "vvp -n bench"),
-    "verilator": ("verilator --binary -Wno-fatal -Wno-lint --top-module bench bench.v", "obj_dir/Vbench"),
+    "verilator": (
+        "verilator --binary -Wno-fatal -Wno-lint -MAKEFLAGS OPT_GLOBAL=-O0 --top-module bench bench.v",
+        "obj_dir/Vbench",
+    ),
 }
 
 

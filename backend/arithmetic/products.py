@@ -5,11 +5,12 @@ from __future__ import annotations
 from functools import cache
 from itertools import pairwise
 
-from ..graph import Node, Operand, Span, Unit, signed_digits
+from ..digits import signed_digits
+from ..graph import Node, Operand, Span, Unit
 from .bits import fit, weighted_sum
 
 LIMB = 17  # with a sign bit, what the multipliers of both the ECP5 and the DSP48 take
-_WIDE_LIMB = 24
+_SHORT_LIMB = 7  # the product of two such is small enough for logic
 _FEW_ROWS = 3  # a product of so few shifted copies of one operand is cheaper in logic
 
 
@@ -20,15 +21,17 @@ def _limbs(value: Node, from_top: bool) -> list[tuple[int, Node]]:
     return [*((at, value[at:end]) for at, end in pairwise(starts)), (starts[-1], value >> starts[-1])]
 
 
+def _shifted_copies(a: Node, b: Node) -> list[tuple[int, Node]]:
+    sign = b.width - 1 if b.span.signed else None
+    return [(at, b[at].mux(-a if at == sign else a, 0)) for at in range(b.width)]
+
+
 def _rows(a: Node, b: Node) -> list[tuple[int, Node]] | None:
     """The product as shifted copies of `a`, if `b` calls for only a few."""
     if b.constant is not None:
         few = len(signed_digits(b.parameter)) <= _FEW_ROWS or a.constant is not None
         return [(0, a * b)] if few else None
-    if b.width > _FEW_ROWS - b.span.signed:
-        return None
-    sign = b.width - 1 if b.span.signed else None
-    return [(at, b[at].mux(-a if at == sign else a, 0)) for at in range(b.width)]
+    return _shifted_copies(a, b) if b.width + b.span.signed <= _FEW_ROWS else None
 
 
 def _partial_products(a: Node, b: Node, width: int, from_top: bool = False) -> list[tuple[int, Node]]:
@@ -64,11 +67,15 @@ def product(a: Node, b: Operand, width: int | None = None) -> Node:
 
 
 def significand_product(a: Node, b: Node) -> Node:
-    """Of unsigned numbers. Up to 24 bits, `a` stays whole, so that a DSP48's wider port is used."""
-    if a.width > _WIDE_LIMB:
+    """Of unsigned numbers of one width. By Karatsuba's identity, 24 bits take only two DSP blocks."""
+    if not LIMB + 1 < a.width <= LIMB + _SHORT_LIMB:
         return product(a, b)
-    terms = [(at, a * limb) for at, limb in _limbs(b, from_top=False)]
-    return weighted_sum(terms).wrap(a.width + b.width)
+    (a_low, a_high), (b_low, b_high) = ((x.wrap(LIMB), x >> LIMB) for x in (a, b))
+    low, high = a_low * b_low, weighted_sum(_shifted_copies(a_high, b_high))
+    width = a.width + b.width - LIMB
+    early = (low.wrap(width) + (low >> LIMB)).wrap(width) + high.append(high, LIMB)
+    crossed = (a_low - a_high) * (b_low - b_high)
+    return (early.wrap(width) - crossed.wrap(width)).wrap(width).append(low, LIMB)
 
 
 def scaled_product(a: Node, b: Operand, drop: int) -> Node:
