@@ -10,6 +10,7 @@ from graphlib import TopologicalSorter
 from heapq import heapify, heappop, heappush
 
 from ..passes.analysis.banks import PORTS
+from ..passes.components import components
 from .graph import Graph, Kind, Node, reachable
 from .names import identifier
 from .timing import REGISTER
@@ -97,6 +98,28 @@ class Problem:
         return steady
 
     @cached_property
+    def recurrences(self) -> list[list[Node]]:
+        """The groups of nodes that depend on each other, each in the order of `nodes`."""
+        needs = {node: [source for source, _ in sources] for node, sources in self.sources.items()}
+        for order in self.orders:
+            needs[order.after].append(order.before)
+        place = {node: at for at, node in enumerate(self.nodes)}
+        parts = (part for part in components(needs) if len(part) > 1 or part[0] in needs[part[0]])
+        return [sorted(part, key=place.__getitem__) for part in parts]
+
+    @cached_property
+    def follows(self) -> dict[Node, list[Order]]:
+        follows: dict[Node, list[Order]] = {}
+        for order in self.orders:
+            follows.setdefault(order.after, []).append(order)
+        return follows
+
+    @cached_property
+    def uses(self) -> Counter[tuple[Kind, Hashable]]:
+        """The calls of each unit, and the loads and the stores of each bank."""
+        return Counter((node.kind, node.parameter) for node in self.nodes if node.kind in USERS)
+
+    @cached_property
     def demand(self) -> Counter[Hashable]:
         """How many nodes use each unit and each bank."""
         return Counter(node.parameter for node in self.nodes if node.kind in USERS)
@@ -119,10 +142,10 @@ class Problem:
         timing = self.timing[node]
         return (stage + timing.latency, timing.tail) if timing.latency else (stage, offset + timing.delay)
 
-    def fits(self, node: Node, offset: float) -> bool:
+    def fits(self, node: Node, offset: float, margin: float = 0) -> bool:
         """Whether the node may start at `offset`. One slower than the clock gets a cycle to itself."""
         delay = self.timing[node].delay
-        return not offset or not delay or offset + delay <= self.budget + SLACK
+        return not offset or not delay or offset + delay <= self.budget * (1 - margin) + SLACK
 
 
 @dataclass(frozen=True)
@@ -179,9 +202,9 @@ class Schedule:
         """Constants, registers and slices of them: right at any stage."""
         wired: set[Node] = set()
         for node in self.nodes:
-            if node in self.problem.steady and not self.problem.timing[node].delay:
-                if all(source in wired for source, _ in self.problem.sources[node]):
-                    wired.add(node)
+            free = node in self.problem.steady and not self.problem.timing[node].delay
+            if free and all(source in wired for source, _ in self.problem.sources[node]):
+                wired.add(node)
         return wired
 
     @cached_property

@@ -20,6 +20,8 @@ from .storage import Bank
 
 # Sweeps that may pass after the last one that moved fewer nodes than any before it.
 _PATIENCE = 12
+# The part of each cycle that is kept free for routes longer than the delay model expects.
+_MARGIN = 0.15
 
 Time = tuple[int, float]  # a stage, and nanoseconds into it
 
@@ -70,43 +72,62 @@ def port_bound(problem: Problem) -> tuple[int, Bank | None]:
 
 def pipeline(problem: Problem) -> Solution:
     """The schedule with the least initiation interval found."""
-    low, crowded = port_bound(problem)
-    best, failed = _Attempt(problem, low), None
-    while not best.settled:
-        best, failed = _Attempt(problem, best.interval + (best.interval + 1) // 2), best
-    while failed and failed.interval + 1 < best.interval:
-        middle = _Attempt(problem, (failed.interval + best.interval) // 2)
-        best, failed = (middle, failed) if middle.settled else (best, middle)
-    return (
-        Solution(best.schedule(), recurrence=failed.cycle()) if failed else Solution(best.schedule(), crowded)
-    )
+    interval, crowded = port_bound(problem)
+    failed = None
+    for part in problem.recurrences:
+        best = _Attempt(problem, interval, part, tight=part)
+        while not best.settled:
+            best, failed = _Attempt(problem, _longer(best.interval, 2), part, tight=part), best
+        while failed and failed.interval + 1 < best.interval:
+            middle = _Attempt(problem, (failed.interval + best.interval) // 2, part, tight=part)
+            best, failed = (middle, failed) if middle.settled else (best, middle)
+        interval = best.interval
+    whole = _attempt(problem, interval)
+    while not whole.settled:  # The recurrences get in each other's way at ports or units.
+        whole, failed = _attempt(problem, _longer(whole.interval, 8)), whole
+    return Solution(whole.schedule(), None if failed else crowded, failed.cycle() if failed else ())
 
 
 def at_interval(problem: Problem, interval: int) -> Schedule | None:
-    attempt = _Attempt(problem, interval) if interval >= port_bound(problem)[0] else None
+    attempt = _attempt(problem, interval) if interval >= port_bound(problem)[0] else None
     return attempt.schedule() if attempt and attempt.settled else None
+
+
+def _longer(interval: int, part: int) -> int:
+    return interval + -(-interval // part)
+
+
+def _attempt(problem: Problem, interval: int) -> _Attempt:
+    """Recurrences give up their margin only if they must."""
+    tight = [part for part in problem.recurrences if not _Attempt(problem, interval, part).settled]
+    if unmet := next(
+        (a for part in tight if not (a := _Attempt(problem, interval, part, part)).settled), None
+    ):
+        return unmet
+    return _Attempt(problem, interval, problem.nodes, tight=[node for part in tight for node in part])
 
 
 def straight(problem: Problem) -> Schedule:
     """The schedule of a graph that runs once: one unit of each kind, and no overlap with a next iteration."""
     bound = sum(each.latency + 1 for each in problem.timing.values()) * 2
-    return _Attempt(problem, bound).schedule(once=True)
+    return _Attempt(problem, bound, problem.nodes).schedule(once=True)
 
 
 class _Attempt:
-    def __init__(self, problem: Problem, interval: int) -> None:
+    """Places `nodes`. Chains leave a margin of each cycle free, unless they end in a `tight` node."""
+
+    def __init__(
+        self, problem: Problem, interval: int, nodes: Sequence[Node], tight: Sequence[Node] = ()
+    ) -> None:
         self.problem = problem
+        self.nodes = nodes
+        self.tight = set(tight)
         self.interval = interval
         self.starts: dict[Node, Time] = {}
         self.causes: dict[Node, Node] = {}
         self.booked: Counter[Hashable] = Counter()
-        self.follows: dict[Node, list[Order]] = {}
-        for order in problem.orders:
-            self.follows.setdefault(order.after, []).append(order)
-        # No more reads, writes or unit instances a cycle than the interval needs: they cost area.
-        kinds = Counter((node.kind, node.parameter) for node in problem.nodes if node.kind in USERS)
-        self.allowed = {key: -(-count // interval) for key, count in kinds.items()}
-        fewest, patience = len(problem.nodes) + 1, _PATIENCE
+        self.doubled: set[Hashable] = set()
+        fewest, patience = len(nodes) + 1, _PATIENCE
         while (moved := self._sweep()) and patience:
             fewest, patience = (len(moved), _PATIENCE) if len(moved) < fewest else (fewest, patience - 1)
         self.moved = moved
@@ -116,24 +137,24 @@ class _Attempt:
         problem, starts, interval = self.problem, self.starts, self.interval
         self.booked.clear()
         moved = []
-        for node in problem.nodes:
+        for node in self.nodes:
             time = starts.get(node, (0, 0.0))
             for source, distance in problem.sources[node]:
                 if source in starts:
                     stage, offset = problem.finish(source, *starts[source])
                     if (stage - distance * interval, offset - SLACK) > time:
                         time, self.causes[node] = (stage - distance * interval, offset), source
-            for order in self.follows.get(node, ()):
+            for order in problem.follows.get(node, ()):
                 if order.before in starts:
                     stage = starts[order.before][0] + 1 - order.distance * interval
                     if stage > time[0]:
                         time, self.causes[node] = (stage, 0.0), order.before
-            if not problem.fits(node, time[1]):
+            if not problem.fits(node, time[1], 0 if node in self.tight else _MARGIN):
                 time = (time[0] + 1, 0.0)
             if node.kind in USERS:
                 free = (stage for stage in range(time[0], time[0] + interval) if self._is_free(node, stage))
                 if (stage := next(free, None)) is None:  # Reads and writes have filled different cycles.
-                    self.allowed[node.kind, node.parameter] = PORTS
+                    self.doubled.add((node.kind, node.parameter))
                     stage = next(s for s in range(time[0], time[0] + interval) if self._is_free(node, s))
                 time = max(time, (stage, 0.0))
                 self._book(node, stage, 1)
@@ -145,7 +166,9 @@ class _Attempt:
     def _is_free(self, node: Node, stage: int) -> bool:
         phase, key = stage % self.interval, (node.kind, node.parameter)
         full = node.kind is not Kind.CALL and self.booked[node.parameter, phase] >= PORTS
-        return not full and self.booked[key, phase] < self.allowed[key]
+        # No more reads, writes or unit instances a cycle than the interval needs: they cost area.
+        allowed = PORTS if key in self.doubled else -(-self.problem.uses[key] // self.interval)
+        return not full and self.booked[key, phase] < allowed
 
     def _book(self, node: Node, stage: int, count: int) -> None:
         for key in (node.parameter, (node.kind, node.parameter)):
@@ -207,7 +230,7 @@ class _Attempt:
                 self._book(node, starts[node][0], 1)
 
     def _bind(self, stages: dict[Node, int]) -> dict[Node, int]:
-        """Units and reads count up from 0, writes down from the last port: one of each needs the least RAM."""
+        """Units and reads count up from 0, writes down from the last port: that needs the least RAM."""
         counts: Counter[Hashable] = Counter()
         slots = {}
         for node in self.problem.nodes:

@@ -16,9 +16,9 @@ from .design import Design, Pipeline, Repeat, walk
 
 @dataclass(frozen=True)
 class LoopSummary:
-    """A pipelined nest, at its innermost loop in the source; or, with no interval, a loop that runs others in turn."""
+    """A pipelined nest; or, with no interval, a loop that runs others in turn."""
 
-    place: Place | None
+    place: Place | None  # of the loop that is innermost in the source
     variable: str  # the nest's induction variables, outermost first, with the lanes of each
     lanes: int
     interval: int | None

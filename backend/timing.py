@@ -11,7 +11,7 @@ from collections.abc import Callable
 from .graph import Kind, Node
 
 REGISTER = 1.0  # clock to output plus set-up: the part of every cycle that logic cannot use
-BANK_OUTPUT = 6.5  # a block RAM's data arrives this much later than a register's
+BANK_OUTPUT = 8.5  # block RAM, and the multiplexer of a deep one, leave no time for logic
 BANK_INPUT = 4.0  # the multiplexer between a port's users, the way to the block RAM and its set-up
 UNIT_INPUT = 2.0  # the multiplexer between a unit's users
 REGISTER_INPUT = 1.0  # the multiplexer between a register's writers

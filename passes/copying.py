@@ -180,12 +180,11 @@ class Copier:
     def _loop(self, op: Counted, builder: Builder) -> Sequence[SSAValue]:
         counter, *carried = op.body.block.args
         bounds, origin, step = self.bounds(counter), Linear(), 1
-        if self._unit_steps and (bounds.step.constant or 0) > 1:
-            if bounds.residue is not None or len(bounds.lowers) == 1:
-                origin = bounds.lowers[0] if bounds.residue is None else Linear(bounds.residue)
-                step = bounds.step.offset
-                scaled = bounds.mapped(lambda form: (form - origin).ceildiv(step))
-                bounds = Bounds(scaled.lowers, scaled.uppers, Linear(1))
+        if self._unit_steps and bounds.step.constant != 1 and bounds.is_regular:
+            origin = bounds.lowers[0] if bounds.residue is None else Linear(bounds.residue)
+            step = bounds.step.offset
+            scaled = bounds.mapped(lambda form: (form - origin).ceildiv(step))
+            bounds = Bounds(scaled.lowers, scaled.uppers, Linear(1))
         new = builder.loop(bounds, self.all(inits_of(op), builder))
         self.forms[counter] = origin + Linear.of(new.body.block.args[0]) * step
         self.bind(carried, new.body.block.args[1:])

@@ -50,7 +50,7 @@ class Unparallelize(ModulePass):
             lanes = prod(factor for each in (loop, *ancestors(loop)) for factor in factors_of(each))
             if lanes > MAX_LANES:
                 raise TepalError(f"this nest asks for {lanes} lanes, and the limit is {MAX_LANES}", loop)
-        # Dependences are judged while the loops are as the source wrote them; keeping step, as they are split.
+        # Dependences are judged on the loops as written; keeping step, on the loops as they are split.
         obstacles = [obstacle(loop) if prod(factors_of(loop)) > 1 else None for loop in loops]
         kinds = [reductions_of(loop) if isinstance(loop, Counted) else loop.kinds for loop in loops]
         for loop, reason, reductions in zip(loops, obstacles, kinds, strict=True):
@@ -94,7 +94,7 @@ def combine(builder: Builder, kind: str, left: SSAValue, right: SSAValue) -> SSA
 
 
 def _strided(bounds: Bounds, factor: int) -> Bounds:
-    """The range of the first lane. A start that moves is rounded down, so that each lane keeps its residue."""
+    """The first lane's range. A start that moves is rounded down, so that each lane keeps its residue."""
     stride = bounds.step.offset * factor
     whole = Bounds(bounds.lowers, bounds.uppers, Linear(stride))
     if whole.residue is not None or (residue := bounds.residue) is None:

@@ -15,7 +15,7 @@ from ...ir.types import is_integer
 from ...passes import carried
 from ...passes.analysis.linear import bounds_of, interval
 from ...passes.analysis.polyhedra import typical_trips
-from ...passes.analysis.views import Counted, Loop, body_of, chain, holds_loop, inits_of, yielded
+from ...passes.analysis.views import Counted, Loop, body_of, chain, holds_loop, inits_of, terminator, yielded
 from ..design import Branch, Control, Pipeline, Repeat, Series
 from ..graph import BIT, Kind, Node, Span
 from ..names import Names
@@ -65,7 +65,7 @@ class Sequencing:
         """The ops of `block`, and then `finales`."""
         steps: list[Control] = []
         pending: list[Operation] = []
-        assert (origin := block.last_op) is not None
+        origin = terminator(block)
         for op in reversed(body_of(block)):
             if not holds_loop(op):
                 pending.append(op)

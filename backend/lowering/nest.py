@@ -165,7 +165,7 @@ class Nest(Dataflow):
 
 
 def _only_starts_loop(argument: SSAValue, loops: Sequence[Operation]) -> bool:
-    """Whether a carried value is read only in the first iteration of the inner loop, and so need not be kept."""
+    """Whether a carried value is only read as the inner loop starts, and so need not be kept."""
     use = argument.get_unique_use()
     if use is None or use.operation not in loops or use.operation.parent is not argument.owner:
         return False

@@ -34,7 +34,7 @@ class Request:
         return self.accesses[0].writes
 
     def repeats(self, other: Request) -> bool:
-        """Lanes that rotate over the banks stay apart: joined, they would no longer exclude the other lanes."""
+        """Lanes that rotate over the banks stay apart: joined, they would not exclude the others."""
         alike = self.address is other.address and self.writes == other.writes
         return alike and not self.guard.switches_from(other.guard)
 

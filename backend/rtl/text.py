@@ -79,7 +79,8 @@ def to_verilog(text: str) -> str:
     All logic becomes continuous assignments, since under SystemVerilog's rules an `always @*` block stays
     at X until an input changes. A memory of zeros gets a loop in place of a line for each word.
     """
-    script = f"read_rtlil <<tepal_rtlil\n{_ZEROS.sub('', text)}\ntepal_rtlil\nproc -norom\nmemory_collect\nwrite_verilog -norename"
+    script = f"read_rtlil <<tepal_rtlil\n{_ZEROS.sub('', text)}\ntepal_rtlil\n"
+    script += "proc -norom; memory_collect; write_verilog -norename"
     verilog = find_yosys(lambda version: version >= (0, 40)).run(["-q", "-"], script, ignore_warnings=True)
     return _MEMORY.sub(r"\g<0>" + _ZEROING, verilog)
 

@@ -174,6 +174,11 @@ class Bounds:
         return max(-(-min(span or 0 for span in spans) // self.step.constant), 0)
 
     @property
+    def is_regular(self) -> bool:
+        """Whether the step is constant, and one form says which values it leads to."""
+        return (self.step.constant or 0) > 0 and (self.residue is not None or len(self.lowers) == 1)
+
+    @property
     def residue(self) -> int | None:
         """The induction variable modulo a constant step, if it is always the same."""
         if (step := self.step.constant) is None or step < 1:

@@ -13,7 +13,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from ...ir import affine, scf
-from .linear import Bounds, Division, Linear, bounds_of, is_counter, linear
+from .linear import Division, Linear, bounds_of, is_counter, linear
 from .views import Access, Constraint, ancestors, arms_of, constraints_of, counters_of, defined_in, limits
 
 # islpy's own annotations lack the methods it adds at import time.
@@ -99,7 +99,7 @@ class Polyhedra:
             return form and f"{form} {'=' if constraint.equality else '>='} 0"
 
         rows = [holds(constraint) for counter in names for constraint in _iterates(counter)]
-        rows += [None for counter in names if not _has_known_stride(bounds_of(counter))]
+        rows += [None for counter in names if not bounds_of(counter).is_regular]
         path = [*self._around(op), op]
         for parent, child in pairwise(path):
             if isinstance(parent, affine.IfOp):
@@ -125,13 +125,9 @@ class Polyhedra:
         return Touch(whole, self.knows(*indices), all(rows))
 
 
-def _has_known_stride(bounds: Bounds) -> bool:
-    return (bounds.step.constant or 0) > 0 and (bounds.residue is not None or len(bounds.lowers) == 1)
-
-
 def _iterates(counter: SSAValue) -> list[Constraint]:
     bounds, known = bounds_of(counter), limits(counter)
-    if bounds.step.constant != 1 and _has_known_stride(bounds):
+    if bounds.step.constant != 1 and bounds.is_regular:
         travelled = Division(Linear.of(counter) - bounds.lowers[0], bounds.step.offset, remainder=True)
         known.append(Constraint(Linear.of(travelled), True))
     return known

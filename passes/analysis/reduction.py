@@ -30,7 +30,7 @@ def reductions_of(loop: Counted) -> list[str | None]:
 
 
 def _gathering(start: SSAValue, end: SSAValue, loop: Counted, position: int) -> str | None:
-    """Follows the running value through the body. On every path it must be combined once, and else be unseen."""
+    """Follows the running value through the body, where nothing but its own steps may see it."""
     running, kinds, pending = {start}, set(), [start]
     needed: list[SSAValue] = [end]  # these must turn out to be running values
     apart: list[SSAValue] = []  # and these must not

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import cast
@@ -41,9 +41,13 @@ def access_of(op: Operation) -> Access | None:
     return Access(op, op.memref, indices, None if op.results else op.operands[0])
 
 
+def walk(ops: Iterable[Operation]) -> Iterator[Operation]:
+    return (inner for op in ops for inner in op.walk())
+
+
 def accesses_in(*ops: Operation) -> list[Access]:
     """In program order."""
-    return [access for op in ops for inner in op.walk() if (access := access_of(inner))]
+    return [access for op in walk(ops) if (access := access_of(op))]
 
 
 def shape_of(memory: SSAValue) -> tuple[int, ...]:
@@ -114,9 +118,13 @@ def body_of(block: Block) -> list[Operation]:
     return list(block.ops)[:-1]
 
 
-def yielded(block: Block) -> Sequence[SSAValue]:
+def terminator(block: Block) -> Operation:
     assert block.last_op is not None
-    return block.last_op.operands
+    return block.last_op
+
+
+def yielded(block: Block) -> Sequence[SSAValue]:
+    return terminator(block).operands
 
 
 def ancestors(op: Operation) -> Iterator[Operation]:

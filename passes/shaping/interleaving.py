@@ -6,7 +6,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.rewriter import InsertPoint
 
 from ..analysis.reduction import reductions_of
-from ..analysis.views import Counted, body_of, holds_loop, yielded
+from ..analysis.views import Counted, body_of, holds_loop, terminator, yielded
 from ..build import Builder
 from ..carried import bundles, send
 from ..trees import tree
@@ -28,9 +28,9 @@ def interleave_reductions(function: FuncOp, cycles: Cycles) -> None:
 
 
 def _rotate(loop: Counted, at: int, kind: str, count: int) -> None:
-    """Each iteration adds to the oldest of `count` partial results, which then goes to the back of the queue."""
+    """Each iteration adds to the oldest of `count` partial results, which goes to the back of the queue."""
     block, result, (bundle,) = loop.body.block, loop.results[at], bundles(loop)
-    assert (end := block.last_op) is not None
+    end = terminator(block)
     newest, users = end.operands[at], list(result.uses)
     neutral = starting(Builder.before(loop), kind, result.type)
     queue, results = [], [result]

@@ -15,7 +15,7 @@ from ..analysis.lanes import obstacle
 from ..analysis.linear import Linear, bounds_of
 from ..analysis.polyhedra import Polyhedra, typical_trips
 from ..analysis.reduction import reductions_of
-from ..analysis.views import Counted, accesses_in, body_of, chain, counters_of, yielded
+from ..analysis.views import Counted, accesses_in, body_of, chain, counters_of, walk, yielded
 from . import pace
 from .ordering import factor_at, has_own_factor, nests
 
@@ -31,7 +31,7 @@ _WORTHWHILE = 1.12  # lanes must gain this much to be built
 
 
 def choose_lanes(function: FuncOp, factor: int, cycles: pace.Cycles) -> None:
-    """Marks loops with `unparallelize.factor`. The longest nests choose first, and the rest fit their banks."""
+    """Marks loops with `unparallelize.factor`. The longest nests choose first; the rest fit their banks."""
     pending, chains = [nest for nest in nests(function) if not has_own_factor(nest)], []
     while pending:
         root = pending.pop(0)
@@ -139,7 +139,7 @@ class _Chain:
             ops = body_of(loop.regions[0].block)
             varying = pace.arrivals(counters_of(loop), ops, lambda _: 0)
             reducing = set(self._loops[self._loops.index(loop) + 1 :]) if loop.results else set()
-            for op in (inner for op in ops for inner in op.walk()):
+            for op in walk(ops):
                 if any(value in varying for value in (*op.operands, *op.results)) or op in reducing:
                     copies[op] = copies.get(op, 1) * count
             for access in accesses_in(loop):

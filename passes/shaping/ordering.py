@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from math import prod
+from typing import cast
 
 from xdsl.dialects.builtin import i1
 from xdsl.dialects.func import FuncOp
@@ -71,7 +72,7 @@ def _reorder(root: Counted, function: FuncOp, factor: int, cycles: Cycles) -> No
     drafts = [_Draft(root, function)]
     plain = drafts[0].search(largest, factor, cycles)
     if plain.cycles > drafts[0].ideal * _WORTH_A_BUFFER:
-        # Ports may be what is short. A buffer for the accumulators has its own, but must not copy a large array.
+        # Ports may be what is short. A buffer of accumulators has its own, but must not copy a large array.
         drafts.append(_Draft(root, function))
         if (
             promote_accumulators(drafts[1].holder)
@@ -139,9 +140,10 @@ def _contract(temporary: Temporary, holder: Operation) -> SSAValue:
         if (dimension := next((d for d in alike if accesses[0].indices[d].varying == counter), None)) is None:
             break
         kept.remove(dimension)
-    assert isinstance(allocation := old.owner, Operation)
     shape = [high - low + 1 for low, high in (temporary.ranges[d] for d in kept)] if accesses else []
-    new = Emitter.before(allocation).allocate(element_type(old.type), [min(size, 1 << 62) for size in shape])
+    new = Emitter.before(cast(Operation, old.owner)).allocate(
+        element_type(old.type), [min(size, 1 << 62) for size in shape]
+    )
     new.name_hint = old.name_hint
     for access in accesses:
         builder, indices = Builder.before(access.op), [access.indices[d] for d in kept]

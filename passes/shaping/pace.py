@@ -15,7 +15,7 @@ from xdsl.traits import IsTerminator
 from ..analysis.banks import PORTS
 from ..analysis.dependence import carried_at, flatten, meetings, rivals, typical_gap
 from ..analysis.polyhedra import Polyhedra, isl
-from ..analysis.views import Access
+from ..analysis.views import Access, walk
 
 # The cycles, or the part of one, that an op takes. The backend knows.
 Cycles = Callable[[Operation], float]
@@ -27,7 +27,7 @@ ROUND_TRIP = 4  # cycles that a recurrence takes longer through memory than thro
 def arrivals(sources: Iterable[SSAValue], ops: Sequence[Operation], cycles: Cycles) -> dict[SSAValue, float]:
     """How long after `sources` each value of `ops` that depends on them is ready."""
     ready = dict.fromkeys(sources, 0.0)
-    for op in (inner for op in ops for inner in op.walk()):
+    for op in walk(ops):
         if op.has_trait(IsTerminator) and (parent := op.parent_op()):
             for value, result in zip(reversed(op.operands), reversed(parent.results), strict=False):
                 if value in ready:

@@ -17,6 +17,7 @@ from typing import Any
 from ..analysis.dependence import carried_at
 from ..analysis.polyhedra import Polyhedra, isl, relation, sample
 from ..analysis.views import Access
+from ..components import components
 from . import pace
 from .statements import Dependence, Statement, Temporary
 
@@ -303,20 +304,10 @@ def _legal_picks(group: _Group, picks: dict[Statement, int]) -> Iterator[dict[St
 
 
 def _components(group: _Group, tied: Sequence[Sequence[Statement]]) -> list[list[Statement]]:
-    """The cycles of dependences, each after those it depends on, and otherwise in the order of the source."""
-    reach = {statement: {statement} for statement in group.outer}
+    needs: dict[Statement, list[Statement]] = {statement: [] for statement in group.outer}
     for dependence in group.dependences:
-        reach[dependence.second].add(dependence.first)
+        needs[dependence.second].append(dependence.first)
     for users in tied:
         for user in users:
-            reach[user].update(users)
-    for middle in reach:
-        for sources in reach.values():
-            if middle in sources:
-                sources |= reach[middle]
-    parts, placed = [], set[Statement]()
-    while len(placed) < len(reach):
-        first = next(s for s in reach if s not in placed and all(s in reach[t] for t in reach[s] - placed))
-        parts.append([statement for statement in reach if statement in reach[first] - placed])
-        placed.update(parts[-1])
-    return parts
+            needs[user] += users
+    return components({s: sorted(sources, key=lambda t: t.position) for s, sources in needs.items()})

@@ -190,7 +190,7 @@ class Statement:
 
     @cached_property
     def free(self) -> tuple[int, ...]:
-        """Its loops, but for those whose counters follow from the others', as a tile's does from the point's."""
+        """Its loops, but for those whose counters follow from the others', as a tile's counter does."""
         kept = list(range(len(self.counters)))
         used = {value for op in self.ops for inner in op.walk() for value in inner.operands}
         for at in [at for at, counter in enumerate(self.counters[:-1]) if counter not in used]:
