@@ -1,4 +1,4 @@
-"""The ports of a design, as its callers see them.
+"""The ports of a design, as its callers see them; docs/interface.md has their timing.
 
 Beside the ports below, a design has `clk`, a synchronous active-high `rst`, and:
 
@@ -9,8 +9,28 @@ Beside the ports below, a design has `clk`, a synchronous active-high `rst`, and
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
+from typing import NamedTuple
+
+BUS_WIDTH = 32  # of AXI4-Lite's data
+BUS_BYTES = BUS_WIDTH // 8
+
+
+class Wire(NamedTuple):
+    """One port of a module."""
+
+    name: str
+    width: int
+    output: bool = False
+
+    def under(self, prefix: str) -> Wire:
+        return self._replace(name=f"{prefix}_{self.name}")
+
+
+def _address_width(words: int) -> int:
+    return max((words - 1).bit_length(), 1)
 
 
 @dataclass(frozen=True)
@@ -23,28 +43,128 @@ class ScalarPort:
 
 
 @dataclass(frozen=True)
-class ArrayPort:
-    """The host port of an array: flat and row-major, whatever the banking.
-
-    It takes one access a cycle, and ignores those made while `busy` or past the end.
-    Inputs: `<name>_en`, `<name>_we`, `<name>_addr`, `<name>_wdata`. A read's `<name>_rdata` is there,
-    with `<name>_rvalid` high, `latency` cycles after the cycle that had `<name>_en` high. A `start` that
-    comes sooner than that after an access waits for it.
-    """
-
+class _Array:
     name: str
     keys: tuple[str, ...]  # all that name this memory, as "arg0" and "result1" for a returned argument
     shape: tuple[int, ...]
     width: int
-    latency: int
 
     @property
     def words(self) -> int:
         return prod(self.shape)
 
     @property
+    def is_argument(self) -> bool:
+        return any(key.startswith("arg") for key in self.keys)
+
+    @property
+    def is_result(self) -> bool:
+        return any(key.startswith("result") for key in self.keys)
+
+
+@dataclass(frozen=True)
+class ArrayPort(_Array):
+    """The host port of an array: flat and row-major, whatever the banking.
+
+    It takes one access a cycle, and ignores those made while `busy` or past the end.
+    Inputs: `<name>_en`, `<name>_we`, `<name>_addr`, `<name>_wdata`. A read's `<name>_rdata` is there,
+    with `<name>_rvalid` high, `latency` cycles after the cycle that had `<name>_en` high; it is 0 in other
+    cycles. A `start` that comes sooner than that after an access waits for it.
+    """
+
+    latency: int
+
+    @property
     def address_width(self) -> int:
-        return max((self.words - 1).bit_length(), 1)
+        return _address_width(self.words)
+
+    def wires(self) -> Iterator[Wire]:
+        inputs = Wire("en", 1), Wire("we", 1), Wire("addr", self.address_width), Wire("wdata", self.width)
+        for wire in (*inputs, Wire("rdata", self.width, True), Wire("rvalid", 1, True)):
+            yield wire.under(self.name)
+
+
+@dataclass(frozen=True)
+class StreamPort(_Array):
+    """An array as an AXI4-Stream packet: an element a beat, row-major, in whole bytes."""
+
+    prefix: str
+    output: bool
+
+    def wires(self) -> Iterator[Wire]:
+        widths = {"tdata": -(-self.width // 8) * 8, "tvalid": 1, "tready": 1, "tlast": 1}
+        for part, width in widths.items():
+            yield Wire(part, width, self.output != (part == "tready")).under(self.prefix)
+
+
+@dataclass(frozen=True)
+class Ram:
+    """All that tells one bank's memory from another's.
+
+    Port N has `addrN` and, as needed, `weN` and `wdataN`, or `rdataN` a cycle later.
+    """
+
+    depth: int
+    width: int
+    reading: tuple[int, ...]  # the ports that read
+    writing: tuple[int, ...]
+    contents: tuple[int, ...] = ()
+
+    def wires(self) -> Iterator[Wire]:
+        """As the memory sees them."""
+        for n in sorted({*self.reading, *self.writing}):
+            yield Wire(f"addr{n}", _address_width(self.depth))
+            if n in self.writing:
+                yield from (Wire(f"we{n}", 1), Wire(f"wdata{n}", self.width))
+            if n in self.reading:
+                yield Wire(f"rdata{n}", self.width, True)
+
+
+@dataclass(frozen=True)
+class BankPort:
+    """The ports to a memory that the user provides."""
+
+    name: str
+    ram: Ram
+
+
+@dataclass(frozen=True)
+class MemoryPort(_Array):
+    """An array that lives outside, in banks laid out as `storage.Array` says."""
+
+    factors: tuple[int, ...]
+    banks: tuple[BankPort, ...]
+
+    def wires(self) -> Iterator[Wire]:
+        for bank in self.banks:
+            yield from (wire.under(bank.name)._replace(output=not wire.output) for wire in bank.ram.wires())
+
+    def places(self) -> list[tuple[int, int]]:
+        """The bank and the address of each element, in row-major order."""
+        places = [(0, 0)]
+        for size, factor in zip(self.shape, self.factors, strict=True):
+            rows = -(-size // factor)
+            places = [
+                (b * factor + n % factor, at * rows + n // factor) for b, at in places for n in range(size)
+            ]
+        return places
+
+
+@dataclass(frozen=True)
+class Region(_Array):
+    """A register or an array on the AXI4-Lite bus. Each element takes `stride` bytes, low word first."""
+
+    offset: int
+    writable: bool
+
+    @property
+    def stride(self) -> int:
+        return BUS_BYTES << ((self.width - 1) // BUS_WIDTH).bit_length()
+
+    @property
+    def size(self) -> int:
+        """The bytes set aside: a power of two, to which the offset is aligned."""
+        return self.stride << max(self.words - 1, 0).bit_length()
 
 
 @dataclass(frozen=True)
@@ -53,3 +173,28 @@ class Interface:
     scalars: tuple[ScalarPort, ...]
     results: tuple[ScalarPort, ...]
     arrays: tuple[ArrayPort, ...]
+    streams: tuple[StreamPort, ...] = ()
+    memories: tuple[MemoryPort, ...] = ()
+    regions: tuple[Region, ...] = ()  # with any, the only ports are an AXI4-Lite slave and `irq`
+
+    def wires(self) -> Iterator[Wire]:
+        """All the ports but `clk` and `rst`."""
+        if self.regions:
+            end = max(region.offset + region.size for region in self.regions)
+            yield from (wire.under("s_axi") for wire in _axi_lite(_address_width(end)))
+            yield Wire("irq", 1, True)
+            return
+        yield from (Wire("start", 1), Wire("busy", 1, True), Wire("done", 1, True))
+        yield from (Wire(port.name, port.width) for port in self.scalars)
+        yield from (Wire(port.name, port.width, True) for port in self.results)
+        for port in (*self.arrays, *self.streams, *self.memories):
+            yield from port.wires()
+
+
+def _axi_lite(address_width: int) -> Iterator[Wire]:
+    address = {"addr": address_width, "prot": 3}
+    requests = {"aw": address, "w": {"data": BUS_WIDTH, "strb": BUS_BYTES}, "ar": address}
+    responses = {"b": {"resp": 2}, "r": {"data": BUS_WIDTH, "resp": 2}}
+    for channel, payload in (requests | responses).items():
+        for part, width in (payload | {"valid": 1, "ready": 1}).items():
+            yield Wire(channel + part, width, (channel in responses) != (part == "ready"))

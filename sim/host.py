@@ -63,14 +63,8 @@ class Observation:
 
 def ports(interface: Interface) -> tuple[dict[str, int], dict[str, int]]:
     """The widths of a design's inputs, but for the clock, and of its outputs."""
-    inputs = {"rst": 1, "start": 1} | {port.name: port.width for port in interface.scalars}
-    outputs = {"busy": 1, "done": 1} | {port.name: port.width for port in interface.results}
-    for array in interface.arrays:
-        name = array.name
-        inputs |= {f"{name}_en": 1, f"{name}_we": 1, f"{name}_addr": array.address_width}
-        inputs |= {f"{name}_wdata": array.width}
-        outputs |= {f"{name}_rvalid": 1, f"{name}_rdata": array.width}
-    return inputs, outputs
+    inputs = {"rst": 1} | {wire.name: wire.width for wire in interface.wires() if not wire.output}
+    return inputs, {wire.name: wire.width for wire in interface.wires() if wire.output}
 
 
 def all_ports(interface: Interface) -> dict[str, int]:

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any
 
 from amaranth.hdl import Module, Signal
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..graph import Unit
+from ..design import Host, Pipeline
+from ..graph import Kind, Unit
+from ..interface import Ram, Wire
 from ..schedule import schedule_unit
+from ..storage import Bank
 from .datapath import Datapath, shape_of
+
+
+def signature_of(wires: Iterable[Wire]) -> wiring.Signature:
+    return wiring.Signature({wire.name: (Out if wire.output else In)(wire.width) for wire in wires})
 
 
 class UnitModule(wiring.Component):
@@ -30,29 +37,27 @@ class UnitModule(wiring.Component):
         return module
 
 
-@dataclass(frozen=True)
-class Ram:
-    """All that tells one bank's module from another's."""
-
-    depth: int
-    width: int
-    reading: tuple[int, ...]  # the ports that read
-    writing: tuple[int, ...]
-    contents: tuple[int, ...] = ()
+def rams_of(users: Iterable[Pipeline | Host]) -> dict[Bank, Ram]:
+    """The memory that each bank must be, to serve these users."""
+    ports: dict[Bank, dict[Kind, set[int]]] = {}
+    for user in users:
+        for node, slot in user.schedule.slots.items():
+            if node.kind in (Kind.LOAD, Kind.STORE):
+                ports.setdefault(node.parameter, {Kind.LOAD: set(), Kind.STORE: set()})[node.kind].add(slot)
+    return {
+        bank: Ram(
+            bank.depth, bank.width, (*sorted(used[Kind.LOAD]),), (*sorted(used[Kind.STORE]),), bank.contents
+        )
+        for bank, used in ports.items()
+    }
 
 
 class RamModule(wiring.Component):
-    """A bank. Port N has `addrN` and, as needed, `weN` and `wdataN`, or `rdataN` a cycle later."""
+    """A bank, with the ports that `ram` describes."""
 
     def __init__(self, ram: Ram) -> None:
         self._ram = ram
-        members = {
-            f"addr{n}": In(max((ram.depth - 1).bit_length(), 1)) for n in sorted({*ram.reading, *ram.writing})
-        }
-        members |= {f"rdata{n}": Out(ram.width) for n in ram.reading}
-        for n in ram.writing:
-            members |= {f"we{n}": In(1), f"wdata{n}": In(ram.width)}
-        super().__init__(members)
+        super().__init__(signature_of(ram.wires()))
 
     def elaborate(self, platform: Any) -> Module:
         module, ram = Module(), self._ram
@@ -62,13 +67,13 @@ class RamModule(wiring.Component):
             shape=ram.width, depth=max(ram.depth, 2), init=ram.contents, attrs={"no_rw_check": 1}
         )
         for n in ram.writing:
-            write = words.write_port()
+            write: Any = words.write_port()
             module.d.comb += [
                 write.addr.eq(ports[f"addr{n}"]),
                 write.data.eq(ports[f"wdata{n}"]),
                 write.en.eq(ports[f"we{n}"]),
             ]
         for n in ram.reading:
-            read = words.read_port()
+            read: Any = words.read_port()
             module.d.comb += [read.addr.eq(ports[f"addr{n}"]), ports[f"rdata{n}"].eq(read.data)]
         return module

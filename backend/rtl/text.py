@@ -15,14 +15,17 @@ from ..design import Design
 from ..graph import Unit
 from ..names import Names
 from .parts import UnitModule
-from .top import Accelerator
+from .top import Accelerator, Library
 
 _ZEROS = re.compile(r"  cell \$meminit_v2 .*\n(?:    .*\n)*?    connect \\DATA \d+'0*\n(?:    .*\n)*  end\n")
-_MEMORY = re.compile(r"^  reg (?:\[\d+:0\] )?words \[(\d+):0\];\n(?!  initial)", re.MULTILINE)
-_ZEROING = """\
-`ifndef SYNTHESIS
+_MEMORY = re.compile(r"^(  reg (?:\[\d+:0\] )?(\w+)) \[(\d+):0\];\n(?=(  initial)?)", re.MULTILINE)
+_SIMULATED = """\
+`ifdef SYNTHESIS
+{declaration} [{last}:0];
+`else
+{declaration} [{top}:0];
   integer word;
-  initial for (word = 0; word <= \\1; word = word + 1) words[word] = 0;
+  initial for (word = {first}; word <= {top}; word = word + 1) {name}[word] = 0;
 `endif
 """
 
@@ -66,11 +69,22 @@ class _Modules:
         return Instance(module, ("i", "clk", ClockSignal()), *flows), ports
 
 
-def rtlil(design: Design) -> str:
-    name = design.interface.name
+def to_rtlil(make: Callable[[Library], wiring.Component], name: str) -> str:
+    """RTLIL for the top module `name`, which `make` builds from a library of parts."""
     modules = _Modules(name)
-    top = _convert(Accelerator(design, library=modules), name, resettable=True)
+    top = _convert(make(modules), name, resettable=True)
     return top + "".join(text.replace("attribute \\top 1\n", "") for text in modules.texts)
+
+
+def rtlil(design: Design) -> str:
+    return to_rtlil(lambda library: Accelerator(design, library=library), design.interface.name)
+
+
+def _simulated(memory: re.Match[str]) -> str:
+    """In simulation a memory has a word at every address, so that a wild read gives no X."""
+    declaration, name, last, filled = memory.groups()
+    top, first = (1 << int(last).bit_length()) - 1, int(last) + 1 if filled else 0
+    return _SIMULATED.format(declaration=declaration, name=name, last=last, top=top, first=first)
 
 
 def to_verilog(text: str) -> str:
@@ -82,7 +96,7 @@ def to_verilog(text: str) -> str:
     script = f"read_rtlil <<tepal_rtlil\n{_ZEROS.sub('', text)}\ntepal_rtlil\n"
     script += "proc -norom; memory_collect; write_verilog -norename"
     verilog = find_yosys(lambda version: version >= (0, 40)).run(["-q", "-"], script, ignore_warnings=True)
-    return _MEMORY.sub(r"\g<0>" + _ZEROING, verilog)
+    return _MEMORY.sub(_simulated, verilog)
 
 
 def verilog(design: Design) -> str:

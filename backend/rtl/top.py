@@ -8,14 +8,13 @@ from typing import Any
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
 
 from ..design import Design, Host
 from ..graph import Kind, Unit, tree
-from ..interface import Interface
+from ..interface import Interface, Ram
 from ..storage import Bank, Register
 from .datapath import Datapath, Use, shape_of
-from .parts import Ram, RamModule, UnitModule
+from .parts import RamModule, UnitModule, rams_of, signature_of
 from .sequencer import Sequencer
 
 # Given a name for the kind of part, a key that is equal for equal parts, and a way to make one, gives
@@ -23,34 +22,34 @@ from .sequencer import Sequencer
 Library = Callable[[str, Hashable, Callable[[], wiring.Component]], tuple[Any, dict[str, Signal]]]
 
 
-def _in_place(
-    name: str, key: Hashable, make: Callable[[], wiring.Component]
-) -> tuple[Any, dict[str, Signal]]:
+def in_place(name: str, key: Hashable, make: Callable[[], wiring.Component]) -> tuple[Any, dict[str, Signal]]:
     part = make()
     return part, {port: getattr(part, port) for port in part.signature.members}
 
 
-def signature_of(interface: Interface) -> wiring.Signature:
-    members = {"start": In(1), "busy": Out(1), "done": Out(1)}
-    members |= {port.name: In(port.width) for port in interface.scalars}
-    members |= {port.name: Out(port.width) for port in interface.results}
-    for port in interface.arrays:
-        inputs = {"en": 1, "we": 1, "addr": port.address_width, "wdata": port.width}
-        members |= {f"{port.name}_{part}": In(width) for part, width in inputs.items()}
-        members |= {f"{port.name}_rdata": Out(port.width), f"{port.name}_rvalid": Out(1)}
-    return wiring.Signature(members)
-
-
 class Accelerator(wiring.Component):
-    """A compiled kernel, in the `sync` domain. `tepal.backend.interface` gives the ports and their timing."""
+    """A compiled kernel, in the `sync` domain. `tepal.backend.interface` gives the ports and their timing.
+
+    An `interface` other than the design's own may have memories in place of some host ports.
+    """
 
     start: Signal
     busy: Signal
     done: Signal
 
-    def __init__(self, design: Design, *, library: Library = _in_place) -> None:
+    def __init__(
+        self, design: Design, interface: Interface | None = None, library: Library = in_place
+    ) -> None:
+        self._interface = interface or design.interface
         self._design, self._library = design, library
-        super().__init__(signature_of(design.interface))
+        self._hosts = [host for host in design.hosts if host.port in self._interface.arrays]
+        arrays = {host.port.name: host.array for host in design.hosts}
+        self._outside = {
+            bank: port.name
+            for memory in self._interface.memories
+            for bank, port in zip(arrays[memory.name].banks, memory.banks, strict=True)
+        }
+        super().__init__(signature_of(self._interface.wires()))
 
     def elaborate(self, platform: Any) -> Module:
         module, design = Module(), self._design
@@ -73,11 +72,12 @@ class Accelerator(wiring.Component):
 
         # A host comes last among a port's users: it has the port when no pipeline does.
         users: dict[Hashable, dict[int, list[Use]]] = {}
-        for use in [*sequencer.uses, *(use for host in design.hosts for use in self._host(module, host))]:
+        for use in [*sequencer.uses, *(use for host in self._hosts for use in self._host(module, host))]:
             users.setdefault(use.node.parameter, {}).setdefault(use.slot, []).append(use)
+        rams = rams_of([*design.pipelines, *self._hosts])
         for shared, slots in users.items():
             if isinstance(shared, Bank):
-                self._bank(module, shared, slots)
+                _connect(module, self._memory(module, shared, rams[shared]), slots)
             elif isinstance(shared, Unit):
                 self._units(module, shared, slots)
             else:
@@ -88,7 +88,7 @@ class Accelerator(wiring.Component):
 
     def _begin(self, module: Module, accepted: Value) -> Signal:
         """High once for each accepted `start`, as soon as no host access is on its way to a bank."""
-        hosts = self._design.hosts
+        hosts = self._hosts
         stages = [stage for host in hosts for n, stage in host.schedule.stages.items() if n.kind is Kind.LOAD]
         recent = Signal(max([1, *stages]), name="recent_accesses")
         waiting, begin = Signal(name="waiting"), Signal(name="launch")
@@ -115,25 +115,24 @@ class Accelerator(wiring.Component):
                 module.d.comb += ports[node.parameter].eq(_select([(u.active, u.operands[at]) for u in uses]))
             module.d.comb += [use.result.eq(ports["result"]) for use in uses if use.result is not None]
 
-    def _bank(self, module: Module, bank: Bank, slots: dict[int, list[Use]]) -> None:
-        def ports_that(kind: Kind) -> tuple[int, ...]:
-            return tuple(
-                sorted(slot for slot, uses in slots.items() if any(u.node.kind is kind for u in uses))
-            )
-
-        ram = Ram(bank.depth, bank.width, ports_that(Kind.LOAD), ports_that(Kind.STORE), bank.contents)
+    def _memory(self, module: Module, bank: Bank, ram: Ram) -> dict[str, Signal]:
+        if prefix := self._outside.get(bank):
+            return {wire.name: getattr(self, wire.under(prefix).name) for wire in ram.wires()}
         part, ports = self._library(f"ram_{bank.depth}x{bank.width}", ram, lambda: RamModule(ram))
         module.submodules[f"bank_{bank.name}"] = part
-        for slot, uses in slots.items():
-            module.d.comb += ports[f"addr{slot}"].eq(_select([(use.active, use.operands[0]) for use in uses]))
-            module.d.comb += [use.result.eq(ports[f"rdata{slot}"]) for use in uses if use.result is not None]
-            if stores := [use for use in uses if use.node.kind is Kind.STORE]:
-                module.d.comb += [
-                    ports[f"wdata{slot}"].eq(_select([(use.active, use.operands[1]) for use in stores])),
-                    ports[f"we{slot}"].eq(
-                        tree(operator.or_, [use.operands[2] & use.active for use in stores])
-                    ),
-                ]
+        return ports
+
+
+def _connect(module: Module, ports: dict[str, Signal], slots: dict[int, list[Use]]) -> None:
+    """Give a bank's ports to their users."""
+    for slot, uses in slots.items():
+        module.d.comb += ports[f"addr{slot}"].eq(_select([(use.active, use.operands[0]) for use in uses]))
+        module.d.comb += [use.result.eq(ports[f"rdata{slot}"]) for use in uses if use.result is not None]
+        if stores := [use for use in uses if use.node.kind is Kind.STORE]:
+            module.d.comb += [
+                ports[f"wdata{slot}"].eq(_select([(use.active, use.operands[1]) for use in stores])),
+                ports[f"we{slot}"].eq(tree(operator.or_, [use.operands[2] & use.active for use in stores])),
+            ]
 
 
 def _select(cases: Sequence[tuple[Value, Value]]) -> Value:

@@ -1,0 +1,186 @@
+"""A design as an AXI4-Lite slave."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+
+from ..design import Design
+from ..graph import tree
+from ..interface import BUS_BYTES, BUS_WIDTH, Interface, Region
+from ..rtl.parts import signature_of
+from ..rtl.top import Accelerator, Library
+from .address_map import ACKNOWLEDGE, CONTROL, IRQ_ENABLE, START
+
+_OKAY, _SLVERR = 0b00, 0b10
+
+
+@dataclass(frozen=True)
+class _Access:
+    """The transaction under way."""
+
+    writing: Signal
+    address: Signal
+    data: Signal
+    strobes: Signal
+    element: Signal  # the whole of what is addressed: as fetched, and then with the written bytes
+    fetch: Signal
+    store: Signal
+
+    def command(self, bit: int) -> Value:
+        """Whether this writes a 1 to that bit of the lowest byte."""
+        return self.writing & self.strobes[0] & self.data[bit]
+
+    def part(self, region: Region) -> Value:
+        """Which bus word of an element is addressed."""
+        return self.address[_log(BUS_BYTES) : _log(region.stride)]
+
+    def index(self, region: Region) -> Value:
+        return self.address[_log(region.stride) : _log(region.size)]
+
+    def hits(self, region: Region) -> Value:
+        bits = _log(region.size)
+        return (self.address[bits:] == region.offset >> bits) & (self.index(region) < region.words)
+
+
+@dataclass(frozen=True)
+class _Target:
+    """What lies behind a region."""
+
+    value: Value  # 0 unless selected
+    late: Value  # whether `value` is still to come
+    refuses: Value
+
+
+class AxiLite(wiring.Component):
+    """A design behind the ports `s_axi_*`, with the interrupt `irq`; `interface` holds the address map.
+
+    It serves one transaction at a time. A write fetches the element, changes the strobed bytes and stores it,
+    so bytes and the words of a wide element can be written in any order.
+    """
+
+    irq: Signal
+
+    def __init__(self, design: Design, interface: Interface, library: Library) -> None:
+        self._core, self._regions = Accelerator(design, library=library), interface.regions
+        self._arrays = {port.keys for port in design.interface.arrays}
+        super().__init__(signature_of(interface.wires()))
+
+    def _port(self, name: str) -> Signal:
+        return getattr(self, f"s_axi_{name}")
+
+    def elaborate(self, platform: Any) -> Module:
+        module, port, regions = Module(), self._port, self._regions
+        module.submodules.core = self._core
+        access = _Access(
+            writing=Signal(name="writing"),
+            address=Signal(len(port("awaddr")), name="address", reset_less=True),
+            data=Signal(BUS_WIDTH, name="data", reset_less=True),
+            strobes=Signal(BUS_BYTES, name="strobes", reset_less=True),
+            element=Signal(max(region.stride for region in regions) * 8, name="element", reset_less=True),
+            fetch=Signal(name="fetch"),
+            store=Signal(name="store"),
+        )
+        selected = Signal(len(regions), name="selected")
+        module.d.sync += selected.eq(Cat(map(access.hits, regions)))
+        targets = self._targets(module, access, selected)
+        refused = ~selected.any() | (selected & Cat(target.refuses for target in targets)).any()
+        part = Signal(range(len(access.element) // BUS_WIDTH), name="part")
+        module.d.sync += part.eq(_union(Mux(selected[n], access.part(r), 0) for n, r in enumerate(regions)))
+        response = Signal(2, name="response")
+        module.d.comb += [port("bresp").eq(response), port("rresp").eq(response)]
+
+        with module.FSM(name="phase"):
+            with module.State("idle"):
+                # Reads and writes take turns when both wait.
+                write = port("awvalid") & port("wvalid") & ~(port("arvalid") & access.writing)
+                module.d.sync += [
+                    access.address.eq(Mux(write, port("awaddr"), port("araddr"))),
+                    access.data.eq(port("wdata")),
+                    access.strobes.eq(port("wstrb")),
+                ]
+                with module.If(write | port("arvalid")):
+                    module.d.sync += access.writing.eq(write)
+                    module.next = "accept"
+            with module.State("accept"):
+                module.d.comb += [port(name).eq(access.writing) for name in ("awready", "wready")]
+                module.d.comb += port("arready").eq(~access.writing)
+                module.next = "check"
+            with module.State("check"):
+                module.d.sync += [response.eq(Mux(refused, _SLVERR, _OKAY)), port("rdata").eq(0)]
+                with module.If(refused):
+                    module.next = "respond"
+                with module.Else():
+                    module.next = "fetch"
+            with module.State("fetch"):
+                module.d.comb += access.fetch.eq(1)
+                module.next = "wait"
+            with module.State("wait"):
+                module.d.sync += access.element.eq(_union(target.value for target in targets))
+                with module.If(~Cat(target.late for target in targets).any()):
+                    module.next = "merge"
+            with module.State("merge"):
+                for at in range(len(access.element) // 8):
+                    word, byte = divmod(at, BUS_BYTES)
+                    with module.If((part == word) & access.strobes[byte]):
+                        module.d.sync += access.element.word_select(at, 8).eq(
+                            access.data.word_select(byte, 8)
+                        )
+                module.d.sync += port("rdata").eq(access.element.word_select(part, BUS_WIDTH))
+                module.next = "store"
+            with module.State("store"):
+                module.d.comb += access.store.eq(access.writing)
+                module.next = "respond"
+            with module.State("respond"):
+                module.d.comb += [port("bvalid").eq(access.writing), port("rvalid").eq(~access.writing)]
+                with module.If(Mux(access.writing, port("bready"), port("rready"))):
+                    module.next = "idle"
+        return module
+
+    def _targets(self, module: Module, access: _Access, selected: Signal) -> list[_Target]:
+        core, enabled = self._core, Signal(name="irq_enable")
+        finished = Signal(name="finished")
+        module.d.sync += self.irq.eq(finished & enabled)
+        targets = []
+        for at, region in enumerate(self._regions):
+            here, store = selected[at], selected[at] & access.store
+            if region == CONTROL:
+                start, acknowledge = (store & access.command(bit) for bit in (START, ACKNOWLEDGE))
+                module.d.comb += core.start.eq(start)
+                module.d.sync += finished.eq(core.done | (finished & ~start & ~acknowledge))
+                status = Mux(here, Cat(core.busy, finished | core.done), 0)
+                targets.append(_Target(status, Const(0), core.busy & access.command(START)))
+            elif region.keys in self._arrays:
+                targets.append(self._array(module, access, region, here))
+            else:
+                register = enabled if region == IRQ_ENABLE else getattr(core, region.name)
+                if region.writable:
+                    module.d.sync += register.eq(Mux(store, access.element, register))
+                refuses = Const(0) if region.writable else access.writing
+                targets.append(_Target(Mux(here, register, 0), Const(0), refuses))
+        return targets
+
+    def _array(self, module: Module, access: _Access, region: Region, here: Value) -> _Target:
+        def host(part: str) -> Signal:
+            return getattr(self._core, f"{region.name}_{part}")
+
+        module.d.comb += [
+            host("en").eq(here & (access.fetch | access.store)),
+            host("we").eq(access.store),
+            host("addr").eq(access.index(region)),
+            host("wdata").eq(access.element),
+        ]
+        return _Target(host("rdata"), here & ~host("rvalid"), self._core.busy)
+
+
+def _log(power_of_two: int) -> int:
+    return power_of_two.bit_length() - 1
+
+
+def _union(values: Iterable[Value]) -> Value:
+    return tree(operator.or_, list(values))
