@@ -53,18 +53,22 @@ def rams_of(users: Iterable[Pipeline | Host]) -> dict[Bank, Ram]:
 
 
 class RamModule(wiring.Component):
-    """A bank, with the ports that `ram` describes."""
+    """A bank, with the ports that `ram` describes.
 
-    def __init__(self, ram: Ram) -> None:
-        self._ram = ram
+    A `loaded` one has exactly its depth, in the array `mem`, and gets no initial contents in Verilog.
+    """
+
+    def __init__(self, ram: Ram, *, loaded: bool = False) -> None:
+        self._ram, self._loaded = ram, loaded
         super().__init__(signature_of(ram.wires()))
 
     def elaborate(self, platform: Any) -> Module:
         module, ram = Module(), self._ram
         ports: dict[str, Signal] = {name: getattr(self, name) for name in self.signature.members}
+        name, depth = ("mem", ram.depth) if self._loaded else ("words", max(ram.depth, 2))
         # Schedules never use a read that collides with a write, so synthesis need not emulate any order.
-        module.submodules.words = words = memory.Memory(
-            shape=ram.width, depth=max(ram.depth, 2), init=ram.contents, attrs={"no_rw_check": 1}
+        module.submodules[name] = words = memory.Memory(
+            shape=ram.width, depth=depth, init=ram.contents, attrs={"no_rw_check": 1}
         )
         for n in ram.writing:
             write: Any = words.write_port()

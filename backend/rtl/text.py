@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from amaranth._toolchain.yosys import find_yosys
@@ -105,3 +105,9 @@ def verilog(design: Design) -> str:
 
 def unit_verilog(unit: Unit, period: float) -> str:
     return to_verilog(_convert(UnitModule(unit, period), unit.name, resettable=False))
+
+
+def parts_verilog(parts: Mapping[str, wiring.Component]) -> str:
+    """A module of the given name for each unit or bank."""
+    texts = (_convert(part, name, resettable=False) for name, part in parts.items())
+    return to_verilog("".join(texts).replace("attribute \\top 1\n", ""))

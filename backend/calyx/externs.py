@@ -1,0 +1,111 @@
+"""What Calyx's library lacks, as `extern` primitives: pipelined units and two-port banks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from amaranth.lib import wiring
+
+from ..design import Design
+from ..graph import Kind, Node, Unit
+from ..interface import BankPort, MemoryPort, Ram, Wire
+from ..names import Names
+from ..problem import Schedule
+from ..rtl.parts import RamModule, UnitModule, rams_of
+from ..rtl.text import parts_verilog
+from ..storage import Bank
+from .syntax import Component, block, signature
+
+Seat = Bank | tuple[Unit, int]  # a bank, or one instance of a unit
+
+
+def seat_of(node: Node, schedule: Schedule) -> Seat:
+    return (node.parameter, schedule.slots[node]) if node.kind is Kind.CALL else node.parameter
+
+
+@dataclass(frozen=True)
+class Primitive:
+    name: str
+    wires: tuple[Wire, ...]  # but for the clock
+    make: Callable[[], wiring.Component]
+
+
+@dataclass(frozen=True)
+class Part:
+    """An instance of a primitive, and the name that its cell should have."""
+
+    name: str
+    primitive: Primitive
+
+    def add_to(self, component: Component, mark: str = "") -> str:
+        ports = (wire.name for wire in self.primitive.wires)
+        return component.cell(self.name, self.primitive.name, ports=ports, mark=mark)
+
+
+class Externs:
+    """Adds the design's banks and units to `main`. Arguments and results are `@external` memories."""
+
+    def __init__(self, design: Design, main: Component) -> None:
+        self.parts: dict[Seat, Part] = {}
+        self.cells: dict[Seat, str] = {}
+        self.memories: list[MemoryPort] = []  # a scalar is a memory of one word
+        self.modules: dict[str, str] = {}  # the primitive of each `@external` cell
+        self._main, self._names = main, Names()
+        self._primitives: dict[Hashable, Primitive] = {}
+        rams, interface = rams_of(design.pipelines), design.interface
+        for host in design.hosts:
+            port, array = host.port, host.array
+            banks = tuple(self._external(bank, rams.pop(bank, None)) for bank in array.banks)
+            self.memories.append(
+                MemoryPort(port.name, port.keys, port.shape, port.width, array.factors, banks)
+            )
+        for scalar in (*interface.scalars, *interface.results):
+            banks = (self._external(Bank(scalar.name, scalar.name, 1, scalar.width), None),)
+            self.memories.append(MemoryPort(scalar.name, (scalar.key,), (), scalar.width, (), banks))
+        for bank, ram in rams.items():
+            name, make = f"ram_{ram.depth}x{ram.width}", partial(RamModule, ram)
+            self._add(bank, bank.name, self._primitive(ram, name, tuple(ram.wires()), make))
+        for unit, count in design.units.items():
+            wires = (
+                *(Wire(x.parameter, x.width) for x in unit.inputs),
+                Wire("result", unit.result.width, True),
+            )
+            make = partial(UnitModule, unit, design.period)
+            for slot in range(count):
+                primitive = self._primitive(unit, f"unit_{unit.name}", wires, make)
+                self._add((unit, slot), f"{unit.name}_{slot}", primitive)
+
+    def declarations(self, file: str) -> str:
+        clock = Wire("@clk clk", 1)
+        lines = (f"primitive {p.name}{signature([clock, *p.wires])};" for p in self._primitives.values())
+        return block(f'extern "{file}"', lines)
+
+    def verilog(self) -> str:
+        return parts_verilog({primitive.name: primitive.make() for primitive in self._primitives.values()})
+
+    def _external(self, bank: Bank, used: Ram | None) -> BankPort:
+        """Port 0 both reads and writes, for whoever loads the memory.
+
+        Calyx's test benches fill the array `mem` of a primitive that has "mem" and "d1" in its name.
+        """
+        reading, writing = ((0, *used.reading), (0, *used.writing)) if used else ((0,), (0,))
+        ram = Ram(max(bank.depth, 1), bank.width, (*sorted({*reading}),), (*sorted({*writing}),))
+        name, make = f"mem_d1_{ram.depth}x{ram.width}", partial(RamModule, ram, loaded=True)
+        primitive = self._primitive((ram, "loaded"), name, tuple(ram.wires()), make)
+        cell = self._add(bank, bank.name, primitive, "@external")
+        self.modules[cell] = primitive.name
+        return BankPort(cell, replace(ram, contents=bank.contents))
+
+    def _primitive(
+        self, key: Hashable, name: str, wires: tuple[Wire, ...], make: Callable[[], wiring.Component]
+    ) -> Primitive:
+        if key not in self._primitives:
+            self._primitives[key] = Primitive(self._names.take(name), wires, make)
+        return self._primitives[key]
+
+    def _add(self, seat: Seat, name: str, primitive: Primitive, mark: str = "") -> str:
+        self.parts[seat] = Part(name, primitive)
+        self.cells[seat] = self.parts[seat].add_to(self._main, mark)
+        return self.cells[seat]

@@ -1,0 +1,113 @@
+"""The whole program: a component for each pipeline, and `main`, which holds what they share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..design import Branch, Control, Design, Pipeline, Repeat, Series
+from ..interface import MemoryPort
+from ..storage import Register
+from .externs import Externs
+from .logic import PRODUCT, Logic, Value
+from .pipelines import Stages
+from .syntax import Component, assignments, block, writing
+
+_IMPORTS = 'import "primitives/core.futil";\nimport "primitives/binary_operators.futil";'
+
+
+@dataclass(frozen=True)
+class Program:
+    """`files` are the texts by file name; the one called `source` is for the compiler."""
+
+    source: str
+    files: Mapping[str, str]
+    memories: tuple[MemoryPort, ...]  # the arguments and results; their banks are the `@external` cells
+    modules: Mapping[str, str]  # the primitive of each of those cells
+
+
+def program(design: Design) -> Program:
+    source, library = f"{design.interface.name}.futil", f"{design.interface.name}_externs.sv"
+    main = _Main(design)
+    externs = main.externs
+    parts = [_IMPORTS, externs.declarations(library), PRODUCT, main.text, *main.components]
+    files = {source: "\n\n".join(parts) + "\n", library: externs.verilog()}
+    return Program(source, files, tuple(externs.memories), externs.modules)
+
+
+class _Main:
+    def __init__(self, design: Design) -> None:
+        self.components: list[str] = []
+        self._design, self._main = design, Component()
+        self._logic = Logic(self._main)
+        self._registers: dict[Register, str] = {}
+        self.externs = Externs(design, self._main)
+        self._scalars = {memory.name: memory.banks[0].name for memory in self.externs.memories}
+        steps = [*self._arguments(), *self._run(design.control), *self._results()]
+        self._main.wires += self._logic.take()
+        self.text = self._main.text(
+            "component main", block("seq", steps or [self._main.group("idle", 1, [])])
+        )
+
+    def _register(self, register: Register) -> str:
+        if register not in self._registers:
+            self._registers[register] = self._main.cell(register.name, "std_reg", register.span.width)
+        return self._registers[register]
+
+    def _arguments(self) -> list[str]:
+        lines = []
+        for port in self._design.interface.scalars:
+            memory, register = self._scalars[port.name], self._design.scalars[port.name]
+            bits = self._logic.bits(Value(f"{memory}.rdata0", port.width), register.span.width)
+            lines += assignments({f"{memory}.addr0": "1'd0"}, "%0")
+            lines += assignments(writing(self._register(register), bits), "%1")
+        return [self._main.group("read_arguments", 2, lines)] if lines else []
+
+    def _results(self) -> list[str]:
+        lines = []
+        for port in self._design.interface.results:
+            memory, register = self._scalars[port.name], self._design.scalars[port.name]
+            bits = self._logic.bits(Value.of(f"{self._register(register)}.out", register.span), port.width)
+            lines += assignments(
+                {f"{memory}.addr0": "1'd0", f"{memory}.wdata0": bits, f"{memory}.we0": "1'd1"}
+            )
+        return [self._main.group("write_results", 1, lines)] if lines else []
+
+    def _run(self, control: Control) -> list[str]:
+        """The statements that run `control`, one after another."""
+        match control:
+            case Pipeline():
+                return [self._invoke(control)]
+            case Series(steps):
+                return [statement for step in steps for statement in self._run(step)]
+            case Branch(condition, then, otherwise):
+                return [self._choice(condition, self._run(then), self._run(otherwise))]
+            case Repeat(head, condition, body):
+                again, before, after = self._register(condition), self._run(head), self._run(body)
+                if not before:
+                    return [block(f"while {again}.out", _sequence(after))]
+                enter = self._main.group(f"enter_{again}", 1, assignments(writing(again, "1'd1")))
+                turn = _sequence([*before, self._choice(condition, after, [])])
+                return [enter, block(f"while {again}.out", turn)]
+
+    def _choice(self, condition: Register, then: list[str], otherwise: list[str]) -> str:
+        text = block(f"if {self._register(condition)}.out", _sequence(then))
+        return f"{text} {block('else', _sequence(otherwise))}" if otherwise else text
+
+    def _invoke(self, pipeline: Pipeline) -> str:
+        stages = Stages(pipeline, self.externs.parts)
+        self.components.append(stages.text)
+        refs = [f"{name} = {self.externs.cells[seat]}" for seat, name in stages.refs.items()]
+        inputs = [f"{port} = {self._register(register)}.out" for register, port in stages.reads.items()]
+        outputs = [
+            f"{port} = {self._register(register)}.{pin}"
+            for register, ports in stages.writes.items()
+            for port, pin in zip(ports, ("in", "write_en"), strict=True)
+        ]
+        cell = self._main.cell(f"run_{pipeline.name}", pipeline.name, ports=stages.ports)
+        arguments = f"[{', '.join(refs)}]({', '.join(inputs)})({', '.join(outputs)})"
+        return f"{'static ' * stages.static}invoke {cell}{arguments};"
+
+
+def _sequence(statements: list[str]) -> list[str]:
+    return [block("seq", statements)] if len(statements) > 1 else statements
