@@ -29,7 +29,9 @@ Time = tuple[int, float]  # a stage, and nanoseconds into it
 def timing_of(node: Node, period: float) -> Timing:
     if node.kind is Kind.CALL:
         return _call_timing(node.parameter, period)
-    return Timing(timing.delay(node), *((1, timing.BANK_OUTPUT) if node.kind is Kind.LOAD else ()))
+    if node.kind is Kind.LOAD:
+        return Timing(timing.delay(node), 1, timing.BANK_OUTPUT)
+    return Timing(timing.delay(node))
 
 
 def pose(graph: Graph, orders: Sequence[Order], period: float) -> Problem:

@@ -60,7 +60,8 @@ class MemoryBanking(ModulePass):
             # Users before the loads they use, so that no access refers to one that has been replaced.
             for access in reversed(accesses):
                 if access.memory in banked:
-                    replace(access.op, _select(access, *banked[access.memory], (), Builder.before(access.op)))
+                    factors, banks = banked[access.memory]
+                    replace(access.op, _select(access, factors, banks, (), Builder.before(access.op)))
 
 
 def _memories(function: FuncOp) -> Iterator[tuple[SSAValue, Mapping[str, Attribute], Builder]]:
@@ -73,7 +74,7 @@ def _memories(function: FuncOp) -> Iterator[tuple[SSAValue, Mapping[str, Attribu
     kinds = memref.AllocOp | memref.AllocaOp | memref.GetGlobalOp
     for memory, settings, op in [
         *found,
-        *((op.memref, op.attributes, op) for op in function.walk() if isinstance(op, kinds)),
+        *((op.results[0], op.attributes, op) for op in function.walk() if isinstance(op, kinds)),
     ]:
         type = memory.type
         if (

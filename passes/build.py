@@ -157,7 +157,7 @@ class Builder:
 
     def branch(self, constraints: Sequence[Constraint], types: Sequence[Attribute] = ()) -> Operation:
         """An `if` on all of `constraints`. Its else region has a block only if it has results."""
-        regions = [Region(Block()), Region(Block() if types else [])]
+        regions = Region(Block()), Region(Block() if types else [])
         forms = [constraint.form for constraint in constraints]
         if not is_affine(forms):
             zero = self.value(Linear())

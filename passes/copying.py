@@ -76,7 +76,7 @@ def tightest(options: Iterable[Linear], sign: int) -> tuple[Linear, ...]:
 def adopt(new: Operation, old: Operation) -> None:
     """Gives a rebuilt op the settings of the old one, and the names of its values."""
     new.attributes |= {key: value for key, value in old.attributes.items() if "." in key}
-    pairs = [*zip(new.results, old.results, strict=False)]
+    pairs: list[tuple[SSAValue, SSAValue]] = [*zip(new.results, old.results, strict=False)]
     if old.regions and old.regions[0].first_block:
         pairs += zip(new.regions[0].block.args, old.regions[0].block.args, strict=False)
     for value, model in pairs:

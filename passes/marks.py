@@ -10,7 +10,7 @@ from ..ir.errors import TepalError
 FACTOR = "unparallelize.factor"  # lanes asked of one loop
 NEST_FACTOR = "tepal.factor"  # on an outermost loop: lanes for its nest, on whichever loops suit
 LANES = "tepal.lanes"  # on a loop that was split: how many ways
-LANE_LOOP = "tepal.lane_loop"  # on the `affine.parallel` whose iterations are the lanes
+LANE_LOOP = "tepal.lane_loop"  # on the loop whose iterations are the lanes
 NOTE = "tepal.note"  # why a loop has fewer lanes than were asked for
 BANK_FACTORS = "banking.factors"
 BANK_DIMENSIONS = "banking.dimensions"

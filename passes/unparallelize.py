@@ -28,6 +28,8 @@ from .copying import Copier, when
 from .emit import Emitter, replace
 from .parallel import restate_parallel
 
+_PARALLEL_KINDS = frozenset(("addf", "addi", "andi", "maximumf", "minimumf", "mulf", "muli", "ori"))
+
 
 @dataclass(frozen=True)
 class Unparallelize(ModulePass):
@@ -127,23 +129,37 @@ def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Seq
     steps[0].attributes |= {key: value for key, value in loop.attributes.items() if "." in key}
 
     split = [at for at, factor in enumerate(factors) if factor > 1]
-    lanes = builder.parallel(
-        [Bounds.counting(factors[at], ranges[at].step.offset) for at in split], kinds, types
-    )
-    lanes.attributes[marks.LANE_LOOP] = UnitAttr()
+    widths = [Bounds.counting(factors[at], ranges[at].step.offset) for at in split]
+    lanes = _lane_loops(builder, widths, kinds, neutral)
     inside: list[Constraint] = []
-    for at, lane in zip(split, counters_of(lanes), strict=True):
+    for at, lane in zip(split, (counter for each in lanes for counter in counters_of(each)), strict=True):
         lane.name_hint = "lane"
         position = copier.forms[counters[at]] = copier.forms[counters[at]] + Linear.of(lane)
         inside += (Constraint(position - lower) for lower in ranges[at].lowers)
         inside += (Constraint(upper - position - 1) for upper in ranges[at].uppers)
-    inner = builder.inside(lanes.body.block)
-    inner.finish(
-        when(inner, inside, types, copier.filling(loop.body.block), (lambda _: neutral) if types else None)
-    )
-
-    results = [combine(builder, *each) for each in zip(kinds, carried, lanes.results, strict=True)]
-    for step in reversed(steps):
-        builder.inside(step.body.block).finish(results)
-        results = list(step.results)
+    inner, body = builder.inside(lanes[-1].body.block), copier.filling(loop.body.block)
+    results = when(inner, inside, types, body, (lambda _: neutral) if types else None)
+    for each in reversed([*steps, *lanes]):
+        inner = builder.inside(each.body.block)
+        if isinstance(each, Counted) and each not in steps[:-1]:
+            results = [
+                combine(inner, *step) for step in zip(kinds, each.body.block.args[1:], results, strict=True)
+            ]
+        inner.finish(results)
+        results = each.results
     replace(loop, results)
+
+
+def _lane_loops(
+    builder: Builder, widths: Sequence[Bounds], kinds: Sequence[str], neutral: Sequence[SSAValue]
+) -> list[Counted | affine.ParallelOp]:
+    """One `affine.parallel`; or a nest of `for` loops, for reductions that MLIR does not allow it."""
+    loops: list[Counted | affine.ParallelOp] = []
+    if _PARALLEL_KINDS.issuperset(kinds):
+        loops.append(builder.parallel(widths, kinds, [value.type for value in neutral]))
+    for bounds in () if loops else widths:
+        loops.append(builder.loop(bounds, neutral))
+        builder = builder.inside(loops[-1].body.block)
+    for loop in loops:
+        loop.attributes[marks.LANE_LOOP] = UnitAttr()
+    return loops

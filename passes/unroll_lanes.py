@@ -13,6 +13,7 @@ from xdsl.passes import ModulePass
 
 from ..ir import affine
 from .analysis.linear import Bounds, Linear, bounds_of
+from .analysis.reduction import reductions_of
 from .analysis.views import (
     Constraint,
     Counted,
@@ -47,7 +48,7 @@ class UnrollLanes(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for loop in [loop for loop in op.walk(region_first=True) if is_lane_loop(loop)]:
-            assert isinstance(loop, affine.ParallelOp)
+            assert isinstance(loop, Counted | affine.ParallelOp)
             _unroll(loop)
 
 
@@ -80,18 +81,20 @@ class _Lane:
         return fill
 
 
-def _unroll(loop: affine.ParallelOp) -> None:
+def _unroll(loop: Counted | affine.ParallelOp) -> None:
     builder, block = Builder.before(loop), loop.body.block
     ranges = [range(0, b.uppers[0].offset, b.step.offset) for b in map(bounds_of, counters_of(loop))]
+    kinds = reductions_of(loop) if isinstance(loop, Counted) else loop.kinds
     lanes = []
     for numbers in product(*ranges):
         lanes.append(_Lane(Copier()))
-        lanes[-1].copier.forms |= zip(block.args, map(Linear, numbers), strict=True)
+        lanes[-1].copier.forms |= zip(counters_of(loop), map(Linear, numbers), strict=True)
+        lanes[-1].copier.bind(block.args[len(numbers) :], inits_of(loop) if isinstance(loop, Counted) else ())
     _jam(block, lanes, builder)
     partial = zip(*(lane.copier.all(yielded(block), builder) for lane in lanes), strict=True)
     results = [
         tree(lambda a, b, kind=kind: combine(builder, kind, a, b), values)
-        for kind, values in zip(loop.kinds, partial, strict=True)
+        for kind, values in zip(map(str, kinds), partial, strict=True)
     ]
     replace(loop, results)
 

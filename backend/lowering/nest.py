@@ -14,7 +14,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ...ir import scf
 from ...passes.analysis.dependence import NestDependences
-from ...passes.analysis.linear import Bounds, Linear, bounds_of, interval
+from ...passes.analysis.linear import Linear, bounds_of, interval
 from ...passes.analysis.views import Access, Constraint, Counted, body_of, holds_loop, inits_of, yielded
 from ...passes.carried import Branch
 from ..graph import BIT, Kind, Node, Span
@@ -27,7 +27,7 @@ from .hazards import Overlap, Ports, Remedy
 class Slots:
     """Whether what stands before, and after, the innermost loop has an iteration to itself.
 
-    That costs a cycle, and lets it take turns with the loop's body on a port.
+    That costs a cycle. It lets it take turns with the loop's body on a port, and gives the bounds more time.
     """
 
     lead: bool = False
@@ -129,14 +129,16 @@ class Nest(Dataflow):
         ]
         self._bind(block.args, [currents[0].within(span.low, span.high), *currents[1:]], loop)
 
-        # A loop that always runs folds `runs` away. Without a slot before it, it holds for the whole loop.
+        # After a lead slot, bounds come from the iteration before. That gives them a cycle more to settle.
+        settled = self._previous if slots.lead else lambda node: node
         if slots.tail:
-            runs = graph.all(currents[0] < self.form(upper) for upper in bounds.uppers)
+            runs = goes_on = graph.all(currents[0] < settled(self.form(upper)) for upper in bounds.uppers)
         else:
-            runs = graph.all(self._below(first, upper) for first in bounds.lowers for upper in bounds.uppers)
-        goes_on = runs if slots.tail else ~self._is_last(currents[0], bounds)
-        goes_on = goes_on | ~continuing if slots.lead else goes_on
-        more = active & goes_on if slots.tail else active & runs & goes_on
+            runs = settled(graph.all(self._below(a, b) for a in bounds.lowers for b in bounds.uppers))
+            ends = [settled(self.form(upper - bounds.step)) for upper in bounds.uppers]
+            exact = bounds.step.constant == 1
+            goes_on = runs & graph.all(currents[0].ne(end) if exact else currents[0] < end for end in ends)
+        more = active & (goes_on | ~continuing if slots.lead else goes_on)
         facts = [Fact.that(more if slots.tail else runs), *[Fact.that(continuing)] * slots.lead]
         depth = self._loops.index(loop) + 1
         self._block(block, guard.also(*facts), depth)
@@ -149,7 +151,8 @@ class Nest(Dataflow):
             if inside is not None and not (at and _only_starts_loop(block.args[at], self._loops)):
                 value = inside.mux(currents[at], value)
             following.connect(continuing.mux(value, firsts[at]) if slots.lead else value)
-        results = currents if slots.tail else [runs.mux(n, f) for n, f in zip(nexts, firsts, strict=True)]
+        skipped = currents if slots.lead else firsts
+        results = currents if slots.tail else [runs.mux(n, f) for n, f in zip(nexts, skipped, strict=True)]
         self._bind(loop.results, results[1:], loop)
         return more if inside is None else inside | more
 
@@ -157,11 +160,12 @@ class Nest(Dataflow):
         known = Constraint(upper - first - 1).decide()
         return self.natural(upper - first - 1) if known is None else self.graph.node(known)
 
-    def _is_last(self, counter: Node, bounds: Bounds) -> Node:
-        ends = [self.form(upper - bounds.step) for upper in bounds.uppers]
-        return self.graph.any(
-            counter.eq(end) if bounds.step.constant == 1 else counter >= end for end in ends
-        )
+    def _previous(self, node: Node) -> Node:
+        if node.constant is not None:
+            return node
+        value, following = self._overlap.state(node.span)
+        following.connect(node)
+        return value
 
 
 def _only_starts_loop(argument: SSAValue, loops: Sequence[Operation]) -> bool:

@@ -23,6 +23,7 @@ from .hazards import Ports, Remedy
 from .nest import Nest, Slots
 
 _MAX_FORWARDED = 16  # iterations; each costs a comparator and a multiplexer as wide as the data
+_MAX_WINDOWS = 4  # that are tried
 _MAX_WATCHED = 96  # iterations; each costs a comparator
 _SPARE = 2  # more iterations to watch, if deciding on a conflict holds the stores up
 _REPLAYS = (2, 3, 4, 6, 8, 12)  # how many iterations later a conflict may be acted on, best first
@@ -101,36 +102,40 @@ class Pipelining:
         problem = pose(nest.graph, nest.ports.waiting(remedy.window), self._around.period)
         return Candidate(pipeline(problem), slots, remedy, nest.ports)
 
+    def _unhindered(self, nest: Nest) -> tuple[int, int]:
+        """The interval if loads never waited for earlier iterations, and the window that this calls for."""
+        ideal = pipeline(pose(nest.graph, nest.ports.orders, self._around.period)).schedule
+        hazards = [hazard for hazard in nest.ports.hazards if hazard.load in ideal.stages]
+        flight = max((ideal.stages[h.store] - ideal.stages[h.load] for h in hazards), default=0)
+        return ideal.interval, max(flight // ideal.interval, 1)
+
     def _best_with(self, slots: Slots, to_beat: float) -> Candidate:
         """The cheapest of the fastest. A remedy is only tried if it could give a pace below `to_beat`."""
         nest = self._build(slots, Remedy())
         best = self._solve(slots, Remedy(), nest)
         if not best.solution.recurrence or not nest.ports.hazards:
             return best
-        ideal = pipeline(pose(nest.graph, nest.ports.orders, self._around.period)).schedule
-        hazards = [hazard for hazard in nest.ports.hazards if hazard.load in ideal.stages]
-        flight = max((ideal.stages[h.store] - ideal.stages[h.load] for h in hazards), default=0)
-        window = max(flight // ideal.interval, 1)
-        if ideal.interval < min(best.pace, to_beat) and window <= _MAX_FORWARDED:
-            best = min(best, self._forwarding(slots, window, flight, ideal.interval), key=_pace)
-        rare = [
-            hazard.distance.typical for hazard in hazards if hazard.rare and hazard.distance.least <= window
-        ]
-        hope = ideal.interval * max(1, (window + _REPLAYS[0]) / min(rare, default=1))
+        ideal, window = self._unhindered(nest)
+        if ideal < min(best.pace, to_beat) and window <= _MAX_FORWARDED:
+            best = min(best, self._forwarding(slots, window), key=_pace)
+        rare = [h.distance.typical for h in nest.ports.hazards if h.rare and h.distance.least <= window]
+        hope = ideal * max(1, (window + _REPLAYS[0]) / min(rare, default=1))
         if rare and hope < min(best.pace, to_beat) and window <= _MAX_WATCHED:
             with suppress(Circular):  # An address that depends on one of the iteration's own stores.
                 best = min(best, self._replaying(slots, window), key=_pace)
         return best
 
-    def _forwarding(self, slots: Slots, window: int, flight: int, ideal: int) -> Candidate:
-        """`flight` is the most cycles from a load to a store, before the multiplexers are added."""
-        first = self._solve(slots, Remedy(window))
-        if first.schedule.interval == ideal:
-            return first
-        narrower = max((flight + 1) // first.schedule.interval, 1)
-        if narrower < window:
-            return min(self._solve(slots, Remedy(narrower)), first, key=_pace)
-        return min(first, self._solve(slots, Remedy(window + 1)), key=_pace)
+    def _forwarding(self, slots: Slots, window: int) -> Candidate:
+        """The multiplexers change both the interval and the time from load to store, and so the window."""
+        nests: dict[int, Nest] = {}
+        enough = []
+        while window not in nests and window <= _MAX_FORWARDED and len(nests) < _MAX_WINDOWS:
+            nests[window] = self._build(slots, Remedy(window))
+            needed = self._unhindered(nests[window])[1]
+            enough += [window] * (needed <= window)
+            window = needed
+        window = min(enough, default=max(nests))
+        return self._solve(slots, Remedy(window), nests[window])
 
     def _replaying(self, slots: Slots, window: int) -> Candidate:
         """The slowest reaction shows what interval can be had; then the quickest that has it is taken."""

@@ -17,12 +17,12 @@ def shape_of(span: Span) -> Shape:
     return Shape(span.width, span.signed)
 
 
-def _cat(width: int, high: Value, low: Value) -> Value:
-    bits = Cat(low, Const(0, width - len(low)), high)
+def _cat(width: int, high: Any, low: Any) -> Value:
+    bits = Value.cast(Cat(low, Const(0, width - len(low)), high))
     return bits.as_signed() if high.shape().signed else bits
 
 
-def _table(entries: tuple[int, ...], index: Value, span: Span) -> Value:
+def _table(entries: tuple[int, ...], index: Value, span: Span) -> Any:
     rows = [*entries, *[entries[-1]] * ((1 << len(index)) - len(entries))]
     columns = (int("".join(str(row >> bit & 1) for row in reversed(rows)), 2) for bit in range(span.width))
     return Cat(Const(column, len(rows)).bit_select(index, 1) for column in columns)
@@ -124,7 +124,7 @@ class Datapath:
         if self._phase is None:
             return self._running
         at = stage % self._schedule.interval
-        return self._phase[at] if at else self._phase[0] & self._running
+        return Value.cast(self._phase[at] if at else self._phase[0] & self._running)
 
     def _tap(self, tap: Tap) -> Value:
         line = self._lines[tap.source]

@@ -150,7 +150,7 @@ def defined_in(value: SSAValue, op: Operation) -> bool:
 
 def chain(root: Operation) -> list[Operation] | None:
     """The loops of a nest, outermost first, if each holds at most the next."""
-    loops = [op for op in root.walk() if isinstance(op, Loop)]
+    loops: list[Operation] = [op for op in root.walk() if isinstance(op, Loop)]
     nested = all(outer.is_ancestor(inner) for outer, inner in pairwise(loops))
     return loops if nested and not any(isinstance(loop, scf.WhileOp) for loop in loops[:-1]) else None
 
@@ -164,7 +164,7 @@ def always_in_bounds(access: Access) -> bool:
 
 
 def is_lane_loop(op: Operation) -> bool:
-    return isinstance(op, affine.ParallelOp) and LANE_LOOP in op.attributes
+    return LANE_LOOP in op.attributes
 
 
 def children(op: Operation) -> list[Operation]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ..analysis.reduction import reductions_of
@@ -33,7 +34,8 @@ def _rotate(loop: Counted, at: int, kind: str, count: int) -> None:
     end = terminator(block)
     newest, users = end.operands[at], list(result.uses)
     neutral = starting(Builder.before(loop), kind, result.type)
-    queue, results = [], [result]
+    queue: list[SSAValue] = []
+    results: list[SSAValue] = [result]
     for _ in range(count - 1):
         argument, partial = bundle.receive(result.type, block.args[at + 1].name_hint)
         queue.append(argument)

@@ -20,12 +20,13 @@ from . import pace
 from .ordering import factor_at, has_own_factor, nests
 
 Choice = Mapping[Operation, int]
+Banked = dict[SSAValue, set[tuple[int, int]]]  # the dimensions that lanes split so far, and how many ways
 
 # Area decides between choices of about the same speed. Each point of it counts as this much time.
 _POINT = 0.0005
 _SECOND_LOOP = 16  # points for lanes from two loops, whose banks suit other nests less often
 _ROTATION = 24  # for an access whose lanes move from bank to bank
-_OTHER_DIMENSION = 64  # for one that needs a further dimension of its memory banked
+_OTHER_BANKS = 64  # for one that needs its memory banked otherwise than an earlier nest does
 _STRIDE = 4
 _WORTHWHILE = 1.12  # lanes must gain this much to be built
 
@@ -39,7 +40,7 @@ def choose_lanes(function: FuncOp, factor: int, cycles: pace.Cycles) -> None:
             pending += nests(root)
         elif (lanes := factor_at(root, factor)) > 1:
             chains.append(_Chain(loops, lanes, cycles))
-    banked: dict[SSAValue, set[int]] = {}
+    banked: Banked = {}
     for each in sorted(chains, key=lambda each: -prod(each.trips)):
         each.choose(banked)
 
@@ -50,12 +51,14 @@ class _Chain:
         self._loops, self._factor, self._cycles = loops, factor, cycles
         self._accesses = accesses_in(loops[-1])
 
-    def choose(self, banked: dict[SSAValue, set[int]]) -> None:
+    def choose(self, banked: Banked) -> None:
         innermost = self._loops[-1]
         if isinstance(innermost, scf.WhileOp):
             marks.mark(innermost, marks.NOTE, "no lanes: each would leave the while loop at its own time")
             return
-        obstacles = {loop: obstacle(loop) for loop in self._loops if isinstance(loop, Counted)}
+        obstacles: dict[Operation, str | None] = {
+            loop: obstacle(loop) for loop in self._loops if isinstance(loop, Counted)
+        }
         free = [loop for loop, reason in obstacles.items() if reason is None]
         found = self._recurrences() if free else []
         costs = [(self._time(choice, found), choice) for choice in self._choices(free)]
@@ -69,7 +72,9 @@ class _Chain:
         for loop, count in best.items():
             marks.mark(loop, marks.FACTOR, count)
             for access in accesses_in(loop):
-                banked.setdefault(access.memory, set()).update(_dimensions(access.indices, loop))
+                banked.setdefault(access.memory, set()).update(
+                    (d, count) for d in _dimensions(access.indices, loop)
+                )
         if (lanes := prod(best.values())) < self._factor:
             reason = self._limit(free, found) if free else obstacles[innermost]
             marks.mark(innermost, marks.NOTE, f"{f'only {lanes}' if lanes > 1 else 'no'} lanes: {reason}")
@@ -78,7 +83,7 @@ class _Chain:
         widest = max(free, key=lambda loop: self.trips[self._loops.index(loop)])
         if pace.port_interval(pace.port_uses(self._accesses, {widest: self._factor})) > 1:
             return "more would only wait for memory ports"
-        if pace.recurrence_interval(found, self.trips, self._lanes({widest: self._factor})) > 1:
+        if pace.recurrence_interval(found, self.trips, self._lanes({widest: self._factor})) >= 2:
             return "more would only wait for a recurrence"
         return "the independent loops are too short for more"
 
@@ -131,7 +136,7 @@ class _Chain:
         ports = pace.port_interval(pace.port_uses(self._accesses, choice))
         return steps * max(ports, pace.recurrence_interval(found, self.trips, self._lanes(choice)))
 
-    def _area(self, choice: Choice, banked: Mapping[SSAValue, set[int]]) -> float:
+    def _area(self, choice: Choice, banked: Banked) -> float:
         """For each lane. Lanes share what does not depend on their loop's counter."""
         copies: dict[Operation, int] = {}
         points = _SECOND_LOOP * (len(choice) - 1)
@@ -148,7 +153,9 @@ class _Chain:
                     points += _ROTATION * (len(terms) > 1) + _STRIDE * (
                         abs(terms.get(counters_of(loop)[0], 0)) != 1
                     )
-                    points += _OTHER_DIMENSION * (dimension not in banked.get(access.memory, {dimension}))
+                    points += _OTHER_BANKS * bool(
+                        banked.get(access.memory) and (dimension, count) not in banked[access.memory]
+                    )
         size = sum(count * (1 + (0 if op.regions else 3 * self._cycles(op))) for op, count in copies.items())
         return points + size / self._factor
 

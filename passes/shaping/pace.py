@@ -21,7 +21,8 @@ from ..analysis.views import Access, walk
 Cycles = Callable[[Operation], float]
 
 _MULTIPLEXER = 0.15  # cycles; every recurrence passes one, as does the result of a branch
-ROUND_TRIP = 4  # cycles that a recurrence takes longer through memory than through forwarding
+_FORWARDING = 1.07  # how much slower a choice may be for doing without the multiplexers of forwarding
+_ROUND_TRIP = 4  # cycles that a recurrence takes longer through memory than through forwarding
 
 
 def arrivals(sources: Iterable[SSAValue], ops: Sequence[Operation], cycles: Cycles) -> dict[SSAValue, float]:
@@ -87,8 +88,12 @@ def recurrences(found: Iterable[Flow], iterations: Any) -> list[Recurrence]:
     return [Recurrence(gap[0], latency) for gap, latency in gaps if gap]
 
 
-def recurrence_interval(found: Iterable[Recurrence], trips: Sequence[int], lanes: Sequence[int]) -> int:
-    return max((ceil(each.latency / each.distance(trips, lanes)) for each in found), default=1)
+def recurrence_interval(found: Sequence[Recurrence], trips: Sequence[int], lanes: Sequence[int]) -> float:
+    """With a surcharge where a slow recurrence is too near to go through memory."""
+    timed = [(each.latency, each.distance(trips, lanes)) for each in found]
+    interval = max((ceil(latency / distance) for latency, distance in timed), default=1)
+    near = any(latency > 1 and distance * interval < latency + _ROUND_TRIP for latency, distance in timed)
+    return interval * (_FORWARDING if near else 1)
 
 
 def port_uses(accesses: Iterable[Access], lanes: Mapping[Operation, int]) -> Counter[SSAValue]:

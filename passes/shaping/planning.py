@@ -227,13 +227,14 @@ class Planner:
         def with_lanes(at: int | None) -> float:
             lanes = [self._factor if level == at else 1 for level in range(len(rows))]
             used = 1 if at is None else trips[at] / ceil(trips[at] / self._factor)
-            forwarded = any(
-                r.latency > 1 and r.distance(trips, lanes) < r.latency + pace.ROUND_TRIP for r in found
+            # Where slow sums take turns anyway, lanes on the innermost loop share the most operands.
+            outside = (
+                at not in (None, len(rows) - 1) and self._factor > 1 and any(r.latency > 1 for r in found)
             )
             return (
                 max(ports, pace.recurrence_interval(found, trips, lanes))
                 / used
-                * _WORTHWHILE ** (2 * forwarded)
+                * _WORTHWHILE ** (2 * outside)
             )
 
         step = min(map(with_lanes, [None, *parallel]))
