@@ -43,7 +43,9 @@ class ScalarPort:
 
 
 @dataclass(frozen=True)
-class _Array:
+class Elements:
+    """What every way to reach an array knows of it."""
+
     name: str
     keys: tuple[str, ...]  # all that name this memory, as "arg0" and "result1" for a returned argument
     shape: tuple[int, ...]
@@ -63,7 +65,7 @@ class _Array:
 
 
 @dataclass(frozen=True)
-class ArrayPort(_Array):
+class ArrayPort(Elements):
     """The host port of an array: flat and row-major, whatever the banking.
 
     It takes one access a cycle, and ignores those made while `busy` or past the end.
@@ -85,7 +87,7 @@ class ArrayPort(_Array):
 
 
 @dataclass(frozen=True)
-class StreamPort(_Array):
+class StreamPort(Elements):
     """An array as an AXI4-Stream packet: an element a beat, row-major, in whole bytes."""
 
     prefix: str
@@ -101,7 +103,8 @@ class StreamPort(_Array):
 class Ram:
     """All that tells one bank's memory from another's.
 
-    Port N has `addrN` and, as needed, `weN` and `wdataN`, or `rdataN` a cycle later.
+    Port N has `addrN` and, as needed, `weN` and `wdataN`, or `rdataN`: a cycle later outside the design,
+    and after `storage.read_latency` inside it.
     """
 
     depth: int
@@ -129,7 +132,7 @@ class BankPort:
 
 
 @dataclass(frozen=True)
-class MemoryPort(_Array):
+class MemoryPort(Elements):
     """An array that lives outside, in banks laid out as `storage.Array` says."""
 
     factors: tuple[int, ...]
@@ -151,7 +154,7 @@ class MemoryPort(_Array):
 
 
 @dataclass(frozen=True)
-class Region(_Array):
+class Region(Elements):
     """A register or an array on the AXI4-Lite bus. Each element takes `stride` bytes, low word first."""
 
     offset: int
@@ -175,7 +178,12 @@ class Interface:
     arrays: tuple[ArrayPort, ...]
     streams: tuple[StreamPort, ...] = ()
     memories: tuple[MemoryPort, ...] = ()
-    regions: tuple[Region, ...] = ()  # with any, the only ports are an AXI4-Lite slave and `irq`
+    regions: tuple[Region, ...] = ()  # with any, all the above is behind an AXI4-Lite slave
+
+    @property
+    def readable(self) -> tuple[Elements, ...]:
+        """The arrays that a caller can see after a run."""
+        return (*self.arrays, *(port for port in self.streams if port.output), *self.memories)
 
     def wires(self) -> Iterator[Wire]:
         """All the ports but `clk` and `rst`."""

@@ -16,7 +16,7 @@ from ..passes.analysis.banks import PORTS
 from . import timing
 from .graph import Graph, Kind, Node, Unit
 from .problem import EXITS, SLACK, USERS, Order, Problem, Schedule, Timing
-from .storage import Bank
+from .storage import Bank, pieces, read_latency
 
 # Sweeps that may pass after the last one that moved fewer nodes than any before it.
 _PATIENCE = 12
@@ -30,7 +30,8 @@ def timing_of(node: Node, period: float) -> Timing:
     if node.kind is Kind.CALL:
         return _call_timing(node.parameter, period)
     if node.kind is Kind.LOAD:
-        return Timing(timing.delay(node), 1, timing.BANK_OUTPUT)
+        depth = node.parameter.depth
+        return Timing(timing.delay(node), read_latency(depth), timing.bank_output(len(pieces(depth))))
     return Timing(timing.delay(node))
 
 

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Any
 
-from amaranth.hdl import Module, Signal
+from amaranth.hdl import Const, Module, Mux, Signal, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..design import Host, Pipeline
-from ..graph import Kind, Unit
+from ..graph import Kind, Unit, tree
 from ..interface import Ram, Wire
 from ..schedule import schedule_unit
-from ..storage import Bank
+from ..storage import Bank, pieces, read_latency
 from .datapath import Datapath, shape_of
 
 
@@ -65,19 +66,44 @@ class RamModule(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         module, ram = Module(), self._ram
         ports: dict[str, Signal] = {name: getattr(self, name) for name in self.signature.members}
-        name, depth = ("mem", ram.depth) if self._loaded else ("words", max(ram.depth, 2))
-        # Schedules never use a read that collides with a write, so synthesis need not emulate any order.
-        module.submodules[name] = words = memory.Memory(
-            shape=ram.width, depth=depth, init=ram.contents, attrs={"no_rw_check": 1}
-        )
-        for n in ram.writing:
-            write: Any = words.write_port()
-            module.d.comb += [
-                write.addr.eq(ports[f"addr{n}"]),
-                write.data.eq(ports[f"wdata{n}"]),
-                write.en.eq(ports[f"we{n}"]),
-            ]
-        for n in ram.reading:
-            read: Any = words.read_port()
-            module.d.comb += [read.addr.eq(ports[f"addr{n}"]), ports[f"rdata{n}"].eq(read.data)]
+        whole = self._loaded or len(pieces(ram.depth)) == 1
+        depths = [ram.depth if self._loaded else max(ram.depth, 2)] if whole else pieces(ram.depth)
+        reads: dict[int, list[tuple[Value, Value]]] = {n: [] for n in ram.reading}
+        for start, depth in zip(accumulate(depths, initial=0), depths, strict=False):
+            name = "mem" if self._loaded else f"words_from_{start}" if start else "words"
+            # Schedules never use a read that collides with a write, so synthesis need not emulate any order.
+            module.submodules[name] = words = memory.Memory(
+                shape=ram.width,
+                depth=depth,
+                init=ram.contents[start : start + depth],
+                attrs={"no_rw_check": 1},
+            )
+            bits = (depth - 1).bit_length()
+            here = {n: ports[f"addr{n}"][bits:] == start >> bits for n in (*ram.reading, *ram.writing)}
+            for n in ram.writing:
+                write: Any = words.write_port()
+                module.d.comb += [
+                    write.addr.eq(ports[f"addr{n}"]),
+                    write.data.eq(ports[f"wdata{n}"]),
+                    write.en.eq(ports[f"we{n}"] if whole else ports[f"we{n}"] & here[n]),
+                ]
+            for n in ram.reading:
+                read: Any = words.read_port()
+                module.d.comb += read.addr.eq(ports[f"addr{n}"])
+                chosen = Const(1) if whole else delayed(module, here[n], 2)
+                reads[n].append((chosen, delayed(module, read.data, read_latency(ram.depth) - 1)))
+        module.d.comb += [ports[f"rdata{n}"].eq(select(cases)) for n, cases in reads.items()]
         return module
+
+
+def delayed(module: Module, value: Any, cycles: int) -> Any:
+    for _ in range(cycles):
+        register = Signal(value.shape(), name="delayed", reset_less=True)
+        module.d.sync += register.eq(value)
+        value = register
+    return value
+
+
+def select(cases: Sequence[tuple[Value, Value]]) -> Value:
+    """The value of the first (bit, value) pair whose bit is set, or else of the last."""
+    return tree(lambda a, b: (a[0] | b[0], a[1] if a[1] is b[1] else Mux(a[0], a[1], b[1])), cases)[1]

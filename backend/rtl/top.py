@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
@@ -12,9 +12,9 @@ from amaranth.lib import wiring
 from ..design import Design, Host
 from ..graph import Kind, Unit, tree
 from ..interface import Interface, Ram
-from ..storage import Bank, Register
+from ..storage import Bank, Register, read_latency
 from .datapath import Datapath, Use, shape_of
-from .parts import RamModule, UnitModule, rams_of, signature_of
+from .parts import RamModule, UnitModule, delayed, rams_of, select, signature_of
 from .sequencer import Sequencer
 
 # Given a name for the kind of part, a key that is equal for equal parts, and a way to make one, gives
@@ -83,7 +83,7 @@ class Accelerator(wiring.Component):
             else:
                 assert isinstance(shared, Register)
                 writes = [(use.operands[0] & use.active, use.operands[1]) for use in slots[0]]
-                module.d.sync += read(shared).eq(_select([*writes, (self.busy, read(shared))]))
+                module.d.sync += read(shared).eq(select([*writes, (self.busy, read(shared))]))
         return module
 
     def _begin(self, module: Module, accepted: Value) -> Signal:
@@ -112,12 +112,14 @@ class Accelerator(wiring.Component):
             part, ports = self._library(unit.name, unit, lambda: UnitModule(unit, self._design.period))
             module.submodules[f"unit_{unit.name}_{slot}"] = part
             for at, node in enumerate(unit.inputs):
-                module.d.comb += ports[node.parameter].eq(_select([(u.active, u.operands[at]) for u in uses]))
+                module.d.comb += ports[node.parameter].eq(select([(u.active, u.operands[at]) for u in uses]))
             module.d.comb += [use.result.eq(ports["result"]) for use in uses if use.result is not None]
 
     def _memory(self, module: Module, bank: Bank, ram: Ram) -> dict[str, Signal]:
         if prefix := self._outside.get(bank):
-            return {wire.name: getattr(self, wire.under(prefix).name) for wire in ram.wires()}
+            ports = {wire.name: getattr(self, wire.under(prefix).name) for wire in ram.wires()}
+            late = read_latency(bank.depth) - 1  # RAM outside always answers in a cycle
+            return ports | {f"rdata{n}": delayed(module, ports[f"rdata{n}"], late) for n in ram.reading}
         part, ports = self._library(f"ram_{bank.depth}x{bank.width}", ram, lambda: RamModule(ram))
         module.submodules[f"bank_{bank.name}"] = part
         return ports
@@ -126,15 +128,10 @@ class Accelerator(wiring.Component):
 def _connect(module: Module, ports: dict[str, Signal], slots: dict[int, list[Use]]) -> None:
     """Give a bank's ports to their users."""
     for slot, uses in slots.items():
-        module.d.comb += ports[f"addr{slot}"].eq(_select([(use.active, use.operands[0]) for use in uses]))
+        module.d.comb += ports[f"addr{slot}"].eq(select([(use.active, use.operands[0]) for use in uses]))
         module.d.comb += [use.result.eq(ports[f"rdata{slot}"]) for use in uses if use.result is not None]
         if stores := [use for use in uses if use.node.kind is Kind.STORE]:
             module.d.comb += [
-                ports[f"wdata{slot}"].eq(_select([(use.active, use.operands[1]) for use in stores])),
+                ports[f"wdata{slot}"].eq(select([(use.active, use.operands[1]) for use in stores])),
                 ports[f"we{slot}"].eq(tree(operator.or_, [use.operands[2] & use.active for use in stores])),
             ]
-
-
-def _select(cases: Sequence[tuple[Value, Value]]) -> Value:
-    """The value of the first (bit, value) pair whose bit is set, or else of the last."""
-    return tree(lambda a, b: (a[0] | b[0], a[1] if a[1] is b[1] else Mux(a[0], a[1], b[1])), cases)[1]

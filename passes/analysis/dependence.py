@@ -6,18 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
-from math import inf
+from math import ceil, inf
 from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
 from ...ir import scf
 from .linear import bounds_of
-from .polyhedra import Polyhedra, Touch, isl, least, sample
+from .polyhedra import Polyhedra, Touch, extent, isl, least, sample
 from .views import Access, Loop, accesses_in, ancestors, counters_of, holds_loop
 
 # Where a relation is sampled: off the middle and the diagonals, at which rare dependences gather.
 _FRACTIONS = (0.55, 0.3, 0.8)
+_FAR = 1024  # iterations
 
 
 @lru_cache(maxsize=4096)
@@ -121,6 +122,7 @@ class NestDependences:
         self.root = root
         self._polyhedra: dict[Operation, Polyhedra] = {}
         self.together, self.carried = cache(self._together), cache(self._carried)
+        self._trips = cache(_steady_trips)
         self._stretches: dict[Operation, int] = {}
         self._touches: dict[tuple[Operation, Operation, int], Touch] = {}
 
@@ -159,7 +161,7 @@ class NestDependences:
                 typical = 1 if all(touch.affine for touch in touches) else inf
                 found = None if meetings(*touches).is_empty() else Distance(1, typical)
             else:
-                found = _distance(*touches, _steady_trips(loops))
+                found = _distance(*touches, self._trips(tuple(loops)))
             nearest = found.nearer(nearest) if found else nearest
         return nearest
 
@@ -190,6 +192,23 @@ def _steady_trips(loops: Sequence[Operation]) -> tuple[int, ...] | None:
     return tuple(trips)
 
 
+def _sweep_length(iterations: Any) -> int:
+    """At least this many iterations make one of the outermost loop, if each of those is alike."""
+    if iterations.dim(isl.dim_type.param):
+        return 1
+    count = iterations.dim(isl.dim_type.set) - 1
+    sweep, outermost = (
+        iterations.project_out(isl.dim_type.set, 0, 1),
+        iterations.project_out(isl.dim_type.set, 1, count),
+    )
+    if not outermost.flat_product(sweep).is_subset(iterations):
+        return 1
+    for at in range(count):  # Counting takes time, and no pipeline is so deep as to need more.
+        start = extent(sweep, at)[0] or 0
+        sweep = sweep.upper_bound_val(isl.dim_type.set, at, isl.Val(str(start + ceil(_FAR ** (1 / count)))))
+    return sweep.count_val().to_python() if sweep.is_bounded() else 1
+
+
 @lru_cache(maxsize=4096)
 def _distance(first: Touch, second: Touch, trips: tuple[int, ...] | None) -> Distance | None:
     pairs = carried_at(meetings(first, second), 0)
@@ -198,6 +217,10 @@ def _distance(first: Touch, second: Touch, trips: tuple[int, ...] | None) -> Dis
     weights = [1]
     for count in reversed(trips or ()):
         weights.insert(0, weights[0] * count)
-    nearest = 1 if trips is None else max(least(pairs.deltas().project_out_all_params(), weights) or 1, 1)
+    gaps = pairs.deltas().project_out_all_params()
+    nearest = 1 if trips is None else max(least(gaps, weights) or 1, 1)
+    inner = range(1, gaps.dim(isl.dim_type.set))
+    if len(weights) <= len(inner) and first.exact and all(extent(gaps, at) == (0, 0) for at in inner):
+        nearest = max(nearest, _sweep_length(first.map.domain()))
     gap = typical_gap(pairs, second.map.domain()) if first.affine and second.affine else None
     return Distance(nearest, max(flatten(*gap), nearest) if gap else inf)
