@@ -24,8 +24,8 @@ _SIMULATED = """\
 {declaration} [{last}:0];
 `else
 {declaration} [{top}:0];
-  integer word;
-  initial for (word = {first}; word <= {top}; word = word + 1) {name}[word] = 0;
+  integer {name}_at;
+  initial for ({name}_at = {first}; {name}_at <= {top}; {name}_at = {name}_at + 1) {name}[{name}_at] = 0;
 `endif
 """
 
