@@ -20,6 +20,7 @@ from ..arithmetic import floor_divide
 from ..design import Host
 from ..graph import BIT, Graph, Kind, Node, Span
 from ..interface import ArrayPort
+from ..names import Names
 from ..problem import Order, Problem, Timing
 from ..schedule import pipeline, timing_of
 from ..storage import Array, Bank, bank_shape
@@ -31,6 +32,7 @@ class Memories:
     def __init__(self) -> None:
         self.arrays: dict[SSAValue, Array] = {}
         self._banks: dict[SSAValue, tuple[Array, Bank]] = {}
+        self._names = Names()  # bank 0 of `a` is not the array `a_0`
 
     def add(self, root: SSAValue, name: str) -> Array:
         shape, width = shape_of(root), bit_width(element_type(root.type))
@@ -39,7 +41,9 @@ class Memories:
         contents, local = _contents(root), bank_shape(shape, factors)
         banks = {
             index: Bank(
-                "_".join([name, *(str(at) for at, factor in zip(index, factors, strict=True) if factor > 1)]),
+                self._names.take(
+                    "_".join([name, *(str(n) for n, f in zip(index, factors, strict=True) if f > 1)])
+                ),
                 name,
                 prod(local),
                 width,
