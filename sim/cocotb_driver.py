@@ -1,13 +1,15 @@
-"""The driver of a design under cocotb."""
+"""The drivers of a design under cocotb, through its host ports or as its memories."""
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from typing import Any
 
+import cocotb
 from cocotb.simtime import get_sim_time
 from cocotb.triggers import FallingEdge, First, RisingEdge, Timer
 
-from ..backend.interface import Interface
+from ..backend.interface import BankPort, Interface
 from .host import Host, Progress, Word, all_ports, quiet
 
 
@@ -53,6 +55,45 @@ class Driver(Host):
 
     def __init__(self, dut: Any, interface: Interface, progress: Progress = quiet) -> None:
         super().__init__(CocotbPins(dut, interface), interface, progress)
+
+
+class BanksDriver(Driver):
+    """The driver for the `banks` interface: it plays the memories, which start as zeros."""
+
+    def __init__(self, dut: Any, interface: Interface) -> None:
+        super().__init__(dut, interface)
+        self._banks = {bank: [0] * bank.ram.depth for port in interface.memories for bank in port.banks}
+        self._places = {
+            port.name: [(self._banks[port.banks[bank]], at) for bank, at in port.places()]
+            for port in interface.memories
+        }
+        cocotb.start_soon(self._serve(dut))
+
+    async def _serve(self, dut: Any) -> None:
+        def sample(bank: BankPort, part: str, port: int) -> int:
+            return self._pins.get(f"{bank.name}_{part}{port}") or 0
+
+        while True:
+            await RisingEdge(dut["clk"])
+            for bank, words in self._banks.items():
+                for n in bank.ram.reading:
+                    at = sample(bank, "addr", n)
+                    self._pins.set(f"{bank.name}_rdata{n}", words[at] if at < len(words) else 0)
+                for n in bank.ram.writing:
+                    if sample(bank, "we", n) and (at := sample(bank, "addr", n)) < len(words):
+                        words[at] = sample(bank, "wdata", n)
+
+    async def _load(self, contents: Mapping[str, list[int]]) -> None:
+        for name in contents.keys() & self._places.keys():
+            for (words, at), value in zip(self._places[name], contents[name], strict=True):
+                words[at] = value
+        await super()._load(contents)
+
+    async def _unload(self, names: Collection[str]) -> dict[str, list[Word]]:
+        outside = {
+            name: [words[at] for words, at in self._places[name]] for name in self._places.keys() & names
+        }
+        return {**await super()._unload(names), **outside}
 
 
 def _now() -> int:

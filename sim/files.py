@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,3 +25,12 @@ def replacing(path: Path) -> Iterator[Path]:
     with scratch as folder:
         yield Path(folder, path.name)
         os.replace(Path(folder, path.name), target)
+
+
+@contextmanager
+def writing(folder: Path, texts: Mapping[str, str]) -> Iterator[list[Path]]:
+    """Text files by name, which take their places in `folder` if the block ends well."""
+    with ExitStack() as files:
+        for name, text in texts.items():
+            files.enter_context(replacing(folder / name)).write_text(text, encoding="utf-8")
+        yield [folder / name for name in texts]

@@ -5,11 +5,11 @@ Simulators embed Python and import this module afresh for each run, so it import
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from ..backend.interface import ArrayPort, Interface
+from ..backend.interface import ArrayPort, Elements, Interface
 
 # A word's bits, or None where a four-state simulator shows X or Z.
 Word = int | None
@@ -21,6 +21,11 @@ RESET_CYCLES = 2
 
 def quiet(stage: str, done: int, total: int) -> None:
     """The progress display that shows nothing."""
+
+
+def cut(value: int, width: int) -> int:
+    """The low bits of any integer, in two's complement."""
+    return int(value) & ((1 << width) - 1)
 
 
 class Pins(Protocol):
@@ -79,7 +84,11 @@ class Host:
         self._pins = pins
         self._interface = interface
         self._progress = progress
-        self._arrays = {name: port for port in interface.arrays for name in (port.name, *port.keys)}
+        arrays = (*interface.arrays, *interface.streams, *interface.memories)
+        self._arrays: dict[str, Elements] = {
+            name: port for port in arrays for name in (port.name, *port.keys)
+        }
+        self._results = {name: port for port in interface.results for name in (port.name, port.key)}
         self._scalars = {name: port for port in interface.scalars for name in (port.name, port.key)}
 
     async def reset(self) -> None:
@@ -93,34 +102,25 @@ class Host:
 
     async def write(self, arrays: Mapping[str, Iterable[int]]) -> None:
         """Load whole arrays, flat and row-major, all at the same time."""
-        words = {self._arrays[name]: list(values) for name, values in arrays.items()}
-        for port, values in words.items():
-            if len(values) != port.words:
-                raise ValueError(f"expected {port.words} words for {port.name}, got {len(values)}")
-
-        def drive(port: ArrayPort, address: int) -> None:
-            if address < port.words:
-                self._set(f"{port.name}_wdata", words[port][address], port.width)
-
-        await self._sweep("loading", list(words), write=True, before_edge=drive)
+        contents = {}
+        for name, values in arrays.items():
+            port = self._arrays[name]
+            words = contents[port.name] = [cut(value, port.width) for value in values]
+            if len(words) != port.words:
+                raise ValueError(f"expected {port.words} words for {port.name}, got {len(words)}")
+        await self._load(contents)
 
     async def read(self, *names: str) -> dict[str, list[Word]]:
         """Read whole arrays, flat and row-major, all at the same time."""
-        words: dict[ArrayPort, list[Word]] = {self._arrays[name]: [] for name in names}
-
-        def collect(port: ArrayPort, _: int) -> None:
-            if self._pins.get(f"{port.name}_rvalid") == 1:
-                words[port].append(self._pins.get(f"{port.name}_rdata"))
-
-        await self._sweep("reading back", list(words), write=False, before_edge=collect)
-        return {name: words[self._arrays[name]] for name in names}
+        contents = await self._unload({self._arrays[name].name for name in names})
+        return {name: contents[self._arrays[name].name] for name in names}
 
     async def run(
         self, scalars: Mapping[str, int], *, max_cycles: int, expected_cycles: int = 0
     ) -> int | None:
         """Start the design and wait for `done`. Gives the cycles taken, or None after `max_cycles`."""
         for name, value in scalars.items():
-            self._set(self._scalars[name].name, value, self._scalars[name].width)
+            self._pins.set(self._scalars[name].name, cut(value, self._scalars[name].width))
         self._pins.set("start", 1)
         await self._pins.tick()
         self._pins.set("start", 0)
@@ -136,8 +136,7 @@ class Host:
 
     def result(self, name: str) -> Word:
         """A scalar result of the last run."""
-        by_name = {label: port for port in self._interface.results for label in (port.name, port.key)}
-        return self._pins.get(by_name[name].name)
+        return self._pins.get(self._results[name].name)
 
     async def call(self, job: Job) -> Observation:
         """The whole procedure, from reset to the last word read back."""
@@ -148,20 +147,35 @@ class Host:
         if cycles is None:
             return Observation(None, {})
         results = {port.key: [self.result(port.key)] for port in self._interface.results}
-        arrays = await self.read(*(key for port in self._interface.arrays for key in port.keys))
+        arrays = await self.read(*(key for port in self._interface.readable for key in port.keys))
         return Observation(cycles, arrays | results)
 
-    def _set(self, port: str, value: int, width: int) -> None:
-        self._pins.set(port, int(value) & ((1 << width) - 1))
+    async def _load(self, contents: Mapping[str, list[int]]) -> None:
+        def drive(port: ArrayPort, address: int) -> None:
+            if address < port.words:
+                self._pins.set(f"{port.name}_wdata", contents[port.name][address])
+
+        await self._sweep("loading", contents, write=True, before_edge=drive)
+
+    async def _unload(self, names: Collection[str]) -> dict[str, list[Word]]:
+        contents: dict[str, list[Word]] = {name: [] for name in names}
+
+        def collect(port: ArrayPort, _: int) -> None:
+            if self._pins.get(f"{port.name}_rvalid") == 1:
+                contents[port.name].append(self._pins.get(f"{port.name}_rdata"))
+
+        await self._sweep("reading back", names, write=False, before_edge=collect)
+        return contents
 
     async def _sweep(
         self,
         stage: str,
-        arrays: Sequence[ArrayPort],
+        names: Collection[str],
         write: bool,
         before_edge: Callable[[ArrayPort, int], None],
     ) -> None:
         """Access every word of each array in turn, then idle until the last access is over."""
+        arrays = [port for port in self._interface.arrays if port.name in names]
         length = max((port.words + port.latency for port in arrays), default=0)
         for address in range(length):
             for port in arrays:

@@ -3,6 +3,7 @@
 The public names are imported when first used, so that each command loads only what it needs.
 """
 
+import re
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +11,31 @@ if TYPE_CHECKING:
     from .driver.api import compile, run
     from .driver.design import Design
     from .driver.kernel import Kernel, load
+    from .driver.python import PythonKernel, kernel
     from .driver.report import Report
     from .driver.settings import Settings
     from .driver.synthesis import Synthesis, Target, synthesise
+    from .driver.system import System, connect
+    from .frontend.python.iteration import parallel
+    from .frontend.python.types import (
+        boolean,
+        f16,
+        f32,
+        f64,
+        i8,
+        i16,
+        i32,
+        i64,
+        signed,
+        u8,
+        u16,
+        u32,
+        u64,
+        unsigned,
+    )
     from .ir.errors import TepalError
-    from .sim.cocotb_driver import Driver
+    from .sim.cocotb_axi import AxiLiteDriver, AxiStreamDriver
+    from .sim.cocotb_driver import BanksDriver, Driver
     from .sim.reference import Execution
     from .sim.verification import Simulation
 
@@ -22,30 +43,57 @@ _HOMES = {
     ".driver.api": ("compile", "run"),
     ".driver.design": ("Design",),
     ".driver.kernel": ("Kernel", "load"),
+    ".driver.python": ("PythonKernel", "kernel"),
     ".driver.report": ("Report",),
     ".driver.settings": ("Settings",),
     ".driver.synthesis": ("Synthesis", "Target", "synthesise"),
+    ".driver.system": ("System", "connect"),
+    ".frontend.python.iteration": ("parallel",),
+    ".frontend.python.types": ("boolean", "f16", "f32", "f64", "signed", "unsigned"),
     ".ir.errors": ("TepalError",),
-    ".sim.cocotb_driver": ("Driver",),
+    ".sim.cocotb_axi": ("AxiLiteDriver", "AxiStreamDriver"),
+    ".sim.cocotb_driver": ("BanksDriver", "Driver"),
     ".sim.reference": ("Execution",),
     ".sim.verification": ("Simulation",),
 }
 
 __all__ = [
+    "AxiLiteDriver",
+    "AxiStreamDriver",
+    "BanksDriver",
     "Design",
     "Driver",
     "Execution",
     "Kernel",
+    "PythonKernel",
     "Report",
     "Settings",
     "Simulation",
     "Synthesis",
+    "System",
     "Target",
     "TepalError",
+    "boolean",
     "compile",
+    "connect",
+    "f16",
+    "f32",
+    "f64",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "kernel",
     "load",
+    "parallel",
     "run",
+    "signed",
     "synthesise",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+    "unsigned",
 ]
 
 
@@ -53,6 +101,8 @@ def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(home, __name__), name)
+    if integer := re.fullmatch(r"([iu])([1-9]\d*)", name):  # i32, u8, and any other width
+        return __getattr__("signed" if integer[1] == "i" else "unsigned")(int(integer[2]))
     raise AttributeError(f"module 'tepal' has no attribute {name!r}")
 
 

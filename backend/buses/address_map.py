@@ -28,7 +28,7 @@ def mapped(design: Design) -> Interface:
     for region in sorted(unplaced, key=lambda region: region.size):
         end = regions[-1].offset + regions[-1].size
         regions.append(replace(region, offset=end + -end % region.size))
-    return Interface(core.name, (), (), (), regions=tuple(regions))
+    return replace(core, regions=tuple(regions))
 
 
 def header(interface: Interface) -> str:

@@ -68,7 +68,7 @@ class AxiLite(wiring.Component):
 
     def __init__(self, design: Design, interface: Interface, library: Library) -> None:
         self._core, self._regions = Accelerator(design, library=library), interface.regions
-        self._arrays = {port.keys for port in design.interface.arrays}
+        self._arrays = {port.keys for port in interface.arrays}
         super().__init__(signature_of(interface.wires()))
 
     def _port(self, name: str) -> Signal:
@@ -90,57 +90,57 @@ class AxiLite(wiring.Component):
         module.d.sync += selected.eq(Cat(map(access.hits, regions)))
         targets = self._targets(module, access, selected)
         refused = ~selected.any() | (selected & Cat(target.refuses for target in targets)).any()
-        part = Signal(range(len(access.element) // BUS_WIDTH), name="part")
-        module.d.sync += part.eq(_union(Mux(selected[n], access.part(r), 0) for n, r in enumerate(regions)))
-        response = Signal(2, name="response")
-        module.d.comb += [port("bresp").eq(response), port("rresp").eq(response)]
+        late = Cat(target.late for target in targets).any()
+        write = port("awvalid") & port("wvalid") & ~(port("arvalid") & access.writing)  # they take turns
+        asked, taken = write | port("arvalid"), Mux(access.writing, port("bready"), port("rready"))
 
-        with module.FSM(name="phase"):
-            with module.State("idle"):
-                # Reads and writes take turns when both wait.
-                write = port("awvalid") & port("wvalid") & ~(port("arvalid") & access.writing)
-                module.d.sync += [
-                    access.address.eq(Mux(write, port("awaddr"), port("araddr"))),
-                    access.data.eq(port("wdata")),
-                    access.strobes.eq(port("wstrb")),
-                ]
-                with module.If(write | port("arvalid")):
-                    module.d.sync += access.writing.eq(write)
-                    module.next = "accept"
-            with module.State("accept"):
-                module.d.comb += [port(name).eq(access.writing) for name in ("awready", "wready")]
-                module.d.comb += port("arready").eq(~access.writing)
-                module.next = "check"
-            with module.State("check"):
-                module.d.sync += [response.eq(Mux(refused, _SLVERR, _OKAY)), port("rdata").eq(0)]
-                with module.If(refused):
-                    module.next = "respond"
-                with module.Else():
-                    module.next = "fetch"
-            with module.State("fetch"):
-                module.d.comb += access.fetch.eq(1)
-                module.next = "wait"
-            with module.State("wait"):
-                module.d.sync += access.element.eq(_union(target.value for target in targets))
-                with module.If(~Cat(target.late for target in targets).any()):
-                    module.next = "merge"
-            with module.State("merge"):
-                for at in range(len(access.element) // 8):
-                    word, byte = divmod(at, BUS_BYTES)
-                    with module.If((part == word) & access.strobes[byte]):
-                        module.d.sync += access.element.word_select(at, 8).eq(
-                            access.data.word_select(byte, 8)
-                        )
-                module.d.sync += port("rdata").eq(access.element.word_select(part, BUS_WIDTH))
-                module.next = "store"
-            with module.State("store"):
-                module.d.comb += access.store.eq(access.writing)
-                module.next = "respond"
-            with module.State("respond"):
-                module.d.comb += [port("bvalid").eq(access.writing), port("rvalid").eq(~access.writing)]
-                with module.If(Mux(access.writing, port("bready"), port("rready"))):
-                    module.next = "idle"
+        # The phases of a transaction, one-hot and in order.
+        idle, fetch, store = Signal(init=1, name="idle"), access.fetch, access.store
+        accept, check, waiting, merge, respond = (
+            Signal(name=name) for name in ("accept", "check", "waiting", "merge", "respond")
+        )
+        module.d.sync += [
+            idle.eq((idle & ~asked) | (respond & taken)),
+            accept.eq(idle & asked),
+            check.eq(accept),
+            fetch.eq(check & ~refused),
+            waiting.eq(fetch | (waiting & late)),
+            merge.eq(waiting & ~late),
+            store.eq(merge & access.writing),
+            respond.eq((check & refused) | (merge & ~access.writing) | store | (respond & ~taken)),
+        ]
+        with module.If(idle):
+            module.d.sync += [access.data.eq(port("wdata")), access.strobes.eq(port("wstrb"))]
+            with module.If(asked):
+                module.d.sync += access.writing.eq(write)
+                module.d.sync += access.address.eq(Mux(write, port("awaddr"), port("araddr")))
+        with module.If(check):
+            module.d.sync += [port(name).eq(Mux(refused, _SLVERR, _OKAY)) for name in ("bresp", "rresp")]
+            module.d.sync += port("rdata").eq(0)
+        with module.If(waiting):
+            module.d.sync += access.element.eq(_union(target.value for target in targets))
+        self._merge(module, access, selected, merge)
+        module.d.comb += [
+            *(port(name).eq(accept & access.writing) for name in ("awready", "wready")),
+            port("arready").eq(accept & ~access.writing),
+            port("bvalid").eq(respond & access.writing),
+            port("rvalid").eq(respond & ~access.writing),
+        ]
         return module
+
+    def _merge(self, module: Module, access: _Access, selected: Signal, now: Value) -> None:
+        """Take the addressed word out of the element, and put the strobed bytes in."""
+        words = len(access.element) // BUS_WIDTH
+        parts = (Mux(selected[at], access.part(region), 0) for at, region in enumerate(self._regions))
+        part = Signal(words, name="part")  # one-hot
+        module.d.sync += part.eq(1 << _union(parts))
+        for at in range(words * BUS_BYTES):
+            word, byte = divmod(at, BUS_BYTES)
+            with module.If(now & part[word] & access.strobes[byte]):
+                module.d.sync += access.element.word_select(at, 8).eq(access.data.word_select(byte, 8))
+        with module.If(now):
+            choices = (Mux(part[at], access.element.word_select(at, BUS_WIDTH), 0) for at in range(words))
+            module.d.sync += self._port("rdata").eq(_union(choices))
 
     def _targets(self, module: Module, access: _Access, selected: Signal) -> list[_Target]:
         core, enabled = self._core, Signal(name="irq_enable")

@@ -82,7 +82,7 @@ class AxiStream(wiring.Component):
         """Loads a packet after `begin`. Gives a bit that is high until that is over."""
         data, valid, ready, last = self._signals(port)
         enable, write, address, word = self._host(port, "en", "we", "addr", "wdata")
-        count = Signal(range(port.words), name=f"{port.name}_received")
+        count = Signal(range(port.words + 1), name=f"{port.name}_received")
         with module.If(ready):
             module.d.comb += [enable.eq(valid), write.eq(1), address.eq(count)]
             with module.If(valid):
@@ -102,7 +102,9 @@ class AxiStream(wiring.Component):
         latency = self._latencies[port.name]
         queue = module.submodules[f"queue_{port.name}"] = SyncFIFO(width=port.width, depth=latency + 2)
         reading, active = (Signal(name=f"{port.name}_{part}") for part in ("reading", "sending"))
-        asked, sent = (Signal(range(port.words), name=f"{port.name}_{part}") for part in ("asked", "sent"))
+        asked, sent = (
+            Signal(range(port.words + 1), name=f"{port.name}_{part}") for part in ("asked", "sent")
+        )
         room = Signal(range(queue.depth + 1), init=queue.depth, name=f"{port.name}_room")
         asks, gives = reading & room.any(), valid & ready
         module.d.comb += [

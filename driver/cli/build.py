@@ -6,6 +6,7 @@ import click
 
 from ..design import FORMATS, Design
 from ..kernel import Kernel
+from ..system import INTERFACES, connect
 from . import options, output
 
 
@@ -22,9 +23,25 @@ def _formats(context: click.Context, parameter: click.Parameter, text: str) -> l
 @click.option(
     "--emit", default="verilog", callback=_formats, show_default=True, help=f"Any of {','.join(FORMATS)}."
 )
-def command(kernel: Kernel, data: Path | None, as_json: bool, folder: Path, emit: list[str]) -> None:
+@click.option(
+    "--interface",
+    type=click.Choice(INTERFACES, case_sensitive=False),
+    default="native",
+    show_default=True,
+    help="The ports of the top module.",
+)
+@click.option("--testbench", is_flag=True, help="Also write a cocotb bench, with --data as its inputs.")
+def command(
+    kernel: Kernel,
+    data: Path | None,
+    as_json: bool,
+    folder: Path,
+    emit: list[str],
+    interface: str,
+    testbench: bool,
+) -> None:
     """Compile FILE, and write the hardware and report.json."""
-    design = Design.of(kernel, data)
-    written = [str(path) for path in design.write(folder, emit)]
+    design = connect(Design.of(kernel, data), interface)
+    written = [str(path) for path in design.write(folder, emit, testbench=testbench, data=data)]
     text = f"{design.report}\n\nwrote {', '.join(written)}"
     output.answer(as_json, design.report.as_dict() | {"files": written}, text)

@@ -1,0 +1,99 @@
+"""A design with the ports that connect it to the rest of a system."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from amaranth.lib import wiring
+
+from ..backend import design as scheduled
+from ..backend.buses.address_map import header, mapped
+from ..backend.buses.axi_lite import AxiLite
+from ..backend.buses.axi_stream import AxiStream, streamed
+from ..backend.buses.banks import banked
+from ..backend.interface import Interface
+from ..backend.rtl.text import to_rtlil
+from ..backend.rtl.top import Accelerator, Library, in_place
+from ..ir.errors import TepalError
+from ..sim.files import writing
+from .design import Design
+from .kernel import Data
+from .settings import unknown
+from .testbench import bench_files
+
+if TYPE_CHECKING:
+    from ..sim.verification import Simulation
+
+
+@dataclass(frozen=True)
+class Connection:
+    """One way to connect a design."""
+
+    ports: Callable[[scheduled.Design], Interface]
+    top: Callable[[scheduled.Design, Interface, Library], wiring.Component]
+    driver: str  # the public class that drives it under cocotb
+
+
+INTERFACES: Mapping[str, Connection] = {
+    "native": Connection(lambda design: design.interface, Accelerator, "Driver"),
+    "axi-lite": Connection(mapped, AxiLite, "AxiLiteDriver"),
+    "axi-stream": Connection(streamed, AxiStream, "AxiStreamDriver"),
+    "banks": Connection(banked, Accelerator, "BanksDriver"),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class System(Design):
+    """A design whose component, Verilog, RTLIL, report and synthesis have the ports of `connection`."""
+
+    core: Design
+    connection: Connection
+
+    @property
+    def interface(self) -> Interface:
+        return self.connection.ports(self.schedule)
+
+    @cached_property
+    def rtlil(self) -> str:
+        return to_rtlil(self._top, self.interface.name)
+
+    def component(self) -> Any:
+        return self._top(in_place)
+
+    def _top(self, library: Library) -> wiring.Component:
+        return self.connection.top(self.schedule, self.interface, library)
+
+    def simulate(self, data: Data = None, **options: Any) -> Simulation:
+        """Simulate the kernel through its native ports. The testbench is what drives the others."""
+        return self.core.simulate(data, **options)
+
+    def write(
+        self,
+        folder: str | PathLike[str],
+        emit: Iterable[str] = ("verilog",),
+        *,
+        testbench: bool = False,
+        data: Data = None,
+    ) -> list[Path]:
+        """Also write the C header of an address map and, if asked, a cocotb bench that runs on `data`."""
+        interface, formats = self.interface, [*emit, *["verilog"] * testbench]
+        if "calyx" in formats and self.connection is not INTERFACES["native"]:
+            raise TepalError("Calyx comes only with the native interface")
+        texts = {f"{interface.name}.h": header(interface)} if interface.regions else {}
+        if testbench:
+            texts |= bench_files(self, self.connection.driver, data)
+        with writing(Path(folder), texts) as extras:
+            return super().write(folder, formats) + extras
+
+
+def connect(design: Design, interface: str = "native") -> System:
+    """`design` with one of the `INTERFACES`."""
+    if interface not in INTERFACES:
+        raise TepalError(unknown("interface", interface, INTERFACES))
+    parts = {field.name: getattr(design, field.name) for field in fields(Design)}
+    return System(**parts, core=design, connection=INTERFACES[interface])

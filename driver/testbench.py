@@ -1,0 +1,108 @@
+"""A cocotb bench that runs on its own, and the inputs and right answers that go with it."""
+
+from __future__ import annotations
+
+import json
+import re
+from math import isnan
+from pprint import pformat
+from typing import Any
+
+from ..ir.errors import TepalError
+from ..sim.algorithms import run_algorithms
+from ..sim.arrays import arguments, results, to_bits
+from ..sim.comparison import Output
+from .design import Design
+from .kernel import Data
+
+_BENCH = '''\
+"""A cocotb bench for {top}. Run it with `python {top}_bench.py`; set SIM=verilator for Verilator."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cocotb
+from cocotb.clock import Clock
+from cocotb_tools.runner import get_results, get_runner
+
+from tepal import {driver}
+from tepal.backend.interface import {classes}
+
+HERE = Path(__file__).resolve().parent
+INTERFACE = {interface}
+
+
+@cocotb.test()
+async def matches_the_reference(dut):
+    vectors = json.loads((HERE / "{top}_vectors.json").read_text())
+    Clock(dut["clk"], 10, "ns").start(start_high=False)
+    driver = {driver}(dut, INTERFACE)
+    await driver.reset()
+    await driver.write(vectors["arrays"])
+    cycles = await driver.run(vectors["scalars"], max_cycles=vectors["max_cycles"])
+    assert cycles is not None, "the design did not finish"
+    outputs = await driver.read(*(port.keys[0] for port in INTERFACE.readable))
+    outputs |= {{port.key: [driver.result(port.key)] for port in INTERFACE.results}}
+    for key, words in outputs.items():
+        for at, (got, want) in enumerate(zip(words, vectors["expected"][key], strict=True)):
+            # None stands for a NaN, whose bits may be any.
+            assert want is None or got == want, f"{{key}}[{{at}}] is {{got}}, not {{want}}"
+    cocotb.log.info("%d cycles", cycles)
+
+
+if __name__ == "__main__":
+    simulator = os.environ.get("SIM", "icarus")
+    runner = get_runner(simulator)
+    with TemporaryDirectory() as folder:
+        runner.build(
+            sources=[HERE / "{top}.v"],
+            hdl_toplevel="{top}",
+            build_dir=folder,
+            build_args=["-Wno-fatal"] if simulator == "verilator" else [],
+            timescale=("1ns", "1ps"),
+        )
+        tests, failures = get_results(runner.test(test_module=Path(__file__).stem, hdl_toplevel="{top}"))
+    sys.exit(bool(failures or not tests))
+'''
+
+
+def bench_files(design: Design, driver: str, data: Data) -> dict[str, str]:
+    """The files by name. `driver` is the public class that suits the design's interface."""
+    top, interface = design.interface.name, pformat(design.interface, width=110)
+    classes = ", ".join(sorted(set(re.findall(r"(\w+)\(", interface))))
+    return {
+        f"{top}_bench.py": _BENCH.format(top=top, driver=driver, classes=classes, interface=interface),
+        f"{top}_vectors.json": json.dumps(vectors(design, data)) + "\n",
+    }
+
+
+def vectors(design: Design, data: Data = None) -> dict[str, Any]:
+    """The bit patterns of one run in software, keyed "arg0" and "result0"."""
+    from ..sim.verification import cycle_estimates  # the simulators take a while to import
+
+    kernel, interface = design.kernel, design.interface
+    inputs = kernel.inputs(data)
+    if (given := kernel.sizes(inputs)) != (built := kernel.sizes()):
+        raise TepalError(f"the design was built for the sizes {built}, but the data has {given}")
+    reference = kernel.run(inputs)
+    words = {field.key: to_bits(inputs[field.key], field.type) for field in arguments(kernel.function)}
+    fields = [f for f in arguments(kernel.function) + results(kernel.function) if f.key in reference.outputs]
+    if design.algorithms is None:
+        right = {field.key: to_bits(reference.outputs[field.key], field.type) for field in fields}
+    else:
+        right = run_algorithms(design.algorithms, words)
+    scalars = {port.key: words.pop(port.key)[0] for port in interface.scalars}
+    return {
+        "scalars": scalars,
+        "arrays": {key: values for key, values in words.items() if values},
+        "expected": {f.key: _without_nans(Output(f, ()), right[f.key]) for f in fields},
+        "max_cycles": cycle_estimates(design.summary, reference)[1],
+    }
+
+
+def _without_nans(output: Output, words: list[int]) -> list[int | None]:
+    format = output.format
+    return [None if format and isnan(format.from_bits(word)) else word for word in words]

@@ -1,0 +1,130 @@
+// Words narrower and wider than a bus, a rank-0 array, a read-only one, and results of both kinds.
+func.func @widths(%flags: memref<3xi1>, %small: memref<3x3xi7>, %wide: memref<3xi72>, %cell: memref<i33>,
+                  %flip: i1, %step: i40) -> (i65, memref<3xi7>) {
+  %sums = memref.alloc() : memref<3xi7>
+  %long = arith.extsi %step : i40 to i72
+  affine.for %i = 0 to 3 {
+    %f = affine.load %flags[%i] : memref<3xi1>
+    %g = arith.xori %f, %flip : i1
+    affine.store %g, %flags[%i] : memref<3xi1>
+    %a = affine.load %small[%i, 0] : memref<3x3xi7>
+    %b = affine.load %small[%i, 2] : memref<3x3xi7>
+    %c = arith.addi %a, %b : i7
+    affine.store %c, %sums[%i] : memref<3xi7>
+    %w = affine.load %wide[%i] : memref<3xi72>
+    %x = arith.addi %w, %long : i72
+    affine.store %x, %wide[%i] : memref<3xi72>
+  }
+  %old = affine.load %cell[] : memref<i33>
+  %part = arith.trunci %step : i40 to i33
+  %new = arith.subi %old, %part : i33
+  affine.store %new, %cell[] : memref<i33>
+  %result = arith.extsi %new : i33 to i65
+  return %result, %sums : i65, memref<3xi7>
+}
+
+// No arrays.
+func.func @gcd(%a: i6, %b: i6) -> i6 {
+  %zero = arith.constant 0 : i6
+  %r:2 = scf.while (%x = %a, %y = %b) : (i6, i6) -> (i6, i6) {
+    %more = arith.cmpi ne, %y, %zero : i6
+    scf.condition(%more) %x, %y : i6, i6
+  } do {
+  ^body(%x: i6, %y: i6):
+    %rest = arith.remui %x, %y : i6
+    scf.yield %y, %rest : i6, i6
+  }
+  return %r#0 : i6
+}
+
+func.func @nothing(%unused: memref<2xi8>, %none: memref<0xi8>) {
+  return
+}
+
+// Keywords, the design's own ports, and names that those of other ports are made from.
+func.func @module(%a: memref<4xi8>, %a_0: memref<2xi8>, %A: memref<2xi8>, %control: memref<2xi8>, %A_en: i8,
+                  %clk: i8, %result0: i8, %wire: i8, %s_axis_a_tdata: i8, %A_1_addr0: i8, %host_a: i8, %core: i8,
+                  %irq_enable: i8) -> i8 {
+  affine.for %i = 0 to 4 {
+    %v = affine.load %a[%i] : memref<4xi8>
+    %w = arith.addi %v, %A_en : i8
+    affine.store %w, %a[%i] : memref<4xi8>
+  }
+  affine.store %clk, %a_0[0] : memref<2xi8>
+  affine.store %result0, %a_0[1] : memref<2xi8>
+  affine.store %wire, %A[0] : memref<2xi8>
+  affine.store %s_axis_a_tdata, %A[1] : memref<2xi8>
+  affine.store %A_1_addr0, %control[0] : memref<2xi8>
+  affine.store %host_a, %control[1] : memref<2xi8>
+  %r = arith.subi %core, %irq_enable : i8
+  return %r : i8
+}
+
+// Forwarding, at interval 1.
+func.func @histogram(%keys: memref<6xi2>, %counts: memref<4xi8>, %weight: i8) {
+  affine.for %i = 0 to 6 {
+    %key = affine.load %keys[%i] : memref<6xi2>
+    %at = arith.index_castui %key : i2 to index
+    %old = memref.load %counts[%at] : memref<4xi8>
+    %new = arith.addi %old, %weight : i8
+    memref.store %new, %counts[%at] : memref<4xi8>
+  }
+  return
+}
+
+// Replay: the update takes too long to forward.
+func.func @scatter(%keys: memref<6xi6>, %cells: memref<64xi32>, %by: i32) {
+  affine.for %i = 0 to 6 {
+    %key = affine.load %keys[%i] : memref<6xi6>
+    %at = arith.index_castui %key : i6 to index
+    %old = memref.load %cells[%at] : memref<64xi32>
+    %new = arith.muli %old, %by : i32
+    memref.store %new, %cells[%at] : memref<64xi32>
+  }
+  return
+}
+
+// A loop that runs others in turn: a branch, and a recurrence with an interval above 1.
+func.func @rounds(%x: memref<3xi32>, %seed: i32, %odd: i1) -> i32 {
+  %r = affine.for %round = 0 to 2 iter_args(%h = %seed) -> i32 {
+    %hash = affine.for %i = 0 to 3 iter_args(%s = %h) -> i32 {
+      %v = affine.load %x[%i] : memref<3xi32>
+      %p = arith.muli %s, %s : i32
+      %t = arith.addi %p, %v : i32
+      affine.yield %t : i32
+    }
+    scf.if %odd {
+      affine.for %i = 0 to 3 {
+        %v = affine.load %x[%i] : memref<3xi32>
+        %w = arith.xori %v, %hash : i32
+        affine.store %w, %x[%i] : memref<3xi32>
+      }
+    }
+    affine.yield %hash : i32
+  }
+  return %r : i32
+}
+
+// Addresses, divisors and a trip count that all come from data.
+func.func @wild(%where: memref<3xi8>, %target: memref<5xi8>, %other: memref<5xi8>, %by: i8) -> i8 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %zero = arith.constant 0 : i8
+  %three = arith.constant 3 : i8
+  %r = affine.for %i = 0 to 3 iter_args(%sum = %zero) -> i8 {
+    %w = affine.load %where[%i] : memref<3xi8>
+    %at = arith.index_cast %w : i8 to index
+    %v = memref.load %target[%at] : memref<5xi8>
+    %q = arith.divsi %v, %by : i8
+    memref.store %q, %target[%at] : memref<5xi8>
+    %few = arith.andi %q, %three : i8
+    %trips = arith.index_cast %few : i8 to index
+    %next = scf.for %j = %c0 to %trips step %c1 iter_args(%s = %sum) -> i8 {
+      %o = memref.load %other[%j] : memref<5xi8>
+      %t = arith.addi %s, %o : i8
+      scf.yield %t : i8
+    }
+    affine.yield %next : i8
+  }
+  return %r : i8
+}
