@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,12 +14,14 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..backend import design as scheduled
 from ..backend import rtl
-from ..backend.interface import Interface
+from ..backend.calyx import Program, program
+from ..backend.interface import Interface, MemoryPort
 from ..backend.lowering import lower
 from ..backend.summary import Summary, summarise
 from ..ir.errors import TepalError
 from ..ir.functions import clone
-from ..sim import algorithms
+from ..sim import algorithms, calyx_data
+from ..sim.arrays import words_of
 from ..sim.circuit import Circuit
 from ..sim.files import replacing
 from ..sim.host import Progress, quiet
@@ -39,13 +41,12 @@ class Design:
 
     kernel: Kernel  # its settings hold the sizes that the hardware was built for
     schedule: scheduled.Design
-    algorithms: (
-        ModuleOp | None
-    )  # for a kernel with no single right answer, the IR that the hardware must match
+    algorithms: ModuleOp | None  # with no single right answer, the IR that the hardware must match
+    data: Data = None
 
     @staticmethod
     def of(kernel: Kernel, data: Data = None) -> Design:
-        """Compile `kernel`. The data, if any, only gives `?` dimensions their sizes."""
+        """Compile `kernel`. The data, if any, gives `?` dimensions their sizes and Calyx its data file."""
         kernel = replace(kernel, settings=kernel.settings.override(sizes=kernel.sizes(data)))
         module = clone(kernel.module)
         pipeline.run(module, flow.front(kernel))
@@ -56,7 +57,7 @@ class Design:
         else:
             standard = None
         pipeline.run(module, flow.back(kernel))
-        return Design(kernel, lower(module, kernel.settings.clock), standard)
+        return Design(kernel, lower(module, kernel.settings.clock), standard, data)
 
     @property
     def interface(self) -> Interface:
@@ -87,6 +88,10 @@ class Design:
     def verilog(self) -> str:
         return rtl.to_verilog(self.rtlil)
 
+    @cached_property
+    def calyx(self) -> Program:
+        return program(self.schedule)
+
     def component(self) -> rtl.Accelerator:
         """A new Amaranth component, to use as a submodule."""
         return rtl.Accelerator(self.schedule)
@@ -108,6 +113,7 @@ class Design:
         self,
         data: Data = None,
         *,
+        backend: str = "amaranth",
         simulator: str | None = None,
         vcd: str | PathLike[str] | None = None,
         max_cycles: int | None = None,
@@ -116,15 +122,17 @@ class Design:
         """Run the hardware through its ports, and compare it with the reference run of the source."""
         from ..sim.verification import Candidate, verify  # the simulators take a while to import
 
+        if backend not in BACKENDS:
+            raise TepalError(unknown("backend", backend, BACKENDS))
         inputs = self.kernel.inputs(data)
         if (given := self.kernel.sizes(inputs)) != (built := self.kernel.sizes()):
             raise TepalError(f"the design was built for the sizes {built}, but the data has {given}")
         progress("running the reference", 0, 0)
         reference = self.kernel.run(inputs)
         progress("elaborating", 0, 0)
-        circuit = Circuit(self.interface, self.rtlil, lambda: self.verilog, self.component)
+        circuit, banked = BACKENDS[backend](self)
         return verify(
-            Candidate(circuit, self.summary, self.algorithms),
+            Candidate(circuit, self.summary, self.algorithms, banked),
             self.kernel.function,
             inputs,
             reference,
@@ -141,8 +149,29 @@ class Design:
         )
 
 
+def _calyx_files(design: Design) -> dict[str, str]:
+    files = dict(design.calyx.files)
+    if design.data is not None:
+        words = words_of(design.kernel.inputs(design.data), design.kernel.function)
+        files[f"{design.interface.name}.data.json"] = calyx_data.dumps(design.calyx.memories, words)
+    return files
+
+
+def _through_calyx(design: Design) -> tuple[Circuit, Sequence[MemoryPort]]:
+    from ..sim.calyx import circuit
+
+    return circuit(design.calyx), design.calyx.memories
+
+
 # What each of `--emit`'s formats writes, by file name.
 FORMATS: Mapping[str, Callable[[Design], dict[str, str]]] = {
     "verilog": lambda design: {f"{design.interface.name}.v": design.verilog},
     "rtlil": lambda design: {f"{design.interface.name}.il": design.rtlil},
+    "calyx": _calyx_files,
+}
+
+# Each way to a circuit, and the memories whose banks it has ports for in place of the design's own ports.
+BACKENDS: Mapping[str, Callable[[Design], tuple[Circuit, Sequence[MemoryPort]]]] = {
+    "amaranth": lambda d: (Circuit(d.interface, d.rtlil, lambda: d.verilog, d.component), ()),
+    "calyx": _through_calyx,
 }

@@ -7,7 +7,7 @@ bf16 is held in float32. The sizes of a vector element follow those of its memre
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,6 +82,11 @@ def to_bits(array: np.ndarray, type: Attribute) -> list[int]:
         return (flat.view(f"u{flat.itemsize}") >> 8 * flat.itemsize - bit_width(part)).tolist()
     mask = (1 << bit_width(part)) - 1
     return [value & mask for value in flat.tolist()]
+
+
+def words_of(inputs: Mapping[str, np.ndarray], function: FuncOp) -> dict[str, list[int]]:
+    """The bit patterns of each argument."""
+    return {field.key: to_bits(inputs[field.key], field.type) for field in arguments(function)}
 
 
 def from_bits(patterns: Sequence[int], type: Attribute, shape: Sequence[int]) -> np.ndarray:

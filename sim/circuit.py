@@ -17,16 +17,21 @@ WAVES = "waves.vcd"  # what a simulator leaves in its folder when asked for wave
 
 @dataclass(frozen=True)
 class Circuit:
-    """One design in each of the forms that some simulator reads. The costly ones are made on demand."""
+    """One design in each of the forms that some simulator reads. The costly ones are made on demand.
+
+    One that did not come from Amaranth has neither RTLIL nor a component, and its Verilog is SystemVerilog.
+    """
 
     interface: Interface
-    rtlil: str
+    rtlil: str | None
     verilog: Callable[[], str]
-    component: Callable[[], wiring.Component]  # a new instance, in the `sync` domain
+    component: Callable[[], wiring.Component] | None  # a new instance, in the `sync` domain
 
     @cached_property
     def cells(self) -> int:
         """How many RTLIL cells there are, with a module's counted again for each of its instances."""
+        if self.rtlil is None:
+            return self.verilog().count("\nassign ")  # which cost about as much
         modules = re.findall(r"^module (\S+)\n(.*?)^end$", self.rtlil, re.MULTILINE | re.DOTALL)
         parts = {name: Counter(re.findall(r"^ +cell (\S+)", body, re.MULTILINE)) for name, body in modules}
 

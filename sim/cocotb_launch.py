@@ -39,7 +39,8 @@ def has_verilator() -> bool:
 def icarus(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Progress) -> Observation:
     sources = _write_sources(circuit, folder, waves)
     # As SystemVerilog, an `always @*` block would stay at X until one of its inputs changed.
-    tools.run([_program("iverilog"), "-g2005", "-o", "model.vvp", *sources], folder)
+    language = "-g2005" if circuit.rtlil else "-g2012"
+    tools.run([_program("iverilog"), language, "-o", "model.vvp", *sources], folder)
     command = [_program("vvp"), "-n", "-m", config.lib_entry("vpi", "icarus"), "model.vvp"]
     return _launch(command, circuit.interface, job, folder, progress)
 

@@ -76,7 +76,7 @@ def simulate(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Pr
 
 def _cache_entry(circuit: Circuit, waves: bool) -> Path:
     programs = map(tools.fingerprint, (tools.yosys(), _compiler()))
-    return cache.entry([*programs, _shim(), _script(waves), *_flags(waves), circuit.rtlil])
+    return cache.entry([*programs, _shim(), _script(circuit, waves), *_flags(waves), _source(circuit)])
 
 
 def _compiler() -> str:
@@ -87,9 +87,17 @@ def _shim() -> str:
     return Path(__file__).with_name("cxxrtl_model.cpp").read_text()
 
 
-def _script(waves: bool) -> str:
+def _source(circuit: Circuit) -> str:
+    return circuit.rtlil or circuit.verilog()
+
+
+def _script(circuit: Circuit, waves: bool) -> str:
     """Wires without a name become temporaries, which makes the model quicker to compile and to run."""
-    prepare = "read_rtlil design.il; hierarchy -auto-top; proc; flatten -noscopeinfo; rename -top top"
+    if circuit.rtlil:
+        read = "read_rtlil design; hierarchy -auto-top"
+    else:
+        read = f"read_verilog -sv -defer design; hierarchy -top {circuit.interface.name}"
+    prepare = f"{read}; proc; flatten -noscopeinfo; rename -top top"
     if waves:
         return f"{prepare}; write_cxxrtl -g4 design.cpp"
     return f"{prepare}; rename -hide w:*; opt_expr; opt_clean -purge; write_cxxrtl -g0 design.cpp"
@@ -112,9 +120,9 @@ def _compile(circuit: Circuit, model: Path, waves: bool) -> None:
     folder, yosys = model.parent, tools.yosys()
     if not _headers(yosys).is_dir():
         raise TepalError(f"CXXRTL needs the headers of Yosys 0.40 or later, in {_headers(yosys)}")
-    (folder / "design.il").write_text(circuit.rtlil)
+    (folder / "design").write_text(_source(circuit))
     (folder / "model.cpp").write_text(_shim())
     members = (f"top.p_{name.replace('_', '__')}" for name in all_ports(circuit.interface))
     (folder / "ports.inc").write_text("".join(f"chunks({member}),\n" for member in members))
-    tools.run([yosys, "-q", "-p", _script(waves)], folder)
+    tools.run([yosys, "-q", "-p", _script(circuit, waves)], folder)
     tools.run([_compiler(), *_flags(waves), f"-I{_headers(yosys)}", "-o", model.name, "model.cpp"], folder)

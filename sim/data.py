@@ -1,4 +1,4 @@
-"""Data files: a kernel's inputs from .npz, JSON or YAML, and its outputs to them."""
+"""Data files: a kernel's inputs from .npz, JSON, YAML or Calyx's JSON, and its outputs to them."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from xdsl.dialects.func import FuncOp
 from ..ir.errors import TepalError
 from ..ir.types import shape_of
 from .arrays import Field, arguments, conform, from_bits, parts_of, results, to_bits
+from .calyx_data import Memory, gather
 from .data_formats import READERS, to_array
 from .files import replacing
 from .stimuli import random_inputs
@@ -42,7 +43,7 @@ def load(path: Path, function: FuncOp) -> dict[str, np.ndarray]:
     fields = arguments(function)
     by_key = {field.name: field for field in fields} | {field.key: field for field in fields}
     try:
-        entries = READERS[_format(path)](path)
+        entries = gather(READERS[_format(path)](path))
     except OSError as error:
         raise TepalError(f"cannot read {path}: {error.strerror or error}") from None
     inputs: dict[str, np.ndarray] = {}
@@ -56,7 +57,10 @@ def load(path: Path, function: FuncOp) -> dict[str, np.ndarray]:
         if field.key in inputs:
             raise entry.error(f"{field} is given twice")
         try:
-            inputs[field.key] = conform(to_array(entry.value, field), field)
+            given = entry.value
+            inputs[field.key] = (
+                given.to_array(field) if isinstance(given, Memory) else conform(to_array(given, field), field)
+            )
         except ValueError as error:
             raise entry.error(f"{field} {error}") from None
     if missing := [str(field) for field in fields if field.key not in inputs]:

@@ -6,7 +6,7 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -87,10 +87,18 @@ def _read_json(path: Path) -> list[Entry]:
     if not isinstance(document, tuple):
         raise TepalError(_EXPECTED, Place(str(path), 1, 1))
     entries, start, line = list[Entry](), 0, 1
-    for (key, value), match in zip(document, re.finditer(r'"(?:[^"\\]|\\.)*"\s*:', text), strict=False):
+    for (key, value), match in zip(document, _outer_keys(text), strict=True):
         line, start = line + text.count("\n", start, match.start()), match.start()
         entries.append(Entry(key, value, Place(str(path), line, start - text.rfind("\n", 0, start))))
     return entries
+
+
+def _outer_keys(text: str) -> Iterator[re.Match[str]]:
+    depth = 0
+    for match in re.finditer(r'"(?:[^"\\]|\\.)*"(\s*:)?|[{}]', text):
+        depth += {"{": 1, "}": -1}.get(match[0], 0)
+        if depth == 1 and match[1]:
+            yield match
 
 
 def _read_yaml(path: Path) -> list[Entry]:
@@ -121,6 +129,7 @@ def _read_yaml(path: Path) -> list[Entry]:
 READERS: dict[str, Callable[[Path], list[Entry]]] = {
     ".npz": _read_npz,
     ".json": _read_json,
+    ".data": _read_json,  # as Calyx's users name theirs
     ".yaml": _read_yaml,
     ".yml": _read_yaml,
 }

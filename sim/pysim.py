@@ -10,6 +10,7 @@ from typing import Any
 from amaranth.hdl import ClockDomain, Module, Signal
 from amaranth.sim import Simulator, SimulatorContext
 
+from ..ir.errors import TepalError
 from .circuit import WAVES, Circuit
 from .host import Host, Job, Observation, Progress, Word, all_ports
 
@@ -43,6 +44,8 @@ class AmaranthPins:
 
 
 def simulate(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Progress) -> Observation:
+    if circuit.component is None:
+        raise TepalError("Amaranth's simulator cannot run Verilog; use Icarus, Verilator or CXXRTL")
     top = Module()
     top.domains.sync = domain = ClockDomain()
     top.submodules.dut = component = circuit.component()

@@ -54,7 +54,7 @@ def run(
     folder: Path,
     *,
     env: Mapping[str, str] | None = None,
-    on_line: Callable[[str], None] | None = None,
+    on_line: Callable[[str], object] | None = None,
 ) -> str:
     """Run a program in `folder` and give the end of its output.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -12,11 +12,12 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
+from ..backend.interface import MemoryPort
 from ..backend.summary import Summary
 from ..ir.errors import TepalError
-from . import simulators
+from . import calyx_data, simulators
 from .algorithms import run_algorithms
-from .arrays import arguments, from_bits, results, to_bits
+from .arrays import arguments, from_bits, results, to_bits, words_of
 from .circuit import Circuit
 from .comparison import Output, largest_ulp, mismatch
 from .host import Job, Progress
@@ -33,6 +34,7 @@ class Candidate:
     circuit: Circuit
     summary: Summary
     algorithms: ModuleOp | None  # with no single right answer, the IR whose software run it must match
+    banked: Sequence[MemoryPort] = ()  # for a circuit that has a port for each bank
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,11 @@ def verify(
     progress: Progress,
 ) -> Simulation:
     """Simulate `design` on the inputs for which `source` gave `reference`."""
-    words = {field.key: to_bits(inputs[field.key], field.type) for field in arguments(source)}
+    words = words_of(inputs, source)
     expected, most = cycle_estimates(design.summary, reference)
-    job = Job(words, expected, max_cycles or most)
+    job = Job(
+        calyx_data.split(design.banked, words) if design.banked else words, expected, max_cycles or most
+    )
     simulator = simulator or simulators.choose(design.circuit, job)
     seen = simulators.simulate(design.circuit, job, simulator, vcd, progress)
     if seen.cycles is None:
@@ -85,24 +89,23 @@ def verify(
             f"{reference.steps:,} steps. Allow more with --max-cycles, or see where it is with --vcd"
         )
 
+    found = calyx_data.join(design.banked, seen.outputs) if design.banked else seen.outputs
     fields = [field for field in arguments(source) + results(source) if field.key in reference.outputs]
     outputs = [Output(field, reference.outputs[field.key].shape) for field in fields]
     exact = {field.key: to_bits(reference.outputs[field.key], field.type) for field in fields}
     if design.algorithms is None:
-        wrong = mismatch(outputs, seen.outputs, exact, "the reference")
+        wrong = mismatch(outputs, found, exact, "the reference")
     else:
         progress("running the same algorithms in software", 0, 0)
-        wrong = mismatch(outputs, seen.outputs, run_algorithms(design.algorithms, words), "the software run")
-    whole = [
-        output for output in outputs if len(seen.outputs[output.field.key]) == len(exact[output.field.key])
-    ]
+        wrong = mismatch(outputs, found, run_algorithms(design.algorithms, words), "the software run")
+    whole = [output for output in outputs if len(found[output.field.key]) == len(exact[output.field.key])]
     arrays = {
         output.field.key: from_bits(
-            [w or 0 for w in seen.outputs[output.field.key]], output.field.type, output.shape
+            [w or 0 for w in found[output.field.key]], output.field.type, output.shape
         )
         for output in whole
     }
-    ulp = largest_ulp(whole, seen.outputs, exact)
+    ulp = largest_ulp(whole, found, exact)
     return Simulation(arrays, seen.cycles, simulator, reference, wrong, design.algorithms is not None, ulp)
 
 

@@ -31,6 +31,11 @@ class Primitive:
     wires: tuple[Wire, ...]  # but for the clock
     make: Callable[[], wiring.Component]
 
+    def declaration(self) -> str:
+        """Idle inputs are 0, but for the `@data` ones, which may be anything."""
+        wires = (w._replace(name=f"@data {w.name}") if w.name.startswith("wdata") else w for w in self.wires)
+        return f"primitive {self.name}{signature([Wire('@clk clk', 1), *wires])};"
+
 
 @dataclass(frozen=True)
 class Part:
@@ -78,9 +83,7 @@ class Externs:
                 self._add((unit, slot), f"{unit.name}_{slot}", primitive)
 
     def declarations(self, file: str) -> str:
-        clock = Wire("@clk clk", 1)
-        lines = (f"primitive {p.name}{signature([clock, *p.wires])};" for p in self._primitives.values())
-        return block(f'extern "{file}"', lines)
+        return block(f'extern "{file}"', (primitive.declaration() for primitive in self._primitives.values()))
 
     def verilog(self) -> str:
         return parts_verilog({primitive.name: primitive.make() for primitive in self._primitives.values()})

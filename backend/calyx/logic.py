@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..graph import Kind, Node, Span, wrapped
 from .syntax import Component, assign
 
-LITERAL_BITS = 64  # Calyx's literals may be wider, but their values may not
+LITERAL_BITS = 64  # Calyx 0.7 takes no wider literal, nor this many ones
 
 # Calyx's own multipliers all take several cycles.
 PRODUCT = """\
@@ -99,10 +99,10 @@ class Logic:
         return Value.of(f"{cell}.out", node.span)
 
     def _literal(self, pattern: int, width: int) -> str:
-        if high := pattern >> LITERAL_BITS:
-            joined = self.join("wide", Value(high, width - LITERAL_BITS), Value(pattern, width), LITERAL_BITS)
-            return str(joined.source)
-        return f"{width}'d{pattern}"
+        if width <= LITERAL_BITS and pattern < (1 << LITERAL_BITS) - 1:
+            return f"{width}'d{pattern}"
+        low = width // 2
+        return str(self.join("wide", Value(pattern >> low, width - low), Value(pattern, width), low).source)
 
     def _cell(self, name: str, kind: str, parameters: tuple[int, ...], inputs: dict[str, str]) -> str:
         cell = self._component.cell(name, kind, *parameters)

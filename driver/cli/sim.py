@@ -7,7 +7,7 @@ import click
 from ...ir.errors import TepalError
 from ...sim import data as data_files
 from ...sim.simulators import SIMULATORS
-from ..design import Design
+from ..design import BACKENDS, Design
 from ..kernel import Kernel
 from . import options, output
 
@@ -15,6 +15,13 @@ from . import options, output
 @click.command("sim")
 @options.hardware_options
 @options.save
+@click.option(
+    "--backend",
+    type=click.Choice(BACKENDS, False),
+    default="amaranth",
+    show_default=True,
+    help="Whose Verilog to simulate.",
+)
 @click.option("--simulator", type=click.Choice(SIMULATORS, False), help="[default: the quickest for the job]")
 @click.option("--vcd", type=options.FILE, help="Write the waves to this file.")
 @click.option(
@@ -28,6 +35,7 @@ def command(
     data: Path | None,
     as_json: bool,
     save: Path | None,
+    backend: str,
     simulator: str | None,
     vcd: Path | None,
     max_cycles: int | None,
@@ -37,7 +45,7 @@ def command(
         inputs = data and kernel.inputs(data)
         design = Design.of(kernel, inputs)
         result = design.simulate(
-            inputs, simulator=simulator, vcd=vcd, max_cycles=max_cycles, progress=progress
+            inputs, backend=backend, simulator=simulator, vcd=vcd, max_cycles=max_cycles, progress=progress
         )
     output.warn(result.reference.warnings)
     if result.simulator == "amaranth" and simulator is None:
