@@ -42,7 +42,7 @@ def when(
     otherwise: Fill | None,
 ) -> Sequence[SSAValue]:
     """An `if`, unless ranges decide it. With no `otherwise`, its results are poison where it is not taken."""
-    verdicts = {constraint: constraint.decide() for constraint in constraints}
+    verdicts = {constraint: constraint.decide() for constraint in map(Constraint.reduced, constraints)}
     fallback = otherwise or (lambda inner: poison(inner, types))
     if False in verdicts.values():
         return fallback(builder)

@@ -166,7 +166,9 @@ def simpler(op: Operation) -> SSAValue | None:
     rule = _RULES.get(op.name)
     if rule is None or not (isinstance(op.results[0].type, Scalar) or rule is _select):
         return None
-    if op.name in COMMUTATIVE and constant_of(op.operands[0]) is not None:
+    if (op.name in COMMUTATIVE or op.name in ("arith.addf", "arith.mulf")) and constant_of(
+        op.operands[0]
+    ) is not None:
         op.operands = op.operands[::-1]
     found = rule(op)
     return Emitter.before(op).number(found, op.results[0].type) if isinstance(found, int) else found

@@ -29,6 +29,16 @@ _PASSIVE = (
 )  # fmt: skip
 
 
+# The low bits of these ops' results follow from the low bits of their operands.
+_MODULAR: dict[str, Callable[..., Node]] = {
+    "arith.addi": lambda a, b, _: a + b,
+    "arith.subi": lambda a, b, _: a - b,
+    "arith.muli": arithmetic.multiply,
+    **dict.fromkeys(("arith.index_cast", "arith.index_castui", "arith.extsi", "arith.extui"), lambda a, _: a),
+}
+_NARROWED = 6  # how many of them deep
+
+
 class Surroundings(Protocol):
     """What a graph needs of the design around it."""
 
@@ -97,7 +107,7 @@ class Dataflow:
         return self._forms[form, width]
 
     def _sum(self, form: Linear, width: int | None) -> Node:
-        terms = [(self._atom(atom), by) for atom, by in form.terms.items()]
+        terms = [(self._atom(atom, width), by) for atom, by in form.terms.items()]
         if width is not None:
             terms = [(node.wrap(width) if node.width > width else node, by) for node, by in terms]
         # From the largest term down, so that forms share their sums and disjoint bits need no adder.
@@ -107,11 +117,35 @@ class Dataflow:
             total = total + node * by if by > 0 else total - node * -by
         return total + form.offset if terms and terms[0][1] > 0 else total
 
-    def _atom(self, atom: Atom) -> Node:
+    def _atom(self, atom: Atom, width: int | None) -> Node:
         if not isinstance(atom, Division):
+            if (
+                width is not None
+                and atom in self.values
+                and (narrow := self._low_bits(atom, width)) is not None
+            ):
+                return narrow
             return self.value(atom).wrap(bit_width(atom.type), signed=True)
+        if atom.divisor & (atom.divisor - 1) == 0 and (atom.remainder or width is not None):
+            bits = atom.divisor.bit_length() - 1
+            low = self.form(atom.dividend, bits if atom.remainder else bits + (width or 0))
+            return low.wrap(bits) if atom.remainder else low >> bits
         divide = arithmetic.floor_modulo if atom.remainder else arithmetic.floor_divide
         return divide(self.form(atom.dividend), atom.divisor)
+
+    def _low_bits(self, value: SSAValue, width: int, reach: int = _NARROWED) -> Node | None:
+        """Address arithmetic done again with only `width` bits, which spares it a wide multiplier."""
+        op = value.owner
+        if not isinstance(op, Operation) or op.name not in _MODULAR or value not in self.values or not reach:
+            return None
+        if any(bit_width(each.type) < width for each in (value, *op.operands)):
+            return None
+        lows = (self._low_bits(operand, width, reach - 1) for operand in op.operands)
+        operands = (
+            self.value(v).wrap(width) if low is None else low
+            for v, low in zip(op.operands, lows, strict=True)
+        )
+        return _MODULAR[op.name](*operands, width).wrap(width)
 
     def extreme(self, forms: Sequence[Linear], *, greatest: bool) -> Node:
         best, *others = map(self.form, forms)

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from math import gcd, prod
+from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
 from ...ir.limits import MAX_BANKS
 from .linear import Atom, Linear, bounds_of, is_counter
-from .views import Access, Loop, ancestors, children, counters_of, holds_loop, is_lane_loop
+from .views import Access, Loop, ancestors, children, counters_of, derives, holds_loop, is_lane_loop
 
 PORTS = 2  # of a bank, as block RAM has
 
@@ -29,6 +30,7 @@ class _Stream:
     """Accesses whose indices differ only by constants."""
 
     base: tuple[Linear, ...]
+    lanes: tuple[int, ...]  # the numbers of those lanes that each compute a value in `base` for themselves
     offsets: tuple[tuple[tuple[int, ...], bool], ...]  # each with whether it writes
 
 
@@ -68,8 +70,8 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int,
                         (r.offset + o) % f for r, o, f in zip(residues, offsets, factors, strict=True)
                     )
                     # Accesses that move over the banks take turns on a port only with their own kind.
-                    loads.setdefault((moving, writes and prod(reach) > 1), Counter())[bank] += 1
-                    alike[moving, bank, writes] += 1
+                    loads.setdefault((moving, stream.lanes, writes and prod(reach) > 1), Counter())[bank] += 1
+                    alike[moving, stream.lanes, bank, writes] += 1
             # Streams whose banks move independently may all meet in one.
             time += cycle.weight * -(-sum(max(load.values()) for load in loads.values()) // PORTS)
             doubled |= max(alike.values()) > 1
@@ -79,16 +81,16 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int,
 
 
 def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
-    groups: dict[
-        tuple[Operation, int], dict[tuple[Linear, ...], dict[tuple[tuple[int, ...], bool], None]]
-    ] = {}
+    groups: dict[tuple[Operation, int], dict[Any, dict[tuple[tuple[int, ...], bool], None]]] = {}
     for access in accesses:
         around = list(ancestors(access.op))
         loop = next((op for op in around if isinstance(op, Loop) and not is_lane_loop(op)), None)
         if loop is None:
             continue
         lanes = [counter for op in around if is_lane_loop(op) for counter in counters_of(op)]
-        used = [lane for lane in lanes if any(lane in index.values() for index in access.indices)]
+        atoms = {value for index in access.indices for value in index.values()}
+        hidden = [lane for lane in lanes if any(derives(atom, lane) for atom in atoms - {lane})]
+        used = [lane for lane in lanes if lane in atoms or lane in hidden]
         ranges = [range(0, bounds.uppers[0].offset, bounds.step.offset) for bounds in map(bounds_of, used)]
         streams = groups.setdefault((loop, _loops_before(access.op, loop)), {})
         for numbers in product(*ranges):
@@ -97,10 +99,11 @@ def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
                 index.substitute(lambda v, at=fixed: at.get(v) or Linear.of(v)) for index in access.indices
             ]
             base = tuple(index.varying for index in indices)
-            streams.setdefault(base, {})[tuple(index.offset for index in indices), access.writes] = None
+            key = (base, tuple(fixed[lane].offset for lane in hidden))
+            streams.setdefault(key, {})[tuple(index.offset for index in indices), access.writes] = None
     return [
         _Cycle(
-            tuple(_Stream(base, tuple(offsets)) for base, offsets in streams.items()),
+            tuple(_Stream(*key, tuple(offsets)) for key, offsets in streams.items()),
             1 if any(map(holds_loop, children(loop))) else 8,
         )
         for (loop, _), streams in groups.items()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from math import gcd
 from typing import cast
 
 from xdsl.dialects.builtin import MemRefType
@@ -63,6 +64,11 @@ class Constraint:
 
     def mapped(self, change: Callable[[Linear], Linear]) -> Constraint:
         return Constraint(change(self.form), self.equality)
+
+    def reduced(self) -> Constraint:
+        """With no common factor, so that lanes whose conditions agree have the same one."""
+        common = gcd(*self.form.terms.values())
+        return self if common < 2 or self.equality else Constraint(self.form // common)
 
     def decide(self) -> bool | None:
         """Whether it always or never holds, where ranges or one loop's own bounds settle that."""
@@ -169,3 +175,17 @@ def is_lane_loop(op: Operation) -> bool:
 
 def children(op: Operation) -> list[Operation]:
     return [child for region in op.regions for block in region.blocks for child in block.ops]
+
+
+def derives(value: SSAValue, source: SSAValue) -> bool:
+    """Whether `value` is computed from `source`. Loops and branches are taken to use all that they could."""
+    scope, pending, seen = source.owner.parent_op(), [value], {value}
+    while pending and scope is not None:
+        value = pending.pop()
+        if value is source:
+            return True
+        if isinstance(op := value.owner, Operation) and defined_in(value, scope):
+            fresh = {operand for inner in op.walk() for operand in inner.operands} - seen
+            pending += fresh
+            seen |= fresh
+    return False

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import combinations
 from math import ceil, prod
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import Rewriter
 
 from ...ir import scf
 from .. import marks
 from ..analysis.lanes import obstacle
-from ..analysis.linear import Linear, bounds_of
+from ..analysis.linear import Linear, bounds_of, is_counter
 from ..analysis.polyhedra import Polyhedra, typical_trips
 from ..analysis.reduction import reductions_of
-from ..analysis.views import Counted, accesses_in, body_of, chain, counters_of, walk, yielded
+from ..analysis.views import Constraint, Counted, accesses_in, body_of, chain, counters_of, walk, yielded
+from ..build import Builder
+from ..copying import Copier, adopt, when
 from . import pace
 from .ordering import factor_at, has_own_factor, nests
 
@@ -28,6 +33,7 @@ _SECOND_LOOP = 16  # points for lanes from two loops, whose banks suit other nes
 _ROTATION = 24  # for an access whose lanes move from bank to bank
 _OTHER_BANKS = 64  # for one that needs its memory banked otherwise than an earlier nest does
 _STRIDE = 4
+_SHORT = 64  # steps of an innermost loop; no recurrence outlasts a longer one
 _WORTHWHILE = 1.12  # lanes must gain this much to be built
 
 
@@ -38,11 +44,11 @@ def choose_lanes(function: FuncOp, factor: int, cycles: pace.Cycles) -> None:
         root = pending.pop(0)
         if (loops := chain(root)) is None:
             pending += nests(root)
-        elif (lanes := factor_at(root, factor)) > 1:
-            chains.append(_Chain(loops, lanes, cycles))
+        else:
+            chains.append(_Chain(loops, factor_at(root, factor), cycles))
     banked: Banked = {}
     for each in sorted(chains, key=lambda each: -prod(each.trips)):
-        each.choose(banked)
+        each.pad(each.choose(banked))
 
 
 class _Chain:
@@ -51,16 +57,18 @@ class _Chain:
         self._loops, self._factor, self._cycles = loops, factor, cycles
         self._accesses = accesses_in(loops[-1])
 
-    def choose(self, banked: Banked) -> None:
+    def choose(self, banked: Banked) -> Choice:
         innermost = self._loops[-1]
+        if self._factor == 1:
+            return {}
         if isinstance(innermost, scf.WhileOp):
             marks.mark(innermost, marks.NOTE, "no lanes: each would leave the while loop at its own time")
-            return
+            return {}
         obstacles: dict[Operation, str | None] = {
             loop: obstacle(loop) for loop in self._loops if isinstance(loop, Counted)
         }
         free = [loop for loop, reason in obstacles.items() if reason is None]
-        found = self._recurrences() if free else []
+        found = self._recurrences if free else []
         costs = [(self._time(choice, found), choice) for choice in self._choices(free)]
         alone = self._time({}, found)
         useful = [
@@ -78,6 +86,36 @@ class _Chain:
         if (lanes := prod(best.values())) < self._factor:
             reason = self._limit(free, found) if free else obstacles[innermost]
             marks.mark(innermost, marks.NOTE, f"{f'only {lanes}' if lanes > 1 else 'no'} lanes: {reason}")
+        return best
+
+    def pad(self, choice: Choice) -> None:
+        """Lengthens a short innermost loop with idle iterations, until the sums in it are ready."""
+        loop, lanes = self._loops[-1], self._lanes(choice)
+        if len(self._loops) < 2 or not isinstance(loop, Counted) or loop.results:
+            return
+        counter = counters_of(loop)[0]
+        bounds = bounds_of(counter)
+        if not bounds.trips or bounds.step.constant != 1 or any(form.terms for form in bounds.forms()):
+            return
+        steps = ceil(bounds.trips / lanes[-1])
+        if steps > _SHORT or pace.port_interval(pace.port_uses(self._accesses, choice)) > 1:
+            return
+        ratios = [(each.latency / each.distance(self.trips, lanes), each) for each in self._recurrences]
+        ratio = max((ratio for ratio, _ in ratios), default=1)
+        if any(each.gap[-1] and own > 1 for own, each in ratios) or not steps < ceil(
+            steps * ratio
+        ) < steps * ceil(ratio):
+            return
+        builder, copier = Builder.before(loop), Copier()
+        longer = builder.loop(replace(bounds, uppers=(bounds.lowers[0] + ceil(steps * ratio) * lanes[-1],)))
+        adopt(longer, loop)
+        position = copier.forms[counter] = Linear.of(counters_of(longer)[0])
+        inner, real = (
+            builder.inside(longer.body.block),
+            [Constraint(upper - position - 1) for upper in bounds.uppers],
+        )
+        inner.finish(when(inner, real, (), copier.filling(loop.body.block), None))
+        Rewriter.erase_op(loop)
 
     def _limit(self, free: Sequence[Operation], found: Sequence[pace.Recurrence]) -> str:
         widest = max(free, key=lambda loop: self.trips[self._loops.index(loop)])
@@ -106,6 +144,7 @@ class _Chain:
     def _lanes(self, choice: Choice) -> list[int]:
         return [choice.get(loop, 1) for loop in self._loops]
 
+    @cached_property
     def _recurrences(self) -> list[pace.Recurrence]:
         innermost, polyhedra = self._loops[-1], Polyhedra(self._loops[0])
         assert isinstance(innermost, Counted)
@@ -126,7 +165,11 @@ class _Chain:
         steps = 1.0
         for loop, trips in zip(self._loops, self.trips, strict=True):
             bounds, lanes = bounds_of(counters_of(loop)[0]), choice.get(loop, 1)
-            ends = [side for side in (bounds.lowers, bounds.uppers) if any(form.terms for form in side)]
+            ends = [
+                side
+                for side in (bounds.lowers, bounds.uppers)
+                if any(is_counter(v) for form in side for v in form.values())
+            ]
             # At an end that moves, half the lanes are idle; lanes of a loop that it moves with stretch it.
             moved = [
                 choice.get(value.owner.parent_op() or loop, 1) for side in ends for value in side[0].values()

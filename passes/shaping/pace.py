@@ -15,7 +15,7 @@ from xdsl.traits import IsTerminator
 from ..analysis.banks import PORTS
 from ..analysis.dependence import carried_at, flatten, meetings, rivals, typical_gap
 from ..analysis.polyhedra import Polyhedra, isl
-from ..analysis.views import Access, walk
+from ..analysis.views import Access, counters_of, derives, walk
 
 # The cycles, or the part of one, that an op takes. The backend knows.
 Cycles = Callable[[Operation], float]
@@ -91,7 +91,11 @@ def recurrences(found: Iterable[Flow], iterations: Any) -> list[Recurrence]:
 def recurrence_interval(found: Sequence[Recurrence], trips: Sequence[int], lanes: Sequence[int]) -> float:
     """With a surcharge where a slow recurrence is too near to go through memory."""
     timed = [(each.latency, each.distance(trips, lanes)) for each in found]
-    interval = max((ceil(latency / distance) for latency, distance in timed), default=1)
+    # One that an outer loop carries need not round up: idle iterations can make up the difference.
+    exact = [latency / distance for latency, distance in timed]
+    interval = max(
+        [1, *(ceil(ratio) if each.gap[-1] else ratio for each, ratio in zip(found, exact, strict=True))]
+    )
     near = any(latency > 1 and distance * interval < latency + _ROUND_TRIP for latency, distance in timed)
     return interval * (_FORWARDING if near else 1)
 
@@ -115,9 +119,11 @@ def port_uses(accesses: Iterable[Access], lanes: Mapping[Operation, int]) -> Cou
 
 def _scatters(access: Access, loop: Operation) -> bool:
     """Whether the lanes of `loop` would have addresses that nothing keeps apart."""
-    counter, polyhedra = loop.regions[0].block.args[0], Polyhedra(loop)
-    apart = any(counter in index.terms and polyhedra.knows(index) for index in access.indices)
-    return not apart and not polyhedra.knows(*access.indices)
+    counter = counters_of(loop)[0]
+    plain = [
+        i for i in access.indices if not any(v is not counter and derives(v, counter) for v in i.values())
+    ]
+    return len(plain) < len(access.indices) and not any(counter in index.terms for index in plain)
 
 
 def port_interval(uses: Counter[SSAValue]) -> int:
