@@ -22,12 +22,12 @@ def compile(
     sizes: Mapping[str, tuple[int, ...]] | None = None,
     config: Config = None,
 ) -> Design:
-    """Compile a file or MLIR text to hardware. The keywords override `config`."""
+    """Compile a Python kernel, a file or MLIR text to hardware. The keywords override `config`."""
     return Design.of(
         load(source, Settings.of(config).override(top=top, factor=factor, clock=clock, sizes=sizes))
     )
 
 
 def run(source: Source, data: Data = None, *, top: str | None = None, config: Config = None) -> Execution:
-    """Execute a file or MLIR text in software. The inputs stay as they are."""
+    """Execute a source in software. The inputs stay as they are."""
     return load(source, Settings.of(config).override(top=top)).run(data)

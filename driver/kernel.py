@@ -15,17 +15,19 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
 from ..frontend.mlir import parse
+from ..frontend.python.source import TypedSource
 from ..ir.errors import Place, TepalError
 from ..ir.functions import functions, top_function
 from ..ir.limits import MAX_SOURCE_BYTES
 from ..ir.types import shape_of
+from ..passes import marks
 from ..sim import data as data_files
 from ..sim.arrays import Field, arguments, conform
-from ..sim.reference import Execution, execute
+from ..sim.reference import MAX_STEPS, Execution, execute
 from .settings import Settings, unknown
 
-# MLIR text (a string with a brace in it), or a path; "-" is standard input.
-Source = str | PathLike[str]
+# A Python kernel, MLIR text (a string with a brace in it), or a path; "-" is standard input.
+Source = TypedSource | str | PathLike[str]
 # Values by argument name or as "arg0", a data file, or None for seeded random values.
 Data = Mapping[str, ArrayLike] | str | PathLike[str] | None
 
@@ -72,9 +74,9 @@ class Kernel:
                 sizes[field.key] = tuple(given)
         return sizes
 
-    def run(self, data: Data = None) -> Execution:
-        """The reference run."""
-        return execute(self.module, self.inputs(data), top=self.settings.top)
+    def run(self, data: Data = None, *, max_steps: int = MAX_STEPS) -> Execution:
+        """The reference run. It is given up after `max_steps` iterations, of all its loops together."""
+        return execute(self.module, self.inputs(data), top=self.settings.top, max_steps=max_steps)
 
     def _argument(self, name: str, place: Place | None = None) -> Field:
         fields = arguments(self.function)
@@ -87,15 +89,48 @@ class Kernel:
 def load(source: Source, settings: Settings | None = None) -> Kernel:
     """Read a kernel."""
     settings = settings or Settings()
-    file, text = ("<text>", source) if isinstance(source, str) and "{" in source else _read(Path(source))
+    is_text = isinstance(source, str) and "{" in source
+    if isinstance(source, TypedSource):
+        file, module = source.file, _translate({source.function.__name__: source}, source.file, settings)
+    elif not is_text and Path(source).suffix.lower() == ".py":
+        from ..frontend.python.files import kernels_in
+
+        file, module = str(source), _translate(kernels_in(Path(source)), str(source), settings)
+    else:
+        file, text = ("<text>", str(source)) if is_text else _read(Path(source))
+        module = _parse(text, file, settings)
+    _check_factors(module)
+    kernel = Kernel(file, module, top_function(module, settings.top), settings)
+    kernel.sizes()
+    return kernel
+
+
+def _translate(kernels: Mapping[str, TypedSource], file: str, settings: Settings) -> ModuleOp:
+    from ..frontend.python.module import only_root, translate  # these need isl, which a run of MLIR does not
+
+    name = settings.top.removeprefix("@") if settings.top else only_root(kernels, file)
+    if name not in kernels:
+        raise settings.error(unknown("kernel", name, kernels), "top")
+    return translate(kernels[name], name).module
+
+
+def _parse(text: str, file: str, settings: Settings) -> ModuleOp:
     # Messages show their line from here, so that they can do so for standard input too.
     linecache.cache[file] = (len(text), None, text.split("\n"), file)
     module = parse(text, file)
     if settings.top and (place := settings.places.get(("top",))) and settings.top not in functions(module):
         raise TepalError(unknown("function", settings.top, functions(module)), place)
-    kernel = Kernel(file, module, top_function(module, settings.top), settings)
-    kernel.sizes()
-    return kernel
+    return module
+
+
+def _check_factors(module: ModuleOp) -> None:
+    """A factor below 1 is wrong whatever is done with the kernel."""
+    for op in module.walk():
+        of_arguments = [each.data for each in op.arg_attrs or ()] if isinstance(op, FuncOp) else []
+        for attributes in (op.attributes, *of_arguments):
+            for name in (marks.FACTOR, marks.NEST_FACTOR, marks.BANK_FACTORS):
+                if (least := min(marks.integers(attributes.get(name), name, op), default=1)) < 1:
+                    raise TepalError(f"{name} must be at least 1, not {least}", op)
 
 
 def _read(path: Path) -> tuple[str, str]:

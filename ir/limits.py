@@ -6,5 +6,6 @@ MAX_MEMORY_WORDS = 1 << 24  # in one array: more than the block RAM of any FPGA
 MAX_RANK = 32  # of an array or a vector
 MAX_INTEGER_WIDTH = 1024
 MAX_VECTOR_ELEMENTS = 4096  # each becomes hardware of its own
+MAX_CALLS = 4096  # in a Python kernel, where each is translated anew
 MAX_LANES = 1024
 MAX_BANKS = 4096

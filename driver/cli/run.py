@@ -6,6 +6,7 @@ import click
 import numpy as np
 
 from ...sim import data as data_files
+from ...sim.reference import MAX_STEPS
 from ..kernel import Kernel
 from . import options, output
 
@@ -15,9 +16,17 @@ SHOWN_ELEMENTS = 64  # a larger array is shown by its corners
 @click.command("run")
 @options.kernel_options
 @options.save
-def command(kernel: Kernel, data: Path | None, as_json: bool, save: Path | None) -> None:
+@click.option(
+    "--max-steps",
+    type=click.IntRange(min=1),
+    default=MAX_STEPS,
+    show_default=True,
+    metavar="N",
+    help="Give up after this many iterations, of all loops together.",
+)
+def command(kernel: Kernel, data: Path | None, as_json: bool, save: Path | None, max_steps: int) -> None:
     """Execute FILE in software: the reference that the hardware must match."""
-    execution = kernel.run(data)
+    execution = kernel.run(data, max_steps=max_steps)
     output.warn(execution.warnings)
     if save:
         data_files.save(save, execution.outputs)

@@ -1,0 +1,81 @@
+"""What cannot become hardware is an error at its Python line."""
+
+import textwrap
+
+import pytest
+
+import tepal
+
+BODIES = [
+    ("print(n)  # <-", "cannot call print"),
+    ("a[1:3] = 0  # <-", "slice"),
+    ("x = [v for v in a]  # <-", "comprehension"),
+    ("try:  # <-\n    pass\nfinally:\n    pass", "cannot have `try:`"),
+    ("a += 1  # <-", "expected a single number, got a value of type i32\\[8\\]"),
+    ("a[8] = 0  # <-", "index 8 is out of bounds"),
+    ("a[0, 0] = 0  # <-", "2 subscripts"),
+    ("a[x] = 0  # <-", "expected an integer"),
+    ("a[0] = missing  # <-", "'missing' is not defined"),
+    ("a[0] = u8(n) + 300  # <-", "300 is out of bounds for u8"),
+    ("a[0] = n // 0  # <-", "divides by zero"),
+    ("a[0] = 1 // 0  # <-", "ZeroDivisionError"),
+    ("a[0] = x << 1  # <-", "no << for f32 and int"),
+    ("a[0] = max(n, x)  # <-", "cast one"),
+    ("a[0] = n if n else x  # <-", "i32 on one path and f32 on another"),
+    ("a[0] = math.gamma(x)  # <-", "cannot call math.gamma"),
+    ("a[0] = abs(n, n)  # <-", "abs\\(\\) cannot be called like this"),
+    ("a[0] = a.sum()  # <-", "has no 'sum'"),
+    ("a[0] = np.random.randint(4)  # <-", "cannot call"),
+    ("TABLE[n] = 1  # <-", "constant"),
+    ("if n:\n    y = 1\na[0] = y  # <-", "'y' is not set on every path"),
+    ("for i in range(n):\n    y = i\na[0] = y  # <-", "'y' is set in a loop"),
+    ("s = i16(0)\nfor v in a:\n    s += v  # <-", "'s' is i16 on one path and i32 on another"),
+    ("b = a.copy()\nfor i in range(3):\n    a, b = b, a  # <-", "only single numbers"),
+    ("for i in tepal.parallel(8, factor=0):  # <-\n    pass", "factor must be"),
+    ("for i in tepal.parallel(8):  # <-\n    break", "cannot be left"),
+    ("for i in range(0, 8, 0):  # <-\n    pass", "cannot be 0"),
+    ("while True:  # <-\n    a[0] += 1", "never ends"),
+    ("f(a, n, x)  # <-", "recursive"),
+    ("other(a)  # <-", "expected a value of type i32\\[4\\], got a value of type i32\\[8\\]"),
+    ("if n:\n    return 1\nreturn 1, 2  # <-", "number of returned values must be 1"),
+    ("b = np.zeros((5000, 5000))  # <-", "limit for one memory"),
+    ("a[0] = " + " + ".join(["n"] * 900) + "  # <-", "nested too deeply"),
+]
+HEAD = (
+    "TABLE = np.arange(4)\n@kernel\ndef other(a: i32[4]): pass\n@kernel\ndef f(a: i32[8], n: i32, x: f32):\n"
+)
+
+FILES = [
+    *((HEAD + textwrap.indent(body, "    "), message) for body, message in BODIES),
+    ("@kernel\ndef f(n: i32):  # <-\n    if n:\n        return 1", "without returning a value"),
+    ("@kernel\ndef f(a):  # <-\n    pass", "'a' needs a type"),
+    ("@kernel\ndef f(a: str):  # <-\n    pass", "expected a type"),
+    ("@kernel\ndef f(a: i32[-1]):  # <-\n    pass", "whole numbers"),
+    ("@kernel\ndef f(a: tepal.i2000):  # <-\n    pass", "1 to 1024 bits"),
+    ("f = kernel(lambda: 0)  # <-", "not at hand"),
+    ("def f(:  # <-\n    pass", "invalid syntax"),
+    ("\nsize = {}['n']  # <-", "running this file raised KeyError"),
+    ("raise SystemExit(3)  # <-", "SystemExit"),
+]
+
+
+@pytest.mark.parametrize(("text", "message"), FILES, ids=[message for _, message in FILES])
+def test_the_error_names_the_line(write, text, message):
+    path = write(text)
+    with pytest.raises(tepal.TepalError, match=message) as caught:
+        tepal.run(path, top="f")
+    place = caught.value.place
+    assert place.file == str(path)
+    assert path.read_text().splitlines()[place.line - 1].endswith("# <-")
+
+
+def test_calls_that_multiply_meet_a_limit(write):
+    levels = "".join(f"def g{n + 1}(x): return g{n}(g{n}(x))\n" for n in range(30))
+    with pytest.raises(tepal.TepalError, match="copy of its callee"):
+        tepal.load(write(f"def g0(x): return x\n{levels}@kernel\ndef f(x: f32): return g30(x)"))
+
+
+def test_columns_count_characters(write):
+    with pytest.raises(tepal.TepalError) as caught:
+        tepal.load(write("@kernel\ndef f(é: i32):\n    return é + missing"))
+    assert (caught.value.place.line, caught.value.place.column) == (4, 16)
