@@ -84,11 +84,12 @@ def typical_gap(pairs: Any, iterations: Any) -> tuple[tuple[int, ...], tuple[int
             sources = sources.fix_val(isl.dim_type.out, at, isl.Val(str(value)))
         sources = sources.domain().project_out_all_params()
         if not sources.is_empty() and sources.is_bounded():
-            last = sources.lexmax().sample_point()
-            source = [
-                last.get_coordinate_val(isl.dim_type.set, at).to_python() for at in range(len(target.point))
-            ]
-            gaps.append((tuple(t - s for t, s in zip(target.point, source, strict=True)), target.trips))
+            gap = []
+            for at, value in enumerate(target.point):  # isl's `lexmax` fails on some sets with remainders
+                last = sources.dim_max_val(at)
+                sources = sources.fix_val(isl.dim_type.set, at, last)
+                gap.append(value - last.to_python())
+            gaps.append((tuple(gap), target.trips))
     return sorted(gaps)[1] if len(gaps) > 1 else None
 
 
