@@ -65,7 +65,9 @@ class _Scanner:
     def node(self, node: Any, builder: Builder) -> None:
         kind = node.get_type()
         if kind == isl.ast_node_type.block:
-            node.block_get_children().foreach(lambda child: self.node(child, builder))
+            children = node.block_get_children()
+            for at in range(children.n_ast_node()):  # `foreach` would swallow NotExpressible
+                self.node(children.get_at(at), builder)
         elif kind == isl.ast_node_type.for_:
             self._loop(node, builder)
         elif kind == isl.ast_node_type.if_:
