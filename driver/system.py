@@ -86,7 +86,7 @@ class System(Design):
             raise TepalError("Calyx comes only with the native interface")
         texts = {f"{interface.name}.h": header(interface)} if interface.regions else {}
         if testbench:
-            texts |= bench_files(self, self.connection.driver, data)
+            texts |= bench_files(self, self.connection.driver, self.data if data is None else data)
         with writing(Path(folder), texts) as extras:
             return super().write(folder, formats) + extras
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..ir.errors import TepalError
 from ..sim.algorithms import run_algorithms
-from ..sim.arrays import arguments, results, to_bits
+from ..sim.arrays import arguments, results, to_bits, words_of
 from ..sim.comparison import Output
 from .design import Design
 from .kernel import Data
@@ -88,7 +88,7 @@ def vectors(design: Design, data: Data = None) -> dict[str, Any]:
     if (given := kernel.sizes(inputs)) != (built := kernel.sizes()):
         raise TepalError(f"the design was built for the sizes {built}, but the data has {given}")
     reference = kernel.run(inputs)
-    words = {field.key: to_bits(inputs[field.key], field.type) for field in arguments(kernel.function)}
+    words = words_of(inputs, kernel.function)
     fields = [f for f in arguments(kernel.function) + results(kernel.function) if f.key in reference.outputs]
     if design.algorithms is None:
         right = {field.key: to_bits(reference.outputs[field.key], field.type) for field in fields}

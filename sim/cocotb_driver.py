@@ -90,10 +90,10 @@ class BanksDriver(Driver):
         await super()._load(contents)
 
     async def _unload(self, names: Collection[str]) -> dict[str, list[Word]]:
-        outside = {
-            name: [words[at] for words, at in self._places[name]] for name in self._places.keys() & names
-        }
-        return {**await super()._unload(names), **outside}
+        contents = await super()._unload(names)
+        for name in self._places.keys() & names:
+            contents[name] = [words[at] for words, at in self._places[name]]
+        return contents
 
 
 def _now() -> int:

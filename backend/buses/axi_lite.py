@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +9,8 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from ..design import Design
-from ..graph import tree
 from ..interface import BUS_BYTES, BUS_WIDTH, Interface, Region
-from ..rtl.parts import signature_of
+from ..rtl.parts import signature_of, union, update
 from ..rtl.top import Accelerator, Library
 from .address_map import ACKNOWLEDGE, CONTROL, IRQ_ENABLE, START
 
@@ -36,11 +33,11 @@ class _Access:
         """Whether this writes a 1 to that bit of the lowest byte."""
         return self.writing & self.strobes[0] & self.data[bit]
 
-    def part(self, region: Region) -> Value:
+    def part(self, region: Region) -> Any:
         """Which bus word of an element is addressed."""
         return self.address[_log(BUS_BYTES) : _log(region.stride)]
 
-    def index(self, region: Region) -> Value:
+    def index(self, region: Region) -> Any:
         return self.address[_log(region.stride) : _log(region.size)]
 
     def hits(self, region: Region) -> Value:
@@ -89,8 +86,8 @@ class AxiLite(wiring.Component):
         selected = Signal(len(regions), name="selected")
         module.d.sync += selected.eq(Cat(map(access.hits, regions)))
         targets = self._targets(module, access, selected)
-        refused = ~selected.any() | (selected & Cat(target.refuses for target in targets)).any()
-        late = Cat(target.late for target in targets).any()
+        refused = ~selected.any() | union(selected[at] & target.refuses for at, target in enumerate(targets))
+        late = union(target.late for target in targets)
         write = port("awvalid") & port("wvalid") & ~(port("arvalid") & access.writing)  # they take turns
         asked, taken = write | port("arvalid"), Mux(access.writing, port("bready"), port("rready"))
 
@@ -109,17 +106,13 @@ class AxiLite(wiring.Component):
             store.eq(merge & access.writing),
             respond.eq((check & refused) | (merge & ~access.writing) | store | (respond & ~taken)),
         ]
-        with module.If(idle):
-            module.d.sync += [access.data.eq(port("wdata")), access.strobes.eq(port("wstrb"))]
-            with module.If(asked):
-                module.d.sync += access.writing.eq(write)
-                module.d.sync += access.address.eq(Mux(write, port("awaddr"), port("araddr")))
-        with module.If(check):
-            module.d.sync += [port(name).eq(Mux(refused, _SLVERR, _OKAY)) for name in ("bresp", "rresp")]
-            module.d.sync += port("rdata").eq(0)
-        with module.If(waiting):
-            module.d.sync += access.element.eq(_union(target.value for target in targets))
-        self._merge(module, access, selected, merge)
+        address = Mux(write, port("awaddr"), port("araddr"))
+        update(module, idle & asked, (access.writing, write), (access.address, address))
+        update(module, idle, (access.data, port("wdata")), (access.strobes, port("wstrb")))
+        update(module, check, *((port(name), Mux(refused, _SLVERR, _OKAY)) for name in ("bresp", "rresp")))
+        fetched = Signal(len(access.element), name="fetched")
+        module.d.comb += fetched.eq(union(target.value for target in targets))
+        self._merge(module, access, selected, fetched, waiting, merge)
         module.d.comb += [
             *(port(name).eq(accept & access.writing) for name in ("awready", "wready")),
             port("arready").eq(accept & ~access.writing),
@@ -128,19 +121,21 @@ class AxiLite(wiring.Component):
         ]
         return module
 
-    def _merge(self, module: Module, access: _Access, selected: Signal, now: Value) -> None:
-        """Take the addressed word out of the element, and put the strobed bytes in."""
+    def _merge(
+        self, module: Module, access: _Access, selected: Signal, fetched: Value, waiting: Value, merge: Value
+    ) -> None:
+        """Hold the fetched element; then take the addressed word out of it, and put the strobed bytes in."""
         words = len(access.element) // BUS_WIDTH
         parts = (Mux(selected[at], access.part(region), 0) for at, region in enumerate(self._regions))
         part = Signal(words, name="part")  # one-hot
-        module.d.sync += part.eq(1 << _union(parts))
+        module.d.sync += part.eq(1 << union(parts))
         for at in range(words * BUS_BYTES):
             word, byte = divmod(at, BUS_BYTES)
-            with module.If(now & part[word] & access.strobes[byte]):
-                module.d.sync += access.element.word_select(at, 8).eq(access.data.word_select(byte, 8))
-        with module.If(now):
-            choices = (Mux(part[at], access.element.word_select(at, BUS_WIDTH), 0) for at in range(words))
-            module.d.sync += self._port("rdata").eq(_union(choices))
+            value = Mux(waiting, fetched.word_select(at, 8), access.data.word_select(byte, 8))
+            strobed = merge & part[word] & access.strobes[byte]
+            update(module, waiting | strobed, (access.element.word_select(at, 8), value))
+        choices = (Mux(part[at], access.element.word_select(at, BUS_WIDTH), 0) for at in range(words))
+        update(module, merge, (self._port("rdata"), union(choices)))
 
     def _targets(self, module: Module, access: _Access, selected: Signal) -> list[_Target]:
         core, enabled = self._core, Signal(name="irq_enable")
@@ -160,12 +155,12 @@ class AxiLite(wiring.Component):
             else:
                 register = enabled if region == IRQ_ENABLE else getattr(core, region.name)
                 if region.writable:
-                    module.d.sync += register.eq(Mux(store, access.element, register))
+                    update(module, store, (register, access.element))
                 refuses = Const(0) if region.writable else access.writing
                 targets.append(_Target(Mux(here, register, 0), Const(0), refuses))
         return targets
 
-    def _array(self, module: Module, access: _Access, region: Region, here: Value) -> _Target:
+    def _array(self, module: Module, access: _Access, region: Region, here: Any) -> _Target:
         def host(part: str) -> Signal:
             return getattr(self._core, f"{region.name}_{part}")
 
@@ -180,7 +175,3 @@ class AxiLite(wiring.Component):
 
 def _log(power_of_two: int) -> int:
     return power_of_two.bit_length() - 1
-
-
-def _union(values: Iterable[Value]) -> Value:
-    return tree(operator.or_, list(values))

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.fifo import SyncFIFO
 
 from ..design import Design
 from ..interface import Interface, StreamPort
 from ..names import Names
-from ..rtl.parts import rams_of, signature_of
+from ..rtl.parts import rams_of, signature_of, union, update
 from ..rtl.top import Accelerator, Library
 
 _SUFFIXES = ("_tdata", "_tvalid", "_tready", "_tlast")
@@ -34,6 +34,16 @@ def streamed(design: Design) -> Interface:
     return replace(core, arrays=(), streams=tuple(streams))
 
 
+@dataclass(frozen=True)
+class _Mover:
+    """The logic between a stream and a host port."""
+
+    port: StreamPort
+    active: Value  # high until the packet is over
+    enable: Value
+    address: Value  # 0 from the second cycle after its last access
+
+
 class AxiStream(wiring.Component):
     """After `start`, takes a packet from each input stream, runs the design, sends a packet on each output
     stream, and raises `done`. Scalars and results are plain ports, as in the design.
@@ -53,16 +63,23 @@ class AxiStream(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         module, core, interface = Module(), self._core, self._interface
         module.submodules.core = core
-        for port in interface.scalars:
-            held = getattr(core, port.name)
-            module.d.sync += held.eq(Mux(self.busy, held, getattr(self, port.name)))
+        update(
+            module, ~self.busy, *((getattr(core, p.name), getattr(self, p.name)) for p in interface.scalars)
+        )
         module.d.comb += [getattr(self, port.name).eq(getattr(core, port.name)) for port in interface.results]
 
         accepted = self.start & ~self.busy
         loading, sending = Signal(name="loading"), Signal(name="sending")
-        inputs = Cat(self._receive(module, port, accepted) for port in interface.streams if not port.output)
-        outputs = Cat(self._send(module, port, core.done) for port in interface.streams if port.output)
-        loaded, sent = loading & ~inputs.any(), sending & ~outputs.any()
+        inputs = [self._receive(module, port, accepted) for port in interface.streams if not port.output]
+        outputs = [self._send(module, port, core.done) for port in interface.streams if port.output]
+        for name in self._latencies:
+            movers = [mover for mover in inputs + outputs if mover.port.name == name]
+            module.d.comb += [
+                getattr(core, f"{name}_en").eq(union(mover.enable for mover in movers)),
+                getattr(core, f"{name}_addr").eq(union(mover.address for mover in movers)),
+            ]
+        loaded = loading & ~union(mover.active for mover in inputs)
+        sent = sending & ~union(mover.active for mover in outputs)
         module.d.sync += [
             loading.eq(accepted | (loading & ~loaded)),
             core.start.eq(loaded),
@@ -78,27 +95,23 @@ class AxiStream(wiring.Component):
     def _host(self, port: StreamPort, *parts: str) -> list[Signal]:
         return [getattr(self._core, f"{port.name}_{part}") for part in parts]
 
-    def _receive(self, module: Module, port: StreamPort, begin: Value) -> Value:
-        """Loads a packet after `begin`. Gives a bit that is high until that is over."""
+    def _receive(self, module: Module, port: StreamPort, begin: Value) -> _Mover:
+        """Loads a packet after `begin`."""
         data, valid, ready, last = self._signals(port)
-        enable, write, address, word = self._host(port, "en", "we", "addr", "wdata")
         count = Signal(range(port.words + 1), name=f"{port.name}_received")
-        with module.If(ready):
-            module.d.comb += [enable.eq(valid), write.eq(1), address.eq(count)]
-            with module.If(valid):
-                module.d.sync += [count.eq(count + 1), ready.eq(~last & (count != port.words - 1))]
-        with module.Else():
-            module.d.sync += [count.eq(0), ready.eq(begin)]
-        module.d.comb += word.eq(data)
-        return ready
+        ends = valid & (last | (count == port.words - 1))
+        module.d.sync += [count.eq(Mux(ready, count + valid, 0)), ready.eq(begin | (ready & ~ends))]
+        write, word = self._host(port, "we", "wdata")
+        module.d.comb += [write.eq(ready), word.eq(data)]
+        return _Mover(port, ready, ready & valid, count)
 
-    def _send(self, module: Module, port: StreamPort, begin: Value) -> Value:
-        """Sends a packet after `begin`. Gives a bit that is high until that is over.
+    def _send(self, module: Module, port: StreamPort, begin: Value) -> _Mover:
+        """Sends a packet after `begin`.
 
         A read cannot be held up, so one is made only when the queue has room for it and all those before it.
         """
         data, valid, ready, last = self._signals(port)
-        enable, address, word, arrives = self._host(port, "en", "addr", "rdata", "rvalid")
+        word, arrives = self._host(port, "rdata", "rvalid")
         latency = self._latencies[port.name]
         queue = module.submodules[f"queue_{port.name}"] = SyncFIFO(width=port.width, depth=latency + 2)
         reading, active = (Signal(name=f"{port.name}_{part}") for part in ("reading", "sending"))
@@ -115,12 +128,11 @@ class AxiStream(wiring.Component):
             valid.eq(queue.r_rdy),
             last.eq(sent == port.words - 1),
         ]
-        module.d.sync += room.eq(room + gives - asks)
-        with module.If(asks):
-            module.d.comb += [enable.eq(1), address.eq(asked)]
-            module.d.sync += [asked.eq(asked + 1), reading.eq(asked != port.words - 1)]
-        with module.If(gives):
-            module.d.sync += [sent.eq(sent + 1), active.eq(~last)]
-        with module.If(begin):
-            module.d.sync += [asked.eq(0), sent.eq(0), reading.eq(1), active.eq(1)]
-        return active
+        module.d.sync += [
+            room.eq(room + gives - asks),
+            asked.eq(Mux(reading, asked + asks, 0)),
+            sent.eq(Mux(active, sent + gives, 0)),
+            reading.eq(begin | (reading & ~(asks & (asked == port.words - 1)))),
+            active.eq(begin | (active & ~(gives & last))),
+        ]
+        return _Mover(port, active, asks, asked)

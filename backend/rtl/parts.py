@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any
@@ -102,6 +103,16 @@ def delayed(module: Module, value: Any, cycles: int) -> Any:
         module.d.sync += register.eq(value)
         value = register
     return value
+
+
+def union(values: Iterable[Value]) -> Value:
+    """The bitwise OR of any number of values."""
+    return tree(operator.or_, list(values) or [Const(0)])
+
+
+def update(module: Module, enable: Value, *changes: tuple[Any, Value]) -> None:
+    """Give each register its new value, at the edges at which `enable` is high."""
+    module.d.sync += [register.eq(Mux(enable, value, register)) for register, value in changes]
 
 
 def select(cases: Sequence[tuple[Value, Value]]) -> Value:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -10,11 +9,11 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from ..design import Design, Host
-from ..graph import Kind, Unit, tree
+from ..graph import Kind, Unit
 from ..interface import Interface, Ram
 from ..storage import Bank, Register, read_latency
 from .datapath import Datapath, Use, shape_of
-from .parts import RamModule, UnitModule, delayed, rams_of, select, signature_of
+from .parts import RamModule, UnitModule, delayed, rams_of, select, signature_of, union
 from .sequencer import Sequencer
 
 # Given a name for the kind of part, a key that is equal for equal parts, and a way to make one, gives
@@ -92,7 +91,7 @@ class Accelerator(wiring.Component):
         stages = [stage for host in hosts for n, stage in host.schedule.stages.items() if n.kind is Kind.LOAD]
         recent = Signal(max([1, *stages]), name="recent_accesses")
         waiting, begin = Signal(name="waiting"), Signal(name="launch")
-        accessed = Cat(getattr(self, f"{host.port.name}_en") for host in hosts).any() & ~self.busy
+        accessed = union(getattr(self, f"{host.port.name}_en") for host in hosts) & ~self.busy
         module.d.comb += begin.eq((accepted | waiting) & ~accessed & ~recent.any())
         module.d.sync += [recent.eq(Cat(accessed, recent)), waiting.eq((accepted | waiting) & ~begin)]
         return begin
@@ -133,5 +132,5 @@ def _connect(module: Module, ports: dict[str, Signal], slots: dict[int, list[Use
         if stores := [use for use in uses if use.node.kind is Kind.STORE]:
             module.d.comb += [
                 ports[f"wdata{slot}"].eq(select([(use.active, use.operands[1]) for use in stores])),
-                ports[f"we{slot}"].eq(tree(operator.or_, [use.operands[2] & use.active for use in stores])),
+                ports[f"we{slot}"].eq(union(use.operands[2] & use.active for use in stores)),
             ]

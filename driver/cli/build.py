@@ -42,6 +42,6 @@ def command(
 ) -> None:
     """Compile FILE, and write the hardware and report.json."""
     design = connect(Design.of(kernel, data), interface)
-    written = [str(path) for path in design.write(folder, emit, testbench=testbench, data=data)]
+    written = [str(path) for path in design.write(folder, emit, testbench=testbench)]
     text = f"{design.report}\n\nwrote {', '.join(written)}"
     output.answer(as_json, design.report.as_dict() | {"files": written}, text)

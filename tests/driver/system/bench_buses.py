@@ -5,7 +5,7 @@ from itertools import count
 
 import cocotb
 from bench_common import FIRST, INTERFACE, RUNS, begin, call, check
-from cocotb.triggers import ClockCycles, RisingEdge
+from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge
 
 from tepal import AxiLiteDriver, AxiStreamDriver, BanksDriver
 
@@ -113,7 +113,8 @@ async def stream_calls(dut):
         cocotb.start_soon(holds_until_ready(dut, f"{port.prefix}_t", "data", "last"))
     for run in RUNS * 3:
         await call(driver, run)
-    assert all(end.empty() and end.idle() for end in [*driver.sources.values(), *driver.sinks.values()])
+    assert all(source.idle() for source in driver.sources.values())
+    assert all(sink.empty() for sink in driver.sinks.values())
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
@@ -133,6 +134,21 @@ async def stream_rate_and_framing(dut):
     await ClockCycles(dut.clk, 60)
     sink.pause = False
     assert (await sink.recv()).tdata == [7, 8, *words[2:]]
+
+
+@cocotb.test(timeout_time=1, timeout_unit="ms")
+async def stream_reset_at_every_cycle(dut):
+    driver = await begin(dut, AxiStreamDriver)
+    length = await call(driver, FIRST)
+    for at in range(1, length):
+        assert await driver.run(FIRST["scalars"], max_cycles=at) is None
+        dut.rst.value = 1
+        await FallingEdge(dut.clk)
+        dut.rst.value = 0
+        for end in [*driver.sources.values(), *driver.sinks.values()]:
+            end.clear()
+        await FallingEdge(dut.clk)
+        assert await call(driver, FIRST) == length
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")

@@ -28,7 +28,7 @@ def system(kernels):
 
 @pytest.fixture
 def bench(tool, tmp_path, monkeypatch):
-    """Runs cocotb tests on Icarus. They get the interface, and what the reference made of each of `inputs`."""
+    """Runs cocotb tests on Icarus. They get the interface, and the reference's run on each of `inputs`."""
     tool("iverilog")
     monkeypatch.syspath_prepend(HERE)
 
@@ -78,5 +78,6 @@ def inputs():
             {"keys": [1, 0, 5, 1, 2, 2], "cells": range(70, 6, -1), "by": -7},
         ],
         "rounds": [{"x": [1, 2, 3], "seed": 5, "odd": 1}, {"x": [7, -8, 9], "seed": 3, "odd": 0}],
+        "lookup": [{"x": [4, 0, 2]}, {"x": [1, 3, 3]}],
         "wild": [{"where": [4, 0, 2], "target": [7, 1, 23, 5, 15], "other": [1, 2, 3, 4, 5], "by": 2}],
     }

@@ -128,3 +128,17 @@ func.func @wild(%where: memref<3xi8>, %target: memref<5xi8>, %other: memref<5xi8
   }
   return %r : i8
 }
+
+memref.global "private" constant @primes : memref<5xi8> = dense<[2, 3, 5, 7, 11]>
+
+// What is read from a memory inside goes straight to an argument.
+func.func @lookup(%x: memref<3xi8>) {
+  %primes = memref.get_global @primes : memref<5xi8>
+  affine.for %i = 0 to 3 {
+    %v = affine.load %x[%i] : memref<3xi8>
+    %at = arith.index_cast %v : i8 to index
+    %p = memref.load %primes[%at] : memref<5xi8>
+    affine.store %p, %x[%i] : memref<3xi8>
+  }
+  return
+}

@@ -18,8 +18,9 @@ def test_calls_give_the_references_outputs_under_stalls(top, interface, system, 
     bench(system(top, interface), "bench_buses", [CALLS[interface]], inputs[top])
 
 
-def test_outside_banks_serve_a_pipeline_that_replays(system, inputs, bench):
-    bench(system("scatter", "banks"), "bench_buses", ["banks_calls"], inputs["scatter"])
+@pytest.mark.parametrize("top", ["scatter", "lookup"])
+def test_outside_banks_work_with_replay_and_with_memories_inside(top, system, inputs, bench):
+    bench(system(top, "banks"), "bench_buses", ["banks_calls"], inputs[top])
 
 
 def test_axi_lite_takes_any_bytes_and_refuses_what_is_not_there(system, bench):
@@ -34,6 +35,12 @@ def test_axi_lite_shows_a_run_and_interrupts_at_its_end(gemm, bench):
 
 def test_streams_run_at_full_rate_and_end_by_count_or_tlast(system, bench):
     bench(system("scatter", "axi-stream"), "bench_buses", ["stream_rate_and_framing"])
+
+
+def test_streams_recover_from_a_reset_at_any_cycle(system, inputs, bench):
+    bench(
+        system("histogram", "axi-stream"), "bench_buses", ["stream_reset_at_every_cycle"], inputs["histogram"]
+    )
 
 
 def test_only_what_is_written_or_returned_is_streamed_back(system):
