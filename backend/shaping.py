@@ -12,6 +12,7 @@ from xdsl.passes import ModulePass
 from ..ir import arith
 from ..passes.analysis.views import access_of
 from ..passes.emit import constant_of, functions_in
+from ..passes.normalise.check import normal_function
 from ..passes.shaping.interleaving import interleave_reductions
 from ..passes.shaping.lanes import choose_lanes
 from ..passes.shaping.ordering import order_loops
@@ -73,8 +74,7 @@ class OrderLoops(ModulePass):
     clock: float = 100.0
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions_in(op):
-            order_loops(function, self.factor, cycles_at(self.clock))
+        order_loops(normal_function(op, self), self.factor, cycles_at(self.clock))
 
 
 @dataclass(frozen=True)
@@ -87,8 +87,7 @@ class ChooseLanes(ModulePass):
     clock: float = 100.0
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions_in(op):
-            choose_lanes(function, self.factor, cycles_at(self.clock))
+        choose_lanes(normal_function(op, self), self.factor, cycles_at(self.clock))
 
 
 @dataclass(frozen=True)

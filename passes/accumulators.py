@@ -19,6 +19,7 @@ from .analysis.views import Access, Constraint, Counted, access_of, accesses_in,
 from .build import Builder
 from .copying import when
 from .emit import Emitter, replace
+from .normalise.check import normal_function
 from .promote_scalars import promote
 
 Word = tuple[SSAValue, tuple[Linear, ...]]
@@ -26,7 +27,7 @@ Word = tuple[SSAValue, tuple[Linear, ...]]
 
 @dataclass(frozen=True)
 class PromoteAccumulators(ModulePass):
-    """A word that a loop updates at a fixed address becomes a carried value. Takes the normal form.
+    """A word that a loop updates at a fixed address becomes a carried value.
 
     affine.store %zero, %c[%i]                        %sum = affine.for %k = 0 to 8 iter_args(%s = %zero) {
     affine.for %k = 0 to 8 {                            %t = arith.addi %s, %x
@@ -39,7 +40,7 @@ class PromoteAccumulators(ModulePass):
     name = "promote-accumulators"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        promote_accumulators(op)
+        promote_accumulators(normal_function(op, self))
 
 
 def promote_accumulators(root: Operation) -> bool:

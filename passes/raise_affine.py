@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..ir import affine, memref
-from .analysis.views import Loop, access_of, accesses_in, always_in_bounds, ancestors, body_of
+from .analysis.views import Loop, access_of, accesses_in, always_in_bounds, ancestors
 from .build import Builder
 from .copying import Copier
 from .effects import is_speculatable
 from .emit import functions_in
+from .normalise.check import normal_function
 from .simplify import simplify
 
 
@@ -52,30 +53,16 @@ class HoistInvariants(ModulePass):
     name = "hoist-invariants"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions_in(op):
-            for nest in [each for block in function.body.blocks for each in body_of(block) if each.regions]:
-                written = _written(nest)
-                for inner in list(nest.walk())[1:]:
-                    if is_speculatable(inner) and not inner.regions:
-                        place = _outermost_free_loop(inner, nest)
-                    else:
-                        place = nest if written is not None and _is_fixed_load(inner, nest, written) else None
-                    if place is not None:
-                        inner.detach()
-                        Rewriter.insert_op(inner, InsertPoint.before(place))
-
-
-def _written(nest: Operation) -> set[SSAValue] | None:
-    """The memories that `nest` writes; None if views or unknown ops make that uncertain."""
-    accesses = accesses_in(nest)
-    known = {access.op for access in accesses}
-    roots = memref.AllocOp | memref.AllocaOp | memref.GetGlobalOp | Block
-    plain = all(isinstance(access.memory.owner, roots) for access in accesses)
-    if plain and all(
-        op in known or not op.name.startswith(("memref.", "vector.", "func.")) for op in nest.walk()
-    ):
-        return {access.memory for access in accesses if access.writes}
-    return None
+        for nest in [each for each in normal_function(op, self).body.ops if each.regions]:
+            written = {access.memory for access in accesses_in(nest) if access.writes}
+            for inner in list(nest.walk())[1:]:
+                if is_speculatable(inner):
+                    place = _outermost_free_loop(inner, nest)
+                else:
+                    place = nest if _is_fixed_load(inner, nest, written) else None
+                if place is not None:
+                    inner.detach()
+                    Rewriter.insert_op(inner, InsertPoint.before(place))
 
 
 def _defined_outside(op: Operation, loop: Operation) -> bool:

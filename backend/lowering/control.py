@@ -45,18 +45,18 @@ class Sequencing:
         self.memories = memories
         self.period = period
         self._names = names
-        self._registers: dict[SSAValue, Register] = {}
+        self.registers: dict[SSAValue, Register] = {}
         self._searches: dict[Pipeline, Callable[[], float]] = {}
 
     def register(self, value: SSAValue) -> Register:
-        if value not in self._registers:
+        if value not in self.registers:
             span = span_of(value.type)
             known = Span(*interval(value)) if is_integer(value.type) and span.signed else span
-            self._registers[value] = self.new_register(f"{value.name_hint or 'value'}_held", known)
-        return self._registers[value]
+            self.registers[value] = self.new_register(f"{value.name_hint or 'value'}_held", known)
+        return self.registers[value]
 
     def wanted(self, value: SSAValue) -> Register | None:
-        return self._registers.get(value)
+        return self.registers.get(value)
 
     def new_register(self, name: str, span: Span = BIT) -> Register:
         return Register(self._names.take(name), span)
@@ -104,7 +104,14 @@ class Sequencing:
         search = Pipelining(loops, self)
         best = search.best()
         whole = Pipeline(
-            self._names.take(label("loop", op)), best.schedule, tuple(loops), best.limit, best.remarks
+            self._names.take(label("loop", op)),
+            best.schedule,
+            tuple(loops),
+            best.limit,
+            best.remarks,
+            lead=best.slots.lead,
+            tail=best.slots.tail,
+            replays=bool(best.ports.replayed),
         )
         self._searches[whole] = lambda: search.cycles(best)
         if len(loops) > 1 and (best.pace > 1 or best.slots.lead or best.slots.tail):
@@ -145,7 +152,7 @@ class Sequencing:
         if isinstance(loop, scf.WhileOp):
             before, after = loop.before_region.block, loop.after_region.block
             arguments = [self.register(argument) for argument in before.args]
-            self._registers |= zip(after.args, results, strict=True)
+            self.registers |= zip(after.args, results, strict=True)
             body = self.block(after, copying(arguments, yielded(after)))
             head = self.block(before, copying([again, *results], yielded(before)))
             return Repeat(head, again, body, loop), (copying(arguments, loop.operands),)
@@ -153,7 +160,7 @@ class Sequencing:
         assert isinstance(loop, Counted)
         block = loop.body.block
         counter, bounds = block.args[0], bounds_of(block.args[0])
-        self._registers |= zip(block.args[1:], results, strict=True)
+        self.registers |= zip(block.args[1:], results, strict=True)
 
         def go_to(position: Callable[[Dataflow], Node]) -> Finale:
             def finale(flow: Dataflow) -> None:

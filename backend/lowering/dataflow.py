@@ -119,11 +119,7 @@ class Dataflow:
 
     def _atom(self, atom: Atom, width: int | None) -> Node:
         if not isinstance(atom, Division):
-            if (
-                width is not None
-                and atom in self.values
-                and (narrow := self._low_bits(atom, width)) is not None
-            ):
+            if width is not None and (narrow := self._low_bits(atom, width)) is not None:
                 return narrow
             return self.value(atom).wrap(bit_width(atom.type), signed=True)
         if atom.divisor & (atom.divisor - 1) == 0 and (atom.remainder or width is not None):

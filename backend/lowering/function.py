@@ -54,4 +54,5 @@ def lower(module: ModuleOp, clock: float) -> Design:
         block, copying([scalars[p.name] for p in outputs], list(scalar_results.values()))
     )
     interface = Interface(Names().take(function.sym_name.data), inputs, outputs, tuple(h.port for h in hosts))
-    return Design(interface, clock, control, tuple(memories.arrays.values()), tuple(hosts), scalars)
+    arrays = tuple(memories.arrays.values())
+    return Design(interface, clock, control, arrays, tuple(hosts), scalars, sequencing.registers)

@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
+from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from ...ir import affine
+from ...ir import affine, memref
 from ...ir.errors import place_of
+from ...ir.types import is_array
 from .dependence import conflict_in
 from .linear import Bounds, Division, bounds_of, is_counter
 from .reduction import reductions_of
-from .views import Counted, counters_of, defined_in, holds_loop
+from .views import (
+    Counted,
+    access_of,
+    accesses_in,
+    ancestors,
+    children,
+    counters_of,
+    defined_in,
+    holds_loop,
+    is_root,
+)
 
 
 def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
@@ -25,14 +38,31 @@ def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
                 return (
                     f"{f'%{argument.name_hint}' if argument.name_hint else 'a carried value'} is a recurrence"
                 )
-    conflict = conflict_in(loop)
-    if conflict and (conflict.certain or any(map(holds_loop, loop.body.ops)) or isinstance(loop, Counted)):
+    conflict, needs_proof = (
+        conflict_in(loop),
+        isinstance(loop, Counted) or any(map(holds_loop, loop.body.ops)),
+    )
+    if needs_proof and not _is_plain(loop):
+        return "calls, views or other types hide what its iterations touch"
+    if conflict and (conflict.certain or needs_proof):
         lines = sorted(
             {place.line for access in (conflict.first, conflict.second) if (place := place_of(access.op))}
         )
         where = f"line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}"
         return f"iterations {'conflict' if conflict.certain else 'may conflict'} at {where}"
     return out_of_step(loop)
+
+
+def _is_plain(loop: Operation) -> bool:
+    """Whether its loads and stores are all it does to memory, and memories with different names are apart."""
+    *_, module = ancestors(loop)
+    if sum(isinstance(op, FuncOp) for op in children(module)) != 1:  # A caller may pass one memory twice.
+        return False
+    memories = {access.memory for access in accesses_in(loop)}
+    tables = [memory.owner.name_ for memory in memories if isinstance(memory.owner, memref.GetGlobalOp)]
+    hidden = any(any(is_array(v.type) for v in op.operands) and not access_of(op) for op in loop.walk())
+    indexed = all(counter.type == IndexType() for op in loop.walk() for counter in counters_of(op))
+    return all(map(is_root, memories)) and len(set(tables)) == len(tables) and indexed and not hidden
 
 
 def out_of_step(loop: Operation) -> str | None:

@@ -9,6 +9,7 @@ from math import gcd
 from typing import cast
 
 from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineConstraintKind, AffineMap
 
@@ -49,6 +50,14 @@ def walk(ops: Iterable[Operation]) -> Iterator[Operation]:
 def accesses_in(*ops: Operation) -> list[Access]:
     """In program order."""
     return [access for op in walk(ops) if (access := access_of(op))]
+
+
+def is_root(memory: SSAValue) -> bool:
+    """Whether `memory` is a whole memory: an argument, an allocation or a global."""
+    owner = memory.owner
+    if isinstance(owner, Operation):
+        return isinstance(owner, memref.AllocOp | memref.AllocaOp | memref.GetGlobalOp)
+    return isinstance(owner.parent_op(), FuncOp)
 
 
 def shape_of(memory: SSAValue) -> tuple[int, ...]:

@@ -7,15 +7,18 @@ from math import prod
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from ...ir.errors import TepalError
+from ...ir import memref, scf
+from ...ir.errors import TepalError, place_of
 from ...ir.functions import TENSOR_ADVICE
 from ...ir.limits import MAX_MEMORY_WORDS, MAX_NESTING
 from ...ir.types import element_type, is_float, is_integer, shape_of
+from ..analysis.views import is_root
+from ..build import INDEX
 from ..emit import kernel_of
-from .views import is_root
 
 _SCALAR_DIALECTS = ("arith.", "math.")
 _OPS = frozenset(
@@ -27,6 +30,7 @@ _OPS = frozenset(
         *(f"scf.{name}" for name in ("for", "while", "condition", "if", "index_switch", "yield")),
         *(f"memref.{name}" for name in ("load", "store", "alloc", "alloca", "get_global")),
         "func.return",
+        "ub.poison",
     }
 )
 
@@ -38,10 +42,32 @@ class CheckNormalForm(ModulePass):
     name = "check-normal-form"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = kernel_of(op)
-        for argument in function.args:
-            _check_value(argument, function)
-        _check_within(function, 0)
+        _check(kernel_of(op))
+
+
+def normal_function(module: ModuleOp, needed_by: ModulePass) -> FuncOp:
+    """The kernel, for a pass that relies on the normal form: on no two memrefs overlapping, for one."""
+    try:
+        function = _check(kernel_of(module))
+        tables = [op.name_ for op in function.walk() if isinstance(op, memref.GetGlobalOp)]
+        counted = [op for op in function.walk() if isinstance(op, scf.ForOp)]
+        place = place_of(function)
+        if len(set(tables)) == len(tables) and all(
+            op.lb.type == INDEX and not op.is_unsigned for op in counted
+        ):
+            return function
+    except TepalError as error:
+        place = error.place
+    raise TepalError(
+        f"{needed_by.name} takes the normal form; put `front` before it in the list of passes", place
+    )
+
+
+def _check(function: FuncOp) -> FuncOp:
+    for argument in function.args:
+        _check_value(argument, function)
+    _check_within(function, 0)
+    return function
 
 
 def _check_within(parent: Operation, depth: int) -> None:

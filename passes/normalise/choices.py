@@ -15,14 +15,14 @@ from xdsl.rewriter import InsertPoint
 from ...ir import arith, memref, ub
 from ...ir.errors import TepalError
 from ..analysis.linear import Linear
-from ..analysis.views import ancestors
+from ..analysis.views import ancestors, is_root
 from ..build import INDEX
 from ..carried import Bundle, bundles, send
 from ..dead_code import remove_dead_code
 from ..emit import Emitter, kernel_of, replace, substitute
 from ..promote_scalars import promote
 from .memories import hoisted
-from .views import Allocation, is_root, is_view, uncast
+from .views import Allocation, is_view, uncast
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,10 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from ...ir import affine, arith, memref, scf
 from ...ir.types import bit_width, signed
 from ..analysis.linear import interval
-from ..analysis.views import defined_in, yielded
+from ..analysis.views import defined_in, is_root, yielded
 from ..carried import bundles
 from ..effects import is_pure
 from ..emit import integer_of
-from .views import is_root
 
 # A 64-bit counter this far from the ends of its range cannot reach them in any run that finishes.
 FAR = 1 << 62

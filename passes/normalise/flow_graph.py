@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from xdsl.ir import Block
 
 from ...ir import cf
+from ..components import components
 
 
 def successors(block: Block) -> Sequence[Block]:
@@ -53,18 +54,13 @@ class Graph:
         for block in order:
             for successor in self.following(block):
                 sources[successor].append(block)
-        # Kosaraju's algorithm.
         self.nodes: dict[Block, Node] = {}
-        seen: set[Block] = set()
-        for block in reversed(order):
-            if members := post_order([block], sources.__getitem__, seen):
-                inside = set(members)
-                arriving = Counter(
-                    each for each in members for source in sources[each] if source not in inside
-                )
-                is_loop = len(members) > 1 or block in sources[block]
-                node = Node(tuple(members), tuple(arriving) or (block,), is_loop, arriving.total())
-                self.nodes |= dict.fromkeys(members, node)
+        for members in components({block: sources[block] for block in reversed(order)}):
+            inside, block = set(members), members[0]
+            arriving = Counter(each for each in members for source in sources[each] if source not in inside)
+            is_loop = len(members) > 1 or block in sources[block]
+            node = Node(tuple(members), tuple(arriving) or (block,), is_loop, arriving.total())
+            self.nodes |= dict.fromkeys(members, node)
 
     def following(self, block: Block) -> list[Block]:
         return [successor for successor in successors(block) if successor in self._inner]

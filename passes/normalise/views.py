@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IntegerAttr, MemRefType, ModuleOp
-from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
@@ -19,7 +19,7 @@ from ...ir.limits import MAX_NESTING
 from ...ir.syntax import join_mixed
 from ...ir.types import element_type
 from ..analysis.linear import Linear
-from ..analysis.views import access_of, shape_of
+from ..analysis.views import access_of, is_root, shape_of
 from ..build import INDEX
 from ..dead_code import remove_dead_code
 from ..emit import Emitter, kernel_of, refresh_signature, replace, retype, substitute
@@ -75,13 +75,6 @@ def uncast(value: SSAValue) -> SSAValue:
     while isinstance(value.owner, Cast):
         value = value.owner.source
     return value
-
-
-def is_root(memory: SSAValue) -> bool:
-    owner = memory.owner
-    if isinstance(owner, Operation):
-        return isinstance(owner, Allocation | memref.GetGlobalOp)
-    return isinstance(owner.parent_op(), FuncOp)
 
 
 def is_view(op: object) -> bool:

@@ -1,0 +1,69 @@
+"""Linear forms and graph components, against brute force."""
+
+from itertools import product
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tepal.frontend.mlir import parse
+from tepal.ir import affine
+from tepal.passes.analysis.linear import Division, Linear
+from tepal.passes.components import components
+
+STEPS = st.tuples(st.sampled_from("+*/%ij"), st.integers(-5, 9))
+RANGES = st.builds(
+    lambda start, trips, step: range(start, start + trips * step, step),
+    st.integers(-6, 6),
+    st.integers(1, 5),
+    st.integers(1, 4),
+)
+
+
+def evaluate(form, values):
+    def atom_value(atom):
+        if not isinstance(atom, Division):
+            return values[atom]
+        return divmod(evaluate(atom.dividend, values), atom.divisor)[atom.remainder]
+
+    return form.offset + sum(by * atom_value(atom) for atom, by in form.terms.items())
+
+
+def compute(steps, i, j):
+    value = i
+    for kind, k in steps:
+        divisor = abs(k) + 1
+        value = {
+            "+": value + k,
+            "*": value * k,
+            "/": value // divisor,
+            "%": value % divisor,
+            "i": value + i * k,
+            "j": value + j * k,
+        }[kind]
+    return value
+
+
+@given(RANGES, RANGES, st.lists(STEPS, max_size=5))
+def test_a_simplified_form_has_the_same_values_and_stays_in_its_interval(outer, inner, steps):
+    loops = "".join(
+        f"affine.for %v{n} = {r.start} to {r.stop} step {r.step} {{" for n, r in enumerate((outer, inner))
+    )
+    module = parse(f"func.func @f() {{ {loops} }} }}\n return }}", "kernel.mlir")
+    counters = [op.body.block.args[0] for op in module.walk() if isinstance(op, affine.ForOp)]
+    form = compute(steps, *map(Linear.of, counters))
+    low, high = form.interval()
+    for point in product(outer, inner):
+        assert (
+            low <= evaluate(form, dict(zip(counters, point, strict=True))) == compute(steps, *point) <= high
+        )
+
+
+@given(st.lists(st.lists(st.integers(0, 7), max_size=3), min_size=8, max_size=8))
+def test_components_are_the_cycles_and_follow_what_they_need(needs):
+    reach = [{item} for item in range(8)]
+    for _ in range(8):
+        reach = [own.union(*(reach[other] for other in needs[item])) for item, own in enumerate(reach)]
+    place = {item: at for at, part in enumerate(components(dict(enumerate(needs)))) for item in part}
+    for a, b in product(range(8), repeat=2):
+        assert (place[a] == place[b]) == (a in reach[b] and b in reach[a])
+        assert b not in reach[a] or place[b] <= place[a]
