@@ -30,7 +30,7 @@ def argument(b: Builder, memory: SSAValue, type: ArrayType) -> Array:
     return Array(type.element, memory, tuple(size(at) if n is None else n for at, n in enumerate(type.shape)))
 
 
-def as_array(b: Builder, value: Value, name: str = "table") -> Array:
+def as_array(b: Builder, value: Value) -> Array:
     """A NumPy array, or nested lists or tuples of constants, is a table."""
     if isinstance(value, Array):
         return value
@@ -41,6 +41,7 @@ def as_array(b: Builder, value: Value, name: str = "table") -> Array:
         raise b.error(f"a table holds integers of up to 64 bits, floats or booleans, not {data.dtype.name}")
     span = (int(data.min()), int(data.max())) if element.kind is Kind.INTEGER and data.size else None
     stored = _narrowest(*span) if span and not isinstance(value, np.ndarray) else element
+    name = b.names.get(id(value), "table")
     if id(value) not in b.tables:
         b.tables[id(value)] = value, _global(b, name, data, stored)
     table = b.tables[id(value)][1]
@@ -87,6 +88,7 @@ def each_element(b: Builder, shape: Sequence[int | Number]) -> Iterator[tuple[Nu
         yield ()
         return
     body, size = Block(arg_types=[INT.ir]), cast(b, shape[0], INT)
+    give_name(body.args[0], "element")
     b.insert(scf.ForOp(b.literal(0, INT.ir), size.value, b.literal(1, INT.ir), [], Region(body)))
     with b.inside(body):
         with each_element(b, shape[1:]) as inner:

@@ -33,7 +33,12 @@ def common_type(values: Sequence[Value]) -> Type | Unusable:
     a, b = map(scalar_type, values)
     if a is None or b is None:
         return Unusable("would have to be chosen at run time, and only single numbers can be")
-    return join(a, b) or Unusable(f"is {a} on one path and {b} on another; cast one to the other's type")
+    if (type := join(a, b)) is None:
+        return Unusable(f"is {a} on one path and {b} on another; cast one to the other's type")
+    for value in values:
+        if isinstance(value, int) and type.kind is Kind.INTEGER and not type.holds(value, value):
+            return Unusable(f"is {value} on one path, which is out of bounds for the {type} of another")
+    return type
 
 
 @dataclass(frozen=True)

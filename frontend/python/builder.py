@@ -48,6 +48,7 @@ class Builder:
     def __init__(self, block: Block, place: Place) -> None:
         self.block, self.place, self.facts = block, place, Facts()
         self.tables: dict[int, tuple[object, memref.GlobalOp]] = {}  # by the identity of the Python object
+        self.names: dict[int, str] = {}  # of the outer scopes' objects, likewise
         self.called: list[object] = []  # the source of each call that was translated
         self._depth = 0
 

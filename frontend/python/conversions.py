@@ -21,6 +21,11 @@ def type_of(b: Builder, value: Value) -> Type:
     return type
 
 
+def constant_of(number: Number) -> int | None:
+    is_fixed = number.type.kind is not Kind.FLOAT and isinstance(number.value.owner, arith.ConstantOp)
+    return int(str(number.form.min_val())) if is_fixed else None
+
+
 def cast(b: Builder, value: Value, to: Type) -> Number:
     """Integers wrap; floats that become integers lose their fraction and saturate."""
     source = type_of(b, value)
@@ -28,6 +33,8 @@ def cast(b: Builder, value: Value, to: Type) -> Number:
         return _constant(b, value, to)
     if source == to:
         return value
+    if (constant := constant_of(value)) is not None:
+        return _constant(b, constant, to)
     if value.twin and value.twin.type == to:
         return value.twin
     if to.kind is Kind.BOOL:

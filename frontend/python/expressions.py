@@ -87,7 +87,7 @@ class Expressions(ABC):
             case ast.Attribute(base, name):
                 return self._attribute(self.value(base), name)
             case ast.Subscript(base, subscript):
-                return self._item(self.value(base), self.value(subscript), base)
+                return self._item(self.value(base), self.value(subscript))
             case ast.Call(callee, arguments, keywords) if all(each.arg for each in keywords):
                 function, given = self.value(callee), list(map(self.value, arguments))
                 named = {str(each.arg): self.value(each.value) for each in keywords}
@@ -112,6 +112,7 @@ class Expressions(ABC):
             value = self.variables.get(name, Unusable("is read before it is set"))
         else:
             value = self._outer.get(name, Unusable("is not defined"))
+            self.b.names.setdefault(id(value), name)
         if isinstance(value, Unusable):
             raise self.b.error(f"'{name}' {value.reason}")
         return value
@@ -155,14 +156,13 @@ class Expressions(ABC):
             raise self.b.error(f"in a kernel, {describe(base)} has no '{name}'")
         return fold(self.b, getattr, base, name)
 
-    def _item(self, base: Value, subscript: Value, node: ast.expr) -> Value:
+    def _item(self, base: Value, subscript: Value) -> Value:
         if is_constant(subscript) and not isinstance(base, Array | Number):
             return fold(self.b, operator.getitem, base, subscript)
-        return arrays.read(self.b, self.part(base, subscript, node))
+        return arrays.read(self.b, self.part(base, subscript))
 
-    def part(self, base: Value, subscript: Value, node: ast.expr) -> Array:
-        """What `subscript` picks from `base`, the value of `node`."""
-        array = arrays.as_array(self.b, base, node.id if isinstance(node, ast.Name) else "table")
+    def part(self, base: Value, subscript: Value) -> Array:
+        array = arrays.as_array(self.b, base)
         return arrays.select(self.b, array, subscript if isinstance(subscript, tuple) else [subscript])
 
     def _call(self, callee: Value, name: str, given: list[Value], named: Variables) -> Value:
@@ -170,7 +170,7 @@ class Expressions(ABC):
 
         def bind(function: Callable[..., Value], *first: Value) -> inspect.BoundArguments:
             try:
-                return inspect.signature(function).bind(*first, *given, **named)
+                return inspect.signature(function, follow_wrapped=False).bind(*first, *given, **named)
             except TypeError as error:
                 raise b.error(f"in a kernel, {name}() cannot be called like this: {error}") from None
 

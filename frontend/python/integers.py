@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from ...ir import arith, math
 from . import ranges
 from .builder import Builder
-from .conversions import cast, require_within, resize
+from .conversions import cast, constant_of, require_within, resize
 from .ranges import Form
 from .types import INT, Kind, Type, signed
 from .values import Number
@@ -18,11 +18,6 @@ from .values import Number
 Rule = Callable[[Builder, Number, Number], Number]
 
 MODEST = 1 << 24  # index arithmetic stays well within this
-
-
-def constant_of(number: Number) -> int | None:
-    is_fixed = isinstance(number.value.owner, arith.ConstantOp)
-    return int(str(number.form.min_val())) if is_fixed else None
 
 
 def _exact(b: Builder, kind: type[Operation], x: Number, y: Number, form: Form) -> Number:

@@ -56,12 +56,13 @@ class Carried:
                 carried.slots[name] = _Slot.of(b, type, value)
         return carried
 
-    def widened(self, b: Builder, start: Variables, end: Variables) -> Carried:
+    def widened(self, b: Builder, before: Variables, start: Variables, end: Variables) -> Carried:
         """So that it also holds what an iteration leaves."""
         wider = Carried({}, dict(self.lost))
         results = [name for name in end if name.startswith(RESULT) and name not in self.lost]
         for name in dict.fromkeys([*self.slots, *results]):
-            if isinstance(type := common_type([start.get(name, BLANK), end[name]]), Unusable):
+            first, later = (common_type([each.get(name, BLANK), end[name]]) for each in (before, start))
+            if isinstance(type := first if isinstance(first, Unusable) else later, Unusable):
                 wider.lost[name] = type
             else:
                 was_natural = name not in self.slots or self.slots[name].is_natural
@@ -111,7 +112,7 @@ class Loop:
     def _iterate(self, carried: Carried, given: Variables, body: Callable[[Variables], Variables]) -> Carried:
         start = self.variables | given
         end = body(dict(start))
-        if (wider := carried.widened(self.b, start, end)) == carried:
+        if (wider := carried.widened(self.b, self.variables, start, end)) == carried:
             self.b.insert(scf.YieldOp(*carried.send(self.b, end)))
         return wider
 

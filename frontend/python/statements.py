@@ -145,7 +145,7 @@ class Call(Expressions):
                 self._declared[name] = type
                 self._assign(target, self.value(value))
             case ast.AugAssign(ast.Subscript(base, subscript), op, value):
-                part = self.part(self.value(base), self.value(subscript), base)
+                part = self.part(self.value(base), self.value(subscript))
                 arrays.write(b, part, binary(b, op.__class__, arrays.read(b, part), self.value(value)))
             case ast.AugAssign(ast.Name() as target, op, value):
                 if isinstance(old := self.value(target), np.ndarray):
@@ -180,7 +180,7 @@ class Call(Expressions):
                 self.variables[name] = value
             case ast.Subscript(base, subscript):
                 with b.at(self.source.place(target)):
-                    arrays.write(b, self.part(self.value(base), self.value(subscript), base), value)
+                    arrays.write(b, self.part(self.value(base), self.value(subscript)), value)
             case ast.Tuple(targets) | ast.List(targets):
                 if isinstance(value, Array) and value.shape[:1] == (len(targets),):
                     value = [arrays.read(b, arrays.select(b, value, [at])) for at in range(len(targets))]

@@ -110,8 +110,8 @@ def _integer(width: int, is_signed: bool) -> Type:
 
 
 def signed(width: int) -> Type:
-    """The two's complement integers of `width` bits."""
-    return _integer(width, is_signed=True)
+    """The two's complement integers of `width` bits. As in MLIR, `i1` is the boolean."""
+    return boolean if width == 1 else _integer(width, is_signed=True)
 
 
 def unsigned(width: int) -> Type:

@@ -86,10 +86,11 @@ BODIES = {
         return total, count, mean
         """,
     "a name is used again for another type": """
-        x = a[0]
+        x, y = a[0], -1
         for i in range(3):
             x = f32(a[i]) / 4
-            a[i] = x
+            y = u8(a[i]) // u8(i8(-100))
+            a[i] = x + y
         i = 5
         for i in range(n):
             pass
