@@ -1,0 +1,66 @@
+"""The long run: `python -m tests.differential run 0 5000`."""
+
+import gc
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from . import trial
+from .campaign import Campaign, shrunk
+from .case import Case
+from .generator import generate
+
+BATCH = 50
+
+
+@click.group(help=__doc__)
+@click.pass_context
+def main(context):
+    os.environ["TEPAL_CACHE"] = context.with_resource(TemporaryDirectory())
+    gc.set_threshold(200_000)  # collecting as often as usual takes a good part of the time
+
+
+@main.command()
+@click.argument("first", type=int)
+@click.argument("end", type=int)
+@click.option("--verilog", default=40, help="Seeds in each hundred that also run as Verilog.")
+@click.option("--calyx", default=5, help="Seeds in each hundred that also run through Calyx.")
+@click.option("--out", type=Path, default="build/differential", help="Where failing cases go.")
+def run(first, end, out, **shares):
+    """Try the seeds from FIRST up to END. Each line of counts says where a later run can go on."""
+    campaign = Campaign()
+
+    def backends_of(case):
+        return [name for name, share in shares.items() if case.seed * share % 100 < share]
+
+    for start in range(first, end, BATCH):
+        seeds, known = range(start, min(start + BATCH, end)), len(campaign.faults)
+        campaign.run([generate(seed) for seed in seeds], backends_of)
+        for case, fault in campaign.faults[known:]:
+            out.mkdir(parents=True, exist_ok=True)
+            (path := out / f"{case.seed}.mlir").write_text(str(case))
+            click.echo(f"{path}: {fault}")
+        done = ", ".join(f"{name} {campaign.counts[name]}" for name in ("kernels", *shares))
+        click.echo(f"up to seed {seeds.stop}: {done}, faults {len(campaign.faults)}")
+    for name, count in campaign.counts.most_common():
+        click.echo(f"{count:7} {name}")
+    raise SystemExit(bool(campaign.faults))
+
+
+@main.command()
+@click.argument("files", type=click.Path(exists=True, path_type=Path), nargs=-1)
+def shrink(files):
+    """Replace each failing case by the smallest found that fails alike."""
+    for path in files:
+        campaign = Campaign()
+        campaign.run([Case.read(path)], lambda _: list(trial.BACKENDS))
+        for case, fault in campaign.faults:
+            path.write_text(str(shrunk(case, fault)))
+            click.echo(f"{path}: {fault}\n{path.read_text()}")
+        if not campaign.faults:
+            click.echo(f"{path}: no fault")
+
+
+main()

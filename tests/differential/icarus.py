@@ -1,0 +1,72 @@
+"""Running a design through its ports under a bench in Verilog, which starts far sooner than cocotb."""
+
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tepal.sim.host import ports
+
+TOOLS = ("iverilog", "vvp")
+
+
+def simulate(verilog, interface, runs, max_cycles):
+    """The outputs' bit patterns for each run's inputs, with None for X. A run that hangs has no outputs."""
+    with TemporaryDirectory() as folder:
+        Path(folder, "all.v").write_text(verilog + _bench(interface, runs, max_cycles))
+        for command in (["iverilog", "-g2012", "-s", "bench", "all.v"], ["vvp", "-n", "a.out"]):
+            done = subprocess.run(
+                command, cwd=folder, text=True, stdout=subprocess.PIPE, check=True, timeout=300
+            )
+    seen = [{} for _ in runs]
+    for run, key, word in (line.split()[1:] for line in done.stdout.splitlines() if line.startswith("word ")):
+        seen[int(run)].setdefault(key, []).append(None if set(word) & set("xXzZ") else int(word, 16))
+    return seen
+
+
+def _bench(interface, runs, max_cycles):
+    inputs, outputs = ports(interface)
+    pins = ", ".join(f".{name}({name})" for name in ("clk", *inputs, *outputs))
+    lines = [
+        "module bench;",
+        "reg clk = 0; always #1 clk = ~clk;",
+        "integer run, at;",
+        *(f"reg [{width - 1}:0] {name} = {int(name == 'rst')};" for name, width in inputs.items()),
+        *(f"wire [{width - 1}:0] {name};" for name, width in outputs.items()),
+        f"{interface.name} under_test({pins});",
+        *(
+            f"always @(posedge clk) if ({port.name}_rvalid) {_show(key, f'{port.name}_rdata')}"
+            for port in interface.arrays
+            for key in port.keys
+        ),
+        "initial begin repeat (2) @(negedge clk); rst = 0;",
+    ]
+    for number, words in enumerate(runs):
+        lines += [
+            f"run = {number};",
+            *_sweep(interface, words),
+            *(f"{port.name} = {port.width}'d{words[port.key][0]};" for port in interface.scalars),
+            "start = 1; @(negedge clk) start = 0;",
+            f"for (at = 0; done !== 1; at = at + 1) @(negedge clk) if (at > {max_cycles}) $finish;",
+            *(_show(port.key, port.name) for port in interface.results),
+            *_sweep(interface, None),
+        ]
+    return "\n".join([*lines, "$finish; end endmodule\n"])
+
+
+def _show(key, signal):
+    return f'$display("word %0d {key} %h", run, {signal});'
+
+
+def _sweep(interface, words):
+    """Writes `words` to all the arrays at once, or without them reads the arrays."""
+    lines = ["fork"]
+    for port in interface.arrays:
+        name = port.name
+        lines.append(f"begin {name}_en = 1; {name}_we = {int(bool(words))}; {name}_addr = 0;")
+        step = f"@(negedge clk) {name}_addr = {name}_addr + 1;"
+        if words:
+            lines += [f"{name}_wdata = {port.width}'d{word}; {step}" for word in words[port.keys[0]]]
+        else:
+            lines.append(f"repeat ({port.words}) {step}")
+        lines.append(f"{name}_en = 0; repeat ({port.latency + 1}) @(negedge clk); end")
+    return [*lines, "join"]

@@ -1,0 +1,44 @@
+"""A quick, fixed share of the long run, and every case that once failed."""
+
+from pathlib import Path
+
+import pytest
+
+from . import icarus, llvm
+from .campaign import Campaign
+from .case import Case
+from .generator import generate
+
+CASES = sorted(Path(__file__).with_name("cases").glob("*.mlir"))
+
+
+@pytest.fixture(autouse=True)
+def programs(tool):
+    for name in (*llvm.TOOLS, *icarus.TOOLS):
+        tool(name)
+
+
+def counts_of(cases, backends_of):
+    campaign = Campaign()
+    campaign.run(cases, backends_of)
+    assert not campaign.faults, "\n".join(f"{fault}\n{case}" for case, fault in campaign.faults)
+    return campaign.counts
+
+
+def test_every_pass_and_the_verilog_agree_with_llvm():
+    counts = counts_of([generate(seed) for seed in range(80)], lambda case: ["verilog"] * (case.seed % 2))
+    reached = {"lanes", "banks", "bank switches", "reordered loops", "flattened nests", "forwarding"}
+    assert reached <= set(counts)
+
+
+def test_calyx_agrees_with_llvm(tool):
+    tool("calyx")
+    assert counts_of([generate(seed) for seed in range(80, 90)], lambda _: ["calyx"])["calyx"] == 10
+
+
+def test_the_cases_that_once_failed_pass():
+    assert counts_of([Case.read(path) for path in CASES], lambda _: ["verilog"])["verilog"] == len(CASES)
+
+
+def test_a_seed_always_gives_the_same_case():
+    assert generate(7) == generate(7) != generate(8)

@@ -1,0 +1,125 @@
+"""One case through the compiler, checked at every stage."""
+
+import signal
+import traceback
+from contextlib import contextmanager
+
+from tepal.backend import rtl
+from tepal.backend.calyx import program
+from tepal.backend.lowering import lower
+from tepal.backend.summary import summarise
+from tepal.driver import pipeline
+from tepal.frontend.checks import verify
+from tepal.ir.context import make_context
+from tepal.ir.functions import clone
+from tepal.ir.printing import to_text
+from tepal.sim import calyx, calyx_data
+from tepal.sim.reference import execute
+from tepal.sim.verification import cycle_estimates
+
+from . import icarus
+from .case import MAX_STEPS, RUNS, Fault
+
+MAX_SECONDS = 10  # of processor time, for one stage
+
+
+@contextmanager
+def stage(name):
+    """Whatever goes wrong inside is a Fault of the stage `name`."""
+
+    def give_up(*_):
+        raise Fault(name, "too slow")
+
+    signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS)
+    try:
+        yield
+    except Fault:
+        raise
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__)[-1].name
+        raise Fault(name, f"{type(error).__name__} in {where}", str(error)[:600]) from error
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def check_llvm(case, compiled):
+    for run, inputs in enumerate(case.inputs):
+        case.expect("llvm", run, case.bits(compiled(inputs)))
+
+
+def _passes(case):
+    return [*pipeline.front(None, {}), *pipeline.back(case.factor, case.clock)]
+
+
+def unchecked(case):
+    """The IR after all the passes."""
+    with stage("passes"):
+        pipeline.run(module := clone(case.module), _passes(case))
+    return module
+
+
+def check_passes(case):
+    """Verifies and runs the IR after each pass that changes it. Gives the last, and (pass, text) for each."""
+    module, context, texts = clone(case.module), make_context(), []
+    before = _outline(module)
+    for each in _passes(case):
+        with stage(each.name):
+            each.apply(context, module)
+            if before == (before := _outline(module)):
+                continue
+            if (text := to_text(module)) in (earlier for _, earlier in texts):
+                continue
+            verify(module)
+            texts.append((each.name, text))
+            _check_run(case, module, each.name, 0)
+    with stage("passes"):
+        for run in range(1, RUNS):
+            _check_run(case, module, "passes", run)
+    return module, texts
+
+
+def _check_run(case, module, name, run):
+    case.expect(name, run, case.bits(execute(module, case.inputs[run], max_steps=20 * MAX_STEPS).outputs))
+
+
+def _outline(module):
+    """Differs if the module has changed, and is far quicker to get than its text."""
+    return [(op, *op.operands, *op.properties.values(), *op.attributes.values()) for op in module.walk()]
+
+
+def schedule(case, module):
+    with stage("lowering"):
+        return lower(module, case.clock)
+
+
+def check_verilog(case, design):
+    with stage("verilog"):
+        seen = icarus.simulate(rtl.verilog(design), design.interface, case.words, _cycle_limit(case, design))
+    for run, got in enumerate(seen):
+        case.expect("verilog", run, got)
+
+
+def check_calyx(case, design):
+    with stage("calyx"):
+        written = program(design)
+        circuit = calyx.circuit(written)
+        banks = calyx_data.split(written.memories, case.words[0])
+        (got,) = icarus.simulate(circuit.verilog(), circuit.interface, [banks], _cycle_limit(case, design))
+    case.expect("calyx", 0, got and calyx_data.join(written.memories, got))
+
+
+def _cycle_limit(case, design):
+    return max(cycle_estimates(summarise(design), reference)[1] for reference in case.references)
+
+
+BACKENDS = {"verilog": check_verilog, "calyx": check_calyx}
+
+
+def check(case, backends):
+    """Raises the first Fault. Gives the IR's texts, for `mlir-opt` to judge, and any design."""
+    module, texts = check_passes(case)
+    design = schedule(case, module) if backends else None
+    for name in backends:
+        BACKENDS[name](case, design)
+    return texts, design
