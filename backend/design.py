@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from .graph import Kind, Unit
 from .interface import ArrayPort, Interface
@@ -27,6 +27,13 @@ class Pipeline:
     loops: tuple[Operation, ...] = ()  # outermost first
     limit: str = ""  # what keeps the initiation interval above 1
     remarks: tuple[str, ...] = ()
+    lead: bool = False  # whether each run of the innermost loop has an extra iteration before it
+    tail: bool = False  # and after it
+    replays: bool = False  # whether iterations are run again after a conflict in memory
+
+    def cycles(self, iterations: int) -> int:
+        """The length of a run."""
+        return (iterations - 1) * self.schedule.interval + self.schedule.latency + 1
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,7 @@ class Design:
     arrays: tuple[Array, ...]
     hosts: tuple[Host, ...]
     scalars: Mapping[str, Register]  # by the name of the argument's or result's port
+    registers: Mapping[SSAValue, Register]  # the values that are held between pipelines
 
     @property
     def period(self) -> float:

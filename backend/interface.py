@@ -143,14 +143,16 @@ class MemoryPort(Elements):
             yield from (wire.under(bank.name)._replace(output=not wire.output) for wire in bank.ram.wires())
 
     def places(self) -> list[tuple[int, int]]:
-        """The bank and the address of each element, in row-major order."""
-        places = [(0, 0)]
-        for size, factor in zip(self.shape, self.factors, strict=True):
-            rows = -(-size // factor)
-            places = [
-                (b * factor + n % factor, at * rows + n // factor) for b, at in places for n in range(size)
-            ]
-        return places
+        return places(self.shape, self.factors)
+
+
+def places(shape: tuple[int, ...], factors: tuple[int, ...]) -> list[tuple[int, int]]:
+    """The bank and the address of each element of an array, in row-major order."""
+    found = [(0, 0)]
+    for size, factor in zip(shape, factors, strict=True):
+        rows = -(-size // factor)
+        found = [(b * factor + n % factor, at * rows + n // factor) for b, at in found for n in range(size)]
+    return found
 
 
 @dataclass(frozen=True)

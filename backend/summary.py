@@ -52,7 +52,7 @@ def summarise(design: Design) -> Summary:
     return Summary(tuple(loops), tuple(arrays), {unit.name: count for unit, count in design.units.items()})
 
 
-def _lanes(loop: Operation) -> int:
+def lanes_of(loop: Operation) -> int:
     return marks.number(loop, marks.LANES) or 1
 
 
@@ -61,14 +61,14 @@ def _variables(loops: Sequence[Operation]) -> str:
         (counters[0].name_hint or "for") if (counters := counters_of(loop)) else "while" for loop in loops
     ]
     return ", ".join(
-        name + f" x{_lanes(loop)}" * (_lanes(loop) > 1) for name, loop in zip(names, loops, strict=True)
+        name + f" x{lanes_of(loop)}" * (lanes_of(loop) > 1) for name, loop in zip(names, loops, strict=True)
     )
 
 
 def _pipelined(pipeline: Pipeline) -> LoopSummary:
     loops, schedule = pipeline.loops, pipeline.schedule
     notes = dict.fromkeys(note for note in (*map(marks.note_of, loops), *pipeline.remarks) if note)
-    lanes = prod(map(_lanes, [*ancestors(loops[0]), *loops]))
+    lanes = prod(map(lanes_of, [*ancestors(loops[0]), *loops]))
     return LoopSummary(
         max(filter(None, map(place_of, loops)), default=None),
         _variables(loops),
@@ -81,4 +81,6 @@ def _pipelined(pipeline: Pipeline) -> LoopSummary:
 
 
 def _sequential(loop: Operation) -> LoopSummary:
-    return LoopSummary(place_of(loop), _variables([loop]), _lanes(loop), None, None, "", marks.note_of(loop))
+    return LoopSummary(
+        place_of(loop), _variables([loop]), lanes_of(loop), None, None, "", marks.note_of(loop)
+    )

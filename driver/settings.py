@@ -18,6 +18,25 @@ from ..ir.limits import MAX_BANKS, MAX_LANES
 
 MAX_SETTINGS_BYTES = 1 << 20
 CLOCK_RANGE = (1, 2000)  # MHz
+MAX_POINTS = 4096  # of one exploration
+TABLES = ("nests", "loops", "banks")  # the settings that have a value for each loop or array
+
+Keys = tuple[str, ...]
+Read = Callable[[yaml.Node], Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Space:
+    """What `explore` tries: a list of choices for any of the settings, and the chip to choose for."""
+
+    factors: tuple[int, ...] = ()
+    clocks: tuple[float, ...] = ()
+    nests: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    loops: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    banks: Mapping[str, tuple[tuple[int, ...], ...]] = field(default_factory=dict)
+    points: int = 64  # the most that are compiled; a larger space is searched
+    fit: str | None = None
+    device: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,24 +50,34 @@ class Settings:
     nests: Mapping[str, int] = field(default_factory=dict)
     loops: Mapping[str, int] = field(default_factory=dict)
     banks: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
-    # Where each setting was written, by its keys: ("factor",) or ("loops", "i").
-    places: Mapping[tuple[str, ...], Place] = field(default_factory=dict, compare=False, repr=False)
+    explore: Space = field(default_factory=Space)
+    # Where each setting was written, by its keys: ("factor",) or ("explore", "loops", "i").
+    places: Mapping[Keys, Place] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        factors = {("factor",): self.factor}
-        factors |= {(key, name): n for key in ("nests", "loops") for name, n in getattr(self, key).items()}
-        for keys, factor in factors.items():
+        for keys, factor in (*self._each("factor"), *self._each("nests"), *self._each("loops")):
             if not (isinstance(factor, int) and 1 <= factor <= MAX_LANES):
                 raise self.error(f"expected a factor from 1 to {MAX_LANES}, got {factor!r}", *keys)
-        if not CLOCK_RANGE[0] <= self.clock <= CLOCK_RANGE[1]:
-            raise self.error(
-                "expected a clock from {} to {} MHz, got {:g}".format(*CLOCK_RANGE, self.clock), "clock"
-            )
-        for name, banks in self.banks.items():
+        for keys, clock in self._each("clock"):
+            if not CLOCK_RANGE[0] <= clock <= CLOCK_RANGE[1]:
+                message = "expected a clock from {} to {} MHz, got {:g}".format(*CLOCK_RANGE, clock)
+                raise self.error(message, *keys)
+        for keys, banks in self._each("banks"):
             if min(banks, default=1) < 1 or prod(banks) > MAX_BANKS:
-                raise self.error(
-                    f"expected from 1 to {MAX_BANKS} banks in all, got {list(banks)}", "banks", name
-                )
+                raise self.error(f"expected from 1 to {MAX_BANKS} banks in all, got {list(banks)}", *keys)
+        if not 1 <= self.explore.points <= MAX_POINTS:
+            message = f"expected from 1 to {MAX_POINTS} points, got {self.explore.points}"
+            raise self.error(message, "explore", "points")
+
+    def _each(self, key: str) -> Iterator[tuple[Keys, Any]]:
+        """Every value that is given for a setting, here or as a choice to explore."""
+        if key in TABLES:
+            yield from (((key, name), value) for name, value in getattr(self, key).items())
+            for name, choices in getattr(self.explore, key).items():
+                yield from ((("explore", key, name), choice) for choice in choices)
+        else:
+            yield (key,), getattr(self, key)
+            yield from ((("explore", f"{key}s"), choice) for choice in getattr(self.explore, f"{key}s"))
 
     @staticmethod
     def of(config: Settings | str | PathLike[str] | None) -> Settings:
@@ -62,6 +91,23 @@ class Settings:
         changes = {key: value for key, value in changes.items() if value is not None}
         places = {keys: place for keys, place in self.places.items() if keys[0] not in changes}
         return replace(self, places=places, **changes)
+
+    def exploring(self, **changes: Any) -> Settings:
+        """As `override`, for the settings under `explore`."""
+        changes = {key: value for key, value in changes.items() if value is not None}
+        gone = {("explore", key) for key in changes}
+        places = {keys: place for keys, place in self.places.items() if keys[:2] not in gone}
+        return replace(self, places=places, explore=replace(self.explore, **changes))
+
+    def as_dict(self) -> dict[str, Any]:
+        """The settings that shape the hardware, but for those that are empty."""
+        given = {key: getattr(self, key) for key in ("top", "factor", "clock", "sizes", *TABLES)}
+        return {
+            key: dict(value) if isinstance(value, Mapping) else value for key, value in given.items() if value
+        }
+
+    def as_yaml(self) -> str:
+        return yaml.safe_dump(self.as_dict(), sort_keys=False, allow_unicode=True)
 
     def error(self, message: str, *keys: str) -> TepalError:
         return TepalError(message, self.places.get(keys))
@@ -81,24 +127,44 @@ class _Reader:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.places: dict[tuple[str, ...], Place] = {}
-        self.schema: dict[str, Callable[[yaml.Node], Any]] = {
-            "top": lambda node: self.scalar(node, ".+", "a function's name").removeprefix("@"),
-            "factor": self.integer,
-            "clock": lambda node: float(self.scalar(node, r"\d+\.?\d*([eE][+-]?\d+)?", "a number, in MHz")),
-            "sizes": lambda node: self.table("sizes", node, self.integers),
-            "nests": lambda node: self.table("nests", node, self.integer),
-            "loops": lambda node: self.table("loops", node, self.integer),
-            "banks": lambda node: self.table("banks", node, self.integers),
-        }
+        self.places: dict[Keys, Place] = {}
 
     def settings(self) -> Settings:
+        schema: dict[str, Read] = {
+            "top": lambda node: self.scalar(node, ".+", "a function's name").removeprefix("@"),
+            "factor": self.integer,
+            "clock": self.clock,
+            "sizes": self.table(self.integers, "sizes"),
+            "nests": self.table(self.integer, "nests"),
+            "loops": self.table(self.integer, "loops"),
+            "banks": self.table(self.integers, "banks"),
+            "explore": self.space,
+        }
+        return Settings(**self.section(self.document(), schema), places=self.places)
+
+    def space(self, node: yaml.Node) -> Space:
+        factors = self.choices(self.integer)
+        schema: dict[str, Read] = {
+            "factors": factors,
+            "clocks": self.choices(self.clock),
+            "nests": self.table(factors, "explore", "nests"),
+            "loops": self.table(factors, "explore", "loops"),
+            "banks": self.table(self.choices(self.integers), "explore", "banks"),
+            "points": self.integer,
+            "fit": lambda node: self.scalar(
+                node, ".+", "a part or limits, as `ecp5-25k` or `dsp=48,lut=20000`"
+            ),
+            "device": lambda node: self.scalar(node, ".+", "a family's name").lower(),
+        }
+        return Space(**self.section(node, schema, "explore"))
+
+    def section(self, node: yaml.Node | None, schema: Mapping[str, Read], *parents: str) -> dict[str, Any]:
         values = {}
-        for key, node in self.entries(self.document(), str.lower):
-            if key not in self.schema:
-                raise TepalError(unknown("setting", key, self.schema), self.places[key,])
-            values[key] = self.schema[key](node)
-        return Settings(**values, places=self.places)
+        for key, value in self.entries(node, str.lower, *parents):
+            if key not in schema:
+                raise TepalError(unknown("setting", key, schema), self.places[(*parents, key)])
+            values[key] = schema[key](value)
+        return values
 
     def document(self) -> yaml.Node | None:
         try:
@@ -144,8 +210,16 @@ class _Reader:
             self.places[keys] = place
             yield keys[-1], value
 
-    def table(self, key: str, node: yaml.Node, read: Callable[[yaml.Node], Any]) -> dict[str, Any]:
-        return {name: read(value) for name, value in self.entries(node, _label, key)}
+    def table(self, read: Read, *parents: str) -> Read:
+        return lambda node: {name: read(value) for name, value in self.entries(node, _label, *parents)}
+
+    def choices(self, read: Read) -> Read:
+        def each(node: yaml.Node) -> tuple[Any, ...]:
+            if not _items(node):
+                raise TepalError("expected at least one choice", self.place(node.start_mark))
+            return tuple(map(read, _items(node)))
+
+        return each
 
     def scalar(self, node: yaml.Node, pattern: str, expected: str) -> str:
         if not (isinstance(node, yaml.ScalarNode) and re.fullmatch(pattern, node.value.strip())):
@@ -156,7 +230,15 @@ class _Reader:
         return int(self.scalar(node, r"\+?\d{1,18}", "a whole number"))
 
     def integers(self, node: yaml.Node) -> tuple[int, ...]:
-        return tuple(map(self.integer, node.value if isinstance(node, yaml.SequenceNode) else [node]))
+        return tuple(map(self.integer, _items(node)))
+
+    def clock(self, node: yaml.Node) -> float:
+        return float(self.scalar(node, r"\d+\.?\d*([eE][+-]?\d+)?", "a number, in MHz"))
+
+
+def _items(node: yaml.Node) -> list[yaml.Node]:
+    """A list of one may be written without its brackets."""
+    return node.value if isinstance(node, yaml.SequenceNode) else [node]
 
 
 def _label(text: str) -> str:

@@ -11,7 +11,7 @@ from types import FrameType
 
 import click
 
-COMMANDS = ("opt", "run", "build", "sim", "synth")
+COMMANDS = ("opt", "run", "build", "sim", "synth", "explore")
 
 
 class _Commands(click.Group):

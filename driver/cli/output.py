@@ -51,7 +51,7 @@ def excerpt(place: Place) -> list[str]:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(unit: str = "cycles") -> Iterator[Progress]:
     """A bar that clears itself, on a terminal; elsewhere nothing."""
     if not sys.stderr.isatty():
         yield quiet
@@ -69,6 +69,6 @@ def progress_bar() -> Iterator[Progress]:
 
         def show(stage: str, done: int, total: int) -> None:
             bar.tasks[0].total = total or None
-            bar.update(task, description=stage, completed=done, count=f"{done:,} cycles" if total else "")
+            bar.update(task, description=stage, completed=done, count=f"{done:,} {unit}" if total else "")
 
         yield show

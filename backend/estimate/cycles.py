@@ -1,0 +1,157 @@
+"""The exact cycles of a run, without simulating the hardware.
+
+Control that has a formula and leaves nothing for later control to read is counted from its bounds. The rest
+is followed as the sequencer would, running of each pipeline only what the length of the run depends on.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from ..design import Branch, Control, Design, Pipeline, Repeat, Series, walk
+from ..graph import Kind, Node, reachable, wrapped
+from ..interface import places
+from ..problem import EXITS
+from ..storage import Bank, Register
+from .machine import Effort, Exhausted, Machine, State
+from .trips import Formula, NoFormula
+
+K, V = TypeVar("K"), TypeVar("V")
+
+# The flat bit patterns of the arguments, keyed "arg0" and so on.
+Words = Mapping[str, Sequence[int]]
+
+_VISIT = 20  # the effort of entering a piece of control
+
+
+@dataclass(frozen=True)
+class Cycles:
+    total: int  # from `start` to `done`
+    pipelines: Mapping[str, int]  # the part of them in which each pipeline runs, by its name
+    from_data: bool  # whether the inputs had a say
+
+
+def cycles(design: Design, inputs: Callable[[], Words], effort: int) -> Cycles | None:
+    """None if counting would take more than `effort` evaluations of a node. `inputs` is called if needed."""
+    run = _Run(design, inputs, Effort(effort))
+    try:
+        run.follow(design.control)
+    except Exhausted:
+        return None
+    shares = {pipeline.name: run.spent[pipeline] for pipeline in design.pipelines}
+    return Cycles(1 + run.spent.total(), shares, "words" in vars(run))
+
+
+class _Lazy(dict[K, V]):
+    def __init__(self, first: Callable[[K], V]) -> None:
+        self._first = first
+
+    def __missing__(self, key: K) -> V:
+        return self.setdefault(key, self._first(key))
+
+
+class _Run:
+    def __init__(self, design: Design, inputs: Callable[[], Words], effort: Effort) -> None:
+        self.spent: Counter[Pipeline | None] = Counter()  # None stands for the sequencer's tests
+        self._design, self._inputs, self._effort = design, inputs, effort
+        self._needed = _needed(design)
+        self._state = State(_Lazy(self._register), _Lazy(self._bank))
+        self._arrays = _Lazy(self._array)
+        self._machines = _Lazy(self._machine)
+        self._formulas = _Lazy(self._formula)
+
+    @cached_property
+    def words(self) -> Words:
+        return self._inputs()
+
+    def follow(self, control: Control) -> None:
+        registers = self._state.registers
+        self._effort.spend(_VISIT)
+        if isinstance(control, Pipeline | Repeat) and (formula := self._formulas[control]):
+            values = {value: registers[self._design.registers[value]] for value in formula.reads}
+            self.spent.update(formula.cycles(values, self._effort))
+            return
+        match control:
+            case Pipeline():
+                self.spent[control] += control.cycles(self._machines[control].run(self._effort))
+            case Series(steps):
+                for step in steps:
+                    self.follow(step)
+            case Branch(condition, then, otherwise):
+                self.spent[None] += 1
+                self.follow(then if registers[condition] else otherwise)
+            case Repeat(head, condition, body):
+                while True:
+                    self.follow(head)
+                    self.spent[None] += 1
+                    if not registers[condition]:
+                        return
+                    self.follow(body)
+
+    def _formula(self, control: Pipeline | Repeat) -> Formula | None:
+        held = self._design.registers
+        if isinstance(control, Repeat):  # Its other registers are of no use once it is over.
+            stores = (node.parameter for node in _effects(control) if node.kind is Kind.STORE)
+            left = [*stores, *map(held.get, control.loop.results)]
+        else:
+            left = [node.parameter for node in _effects(control)]
+        with suppress(NoFormula):
+            formula = Formula(control)
+            if self._needed.isdisjoint(left) and self._needed.issuperset(map(held.get, formula.reads)):
+                inside = {node.parameter for node in _effects(control)}
+                return formula if inside.isdisjoint(map(held.get, formula.reads)) else None
+        return None
+
+    def _machine(self, pipeline: Pipeline) -> Machine:
+        wanted = [n for n in _effects(pipeline) if n.kind is Kind.OUTPUT or n.parameter in self._needed]
+        return Machine(pipeline.schedule.problem, wanted, self._state)
+
+    def _register(self, register: Register) -> int:
+        for port in self._design.interface.scalars:
+            if self._design.scalars[port.name] is register:
+                return wrapped(self.words[port.key][0], register.span.width, register.span.signed)
+        return 0
+
+    def _bank(self, bank: Bank) -> list[int]:
+        return self._arrays[bank.array][bank]
+
+    def _array(self, name: str) -> dict[Bank, list[int]]:
+        """Each bank has a word at every address, since loads run whether they are needed or not."""
+        array = next(array for array in self._design.arrays if array.name == name)
+        size = 1 << array.banks[0].address_width
+        self._effort.spend(size * len(array.banks))
+        banks = [[*bank.contents, *[0] * (size - len(bank.contents))] for bank in array.banks]
+        for host in self._design.hosts:
+            if host.array is array and host.port.is_argument:
+                given = self.words[host.port.keys[0]]
+                for (bank, at), word in zip(places(array.shape, array.factors), given, strict=True):
+                    banks[bank][at] = word
+        return dict(zip(array.banks, banks, strict=True))
+
+
+def _effects(control: Control) -> Iterator[Node]:
+    for part in walk(control):
+        if isinstance(part, Pipeline):
+            yield from (node for node in part.schedule.nodes if node.kind in (Kind.STORE, *EXITS))
+
+
+def _needed(design: Design) -> set[Hashable]:
+    """The registers and banks that the length of a run depends on."""
+    writers: dict[Hashable, list[Node]] = {}
+    for node in _effects(design.control):
+        writers.setdefault(node.parameter, []).append(node)
+    needed: set[Hashable] = set()
+    fresh: Iterable[Hashable] = {
+        "done",
+        *(part.condition for part in walk(design.control) if isinstance(part, Branch | Repeat)),
+    }
+    while fresh:
+        needed.update(fresh)
+        cone = reachable(node for written in fresh for node in writers.get(written, ()))
+        fresh = {node.parameter for node in cone if node.kind in (Kind.READ, Kind.LOAD)} - needed
+    return needed

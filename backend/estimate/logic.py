@@ -1,0 +1,102 @@
+"""What a schedule's logic is made of, in pieces that each family has a price for."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from enum import Enum, auto
+from itertools import pairwise
+
+from ..graph import Kind, Node
+from .bits import WIRING, Bits
+
+_SHIFT_REGISTER = range(3, 33)  # the lengths of a delay line that one Xilinx LUT takes the place of
+
+
+class Piece(Enum):
+    """Each is counted in bits."""
+
+    ADDER = auto()  # with two operands that vary
+    INCREMENT = auto()  # with one
+    COMPARISON = auto()
+    EQUALITY = auto()
+    GATE = auto()
+    SELECT = auto()  # between two values that vary
+    MASK = auto()  # between a value and a constant
+    SHIFTER = auto()  # for each bit of the amount
+    TABLE = auto()  # for each 16 entries
+    SHARING = auto()  # for each user but the first of a port, a unit or a register
+    BANK_SELECT = auto()  # for each block but the first that a word may come from
+    REGISTER = auto()
+    DELAY = auto()  # a register in a line that is long enough to be a shift register
+    DELAY_LINE = auto()  # such a line
+    PRODUCT = auto()  # going in and out of a DSP block, which may take registers and adders in with it
+    CONTROL = auto()  # a pipeline or a host port
+
+
+Tally = Counter[Piece]
+
+
+def _split(both: Piece, one: Piece, a: int, b: int, live: int) -> dict[Piece, int]:
+    return {both: (a & b).bit_count(), one: (live & ~(a & b)).bit_count()}
+
+
+def _carry_chain(node: Node, live: int, a: int, b: int) -> dict[Piece, int]:
+    first = (a & b or a | b) & -(a & b or a | b)
+    return _split(Piece.ADDER, Piece.INCREMENT, a, b, ((1 << live.bit_length()) - 1) & -first)
+
+
+def _shifter(node: Node, live: int, a: int, b: int) -> dict[Piece, int]:
+    return {Piece.SHIFTER: live.bit_count() * (b.bit_count() if a else 1)}
+
+
+# From a node, its live bits and those of its operands. Wiring takes no area.
+_AREAS: dict[Kind, Callable[..., dict[Piece, int]]] = {
+    Kind.ADD: _carry_chain,
+    Kind.SUB: _carry_chain,
+    Kind.LT: lambda _, live, a, b: {Piece.COMPARISON: (a | b).bit_count()},
+    Kind.EQ: lambda _, live, a, b: {Piece.EQUALITY: a.bit_count() + b.bit_count()},
+    **dict.fromkeys((Kind.AND, Kind.OR, Kind.XOR), lambda _, live, a, b: {Piece.GATE: (a & b).bit_count()}),
+    Kind.MUX: lambda _, live, bit, a, b: _split(Piece.SELECT, Piece.MASK, a, b, live & (a | b)),
+    Kind.SHL: _shifter,
+    Kind.SHR: _shifter,
+    Kind.TABLE: lambda node, live, a: {Piece.TABLE: live.bit_count() * -(-len(node.parameter) // 16)},
+    Kind.MUL: lambda _, live, a, b: {Piece.PRODUCT: live.bit_count() + a.bit_count() + b.bit_count()},
+}
+
+
+def tally(bits: Bits) -> Tally:
+    """The logic and the delay lines, without the units and banks that the schedule uses."""
+    total: Tally = Counter()
+    for node in bits.schedule.nodes:
+        if (live := bits.live(node)) and node.kind not in (*WIRING, Kind.CONST):
+            if node.kind in _AREAS:
+                total.update(_AREAS[node.kind](node, live, *bits.operands(node)))
+            total.update(_delay_line(bits.read[node], plain=node.width > 1))
+    return total
+
+
+def products(bits: Bits) -> list[tuple[int, int, int]]:
+    """The widths of each multiplication that is left: of its wider operand, its other one and its result."""
+    found = []
+    for node in bits.schedule.nodes:
+        if node.kind is Kind.MUL and (live := bits.live(node)):
+            a, b = sorted(min(operand.width, live.bit_length()) for operand in node.operands)
+            found.append((b, a, live.bit_length()))
+    return found
+
+
+def _delay_line(read: dict[int, int], plain: bool) -> Tally:
+    """A line runs from one place where a bit is read to the next. It is `plain` if nothing clears it."""
+    total: Tally = Counter()
+    places = sorted({0, *read}, reverse=True)
+    passing = 0
+    for end, start in pairwise(places):
+        passing |= read[end]
+        length, width = end - start, passing.bit_count()
+        if plain and length >= _SHIFT_REGISTER.start:
+            total[Piece.DELAY] += width * length
+            total[Piece.DELAY_LINE] += width * -(-length // _SHIFT_REGISTER[-1])
+        else:
+            total[Piece.REGISTER] += width * length
+    return total

@@ -1,0 +1,85 @@
+"""The cells that a bank becomes. The choice follows the costs of Yosys's `memory_libmap`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import accumulate
+from operator import and_, or_
+
+from ..interface import Ram
+from ..storage import pieces, read_latency
+from .logic import Piece, Tally
+
+_MUX_COST, _PORT_COST = 0.5, 2  # of a multiplexer's bit, and of a read port that is not also a write port
+_BYTE = 9  # the bits of a block RAM that share a write enable
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A memory primitive. Each of its `widths` has half the depth of the one before."""
+
+    depth: int
+    widths: tuple[int, ...]
+    cost: int
+    shared: int = 0  # ports that read and write
+    writing: int = 0
+    reading: int = 0
+    blocks: int = 0  # of 18 Kb; none for a memory made of LUTs
+    luts: int = 0
+    scaling: int = 0  # the part of the cost that is only paid for the bits in use
+
+
+@dataclass(frozen=True)
+class Mapped:
+    cost: float
+    blocks: int
+    luts: int
+    logic: Tally
+
+
+def mapped(ram: Ram, cells: Sequence[Cell], rom_cost: float) -> Iterator[Mapped]:
+    """Each of the memories that `ram` is made of."""
+    depths, reads = pieces(max(ram.depth, 2)), len(ram.reading)
+    for start, depth in zip(accumulate(depths, initial=0), depths, strict=False):
+        words = [*ram.contents[start : start + depth], *[0] * (len(ram.contents) < start + depth)]
+        width = ram.width if ram.writing else (reduce(or_, words) ^ reduce(and_, words)).bit_count()
+        if reads and width:
+            options = [option for cell in cells for option in _options(ram, depth, width, cell)]
+            yield min(_in_logic(ram, depth, width, rom_cost), *options, key=lambda option: option.cost)
+    late = (read_latency(ram.depth) - 1) * len(depths)
+    joining = {Piece.REGISTER: late, Piece.BANK_SELECT: len(depths) - 1}
+    yield Mapped(0, 0, 0, Counter({piece: count * reads * ram.width for piece, count in joining.items()}))
+
+
+def _in_logic(ram: Ram, depth: int, width: int, rom_cost: float) -> Mapped:
+    bits, reads = depth * width, len(ram.reading)
+    if not ram.writing:
+        table = {Piece.TABLE: reads * width * -(-depth // 16), Piece.REGISTER: reads * width}
+        return Mapped(bits * rom_cost, 0, 0, Counter(table))
+    registers = {
+        Piece.REGISTER: bits + reads * width,
+        Piece.BANK_SELECT: reads * (bits - width) + (len(ram.writing) - 1) * bits,
+    }
+    return Mapped(bits, 0, 0, Counter(registers))
+
+
+def _options(ram: Ram, depth: int, width: int, cell: Cell) -> Iterator[Mapped]:
+    """The cell in each of its widths; copies of it give more read ports."""
+    reads, writes = len(ram.reading), len(ram.writing)
+    apart = len({*ram.reading} - {*ram.writing}) if cell.shared else reads
+    free = cell.reading + max(cell.shared - writes, 0)
+    if writes > cell.shared + cell.writing or (apart and not free) or not (writes or cell.blocks):
+        return
+    copies = -(-apart // free) if apart else 1
+    for halvings, unit in enumerate(cell.widths):
+        rows = -(-depth // (cell.depth >> halvings))
+        byte = 1 if not writes else min(_BYTE, unit) if cell.blocks else unit
+        count = -(-rows * -(-width // byte) * byte // unit) * copies
+        choices = (rows - 1) * width * reads
+        cost = (cell.cost - cell.scaling) * count + cell.scaling * rows * width / unit * copies
+        cost += _MUX_COST * (choices + rows * writes * (rows > 1)) + _PORT_COST * apart
+        logic = {Piece.BANK_SELECT: choices, Piece.REGISTER: 0 if cell.blocks else reads * width}
+        yield Mapped(cost, count * cell.blocks, count * cell.luts, Counter(logic))

@@ -1,0 +1,69 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...backend.estimate import FAMILIES
+from ...ir.errors import TepalError
+from ..explore.sweep import Plan, sweep
+from ..kernel import Kernel
+from . import options, output
+
+
+def _list_of(kind: click.ParamType) -> Callable[[click.Context, click.Parameter, str | None], Any]:
+    return lambda context, parameter, text: (
+        None
+        if text is None
+        else tuple(kind.convert(item.strip(), parameter, context) for item in text.split(","))
+    )
+
+
+@click.command("explore")
+@options.kernel_options
+@click.option(
+    "-o", "--output", "folder", type=options.FILE, metavar="DIR", required=True, help="Where to write."
+)
+@click.option(
+    "--factors",
+    "--factor",
+    metavar="N,...",
+    callback=_list_of(click.IntRange(min=1)),
+    help="The factors to try.  [default: 1,2,4,8,16; with --fit, a search]",
+)
+@click.option(
+    "--clocks", "--clock", metavar="MHZ,...", callback=_list_of(click.FLOAT), help="The clock rates to try."
+)
+@click.option(
+    "--fit", metavar="BUDGET", help="A part, as ecp5-25k or xc7a35t, or limits, as dsp=48,lut=20000."
+)
+@click.option("--device", type=click.Choice(FAMILIES, False), help="[default: the part's family, or ecp5]")
+@click.option(
+    "--sim/--no-sim", "simulate", default=True, help="Simulate and check the front.  [default: yes]"
+)
+@click.option("--synth", is_flag=True, help="Measure the front's area with Yosys.")
+@click.option("--route", is_flag=True, help="Also place and route it, for the clock rate.")
+@click.option(
+    "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes.  [default: all cores]"
+)
+@click.option("--cluster", metavar="ADDRESS", help="Do the work on this Dask scheduler.")
+def command(kernel: Kernel, data: Path | None, as_json: bool, folder: Path, **flags: Any) -> None:
+    """Compare designs for FILE, and pick the fastest that fits."""
+    space = {name: flags.pop(name) for name in ("factors", "clocks", "fit", "device")}
+    kernel = replace(kernel, settings=kernel.settings.exploring(**space))
+    with output.progress_bar("done") as progress:
+        found = sweep(kernel, data, folder, Plan(**flags), progress)
+    if found.reused:
+        output.note(f"tepal: note: {found.reused} results were already in {folder}")
+    if not as_json:
+        click.echo(f"{found}\n")
+    written = [str(path) for path in found.write(folder)]
+    output.answer(
+        as_json, found.as_dict() | {"files": written}, f"{found.verdict}\nwrote {', '.join(written)}"
+    )
+    for point in found.points:
+        if point.simulated and point.simulated.mismatch:
+            raise TepalError(f"{point.label}: {point.simulated.mismatch}")

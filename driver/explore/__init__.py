@@ -1,0 +1,1 @@
+"""From a kernel and a budget to the best design."""

@@ -1,0 +1,85 @@
+"""What a design may take of a chip."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from ...backend.estimate import FAMILIES, Area
+from ..settings import Settings, unknown
+
+USABLE = 0.9  # of a part's LUTs and flip-flops: placement and routing need the rest
+
+PARTS = {
+    "ecp5-12k": Area(12_144, 12_144, 28, 32),
+    "ecp5-25k": Area(24_288, 24_288, 28, 56),
+    "ecp5-45k": Area(43_848, 43_848, 72, 108),
+    "ecp5-85k": Area(83_640, 83_640, 156, 208),
+    "xc7a15t": Area(10_400, 20_800, 45, 50),
+    "xc7a35t": Area(20_800, 41_600, 90, 100),
+    "xc7a50t": Area(32_600, 65_200, 120, 150),
+    "xc7a100t": Area(63_400, 126_800, 240, 270),
+    "xc7a200t": Area(134_600, 269_200, 740, 730),
+    "xc7k325t": Area(203_800, 407_600, 840, 890),
+    "xc7z010": Area(17_600, 35_200, 80, 120),
+    "xc7z020": Area(53_200, 106_400, 220, 280),
+}
+_RESOURCES = ("lut", "ff", "dsp", "bram")
+_FITTED = ("lut", "ff")  # the model has the others exactly
+
+
+@dataclass(frozen=True)
+class Budget:
+    device: str
+    part: str | None
+    limits: Mapping[str, int]  # by resource; empty if anything goes
+
+    @staticmethod
+    def of(settings: Settings) -> Budget:
+        """From `fit`: a part, limits such as `dsp=48,lut=20000`, or a part with some limits changed."""
+        space = settings.explore
+        if space.device not in (None, *FAMILIES):
+            raise settings.error(unknown("device", str(space.device), FAMILIES), "explore", "device")
+        try:
+            part, limits = _read(space.fit) if space.fit is not None else (None, {})
+        except ValueError as error:
+            raise settings.error(str(error), "explore", "fit") from None
+        if part is None:
+            return Budget(space.device or "ecp5", None, limits)
+        device = "ecp5" if part.startswith("ecp5") else "xilinx"
+        if space.device not in (None, device):
+            raise settings.error(f"{part} is not in the family {space.device}", "explore", "device")
+        whole = {name: int(n * USABLE) if name in _FITTED else n for name, n in asdict(PARTS[part]).items()}
+        return Budget(device, part, whole | limits)
+
+    def excess(self, area: Area, error: float = 0) -> list[str]:
+        """The resources that `area` has too much of, once `error` is added to its LUTs and flip-flops."""
+        return [
+            name
+            for name, limit in self.limits.items()
+            if getattr(area, name) * (1 + error * (name in _FITTED)) > limit
+        ]
+
+    def __str__(self) -> str:
+        limits = ", ".join(f"{limit:,} {name.upper()}" for name, limit in self.limits.items())
+        return f"{self.part} ({limits})" if self.part else limits
+
+
+def _read(text: str) -> tuple[str | None, dict[str, int]]:
+    part, limits = None, {}
+    for item in text.lower().split(","):
+        name, equals, number = (word.strip() for word in item.partition("="))
+        if not equals and name not in PARTS:
+            raise ValueError(unknown("part", name, PARTS))
+        if equals and name not in _RESOURCES:
+            raise ValueError(unknown("resource", name, _RESOURCES))
+        if equals and not re.fullmatch(r"[0-9]{1,12}", number):
+            raise ValueError(f"expected a whole number for {name}, got {number!r}")
+        if name in limits or (part and not equals):
+            raise ValueError(f"{name if equals else 'a part'} is given twice in {text!r}")
+        if equals:
+            limits[name] = int(number)
+        else:
+            part = name
+    return part, limits

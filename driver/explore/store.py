@@ -1,0 +1,34 @@
+"""Results kept as they finish, a file for each, so that a sweep can be taken up again."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import cattrs
+
+from ...sim.files import replacing
+from .tasks import Result, Task
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path | None  # None keeps nothing
+
+    def get(self, task: Task) -> Result | None:
+        """A file that is damaged, or of another format, counts as missing."""
+        if self.folder is None:
+            return None
+        try:
+            kept = json.loads((self.folder / f"{task.key}.json").read_bytes())
+            return cattrs.structure(kept["result"], task.wanted) if kept["format"] == FORMAT else None
+        except (OSError, ValueError, KeyError, TypeError, cattrs.BaseValidationError):
+            return None
+
+    def put(self, task: Task, result: Result) -> None:
+        if self.folder is not None:
+            with replacing(self.folder / f"{task.key}.json") as scratch:
+                scratch.write_text(json.dumps({"format": FORMAT, "result": cattrs.unstructure(result)}))

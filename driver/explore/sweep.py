@@ -1,0 +1,156 @@
+"""One exploration: estimate the points, then measure those that the answer rests on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...ir.errors import TepalError
+from ...ir.functions import clone
+from ...sim import tools
+from ...sim.host import Progress, quiet
+from .. import flow, pipeline
+from ..annotate import ApplySettings
+from ..kernel import Data, Kernel
+from ..point import Point, Portrait, Simulated, Synthesised
+from ..settings import Settings
+from ..synthesis import NEXTPNR, Target
+from . import workers
+from .budget import Budget
+from .exploration import Exploration
+from .ranking import DOUBT, fastest, fits, front
+from .search import named_axes, search
+from .store import Store
+from .tasks import Failure, Parcel, Result, Task
+
+STORE = "points"  # the folder of finished results, inside the output's
+_FIELDS: dict[type[Result], str] = {Portrait: "portrait", Simulated: "simulated", Synthesised: "synthesised"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What is measured of the front, and where the work is done."""
+
+    simulate: bool = True
+    synth: bool = False
+    route: bool = False  # as `synth`, and on to place and route
+    jobs: int | None = None  # processes; one for each core by default
+    cluster: str | None = None  # the address of a Dask scheduler
+
+
+def sweep(
+    kernel: Kernel, data: Data, folder: Path | None, plan: Plan, progress: Progress = quiet
+) -> Exploration:
+    """Results are kept in `folder` as they finish, and those already there are used."""
+    budget, inputs = Budget.of(kernel.settings), None if data is None else kernel.inputs(data)
+    kernel = replace(kernel, settings=kernel.settings.override(sizes=kernel.sizes(inputs)))
+    _check_names(kernel)
+    target = _target(budget, plan)
+    with workers.cluster(plan.cluster) if plan.cluster else workers.local(plan.jobs) as run:
+        points = _Points(Parcel.of(kernel, inputs), Store(folder and folder / STORE), run, target, progress)
+        search(kernel.settings, budget, points.look)
+        # Where a fit is too close for the model to call, Yosys calls it.
+        leeway = -DOUBT if plan.cluster or tools.find(*tools.YOSYS) else 0
+        while wanted := _unmeasured(points.all(), budget, plan, leeway):
+            points.find(wanted, "measuring")
+    found = points.all()
+    leaders, best = front(found), fastest(found, budget)
+    judged = (
+        replace(
+            p, pareto=p in leaders, best=p is best, fits=fits(p, budget) if budget.limits and p.area else None
+        )
+        for p in found
+    )
+    return Exploration(kernel, budget, tuple(judged), points.reused)
+
+
+def _check_names(kernel: Kernel) -> None:
+    """A kernel or a name that is wrong for every point is one error, before any work."""
+    module = clone(kernel.module)
+    pipeline.run(module, flow.front(kernel))
+    for axis in named_axes(kernel.settings.explore):
+        bare = Settings(top=kernel.settings.top, places=kernel.settings.places)
+        pipeline.run(module, (ApplySettings(axis.apply(bare, at)) for at in range(len(axis.choices))))
+
+
+def _target(budget: Budget, plan: Plan) -> Target:
+    if plan.route and budget.device != "ecp5":
+        raise TepalError("only an ECP5 can be placed and routed")
+    if (plan.synth or plan.route) and not plan.cluster:
+        tools.yosys()
+    if plan.route and not plan.cluster:
+        tools.require(*NEXTPNR, advice="install it, or tepal's `synth` extra")
+    part = budget.part.removeprefix("ecp5-") if budget.part and plan.route else Target.part
+    return Target(budget.device, part, route=plan.route)
+
+
+def _unmeasured(
+    points: Sequence[Point], budget: Budget, plan: Plan, leeway: float
+) -> list[tuple[Point, type[Result]]]:
+    """What must still be measured, the longest work first. Each measurement may change the front."""
+    best = fastest(points, budget, leeway)
+    is_close = best is not None and leeway != 0 and not fits(best, budget, DOUBT)
+    chosen = [p for p in points if p is best] + [p for p in front(points) if p is not best]
+    uncounted = [p for p in points if not (p.cycles or p.failure)]
+    synthesised = chosen if plan.synth or plan.route else chosen[:is_close]
+    # A design that is too large for the part cannot be routed on it.
+    synthesised = [p for p in synthesised if not (plan.route and budget.part) or fits(p, budget, -DOUBT)]
+    simulated = [*chosen, *uncounted] if plan.simulate else uncounted
+    wanted: list[tuple[Point, type[Result]]] = [(p, Synthesised) for p in synthesised if not p.synthesised]
+    return wanted + [(p, Simulated) for p in simulated if not p.simulated]
+
+
+class _Points:
+    """The points so far, by label."""
+
+    def __init__(
+        self, parcel: Parcel, store: Store, run: workers.Workers, target: Target, progress: Progress
+    ) -> None:
+        self.reused = 0
+        self._parcel, self._store, self._run = parcel, store, run
+        self._target, self._progress = target, progress
+        self._points: dict[str, Point] = {}
+
+    def all(self) -> list[Point]:
+        """In the order of their settings. Of those with the same estimate, the first stands for all."""
+        firsts: dict[object, str] = {}
+        points = sorted(self._points.values(), key=lambda point: _order(point.settings))
+        for at, point in enumerate(points):
+            if point.portrait and (estimate := point.portrait.estimate).cycles:
+                key = (point.settings.clock, estimate.cycles.total, *estimate.area.values())
+                first = firsts.setdefault(key, point.label)
+                points[at] = replace(point, same_as=None if first == point.label else first)
+        return points
+
+    def look(self, candidates: Sequence[tuple[str, Settings]]) -> list[Point]:
+        fresh = [Point(*each, self._target.device) for each in candidates if each[0] not in self._points]
+        self._points |= {point.label: point for point in fresh}
+        self.find([(point, Portrait) for point in reversed(fresh)], "estimating")
+        known = {point.label: point for point in self.all()}
+        return [known[label] for label, _ in candidates]
+
+    def find(self, wanted: Sequence[tuple[Point, type[Result]]], stage: str) -> None:
+        waiting: dict[Task, str] = {}
+        for point, kind in wanted:
+            task = Task(kind, self._parcel, point.settings, self._target if kind is Synthesised else None)
+            if kept := self._store.get(task):
+                self.reused += 1
+                self._note(point.label, kept)
+            else:
+                waiting[task] = point.label
+        self._progress(stage, 0, len(waiting))
+        for done, (task, result) in enumerate(self._run(list(waiting)), 1):
+            if not isinstance(result, Failure):  # which may be down to the machine, and so is tried again
+                self._store.put(task, result)
+            self._note(waiting[task], result)
+            self._progress(stage, done, len(waiting))
+
+    def _note(self, label: str, result: Result | Failure) -> None:
+        change = {"error": result.reason} if isinstance(result, Failure) else {_FIELDS[type(result)]: result}
+        self._points[label] = replace(self._points[label], **change)
+
+
+def _order(settings: Settings) -> tuple[object, ...]:
+    tables = (settings.nests, settings.loops, settings.banks)
+    return settings.clock, settings.factor, *(tuple(table.values()) for table in tables)

@@ -1,0 +1,94 @@
+"""Where tasks run: in processes on this machine, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from loky import ProcessPoolExecutor, cpu_count
+
+from ...ir.errors import TepalError
+from .tasks import Failure, Result, Task, perform
+
+Outcome = tuple[Task, Result | Failure]
+# Starts tasks in the order given, and yields each as it finishes.
+Workers = Callable[[Sequence[Task]], Iterator[Outcome]]
+
+_CONNECT_SECONDS = 10
+_DIED = Failure("the process that worked on it died; it may have run out of memory")
+
+
+@contextmanager
+def local(jobs: int | None) -> Iterator[Workers]:
+    """Each process is a pool to itself, so that one that dies takes no other task with it."""
+    idle: list[ProcessPoolExecutor] = []
+    busy: dict[Future[Result | Failure], tuple[Task, ProcessPoolExecutor]] = {}
+    scratch = TemporaryDirectory(prefix="tepal-", ignore_cleanup_errors=True)
+
+    def start(task: Task) -> None:
+        pool = idle.pop() if idle else _process(scratch.name)
+        busy[pool.submit(perform, task)] = task, pool
+
+    def finished() -> Iterator[Outcome]:
+        for future in wait(busy, return_when=FIRST_COMPLETED).done:
+            task, pool = busy.pop(future)
+            if isinstance(future.exception(), BrokenExecutor):
+                yield task, _DIED
+            else:
+                idle.append(pool)
+                yield task, future.result()
+
+    def run(tasks: Sequence[Task]) -> Iterator[Outcome]:
+        for task in tasks:
+            if len(busy) == (jobs or cpu_count()):
+                yield from finished()
+            start(task)
+        while busy:
+            yield from finished()
+
+    with scratch:
+        try:
+            yield run
+        finally:
+            for pool in (*idle, *(pool for _, pool in busy.values())):
+                pool.shutdown(kill_workers=True)
+
+
+def _process(scratch: str) -> ProcessPoolExecutor:
+    """Ctrl-C is left to the parent, which ends the process and removes its temporary files."""
+    deaf = (signal.SIGINT, signal.SIG_IGN)
+    return ProcessPoolExecutor(1, initializer=signal.signal, initargs=deaf, env={"TMPDIR": scratch})
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Workers]:
+    """Dask itself gives the tasks of a lost worker to another."""
+    try:
+        import distributed
+    except ImportError as error:
+        raise TepalError("a cluster needs Dask; install tepal's `cluster` extra") from error
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise TepalError(f"cannot reach the Dask scheduler at {address}: {error}") from error
+
+    def run(tasks: Sequence[Task]) -> Iterator[Outcome]:
+        futures: dict[Any, Task] = {
+            client.submit(perform, task, pure=False, priority=-at): task for at, task in enumerate(tasks)
+        }
+        for future in distributed.as_completed(list(futures), loop=client.loop):
+            try:
+                yield futures[future], future.result()
+            except distributed.KilledWorker:
+                yield futures[future], _DIED
+            except CancelledError as error:
+                raise TepalError(f"lost the Dask scheduler at {address}; run again to go on") from error
+            except ImportError as error:
+                raise TepalError(f"the cluster's workers need tepal installed: {error}") from error
+
+    with client:
+        yield run

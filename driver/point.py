@@ -1,0 +1,187 @@
+"""One design among those compared, and all that is known of it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ..backend.design import Design, Pipeline
+from ..backend.estimate import Area
+from ..backend.graph import Kind, Node
+from ..backend.problem import USERS
+from ..backend.summary import Summary, lanes_of, summarise
+from ..ir.errors import Place, place_of
+from .estimate import Estimate
+from .settings import Settings
+
+_LOGIC = {
+    **dict.fromkeys((Kind.ADD, Kind.SUB), "add"),
+    **dict.fromkeys((Kind.EQ, Kind.LT), "compare"),
+    **dict.fromkeys((Kind.SHL, Kind.SHR), "shift"),
+    Kind.MUX: "select",
+}
+
+
+@dataclass(frozen=True, order=True)
+class Bar:
+    """So many operations of one kind start in a stage, and take `stages` of them."""
+
+    start: int
+    stages: int
+    kind: str  # "load", "store", "call" or "logic"
+    name: str  # of the array, the unit or the operation
+    count: int
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The schedule of one iteration of a pipelined nest."""
+
+    name: str
+    loops: tuple[tuple[Place | None, int], ...]  # with the lanes of each, outermost first
+    interval: int
+    depth: int
+    bars: tuple[Bar, ...]
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """What compiling a design tells of it."""
+
+    summary: Summary
+    timelines: tuple[Timeline, ...]
+    estimate: Estimate
+
+    @staticmethod
+    def of(design: Design, estimate: Estimate) -> Portrait:
+        nests = (pipeline for pipeline in design.pipelines if pipeline.loops)
+        return Portrait(summarise(design), tuple(map(_timeline, nests)), estimate)
+
+
+@dataclass(frozen=True)
+class Simulated:
+    cycles: int
+    simulator: str
+    mismatch: str | None
+
+
+@dataclass(frozen=True)
+class Synthesised:
+    area: Area
+    fmax_mhz: float | None
+
+
+@dataclass(frozen=True)
+class Point:
+    """A measured figure takes the place of the estimate. `label` tells the point from the others."""
+
+    label: str
+    settings: Settings
+    device: str
+    portrait: Portrait | None = None
+    simulated: Simulated | None = None
+    synthesised: Synthesised | None = None
+    error: str | None = None
+    same_as: str | None = None  # the label of an earlier point that came to the same figures
+    pareto: bool = False
+    fits: bool | None = None  # None without a budget
+    best: bool = False
+
+    @property
+    def failure(self) -> str | None:
+        return self.error or (self.simulated.mismatch if self.simulated else None)
+
+    @property
+    def cycles(self) -> int | None:
+        estimated = self.portrait.estimate.cycles if self.portrait else None
+        return self.simulated.cycles if self.simulated else estimated.total if estimated else None
+
+    @property
+    def from_data(self) -> bool:
+        """Whether the cycles are known to depend on the inputs."""
+        return bool(self.portrait and (cycles := self.portrait.estimate.cycles) and cycles.from_data)
+
+    @property
+    def area(self) -> Area | None:
+        estimated = self.portrait.estimate.area[self.device] if self.portrait else None
+        return self.synthesised.area if self.synthesised else estimated
+
+    @property
+    def fmax_mhz(self) -> float | None:
+        return self.synthesised.fmax_mhz if self.synthesised else None
+
+    @property
+    def time_us(self) -> float | None:
+        """At the target clock, or at the rate that place and route reached if that is lower."""
+        clock = self.settings.clock
+        return self.cycles / min(clock, self.fmax_mhz or clock) if self.cycles else None
+
+    @property
+    def status(self) -> str:
+        if self.failure:
+            return f"failed: {self.failure.splitlines()[0]}"
+        marks = {
+            "best": self.best,
+            "on the front": self.pareto,
+            "verified": self.simulated,
+            f"reaches {self.fmax_mhz or 0:.0f} MHz": self.fmax_mhz,
+            "does not fit": self.fits is False,
+            f"same as {self.same_as}": self.same_as,
+        }
+        return ", ".join(mark for mark, holds in marks.items() if holds)
+
+    def figures(self) -> list[str]:
+        """Under `FIGURES`; a tilde marks an estimate."""
+        timing, size = ("~" * (not measured) for measured in (self.simulated, self.synthesised))
+        time = [f"{timing}{self.cycles:,}", f"{timing}{self.time_us:,.2f}"] if self.cycles else ["-"] * 2
+        return time + ([f"{size}{n:,}" for n in asdict(self.area).values()] if self.area else ["-"] * 4)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "label": self.label,
+            "factor": self.settings.factor,
+            "clock_mhz": self.settings.clock,
+            "cycles": self.cycles,
+            "time_us": self.time_us,
+            **(asdict(self.area) if self.area else dict.fromkeys(("lut", "ff", "dsp", "bram"))),
+            "fmax_mhz": self.fmax_mhz,
+            "cycles_source": _source(self.cycles, self.simulated),
+            "area_source": _source(self.area, self.synthesised),
+            "match": self.simulated.mismatch is None if self.simulated else None,
+            "pareto": self.pareto,
+            "fits": self.fits,
+            "best": self.best,
+            "same_as": self.same_as,
+            "error": self.failure,
+            "settings": self.settings.as_dict(),
+        }
+
+
+FIGURES = ("cycles", "time (\N{MICRO SIGN}s)", "LUT", "FF", "DSP", "BRAM")
+
+
+def _source(figure: object, measurement: object) -> str | None:
+    return "measured" if measurement else "estimated" if figure else None
+
+
+def _timeline(pipeline: Pipeline) -> Timeline:
+    schedule = pipeline.schedule
+    counts = Counter(
+        (schedule.stages[node], max(schedule.problem.timing[node].latency, 1), *_operation(node))
+        for node in schedule.nodes
+        if node.kind in USERS or (node.kind in _LOGIC and node.operands[-1].width > 1)
+    )
+    return Timeline(
+        pipeline.name,
+        tuple((place_of(loop), lanes_of(loop)) for loop in pipeline.loops),
+        schedule.interval,
+        schedule.latency + 1,
+        tuple(sorted(Bar(*bar, count) for bar, count in counts.items())),
+    )
+
+
+def _operation(node: Node) -> tuple[str, str]:
+    if node.kind in _LOGIC:
+        return "logic", _LOGIC[node.kind]
+    return node.kind.name.lower(), node.parameter.name if node.kind is Kind.CALL else node.parameter.array
