@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -79,6 +80,9 @@ class Design:
             summary.units,
             self.interface,
         )
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self.report))}</pre>"
 
     @cached_property
     def rtlil(self) -> str:

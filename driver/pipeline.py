@@ -12,6 +12,7 @@ from ..ir.context import make_context
 from ..passes.accumulators import PromoteAccumulators
 from ..passes.banking import MemoryBanking
 from ..passes.check_bounds import CheckBounds
+from ..passes.narrow_bounds import NarrowBounds
 from ..passes.normalise import normalisation
 from ..passes.raise_affine import HoistInvariants, RaiseToAffine
 from ..passes.regroup import Regroup
@@ -32,6 +33,8 @@ def back(factor: int, clock: float) -> list[ModulePass]:
         HoistInvariants(),
         RaiseToAffine(),
         CheckBounds(),
+        NarrowBounds(),
+        Simplify(),
         Regroup(),
         OrderLoops(factor, clock),
         RaiseToAffine(),

@@ -54,7 +54,7 @@ class Candidate:
         cycle = self.solution.recurrence
         if banks := [node.parameter.array for node in cycle if node.kind in (Kind.LOAD, Kind.STORE)]:
             return f"recurrence through {banks[0]}"
-        names = dict.fromkeys(node.name for node in cycle if node.name)
+        names = dict.fromkeys(node.name.rpartition("_l")[0] for node in cycle if "_l" in node.name)
         return f"recurrence through {', '.join(list(names)[:3]) or 'the loop control'}" if cycle else ""
 
     @property

@@ -35,9 +35,7 @@ def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
             return "its step is only known at run time"
         for argument, kind in zip(loop.body.block.args[1:], reductions_of(loop), strict=True):
             if kind is None:
-                return (
-                    f"{f'%{argument.name_hint}' if argument.name_hint else 'a carried value'} is a recurrence"
-                )
+                return f"{argument.name_hint or 'a carried value'} is a recurrence"
     conflict, needs_proof = (
         conflict_in(loop),
         isinstance(loop, Counted) or any(map(holds_loop, loop.body.ops)),

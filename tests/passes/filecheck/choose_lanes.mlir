@@ -29,7 +29,7 @@ func.func @f(%a: memref<8xi32>) {
 }
 // -----
 // a running sum that is also stored is no reduction
-// CHECK: no lanes: %s is a recurrence
+// CHECK: no lanes: s is a recurrence
 func.func @f(%a: memref<8xi32>, %first: i32) {
   %r = affine.for %k = 0 to 8 iter_args(%s = %first) -> i32 {
     %x = affine.load %a[%k] : memref<8xi32>
@@ -41,7 +41,7 @@ func.func @f(%a: memref<8xi32>, %first: i32) {
 }
 // -----
 // a float sum keeps its order
-// CHECK: no lanes: %s is a recurrence
+// CHECK: no lanes: s is a recurrence
 func.func @f(%a: memref<8xf32>, %first: f32) -> f32 {
   %r = affine.for %k = 0 to 8 iter_args(%s = %first) -> f32 {
     %x = affine.load %a[%k] : memref<8xf32>
