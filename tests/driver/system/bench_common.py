@@ -29,9 +29,13 @@ async def begin(dut, kind):
     return driver
 
 
+async def outputs(driver):
+    results = {port.key: [driver.result(port.key)] for port in INTERFACE.results}
+    return results | await driver.read(*(key for port in INTERFACE.readable for key in port.keys))
+
+
 async def check(driver, run):
-    got = {port.key: [driver.result(port.key)] for port in INTERFACE.results}
-    got |= await driver.read(*(key for port in INTERFACE.readable for key in port.keys))
+    got = await outputs(driver)
     assert got == {key: run["expected"][key] for key in got}
 
 

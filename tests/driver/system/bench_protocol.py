@@ -3,7 +3,7 @@
 import random
 
 import cocotb
-from bench_common import FIRST, INTERFACE, LAST, RUNS, begin, call, check
+from bench_common import FIRST, INTERFACE, LAST, RUNS, begin, call, check, outputs
 from cocotb.triggers import FallingEdge
 
 from tepal import Driver
@@ -33,9 +33,11 @@ async def again_without_a_reset(dut):
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def reset_at_every_cycle(dut):
+    """A run that starts straight after the reset does what one does after a long rest."""
     driver = await begin(dut, Driver)
     length, right = await call(driver, FIRST), await call(driver, LAST)
-    for at in range(length + 1):
+
+    async def interrupted(at, rest):
         await driver.write(FIRST["arrays"])
         give(dut, FIRST)
         dut.start.value = 1
@@ -46,16 +48,21 @@ async def reset_at_every_cycle(dut):
         await cycles(dut)
         dut.rst.value = 0
         assert not dut.busy.value and not dut.done.value
+        await cycles(dut, rest)
+        return await driver.run(LAST["scalars"], max_cycles=LAST["max_cycles"]), await outputs(driver)
+
+    for at in range(length + 1):
+        assert await interrupted(at, 0) == await interrupted(at, length)
         assert await call(driver, LAST) == right
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def start_held_high(dut):
     """The runs follow each other with no gap, and do what separate runs do."""
-    driver, keys = await begin(dut, Driver), [port.keys[0] for port in INTERFACE.arrays]
+    driver = await begin(dut, Driver)
     await driver.write(FIRST["arrays"])
     took = [await driver.run(FIRST["scalars"], max_cycles=FIRST["max_cycles"]) for _ in range(3)]
-    apart = [driver.result(port.key) for port in INTERFACE.results], await driver.read(*keys)
+    apart = await outputs(driver)
     await driver.write(FIRST["arrays"])
     dut.start.value = 1
     for length in took:
@@ -63,7 +70,7 @@ async def start_held_high(dut):
             await cycles(dut)
             assert (dut.busy.value, dut.done.value) == (at < length, at == length)
     dut.start.value = 0
-    assert ([driver.result(port.key) for port in INTERFACE.results], await driver.read(*keys)) == apart
+    assert await outputs(driver) == apart
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
