@@ -17,6 +17,8 @@ from ..names import Names
 from .parts import UnitModule
 from .top import Accelerator, Library
 
+# Yosys would declare these `signed`, and then write an unsigned comparison or sum of two as a signed one.
+_SIGNED_WIRE = re.compile(r"^(  wire .*) signed(?= )", re.MULTILINE)
 _ZEROS = re.compile(r"  cell \$meminit_v2 .*\n(?:    .*\n)*?    connect \\DATA \d+'0*\n(?:    .*\n)*  end\n")
 _MEMORY = re.compile(r"^(  reg (?:\[\d+:0\] )?(\w+)) \[(\d+):0\];\n(?=(  initial)?)", re.MULTILINE)
 _SIMULATED = """\
@@ -28,6 +30,8 @@ _SIMULATED = """\
   initial for ({name}_at = {first}; {name}_at <= {top}; {name}_at = {name}_at + 1) {name}[{name}_at] = 0;
 `endif
 """
+_READ_REGISTER = re.compile(r"^  reg (?:\[\d+:0\] )?(_\d+_);\n", re.MULTILINE)
+_CLEARED = "\\g<0>`ifndef SYNTHESIS\n  initial \\1 = 0;\n`endif\n"
 
 
 def _convert(component: wiring.Component, name: str, *, resettable: bool) -> str:
@@ -91,12 +95,14 @@ def to_verilog(text: str) -> str:
     """Verilog for RTLIL `text`.
 
     All logic becomes continuous assignments, since under SystemVerilog's rules an `always @*` block stays
-    at X until an input changes. A memory of zeros gets a loop in place of a line for each word.
+    at X until an input changes. A memory of zeros gets a loop in place of a line for each word, and in
+    simulation its read registers start at 0.
     """
-    script = f"read_rtlil <<tepal_rtlil\n{_ZEROS.sub('', text)}\ntepal_rtlil\n"
+    text = _SIGNED_WIRE.sub(r"\1", _ZEROS.sub("", text))
+    script = f"read_rtlil <<tepal_rtlil\n{text}\ntepal_rtlil\n"
     script += "proc -norom; memory_collect; write_verilog -norename"
     verilog = find_yosys(lambda version: version >= (0, 40)).run(["-q", "-"], script, ignore_warnings=True)
-    return _MEMORY.sub(_simulated, verilog)
+    return _READ_REGISTER.sub(_CLEARED, _MEMORY.sub(_simulated, verilog))
 
 
 def verilog(design: Design) -> str:
