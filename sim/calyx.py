@@ -16,7 +16,6 @@ from ..backend.interface import ArrayPort, Interface, ScalarPort, Wire
 from . import cache, tools
 from .circuit import Circuit
 
-SHELL = "calyx_shell"
 _OPTIONS = (
     "-p",
     "all",
@@ -47,13 +46,13 @@ class External:
 
 def compiler() -> str:
     return tools.require(
-        "calyx", advice="install it with `cargo install calyx`, and put ~/.cargo/bin on PATH"
+        "calyx", advice="install it with `cargo install calyx --locked`, and put ~/.cargo/bin on PATH"
     )
 
 
-def to_verilog(files: Mapping[str, str], source: str, library: Path | None = None) -> str:
+def to_verilog(files: Mapping[str, str], source: str, *options: str) -> str:
     """Compile `source`, one of `files`. The text is kept, as its order varies from run to run."""
-    command = [compiler(), source, *_OPTIONS, *(["-l", str(library)] if library else [])]
+    command = [compiler(), source, *_OPTIONS, *options]
     with TemporaryDirectory(prefix="tepal-") as name:
         folder = Path(name)
         verilog = folder / "compiled"
@@ -89,21 +88,38 @@ def circuit(program: Program) -> Circuit:
 def enclose(verilog: str, externals: Sequence[External], results: Sequence[ScalarPort] = ()) -> Circuit:
     """A shell around a compiled `main`, whose own outputs are `results`."""
     hosts = [ArrayPort(f"m{at}", (x.cell,), (x.words,), x.width, 1) for at, x in enumerate(externals)]
-    interface = Interface(SHELL, (), tuple(results), tuple(hosts))
+    pins = {"clk": "clk", "reset": "rst", "go": "go", "done": "done"} | {x.name: x.name for x in results}
+    lines: list[str] = []
+    for host, external in zip(hosts, externals, strict=True):
+        lines += _memory(host.name, external)
+        pins |= {pin.under(external.cell).name: f"{host.name}_pin_{pin.name}" for pin in external.pins}
+    return shell(verilog, hosts, results, [*lines, instance("main", "kernel", pins)])
+
+
+def shell(
+    verilog: str, hosts: Sequence[ArrayPort], results: Sequence[ScalarPort], body: Sequence[str]
+) -> Circuit:
+    """`verilog` under a top module in which `go` is high from `start` to `done`.
+
+    `body` drives `done`, the results and, a cycle after each read, the hosts' `rdata`.
+    """
+    interface = Interface("shell", (), tuple(results), tuple(hosts))
     ports = (
         f"{'output' if w.output else 'input'} wire [{w.width - 1}:0] {w.name}" for w in interface.wires()
     )
     lines = [
-        f"module {SHELL}(input wire clk, input wire rst, {', '.join(ports)});",
+        f"module shell(input wire clk, input wire rst, {', '.join(ports)});",
         "reg go;",
-        "always @(posedge clk) go <= rst ? 1'b0 : start | go & ~done;",
+        "always @(posedge clk) go <= ~rst & (start | go & ~done);",
         "assign busy = go;",
     ]
-    pins = {"clk": "clk", "reset": "rst", "go": "go", "done": "done"} | {x.name: x.name for x in results}
-    for host, external in zip(hosts, externals, strict=True):
-        lines += _memory(host.name, external)
-        pins |= {pin.under(external.cell).name: f"{host.name}_pin_{pin.name}" for pin in external.pins}
-    text = "\n".join([verilog, *lines, _instance("main", "kernel", pins), "endmodule\n"])
+    for name in (host.name for host in hosts):
+        lines += [
+            f"reg {name}_read;",
+            f"always @(posedge clk) {name}_read <= {name}_en & ~{name}_we;",
+            f"assign {name}_rvalid = {name}_read;",
+        ]
+    text = "\n".join([verilog, *lines, *body, "endmodule\n"])
     return Circuit(interface, None, lambda: text, None)
 
 
@@ -115,13 +131,10 @@ def _memory(host: str, external: External) -> list[str]:
     }
     return [
         *(f"wire [{pin.width - 1}:0] {pins[pin.name]};" for pin in external.pins),
-        _instance(external.module, host, {"clk": "clk", **pins, **shared}),
-        f"reg {host}_read;",
-        f"always @(posedge clk) {host}_read <= {host}_en & ~{host}_we;",
-        f"assign {host}_rvalid = {host}_read;",
+        instance(external.module, host, {"clk": "clk", **pins, **shared}),
         f"assign {host}_rdata = {pins[external.read]};",
     ]
 
 
-def _instance(module: str, name: str, pins: Mapping[str, str]) -> str:
+def instance(module: str, name: str, pins: Mapping[str, str]) -> str:
     return f"{module} {name}({', '.join(f'.{pin}({value})' for pin, value in pins.items())});"

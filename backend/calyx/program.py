@@ -11,7 +11,7 @@ from ..storage import Register
 from .externs import Externs
 from .logic import PRODUCT, Logic, Value
 from .pipelines import Stages
-from .syntax import Component, assignments, block, writing
+from .syntax import Component, assignments, block, source_file, writing
 
 _IMPORTS = 'import "primitives/core.futil";\nimport "primitives/binary_operators.futil";'
 
@@ -31,7 +31,7 @@ def program(design: Design) -> Program:
     main = _Main(design)
     externs = main.externs
     parts = [_IMPORTS, externs.declarations(library), PRODUCT, main.text, *main.components]
-    files = {source: "\n\n".join(parts) + "\n", library: externs.verilog()}
+    files = {source: source_file(parts), library: externs.verilog()}
     return Program(source, files, tuple(externs.memories), externs.modules)
 
 

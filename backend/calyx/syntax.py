@@ -16,6 +16,17 @@ _TAKEN = re.compile(
     r"|(adder|cond|fsm|invoke|pd|signal_reg|tdcc|ud)\d*_"
 )
 _STANDARD_PORTS = "in out left right cond tru fal write_en go done clk reset go_in go_out done_in done_out"
+_LONG_LINES = 2_000
+_UNGUARDED = re.compile(r"^( +[\w.]+ = )([\w.']+;)$", re.MULTILINE)
+
+
+def source_file(parts: Iterable[str]) -> str:
+    """In a long file every assignment gets a guard, if only one that is always true.
+
+    Calyx 0.7 reads through the whole file for each assignment that has none, and again for each group.
+    """
+    text = "\n\n".join(parts) + "\n"
+    return _UNGUARDED.sub(r"\g<1>!1'd0 ? \2", text) if text.count("\n") > _LONG_LINES else text
 
 
 def block(head: str, body: Iterable[str]) -> str:
