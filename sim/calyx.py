@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 from ..backend.calyx import Program
 from ..backend.interface import ArrayPort, Interface, ScalarPort, Wire
+from ..backend.storage import read_latency
 from . import cache, tools
 from .circuit import Circuit
 
@@ -33,7 +34,7 @@ _BANK_PINS = {"addr0": "{0}_addr", "we0": "{0}_we", "wdata0": "{0}_wdata"}
 
 @dataclass(frozen=True)
 class External:
-    """An `@external` memory whose reads take a cycle."""
+    """An `@external` memory."""
 
     cell: str
     module: str  # with any parameters
@@ -42,6 +43,7 @@ class External:
     pins: tuple[Wire, ...]  # but for `clk`
     access: Mapping[str, str]  # the pins' values during a host access; {0} is the name of the host port
     read: str  # the pin with the word that was read
+    latency: int = 1  # of a read
 
 
 def compiler() -> str:
@@ -78,6 +80,7 @@ def circuit(program: Program) -> Circuit:
             tuple(bank.ram.wires()),
             _BANK_PINS,
             "rdata0",
+            read_latency(bank.ram.depth),
         )
         for memory in program.memories
         for bank in memory.banks
@@ -87,7 +90,7 @@ def circuit(program: Program) -> Circuit:
 
 def enclose(verilog: str, externals: Sequence[External], results: Sequence[ScalarPort] = ()) -> Circuit:
     """A shell around a compiled `main`, whose own outputs are `results`."""
-    hosts = [ArrayPort(f"m{at}", (x.cell,), (x.words,), x.width, 1) for at, x in enumerate(externals)]
+    hosts = [ArrayPort(f"m{at}", (x.cell,), (x.words,), x.width, x.latency) for at, x in enumerate(externals)]
     pins = {"clk": "clk", "reset": "rst", "go": "go", "done": "done"} | {x.name: x.name for x in results}
     lines: list[str] = []
     for host, external in zip(hosts, externals, strict=True):
@@ -101,7 +104,7 @@ def shell(
 ) -> Circuit:
     """`verilog` under a top module in which `go` is high from `start` to `done`.
 
-    `body` drives `done`, the results and, a cycle after each read, the hosts' `rdata`.
+    `body` drives `done`, the results and, after each port's latency, the hosts' `rdata`.
     """
     interface = Interface("shell", (), tuple(results), tuple(hosts))
     ports = (
@@ -113,11 +116,12 @@ def shell(
         "always @(posedge clk) go <= ~rst & (start | go & ~done);",
         "assign busy = go;",
     ]
-    for name in (host.name for host in hosts):
+    for host in hosts:
+        name, last = host.name, host.latency - 1
         lines += [
-            f"reg {name}_read;",
-            f"always @(posedge clk) {name}_read <= {name}_en & ~{name}_we;",
-            f"assign {name}_rvalid = {name}_read;",
+            f"reg [{last}:0] {name}_reads;",
+            f"always @(posedge clk) {name}_reads <= {{{name}_reads, {name}_en & ~{name}_we}};",
+            f"assign {name}_rvalid = {name}_reads[{last}];",
         ]
     text = "\n".join([verilog, *lines, *body, "endmodule\n"])
     return Circuit(interface, None, lambda: text, None)

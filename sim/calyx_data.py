@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 from xdsl.dialects.builtin import IntegerType, MemRefType
 
-from ..backend.interface import MemoryPort
+from ..backend.interface import MemoryPort, places
 from ..backend.storage import bank_shape
 from ..ir.constants import part_type
 from ..ir.limits import MAX_BANKS, MAX_MEMORY_WORDS
@@ -36,7 +36,7 @@ class Layout:
     factors: tuple[int, ...]
 
     def join(self, banks: Sequence[Sequence[T]]) -> list[T]:
-        return [banks[bank][at] for bank, at in MemoryPort("", (), self.shape, 0, self.factors, ()).places()]
+        return [banks[bank][at] for bank, at in places(self.shape, self.factors)]
 
 
 def _layout(memory: MemoryPort) -> Layout:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,9 +21,18 @@ from .syntax import Component, block, signature
 
 Seat = Bank | tuple[Unit, int]  # a bank, or one instance of a unit
 
+# Idle iterations read past the end of a bank, and a four-state simulator would spread the X that gives.
+_LOADED_READ = re.compile(r"^( +)(\w+) <= mem\[(.*)\];\n", re.MULTILINE)
+_NEVER_UNKNOWN = "\\g<0>`ifndef SYNTHESIS\n\\1if (\\3 >= $size(mem)) \\2 <= 0;\n`endif\n"
+
 
 def seat_of(node: Node, schedule: Schedule) -> Seat:
     return (node.parameter, schedule.slots[node]) if node.kind is Kind.CALL else node.parameter
+
+
+def _attribute(wire: Wire) -> str:
+    """Outputs come from registers. An idle input is 0, unless it is `@data`."""
+    return "@stable " if wire.output else "@data " if wire.name.startswith("wdata") else ""
 
 
 @dataclass(frozen=True)
@@ -32,8 +42,7 @@ class Primitive:
     make: Callable[[], wiring.Component]
 
     def declaration(self) -> str:
-        """Idle inputs are 0, but for the `@data` ones, which may be anything."""
-        wires = (w._replace(name=f"@data {w.name}") if w.name.startswith("wdata") else w for w in self.wires)
+        wires = (wire._replace(name=_attribute(wire) + wire.name) for wire in self.wires)
         return f"primitive {self.name}{signature([Wire('@clk clk', 1), *wires])};"
 
 
@@ -86,7 +95,8 @@ class Externs:
         return block(f'extern "{file}"', (primitive.declaration() for primitive in self._primitives.values()))
 
     def verilog(self) -> str:
-        return parts_verilog({primitive.name: primitive.make() for primitive in self._primitives.values()})
+        text = parts_verilog({primitive.name: primitive.make() for primitive in self._primitives.values()})
+        return _LOADED_READ.sub(_NEVER_UNKNOWN, text)
 
     def _external(self, bank: Bank, used: Ram | None) -> BankPort:
         """Port 0 both reads and writes, for whoever loads the memory.
