@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ..ir.functions import clone
 from . import pipeline
 from .annotate import ApplySettings
 from .kernel import Data, Kernel
@@ -15,3 +19,19 @@ def front(kernel: Kernel, data: Data = None) -> list[ModulePass]:
 
 def back(kernel: Kernel) -> list[ModulePass]:
     return pipeline.back(kernel.settings.factor, kernel.settings.clock)
+
+
+def normalised(kernel: Kernel) -> ModuleOp:
+    """A copy of the kernel after `front`. Designs of one kernel share all but its last pass."""
+    module = clone(_normal_form(kernel.module, kernel.settings.top, tuple(kernel.sizes().items())))
+    pipeline.run(module, [ApplySettings(kernel.settings)])
+    return module
+
+
+@lru_cache(maxsize=1)
+def _normal_form(
+    source: ModuleOp, top: str | None, sizes: tuple[tuple[str, tuple[int, ...]], ...]
+) -> ModuleOp:
+    module = clone(source)
+    pipeline.run(module, pipeline.front(top, dict(sizes)))
+    return module

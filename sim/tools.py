@@ -43,10 +43,14 @@ def fingerprint(program: str) -> str:
 
 
 def kill_children(pid: int) -> None:
-    """Kill every process that the process `pid` started, and those that they started."""
+    """Kill every process that the process `pid` started, and those that they started.
+
+    A process pool's resource tracker is spared: it cleans up after the pool, and then ends by itself.
+    """
     for child in psutil.Process(pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            child.kill()
+            if not any("resource_tracker" in word for word in child.cmdline()):
+                child.kill()
 
 
 def run(

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -21,7 +20,8 @@ from ..storage import Bank, Register
 from .machine import Effort, Exhausted, Machine, State
 from .trips import Formula, NoFormula
 
-K, V = TypeVar("K"), TypeVar("V")
+K = TypeVar("K")
+V = TypeVar("V")
 
 # The flat bit patterns of the arguments, keyed "arg0" and so on.
 Words = Mapping[str, Sequence[int]]
@@ -95,17 +95,19 @@ class _Run:
 
     def _formula(self, control: Pipeline | Repeat) -> Formula | None:
         held = self._design.registers
+        changed = {node.parameter for node in _effects(control) if node.kind is not Kind.OUTPUT}
+        left = changed
         if isinstance(control, Repeat):  # Its other registers are of no use once it is over.
-            stores = (node.parameter for node in _effects(control) if node.kind is Kind.STORE)
-            left = [*stores, *map(held.get, control.loop.results)]
-        else:
-            left = [node.parameter for node in _effects(control)]
-        with suppress(NoFormula):
+            left = {
+                *(bank for bank in changed if isinstance(bank, Bank)),
+                *map(held.get, control.loop.results),
+            }
+        try:
             formula = Formula(control)
-            if self._needed.isdisjoint(left) and self._needed.issuperset(map(held.get, formula.reads)):
-                inside = {node.parameter for node in _effects(control)}
-                return formula if inside.isdisjoint(map(held.get, formula.reads)) else None
-        return None
+        except NoFormula:
+            return None
+        reads = {held.get(value) for value in formula.reads}
+        return formula if self._needed.isdisjoint(left) and reads <= self._needed - changed else None
 
     def _machine(self, pipeline: Pipeline) -> Machine:
         wanted = [n for n in _effects(pipeline) if n.kind is Kind.OUTPUT or n.parameter in self._needed]

@@ -10,22 +10,22 @@ from .memories import Cell
 
 # LUTs and flip-flops on an ECP5, then on a Xilinx 7-series. `benchmarks/estimates.py --fit` prints this.
 _PRICES = {
-    Piece.ADDER: (1.0, 0.0, 1.0, 0.0),
-    Piece.INCREMENT: (1.0, 0.0, 0.3, 0.0),
-    Piece.COMPARISON: (1.0, 0.0, 0.6, 0.0),
-    Piece.EQUALITY: (0.35, 0.0, 0.2, 0.0),
-    Piece.GATE: (0.5, 0.0, 0.4, 0.0),
-    Piece.SELECT: (1.0, 0.0, 0.6, 0.0),
-    Piece.MASK: (0.4, 0.0, 0.3, 0.0),
-    Piece.SHIFTER: (1.2, 0.0, 0.5, 0.0),
-    Piece.TABLE: (1.0, 0.0, 0.3, 0.0),
-    Piece.SHARING: (1.0, 0.0, 0.7, 0.0),
-    Piece.BANK_SELECT: (1.0, 0.0, 0.5, 0.0),
-    Piece.REGISTER: (0.0, 1.0, 0.0, 1.0),
-    Piece.DELAY: (0.0, 1.0, 0.0, 0.0),
-    Piece.DELAY_LINE: (0.0, 0.0, 1.0, 0.0),
-    Piece.PRODUCT: (0.0, 0.0, -0.1, -0.8),
-    Piece.CONTROL: (6.0, 3.0, 5.0, 3.0),
+    Piece.ADDER: (1.21, 0.0, 1.17, 0.0),
+    Piece.INCREMENT: (1.31, 0.0, 0.47, 0.0),
+    Piece.COMPARISON: (1.24, 0.0, 1.07, 0.0),
+    Piece.EQUALITY: (0.67, 0.0, 0.36, 0.0),
+    Piece.GATE: (0.54, 0.0, 0.63, 0.0),
+    Piece.SELECT: (0.97, 0.0, 0.4, 0.0),
+    Piece.MASK: (0.18, 0.0, 0.33, 0.0),
+    Piece.SHIFTER: (0.5, 0.0, 0.53, 0.0),
+    Piece.TABLE: (0.9, 0.0, 0.3, 0.0),
+    Piece.SHARING: (0.59, 0.0, 0.61, 0.0),
+    Piece.BANK_SELECT: (1.23, 0.0, 0.4, 0.0),
+    Piece.REGISTER: (0.0, 0.83, 0.0, 0.83),
+    Piece.DELAY: (0.0, 1.11, 0.0, 0.0),
+    Piece.DELAY_LINE: (0.0, 0.0, 0.49, 0.0),
+    Piece.PRODUCT: (0.0, 0.0, -0.16, -0.57),
+    Piece.CONTROL: (6.19, 3.53, 6.65, 4.26),
 }
 
 

@@ -57,7 +57,7 @@ def command(kernel: Kernel, data: Path | None, as_json: bool, folder: Path, **fl
     with output.progress_bar("done") as progress:
         found = sweep(kernel, data, folder, Plan(**flags), progress)
     if found.reused:
-        output.note(f"tepal: note: {found.reused} results were already in {folder}")
+        output.note(f"tepal: note: {found.reused} of the results came from {folder}")
     if not as_json:
         click.echo(f"{found}\n")
     written = [str(path) for path in found.write(folder)]

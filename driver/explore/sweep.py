@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...ir.errors import TepalError
-from ...ir.functions import clone
 from ...sim import tools
 from ...sim.host import Progress, quiet
 from .. import flow, pipeline
@@ -67,8 +66,7 @@ def sweep(
 
 def _check_names(kernel: Kernel) -> None:
     """A kernel or a name that is wrong for every point is one error, before any work."""
-    module = clone(kernel.module)
-    pipeline.run(module, flow.front(kernel))
+    module = flow.normalised(kernel)
     for axis in named_axes(kernel.settings.explore):
         bare = Settings(top=kernel.settings.top, places=kernel.settings.places)
         pipeline.run(module, (ApplySettings(axis.apply(bare, at)) for at in range(len(axis.choices))))

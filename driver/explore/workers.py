@@ -19,6 +19,7 @@ Outcome = tuple[Task, Result | Failure]
 Workers = Callable[[Sequence[Task]], Iterator[Outcome]]
 
 _CONNECT_SECONDS = 10
+_IDLE_SECONDS = 60  # after which a process ends, as it must if its parent was killed
 _DIED = Failure("the process that worked on it died; it may have run out of memory")
 
 
@@ -61,7 +62,9 @@ def local(jobs: int | None) -> Iterator[Workers]:
 def _process(scratch: str) -> ProcessPoolExecutor:
     """Ctrl-C is left to the parent, which ends the process and removes its temporary files."""
     deaf = (signal.SIGINT, signal.SIG_IGN)
-    return ProcessPoolExecutor(1, initializer=signal.signal, initargs=deaf, env={"TMPDIR": scratch})
+    return ProcessPoolExecutor(
+        1, timeout=_IDLE_SECONDS, initializer=signal.signal, initargs=deaf, env={"TMPDIR": scratch}
+    )
 
 
 @contextmanager

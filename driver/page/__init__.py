@@ -32,7 +32,7 @@ def page(kernel: Kernel, points: Sequence[Point], verdict: str = "") -> str:
     return _template().render(
         top=kernel.function.sym_name.data,
         file=kernel.file,
-        source=linecache.getlines(kernel.file),
+        source=[line.rstrip() for line in linecache.getlines(kernel.file)],
         verdict=verdict,
         points=points,
         headings=FIGURES,

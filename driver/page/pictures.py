@@ -41,9 +41,10 @@ def listing(portrait: Portrait, file: str, source: Sequence[str]) -> Iterator[Li
             ]
             tags.setdefault(loop.place.line, []).extend(remark for remark in remarks if remark[1])
     near = {number for at in [*tags] or [1] for number in range(at - _CONTEXT, at + _CONTEXT + 1)}
-    shown = [n for n in range(1, len(source) + 1) if len(source) <= _WHOLE or n in near]
+    last = len(source) - (source[-1:] == [""])
+    shown = [n for n in range(1, last + 1) if last <= _WHOLE or n in near]
     for before, number in zip([0, *shown], shown, strict=False):
-        text = source[number - 1].rstrip()
+        text = source[number - 1]
         text = text if len(text) <= _COLUMNS else f"{text[:_COLUMNS]}\N{HORIZONTAL ELLIPSIS}"
         yield Line(number, text, list(dict.fromkeys(tags.get(number, []))), number > before + 1)
 
