@@ -16,7 +16,7 @@ from tepal.sim.reference import execute
 # Arguments whose names start with this hold numbers from 0 to SMALL, and so may be bounds and indices.
 SMALL_NAME, SMALL = "small", 5
 RUNS = 2  # sets of inputs; the hardware takes one after the other, with no reset between
-MAX_STEPS = 50_000
+MAX_STEPS = 200_000
 
 
 class Fault(Exception):

@@ -45,6 +45,8 @@ class Expressions(Addresses):
             return self.choice(positive, self.number(new), self.number(new), new)
         if is_float(new):
             return self.emit(f"arith.sitofp {self.cast(value, old, 'i8')} : i8 to {new}")
+        if old == "index":
+            return self.emit(f"arith.index_cast {value} : index to {new}")
         op = "trunci" if int(new[1:]) < int(old[1:]) else self.pick("extsi", "extui")
         return self.emit(f"arith.{op} {value} : {old} to {new}")
 

@@ -14,7 +14,7 @@ FEATURES = {
     "imperfect": 0.6, "carried": 0.5, "products": 0.5, "moving bounds": 0.45, "branches": 0.45, "sums": 0.4,
     "scf": 0.3, "steps": 0.3, "strides": 0.3, "indirect": 0.3, "operators": 0.25, "widths": 0.2,
     "locals": 0.2, "factors": 0.2, "banking": 0.2, "divisions": 0.15, "parallel": 0.15, "while": 0.15,
-    "floats": 0.08, "calls": 0.08,
+    "crowded": 0.15, "hazardous": 0.15, "floats": 0.1, "calls": 0.08, "large": 0.08,
 }  # fmt: skip
 # Half the kernels have a theme's features too, and fewer others: some choices need several at once.
 THEMES = (
@@ -23,6 +23,8 @@ THEMES = (
     {"dense", "imperfect", "moving bounds", "sums"},
     {"indirect", "products"},
     {"indirect", "products", "imperfect", "branches"},
+    {"indirect", "crowded", "branches"},
+    {"imperfect", "moving bounds", "factors", "carried"},
 )
 FACTORS = (1, 1, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8)
 CLOCKS = (30, 60, 100, 100, 100, 150, 200, 300)
@@ -46,7 +48,7 @@ def _kernel(writer):
     usual = (
         writer.pick("f16", "f32") if writer.chance(0.7, "floats") else writer.pick("i8", "i16", "i16", "i32")
     )
-    for name in "ABC"[: writer.pick(1, 2, 2, 3)]:
+    for name in "A" if "crowded" in writer.features else "ABC"[: writer.pick(1, 2, 2, 3)]:
         element = writer.pick(*INTEGERS) if writer.chance(0.5, "widths") else usual
         rank = 2 if writer.chance(0.5, "dense") else writer.pick(1, 1, 1, 1, 2, 2, 2, 2, 0, 3)
         writer.arrays.append(Array(f"%{name}", element, [1] * rank))
@@ -60,7 +62,7 @@ def _kernel(writer):
     writer.block()
 
     arrays, returned = [*writer.arrays, *writer.outputs, writer.picks], writer.scope.values[1:][-3:]
-    if sum(prod(array.shape) for array in arrays) > MAX_WORDS or len(writer.lines) > MAX_LINES:
+    if sum(prod(array.shape) for array in arrays) > MAX_WORDS * writer.scale or len(writer.lines) > MAX_LINES:
         return None
     used = set(re.findall(r"%\w+", " ".join(writer.lines)))
     table = writer.picks if writer.picks.name in used and writer.chance(0.4) else None

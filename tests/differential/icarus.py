@@ -1,5 +1,6 @@
 """Running a design through its ports under a bench in Verilog, which starts far sooner than cocotb."""
 
+import re
 import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,12 +8,17 @@ from tempfile import TemporaryDirectory
 from tepal.sim.host import ports
 
 TOOLS = ("iverilog", "vvp")
+_MODULE = re.compile(r"^module .*?(?=^endmodule)", re.MULTILINE | re.DOTALL)
+_WRITE = re.compile(r"if \((we\d)\)\s+\w+\[(addr\d)\] <=")
+_READ = re.compile(r"<= (\w+\[(addr\d)\]);")
 
 
 def simulate(verilog, interface, runs, max_cycles):
     """The outputs' bit patterns for each run's inputs, with None for X. A run that hangs has no outputs."""
     with TemporaryDirectory() as folder:
-        Path(folder, "all.v").write_text(verilog + _bench(interface, runs, max_cycles))
+        Path(folder, "all.v").write_text(
+            _MODULE.sub(_unforgiving, verilog) + _bench(interface, runs, max_cycles)
+        )
         for command in (["iverilog", "-g2012", "-s", "bench", "all.v"], ["vvp", "-n", "a.out"]):
             done = subprocess.run(
                 command, cwd=folder, text=True, stdout=subprocess.PIPE, check=True, timeout=300
@@ -21,6 +27,18 @@ def simulate(verilog, interface, runs, max_cycles):
     for run, key, word in (line.split()[1:] for line in done.stdout.splitlines() if line.startswith("word ")):
         seen[int(run)].setdefault(key, []).append(None if set(word) & set("xXzZ") else int(word, 16))
     return seen
+
+
+def _unforgiving(module):
+    """Block RAM promises nothing when its ports meet. So garble the read, and stop at two writes."""
+    writes = _WRITE.findall(module[0])
+
+    def garbled(read):
+        meets = " || ".join(f"{enable} === 1 && {address} === {read[2]}" for enable, address in writes) or "0"
+        return f"<= {meets} ? ~{read[1]} : {read[1]};"
+
+    watch = "always @(posedge clk) if (we0 && we1 && addr0 === addr1) $finish;\n"
+    return _READ.sub(garbled, module[0]) + watch * (len(writes) == 2)
 
 
 def _bench(interface, runs, max_cycles):

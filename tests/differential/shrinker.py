@@ -56,7 +56,7 @@ def _edited(case, at, edits):
         module = clone(case.module)
         list(edits(list(module.walk())[at]))[number]()
         _tidy(module)
-        yield replace(case, source=to_text(module))
+        yield replace(case, source="".join(map(to_text, module.ops)))
 
 
 def _tidy(module):

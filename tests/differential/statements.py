@@ -8,6 +8,7 @@ from .expressions import REDUCTIONS, Expressions, is_float
 
 MAX_DEPTH = 3
 MAX_WORK = 300  # runs of one statement
+RING = 5  # a carried index goes round this many words
 PARALLEL_KINDS = ("addi", "addi", "muli", "andi", "ori")
 
 
@@ -35,6 +36,7 @@ class Statements(Expressions):
     def __init__(self, random, features):
         super().__init__(random, features)
         self.budget = random.choice((2, 3, 4, 6))  # loops and branches left to write
+        self.scale = 4 if "large" in features else 1  # of the work and the arrays
         self.callees, self.outputs, self.in_callee = [], [], False
 
     @contextmanager
@@ -53,7 +55,8 @@ class Statements(Expressions):
         deeper = (1, 1, 0.5, 0) if "dense" in self.features else (1, 0.75, 0.35, 0.1)
         nested = self.budget > 0 and self.chance(deeper[self.scope.depth])
         if not nested:
-            for _ in range(self.pick(0, 0, 1) if may_be_empty else self.pick(1, 1, 1, 2, 2, 3)):
+            count = self.pick(0, 0, 1) if may_be_empty else self.pick(1, 1, 1, 2, 2, 3)
+            for _ in range(count + self.chance(0.6, "crowded")):
                 self.statement()
             return
         for _ in range(self.pick(1, 1, 1, 2)):
@@ -66,6 +69,8 @@ class Statements(Expressions):
     def statement(self):
         if self.budget > 0 and self.chance(0.3, "branches"):
             self.branch()
+        elif self.chance(0.4, "hazardous"):
+            self.guarded()
         elif self.chance(0.15):
             self.scope.values.append((self.value(type := self.element()), type))
         else:
@@ -81,6 +86,21 @@ class Statements(Expressions):
         else:
             value = self.value(element)
         self.store(value, place)
+
+    def guarded(self):
+        """A division, or an index, that would be a fault anywhere but under its test."""
+        word, divides = self.value("i8", 0), self.chance(0.3)
+        if divides:
+            word = self.binary("andi", word, self.constant(3, "i8"), "i8")
+        test = f"{'ne' if divides else 'ult'}, {word}, {self.constant(0 if divides else 4, 'i8')}"
+        self.lines.append(f"scf.if {self.emit(f'arith.cmpi {test} : i8')} {{")
+        with self.inside():
+            if divides:
+                self.assign(self.binary(self.pick("divui", "remsi"), self.value("i8", 0), word, "i8"), "i8")
+            else:
+                self.scope.variables[self.emit(f"arith.index_cast {word} : i8 to index")] = Variable(0, 3)
+                self.assign()
+        self.lines.append("}")
 
     def structure(self):
         if self.scope.depth >= MAX_DEPTH or self.chance(0.2, "branches"):
@@ -167,7 +187,8 @@ class Statements(Expressions):
         return self.mapped("set", rows, endings)
 
     def range(self, *, affine):
-        longest = max(min(MAX_WORK // self.scope.work, (16, 9, 7)[min(self.scope.depth, 2)]), 2)
+        usual = (16, 9, 7)[min(self.scope.depth, 2)] * (1 + self.scale // 2)
+        longest = max(min(MAX_WORK * self.scale // self.scope.work, usual), 2)
         trips = self.pick(0, 1, 1, 2) if self.chance(0.08) else self.random.randint(2, longest)
         step = self.pick(2, 2, 3, 4) if self.chance(0.4, "steps") else 1
         first = self.pick(1, 1, 2, 3, -2) if self.chance(0.35) else 0
@@ -186,6 +207,11 @@ class Statements(Expressions):
             low = max(self.extent(index)[0] for index in each.lowers)
             high = max(min(self.extent(index)[1] for index in each.uppers) - 1, low)
             scope.variables[counter] = Variable(low, high, role)
+            for upper in each.uppers:  # The body only runs if each is above `low`.
+                if [by for _, by in upper.terms] == [1]:
+                    old = scope.variables[name := upper.terms[0][0]]
+                    least = min(max(old.low, low + 1 - upper.offset), old.high)
+                    scope.variables[name] = replace(old, low=least)
             scope.work *= (high - low) // each.step + 1
         return scope
 
@@ -195,6 +221,8 @@ class Statements(Expressions):
 
     def carried(self):
         type = self.element()
+        if self.chance(0.3, "indirect"):
+            return Carried(self.constant(self.pick(0, 1)), "index", None)
         if self.chance(0.4):
             return Carried(self.value(type, 0), type, None)
         if self.chance(0.3, "floats"):
@@ -214,6 +242,9 @@ class Statements(Expressions):
             return self.loop([carried])[0][0]
         if self.budget > 0 and self.chance(0.3, "branches"):
             return self.choose([type], lambda: [self.advanced(carried)], lambda: [value])[0][0]
+        if type == "index":
+            moved = self.binary("addi", value, self.constant(self.pick(1, 1, 2)), type)
+            return self.binary("remui", moved, self.constant(RING), type)
         if not reduction:
             return self.value(type, 1) if self.chance(0.3) else self.updated(value, type)
         flags = " fastmath<reassoc>" * (reduction == "addf")
@@ -222,6 +253,9 @@ class Statements(Expressions):
 
     def _body(self, carried):
         self.scope.values += [(each.value, each.type) for each in carried if not each.reduction]
+        self.scope.variables |= {
+            each.value: Variable(0, RING - 1) for each in carried if each.type == "index"
+        }
         if not carried or self.chance(0.6):
             self.block(may_be_empty=bool(carried))
         return [self.advanced(each) for each in carried]
