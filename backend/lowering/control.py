@@ -6,7 +6,7 @@ Blocks are taken from the end backwards, so that each pipeline knows which of it
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import cache, reduce
 
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -15,7 +15,18 @@ from ...ir.types import is_integer
 from ...passes import carried
 from ...passes.analysis.linear import bounds_of, interval
 from ...passes.analysis.polyhedra import typical_trips
-from ...passes.analysis.views import Counted, Loop, body_of, chain, holds_loop, inits_of, terminator, yielded
+from ...passes.analysis.views import (
+    Access,
+    Counted,
+    Loop,
+    access_of,
+    body_of,
+    chain,
+    holds_loop,
+    inits_of,
+    terminator,
+    yielded,
+)
 from ..design import Branch, Control, Pipeline, Repeat, Series
 from ..graph import BIT, Kind, Node, Span
 from ..names import Names
@@ -44,6 +55,7 @@ class Sequencing:
     def __init__(self, memories: Memories, period: float, names: Names) -> None:
         self.memories = memories
         self.period = period
+        self.access_of: Callable[[Operation], Access | None] = cache(access_of)
         self._names = names
         self.registers: dict[SSAValue, Register] = {}
         self._searches: dict[Pipeline, Callable[[], float]] = {}

@@ -13,7 +13,7 @@ from ...ir.errors import place_of
 from ...ir.types import bit_width, is_float
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.linear import Atom, Division, Linear, forms, linear
-from ...passes.analysis.views import Access, access_of, arms_of, body_of, constraints_of, yielded
+from ...passes.analysis.views import Access, arms_of, body_of, constraints_of, yielded
 from ...passes.carried import Branch
 from .. import arithmetic
 from ..graph import Graph, Kind, Node, Span
@@ -44,6 +44,7 @@ class Surroundings(Protocol):
 
     memories: Memories
     period: float
+    access_of: Callable[[Operation], Access | None]  # remembers, as a nest is built several times over
 
     def register(self, value: SSAValue) -> Register:
         """The register that holds `value` between pipelines."""
@@ -169,7 +170,7 @@ class Dataflow:
                 continue
             if isinstance(op, Branch):
                 results = self.branch(op, guard, lambda block, inner: self.run(body_of(block), inner))
-            elif access := access_of(op):
+            elif access := self.around.access_of(op):
                 results = self._access(access, guard)
             elif isinstance(op, affine.MinOp | affine.MaxOp):
                 options = forms(op.map.data, op.operands, op)
@@ -222,7 +223,8 @@ class Dataflow:
         match list(form.terms.items()):
             case [(Division(dividend, divisor, True), 1)] if not rest and value in range(divisor):
                 value = (value - dividend.offset) % divisor
-                return Fact(dividend.varying, value, self.form(dividend.varying % divisor).eq(value), divisor)
+                residue = self.form(Linear.of(Division(dividend.varying, divisor, remainder=True)))
+                return Fact(dividend.varying, value, residue.eq(value), divisor)
         return Fact.that(self.graph.node(0)) if rest else Fact(form, value, self.form(form).eq(value))
 
     def branch(self, op: Branch, guard: Guard, run: Callable[[Block, Guard], object]) -> list[Node]:

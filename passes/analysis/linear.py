@@ -129,6 +129,8 @@ class Linear:
         An induction variable that steps by m counts as m * (iv floordiv m) + r. That is what resolves
         `(iv + lane) mod m` to the lane.
         """
+        if divisor == 1:
+            return self, Linear()
         spread = self
         for atom, by in self.terms.items():
             if not isinstance(atom, Division) and is_counter(atom):

@@ -182,18 +182,13 @@ class Planner:
             if best.cycles <= ideal * (_GOOD_ENOUGH if skewed else _WORTHWHILE):
                 break
             times = {s: _interleaved(s, main, rows[: len(group.left(s))]) for s in group.outer}
-            length = len(times[main])
+            when = {s: timing(s, time, len(times[main])) for s, time in times.items()}
             timed = [
-                (
-                    d,
-                    d.pairs.apply_domain(timing(d.first, times[d.first], length)).apply_range(
-                        timing(d.second, times[d.second], length)
-                    ),
-                )
+                (d, d.pairs.apply_domain(when[d.first]).apply_range(when[d.second]))
                 for d in group.dependences
             ]
             if all(pairs.is_subset(isl.Map.lex_lt(pairs.get_space().domain())) for _, pairs in timed):
-                binding = [pairs for dependence, pairs in timed if not dependence.gathering]
+                binding = [pairs for dependence, pairs in timed if skewed or not dependence.gathering]
                 parallel = [
                     at
                     for at in range(len(rows))
@@ -224,18 +219,16 @@ class Planner:
         steady = [a for a in main.accesses if a not in held]
         ports = pace.port_interval(pace.port_uses(steady, {}))
 
-        def with_lanes(at: int | None) -> float:
-            lanes = [self._factor if level == at else 1 for level in range(len(rows))]
-            used = 1 if at is None else trips[at] / ceil(trips[at] / self._factor)
+        def with_lanes(first: int | None) -> float:
+            """What the first loop is too short for goes to the others, from the innermost out."""
+            lanes = [1] * len(rows)
+            for at in dict.fromkeys([first, *reversed(parallel)]) if first is not None else ():
+                lanes[at] = min(self._factor // prod(lanes), trips[at])
+            used = prod(count / ceil(count / own) for count, own in zip(trips, lanes, strict=True))
             # Where slow sums take turns anyway, lanes on the innermost loop share the most operands.
-            outside = (
-                at not in (None, len(rows) - 1) and self._factor > 1 and any(r.latency > 1 for r in found)
-            )
-            return (
-                max(ports, pace.recurrence_interval(found, trips, lanes))
-                / used
-                * _WORTHWHILE ** (2 * outside)
-            )
+            outside = prod(lanes[:-1]) > 1 and any(each.latency > 1 for each in found)
+            interval = max(ports, pace.recurrence_interval(found, trips, lanes))
+            return interval / used * _WORTHWHILE ** (2 * outside)
 
         step = min(map(with_lanes, [None, *parallel]))
         others = [other for other in group.outer if other is not main]
