@@ -5,6 +5,7 @@ the first operand's. `format` is the result's float format, and `half` is 2 ** (
 
 Where MLIR gives poison, the templates say what tepal gives: a shift by the width or more moves every bit out,
 a float outside an integer type saturates, NaN converts to 0, and the most negative number over -1 wraps.
+The NaN that arithmetic gives is positive and quiet, as the hardware's is; `bitcast` and `copysign` can tell.
 """
 
 from __future__ import annotations
@@ -193,7 +194,10 @@ class Scalar:
             format = FLOAT_FORMATS.get(self.operands[0])
             bits = f"{format.name}.to_bits({{a}})" if format else "{ua}"
             return f"{{format}}.from_bits({bits})" if is_float(result) else fitted(bits, result)
-        return _EXACT.get(self.name) or fitted(_FITTED[self.name], result)
+        template = _EXACT.get(self.name) or fitted(_FITTED[self.name], result)
+        if is_float(result) and (self.name in _FITTED or self.name in ("arith.remf", "math.fma")):
+            return f"number_ if (number_ := {template}) == number_ else math.nan"
+        return template
 
 
 def fitted(expression: str, type: Attribute) -> str:

@@ -169,3 +169,13 @@ def test_the_report_names_the_bank_that_is_short_of_ports(kernels):
 def test_a_slower_clock_gives_fewer_stages(kernels):
     slow, fast = (tepal.compile(kernels / "atax_f32.mlir", clock=clock).summary for clock in (50, 100))
     assert slow.loops[-1].depth < fast.loops[-1].depth
+
+
+def test_hardware_and_reference_agree_on_the_bits_of_a_computed_nan():
+    source = """
+    func.func @f(%x: f32) -> i32 {
+      %nan = arith.subf %x, %x : f32
+      %bits = arith.bitcast %nan : f32 to i32
+      return %bits : i32
+    }"""
+    assert simulate(source, {"x": np.inf})[1].outputs["result0"] == 0x7FC00000
