@@ -25,6 +25,7 @@ def main(context):
 @main.command()
 @click.argument("first", type=int)
 @click.argument("end", type=int)
+@click.option("--each-pass", default=100, help="Seeds in each hundred that are checked after every pass.")
 @click.option("--verilog", default=40, help="Seeds in each hundred that also run as Verilog.")
 @click.option("--calyx", default=5, help="Seeds in each hundred that also run through Calyx.")
 @click.option("--out", type=Path, default="build/differential", help="Where failing cases go.")
@@ -32,12 +33,12 @@ def run(first, end, out, **shares):
     """Try the seeds from FIRST up to END. Each line of counts says where a later run can go on."""
     campaign = Campaign()
 
-    def backends_of(case):
+    def checks_of(case):
         return [name for name, share in shares.items() if case.seed * share % 100 < share]
 
     for start in range(first, end, BATCH):
         seeds, known = range(start, min(start + BATCH, end)), len(campaign.faults)
-        campaign.run([generate(seed) for seed in seeds], backends_of)
+        campaign.run([generate(seed) for seed in seeds], checks_of)
         for case, fault in campaign.faults[known:]:
             out.mkdir(parents=True, exist_ok=True)
             (path := out / f"{case.seed}.mlir").write_text(str(case))
@@ -55,7 +56,7 @@ def shrink(files):
     """Replace each failing case by the smallest found that fails alike."""
     for path in files:
         campaign = Campaign()
-        campaign.run([Case.read(path)], lambda _: list(trial.BACKENDS))
+        campaign.run([Case.read(path)], lambda _: [trial.EACH_PASS, *trial.BACKENDS])
         for case, fault in campaign.faults:
             path.write_text(str(shrunk(case, fault)))
             click.echo(f"{path}: {fault}\n{path.read_text()}")

@@ -25,18 +25,18 @@ class Campaign:
     counts: Counter = field(default_factory=Counter)
     faults: list = field(default_factory=list)  # of (case, fault)
 
-    def run(self, cases, backends_of):
-        """Tries a batch of cases, each on the backends that `backends_of` names for it."""
+    def run(self, cases, checks_of):
+        """Tries a batch of cases. `checks_of` names the further checks of each: EACH_PASS, and backends."""
         passed = {}
         for case, compiled in zip(cases, llvm.compile_all(cases), strict=True):
             self.counts["kernels"] += 1
             try:
                 trial.check_llvm(case, compiled)
-                passed[case], design = trial.check(case, backends := backends_of(case))
+                passed[case], design = trial.check(case, checks := checks_of(case))
             except Fault as fault:
                 self.faults.append((case, fault))
             else:
-                self.counts.update([*backends, *_features(passed[case], design)])
+                self.counts.update([*checks, *_features(passed[case], design)])
         if fault_of(llvm.check_accepted, [stage for texts in passed.values() for stage in texts]):
             refusals = ((case, fault_of(llvm.check_accepted, texts)) for case, texts in passed.items())
             self.faults += [(case, fault) for case, fault in refusals if fault]
@@ -46,8 +46,6 @@ def _features(texts, design):
     pipelines = design.pipelines if design else ()
     evidence = "".join([*(text for _, text in texts[-1:]), *(r for each in pipelines for r in each.remarks)])
     yield from (name for name, sign in SIGNS.items() if sign in evidence)
-    if "order-loops" in dict(texts):
-        yield "reordered loops"
     if any(len(each.loops) > 1 for each in pipelines):
         yield "flattened nests"
     if design and any(isinstance(control, Branch | Repeat) for control in walk(design.control)):

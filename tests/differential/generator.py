@@ -29,6 +29,7 @@ THEMES = (
 FACTORS = (1, 1, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8)
 CLOCKS = (30, 60, 100, 100, 100, 150, 200, 300)
 MAX_WORDS = 400  # of all arrays; they are loaded a word a cycle
+DEEP_WORDS = 9000  # a bank this deep takes longer to read; most of it goes unused
 MAX_LINES = 110
 
 
@@ -83,6 +84,8 @@ def _kernel(writer):
         f"return {values} : {types}" if returned else "return",
         "}\n",
     ]
+    if local.shape and writer.chance(0.3):
+        local.shape[-1] = DEEP_WORDS // prod(local.shape[:-1]) + 1
     text = "\n".join(lines)
     for array in arrays:
         text = text.replace(array.type, f"memref<{'x'.join([*map(str, array.shape), array.element])}>")

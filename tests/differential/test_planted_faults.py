@@ -16,7 +16,7 @@ SEEDS = range(150)
 
 
 def in_passes(case):
-    trial.check_passes(case)
+    trial.check(case, [])
 
 
 def in_hardware(wanted):

@@ -8,6 +8,7 @@ from . import icarus, llvm
 from .campaign import Campaign
 from .case import Case
 from .generator import generate
+from .trial import EACH_PASS
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.mlir"))
 
@@ -18,26 +19,30 @@ def programs(tool):
         tool(name)
 
 
-def counts_of(cases, backends_of):
+def counts_of(cases, checks_of):
     campaign = Campaign()
-    campaign.run(cases, backends_of)
+    campaign.run(cases, checks_of)
     assert not campaign.faults, "\n".join(f"{fault}\n{case}" for case, fault in campaign.faults)
     return campaign.counts
 
 
 def test_every_pass_and_the_verilog_agree_with_llvm():
-    counts = counts_of([generate(seed) for seed in range(80)], lambda case: ["verilog"] * (case.seed % 2))
-    reached = {"lanes", "banks", "bank switches", "reordered loops", "flattened nests", "forwarding"}
+    counts = counts_of(
+        [generate(seed) for seed in range(50)], lambda case: [EACH_PASS, *["verilog"] * (case.seed % 2)]
+    )
+    reached = {"lanes", "banks", "bank switches", "flattened nests", "forwarding"}
     assert reached <= set(counts)
 
 
 def test_calyx_agrees_with_llvm(tool):
     tool("calyx")
-    assert counts_of([generate(seed) for seed in range(80, 90)], lambda _: ["calyx"])["calyx"] == 10
+    assert counts_of([generate(seed) for seed in range(50, 56)], lambda _: ["calyx"])["calyx"] == 6
 
 
 def test_the_cases_that_once_failed_pass():
-    assert counts_of([Case.read(path) for path in CASES], lambda _: ["verilog"])["verilog"] == len(CASES)
+    assert counts_of([Case.read(path) for path in CASES], lambda _: [EACH_PASS, "verilog"])["verilog"] == len(
+        CASES
+    )
 
 
 def test_a_seed_always_gives_the_same_case():

@@ -20,6 +20,7 @@ from tepal.sim.verification import cycle_estimates
 from . import icarus
 from .case import MAX_STEPS, RUNS, Fault
 
+EACH_PASS = "each_pass"
 MAX_SECONDS = 10  # of processor time, for one stage
 
 
@@ -79,6 +80,18 @@ def check_passes(case):
     return module, texts
 
 
+def _check_end(case):
+    """As `check_passes`, but it looks between the passes only if the end is wrong."""
+    try:
+        module = unchecked(case)
+        with stage("passes"):
+            for run in range(RUNS):
+                _check_run(case, module, "passes", run)
+    except Fault:
+        return check_passes(case)
+    return module, [("passes", to_text(module))]
+
+
 def _check_run(case, module, name, run):
     case.expect(name, run, case.bits(execute(module, case.inputs[run], max_steps=20 * MAX_STEPS).outputs))
 
@@ -116,9 +129,10 @@ def _cycle_limit(case, design):
 BACKENDS = {"verilog": check_verilog, "calyx": check_calyx}
 
 
-def check(case, backends):
+def check(case, checks):
     """Raises the first Fault. Gives the IR's texts, for `mlir-opt` to judge, and any design."""
-    module, texts = check_passes(case)
+    module, texts = check_passes(case) if EACH_PASS in checks else _check_end(case)
+    backends = [name for name in BACKENDS if name in checks]
     design = schedule(case, module) if backends else None
     for name in backends:
         BACKENDS[name](case, design)
