@@ -62,8 +62,8 @@ class Use:
 class Datapath:
     """Builds a schedule's logic in `module`. Whoever owns it connects `uses` and `outputs`.
 
-    `running` is high from the first cycle to the last; `clear` in the last empties the one-bit delay lines.
-    Leave both out for logic that runs all the time. A reset empties them too, if `resets`.
+    Bit k of `phases` is high in the cycles k, k + interval, ... of a run; leave it out for logic that runs
+    all the time. `clear`, in the last cycle, empties the one-bit delay lines. So does a reset, if `resets`.
     """
 
     def __init__(
@@ -73,18 +73,17 @@ class Datapath:
         inputs: Mapping[str, Value],
         *,
         read: Callable[[Register], Value] | None = None,
-        running: Value | None = None,
+        phases: Value | None = None,
         clear: Value | None = None,
         resets: bool = True,
     ) -> None:
         self.uses: list[Use] = []
         self.outputs: dict[str, Value] = {}
         self._module, self._schedule, self._clear = module, schedule, clear
-        self._running = Const(1) if running is None else running
+        self._phases = Const(1) if phases is None else phases
         self._resets = resets
         self._names = schedule.problem.names
         self._lines: dict[Node, list[Value]] = {}
-        self._phase = self._count_phases() if schedule.interval > 1 else None
         for node in schedule.nodes:
             if node.kind is Kind.CONST:
                 self._lines[node] = [Const(node.parameter, shape_of(node.span))]
@@ -105,26 +104,15 @@ class Datapath:
         if result is not None and node.kind in _LOGIC:
             self._module.d.comb += result.eq(_LOGIC[node.kind](node, *operands))
         elif node.kind is Kind.OUTPUT:
-            self.outputs[node.parameter] = (
-                operands[0] if self._phase is None else operands[0] & self._active(stage)
-            )
+            always = self._schedule.interval == 1
+            self.outputs[node.parameter] = operands[0] if always else operands[0] & self._active(stage)
         else:
             self.uses.append(
                 Use(node, self._schedule.slots.get(node, 0), self._active(stage), operands, result)
             )
 
-    def _count_phases(self) -> Signal:
-        """One-hot: bit k is set in the cycles k, k + interval, ... of a run, and bit 0 between runs."""
-        phase = Signal(self._schedule.interval, init=1, name="phase")
-        assert self._clear is not None
-        self._module.d.sync += phase.eq(Mux(self._running & ~self._clear, phase.rotate_left(1), 1))
-        return phase
-
     def _active(self, stage: int) -> Value:
-        if self._phase is None:
-            return self._running
-        at = stage % self._schedule.interval
-        return Value.cast(self._phase[at] if at else self._phase[0] & self._running)
+        return Value.cast(self._phases[stage % self._schedule.interval])
 
     def _tap(self, tap: Tap) -> Value:
         line = self._lines[tap.source]
@@ -135,8 +123,8 @@ class Datapath:
             name = f"{self._names[tap.source]}_d{len(line)}"
             register = Signal(shape_of(tap.source.span), name=name, reset_less=not control)
             value = line[-1]
-            if self._phase is not None:
-                value = Mux(self._phase[self._schedule.ready(tap.source) % len(self._phase)], value, register)
+            if self._schedule.interval > 1:
+                value = Mux(self._active(self._schedule.ready(tap.source)), value, register)
             if control and self._clear is not None:
                 value = Mux(self._clear, 0, value)
             self._module.d.sync += register.eq(value)

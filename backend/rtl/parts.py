@@ -116,5 +116,7 @@ def update(module: Module, enable: Value, *changes: tuple[Any, Value]) -> None:
 
 
 def select(cases: Sequence[tuple[Value, Value]]) -> Value:
-    """The value of the first (bit, value) pair whose bit is set, or else of the last."""
-    return tree(lambda a, b: (a[0] | b[0], a[1] if a[1] is b[1] else Mux(a[0], a[1], b[1])), cases)[1]
+    """The value of the (bit, value) pair whose bit is set. At most one is; with none, any value."""
+    if len(cases) <= 2:
+        return cases[0][1] if len(cases) == 1 else Mux(cases[0][0], cases[0][1], cases[1][1])
+    return tree(operator.or_, [Mux(bit, value, 0) for bit, value in cases])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from amaranth.hdl import Module, Signal, Value
+from amaranth.hdl import Module, Mux, Signal, Value
 
 from ..design import Branch, Control, Pipeline, Repeat, Series
 from ..storage import Register
@@ -48,13 +48,11 @@ class Sequencer:
 
     def _pipeline(self, pipeline: Pipeline, begin: Value) -> Value:
         module = self._module.submodules[pipeline.name] = Module()
-        start, running, done = (
-            Signal(name=f"{pipeline.name}_{part}") for part in ("start", "running", "done")
-        )
-        datapath = Datapath(
-            module, pipeline.schedule, {"start": start}, read=self._read, running=running, clear=done
-        )
+        start, done = Signal(name=f"{pipeline.name}_start"), Signal(name=f"{pipeline.name}_done")
+        phases = Signal(pipeline.schedule.interval, name=f"{pipeline.name}_phases")
+        inputs = {"start": start}
+        datapath = Datapath(module, pipeline.schedule, inputs, read=self._read, phases=phases, clear=done)
         module.d.comb += done.eq(datapath.outputs["done"])
-        self._module.d.sync += [start.eq(begin), running.eq(begin | (running & ~done))]
+        self._module.d.sync += [start.eq(begin), phases.eq(Mux(done, 0, phases.rotate_left(1)) | begin)]
         self.uses += datapath.uses
         return done

@@ -61,7 +61,9 @@ class Accelerator(wiring.Component):
 
         accepted = self.start & ~self.busy
         sequencer = Sequencer(module, read)
-        ended = sequencer.run(design.control, self._begin(module, accepted))
+        begin, idle = self._begin(module, accepted), Signal(init=1, name="idle")
+        ended = sequencer.run(design.control, begin)
+        module.d.sync += idle.eq((idle & ~begin) | ended)
         module.d.sync += [self.busy.eq((self.busy | accepted) & ~ended), self.done.eq(ended)]
         for port in design.interface.scalars:
             held = read(design.scalars[port.name])
@@ -69,9 +71,11 @@ class Accelerator(wiring.Component):
         for port in design.interface.results:
             module.d.comb += getattr(self, port.name).eq(read(design.scalars[port.name]))
 
-        # A host comes last among a port's users: it has the port when no pipeline does.
         users: dict[Hashable, dict[int, list[Use]]] = {}
-        for use in [*sequencer.uses, *(use for host in self._hosts for use in self._host(module, host))]:
+        for use in [
+            *sequencer.uses,
+            *(use for host in self._hosts for use in self._host(module, host, idle)),
+        ]:
             users.setdefault(use.node.parameter, {}).setdefault(use.slot, []).append(use)
         rams = rams_of([*design.pipelines, *self._hosts])
         for shared, slots in users.items():
@@ -82,7 +86,8 @@ class Accelerator(wiring.Component):
             else:
                 assert isinstance(shared, Register)
                 writes = [(use.operands[0] & use.active, use.operands[1]) for use in slots[0]]
-                module.d.sync += read(shared).eq(select([*writes, (self.busy, read(shared))]))
+                written = union(bit for bit, _ in writes)
+                module.d.sync += read(shared).eq(Mux(written, select(writes), read(shared)))
         return module
 
     def _begin(self, module: Module, accepted: Value) -> Signal:
@@ -96,11 +101,12 @@ class Accelerator(wiring.Component):
         module.d.sync += [recent.eq(Cat(accessed, recent)), waiting.eq((accepted | waiting) & ~begin)]
         return begin
 
-    def _host(self, module: Module, host: Host) -> list[Use]:
+    def _host(self, module: Module, host: Host, idle: Value) -> list[Use]:
+        """A host has its banks' ports whenever the kernel is not running."""
         name = host.port.name
         inner = module.submodules[f"host_{name}"] = Module()
         inputs = {part: getattr(self, f"{name}_{part}") for part in ("en", "we", "addr", "wdata")}
-        datapath = Datapath(inner, host.schedule, inputs | {"en": inputs["en"] & ~self.busy})
+        datapath = Datapath(inner, host.schedule, inputs | {"en": inputs["en"] & ~self.busy}, phases=idle)
         inner.d.comb += [
             getattr(self, f"{name}_{part}").eq(value) for part, value in datapath.outputs.items()
         ]
