@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ..sim.reference import Execution
 from .design import Design
 from .kernel import Data, Source, load
 from .settings import Settings
+
+if TYPE_CHECKING:
+    from .explore.exploration import Exploration
 
 Config = Settings | str | PathLike[str] | None  # settings, or the path of their YAML file
 
@@ -26,6 +31,33 @@ def compile(
     return Design.of(
         load(source, Settings.of(config).override(top=top, factor=factor, clock=clock, sizes=sizes))
     )
+
+
+def explore(
+    source: Source,
+    folder: str | PathLike[str] | None = None,
+    *,
+    data: Data = None,
+    top: str | None = None,
+    factors: Sequence[int] | None = None,
+    clocks: Sequence[float] | None = None,
+    fit: str | None = None,
+    device: str | None = None,
+    config: Config = None,
+    **plan: Any,
+) -> Exploration:
+    """Compare designs. With a `folder`, results are kept there as they finish, and the outputs are written.
+
+    `plan` takes `simulate`, `synth`, `route`, `timeout`, `jobs` and `cluster`.
+    """
+    from .explore.sweep import Plan, sweep  # the process pool and the store take a while to import
+
+    lists = {"factors": factors and tuple(factors), "clocks": clocks and tuple(clocks)}
+    settings = Settings.of(config).override(top=top).exploring(**lists, fit=fit, device=device)
+    found = sweep(load(source, settings), data, None if folder is None else Path(folder), Plan(**plan))
+    if folder is not None:
+        found.write(folder)
+    return found
 
 
 def run(source: Source, data: Data = None, *, top: str | None = None, config: Config = None) -> Execution:

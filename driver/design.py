@@ -27,7 +27,9 @@ from ..sim.circuit import Circuit
 from ..sim.files import replacing
 from ..sim.host import Progress, quiet
 from . import flow, pipeline
+from .estimate import Estimate
 from .kernel import Data, Kernel
+from .point import Point, Portrait
 from .report import Report
 from .settings import unknown
 from .synthesis import Synthesis, Target, synthesise
@@ -49,8 +51,7 @@ class Design:
     def of(kernel: Kernel, data: Data = None) -> Design:
         """Compile `kernel`. The data, if any, gives `?` dimensions their sizes and Calyx its data file."""
         kernel = replace(kernel, settings=kernel.settings.override(sizes=kernel.sizes(data)))
-        module = clone(kernel.module)
-        pipeline.run(module, flow.front(kernel))
+        module = flow.normalised(kernel)
         if algorithms.reassociates(module):
             standard = module  # as the rest of the passes leave it: they choose the order
         elif algorithms.approximates(module) or algorithms.has_powers(kernel.module):
@@ -68,6 +69,19 @@ class Design:
     def summary(self) -> Summary:
         return summarise(self.schedule)
 
+    @cached_property
+    def estimate(self) -> Estimate:
+        """Cycles, for the design's data, and area, from the schedule alone."""
+        return Estimate.of(self.schedule, self.kernel, self.data)
+
+    @property
+    def html(self) -> str:
+        """A page that shows the loops, the schedule and the banks."""
+        from .page import page  # only those who write it need the templates
+
+        settings, portrait = self.kernel.settings, Portrait.of(self.schedule, self.estimate)
+        return page(self.kernel, [Point(f"factor {settings.factor}", settings, Target.device, portrait)])
+
     @property
     def report(self) -> Report:
         settings, summary = self.kernel.settings, self.summary
@@ -79,6 +93,7 @@ class Design:
             summary.arrays,
             summary.units,
             self.interface,
+            self.estimate,
         )
 
     def _repr_html_(self) -> str:
@@ -101,13 +116,13 @@ class Design:
         return rtl.Accelerator(self.schedule)
 
     def write(self, folder: str | PathLike[str], emit: Iterable[str] = ("verilog",)) -> list[Path]:
-        """Write the hardware in each of the formats, and report.json. No file changes until all are ready."""
+        """Write the hardware in each of the formats, and the report. No file changes until all are ready."""
         texts: dict[str, str] = {}
         for name in emit:
             if name not in FORMATS:
                 raise TepalError(unknown("format", name, FORMATS))
             texts |= FORMATS[name](self)
-        texts["report.json"] = self.report.as_json()
+        texts |= {"report.json": self.report.as_json(), "report.html": self.html}
         with ExitStack() as files:
             for name, text in texts.items():
                 files.enter_context(replacing(Path(folder, name))).write_text(text, encoding="utf-8")

@@ -25,3 +25,14 @@ class Estimate:
             cycles(design, lambda: words_of(kernel.inputs(data), kernel.function), effort),
             {name: parts.area(family) for name, family in FAMILIES.items()},
         )
+
+    def __str__(self) -> str:
+        time = (
+            f"{self.cycles.total:,} cycles" if self.cycles else "too many cycles to count without simulating"
+        )
+        time += " for this data" * bool(self.cycles and self.cycles.from_data)
+        areas = (
+            f"{a.lut:,} LUT, {a.ff:,} FF, {a.dsp:,} DSP, {a.bram:,} BRAM on {name}"
+            for name, a in self.area.items()
+        )
+        return "\n".join(f"estimated: {line}" for line in (time, *areas))

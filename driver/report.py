@@ -9,6 +9,7 @@ from typing import Any
 
 from ..backend.interface import Interface
 from ..backend.summary import ArraySummary, LoopSummary
+from .estimate import Estimate
 
 FORMAT = 1  # of report.json; it goes up when a field goes or changes its meaning
 
@@ -22,6 +23,7 @@ class Report:
     arrays: tuple[ArraySummary, ...]
     units: Mapping[str, int]
     interface: Interface
+    estimate: Estimate
 
     def as_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, **asdict(self)}
@@ -45,6 +47,7 @@ class Report:
             ),
             table(("array", "shape", "bits", "banks"), arrays),
             table(("unit", "count"), sorted(self.units.items())),
+            str(self.estimate),
         ]
         return "\n\n".join(filter(None, parts))
 

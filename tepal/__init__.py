@@ -8,12 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .driver.api import compile, run
+    from .driver.api import compile, explore, run
     from .driver.design import Design
+    from .driver.explore.exploration import Exploration
     from .driver.kernel import Kernel, load
     from .driver.python import PythonKernel, kernel
     from .driver.report import Report
-    from .driver.settings import Settings
+    from .driver.settings import Settings, Space
     from .driver.synthesis import Synthesis, Target, synthesise
     from .driver.system import System, connect
     from .frontend.python.iteration import parallel
@@ -40,12 +41,13 @@ if TYPE_CHECKING:
     from .sim.verification import Simulation
 
 _HOMES = {
-    ".driver.api": ("compile", "run"),
+    ".driver.api": ("compile", "explore", "run"),
     ".driver.design": ("Design",),
+    ".driver.explore.exploration": ("Exploration",),
     ".driver.kernel": ("Kernel", "load"),
     ".driver.python": ("PythonKernel", "kernel"),
     ".driver.report": ("Report",),
-    ".driver.settings": ("Settings",),
+    ".driver.settings": ("Settings", "Space"),
     ".driver.synthesis": ("Synthesis", "Target", "synthesise"),
     ".driver.system": ("System", "connect"),
     ".frontend.python.iteration": ("parallel",),
@@ -64,11 +66,13 @@ __all__ = [
     "Design",
     "Driver",
     "Execution",
+    "Exploration",
     "Kernel",
     "PythonKernel",
     "Report",
     "Settings",
     "Simulation",
+    "Space",
     "Synthesis",
     "System",
     "Target",
@@ -76,6 +80,7 @@ __all__ = [
     "boolean",
     "compile",
     "connect",
+    "explore",
     "f16",
     "f32",
     "f64",

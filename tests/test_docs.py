@@ -119,7 +119,7 @@ class Reader:
         from cocotb_tools.runner import get_results, get_runner
 
         self.tool("iverilog")
-        verilog, _ = tepal.compile("examples/gemm.mlir").write("bench")
+        verilog, *_ = tepal.compile("examples/gemm.mlir").write("bench")
         runner = get_runner("icarus")
         runner.build(sources=[verilog], hdl_toplevel="gemm", timescale=("1ns", "1ps"))
         tests, failures = get_results(runner.test(path.stem, "gemm", test_dir=path.parent))

@@ -74,15 +74,16 @@ def inventory(design: Design) -> Inventory:
 
     multiplexers: dict[tuple[Tap, ...], int] = {}  # Banks that get the same address share its multiplexer.
     for (shared, _), uses in users.items():
-        masks = []
+        masks, feeds = [], []
         for at in _selected(shared):
             sources = {bits.taps[node][at]: bits for bits, node in uses if at < len(node.operands)}
             masks.append(_union(bits.possible[tap.source] for tap, bits in sources.items()))
             widths = [own(tap.source, bits.possible[tap.source]).bit_count() for tap, bits in sources.items()]
-            multiplexers[tuple(sources)] = sum(widths) - max(widths, default=0)
+            feeds.append(tuple(sources))
+            multiplexers[feeds[-1]] = sum(widths) - max(widths, default=0)
         if isinstance(shared, Unit):
             wanted = _union(bits.live(node) for bits, node in uses)
-            inside, found = _unit(shared, design.period, tuple(masks), wanted)
+            inside, found = _unit(shared, design.period, tuple(masks), tuple(map(feeds.index, feeds)), wanted)
             logic.update(inside)
             multiplied.update(found)
     logic[Piece.SHARING] += sum(multiplexers.values())
@@ -93,13 +94,9 @@ def inventory(design: Design) -> Inventory:
 
 def _selected(shared: Hashable) -> Sequence[int]:
     """The operands that go through a multiplexer: all but the enables."""
-    return (
-        range(len(shared.spans))
-        if isinstance(shared, Unit)
-        else [1]
-        if isinstance(shared, Register)
-        else [0, 1]
-    )
+    if isinstance(shared, Unit):
+        return range(len(shared.spans))
+    return [1] if isinstance(shared, Register) else [0, 1]
 
 
 def _union(masks: Iterable[int]) -> int:
@@ -107,6 +104,8 @@ def _union(masks: Iterable[int]) -> int:
 
 
 @lru_cache(maxsize=256)
-def _unit(unit: Unit, period: float, given: Sequence[int], wanted: int) -> tuple[Tally, list[Product]]:
+def _unit(
+    unit: Unit, period: float, given: Sequence[int], same: Sequence[int], wanted: int
+) -> tuple[Tally, list[Product]]:
     bits = Bits(schedule_unit(unit, period), dict(zip(unit.inputs, given, strict=True)), wanted)
-    return tally(bits), products(bits)
+    return tally(bits), products(bits, dict(zip(unit.inputs, same, strict=True)))

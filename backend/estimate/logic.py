@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from enum import Enum, auto
 from itertools import pairwise
 
@@ -76,14 +76,23 @@ def tally(bits: Bits) -> Tally:
     return total
 
 
-def products(bits: Bits) -> list[tuple[int, int, int]]:
-    """The widths of each multiplication that is left: of its wider operand, its other one and its result."""
-    found = []
+def products(bits: Bits, same: Mapping[Node, Hashable] | None = None) -> list[tuple[int, int, int]]:
+    """The widths of each multiplication that is left: of its wider operand, its other one and its result.
+
+    Inputs with one value in `same` are one signal, as in a square, whose two cross products are merged.
+    """
+
+    def signal(node: Node) -> Hashable:
+        if node.kind in WIRING:
+            return node.kind, node.parameter, *map(signal, node.operands)
+        return (same or {}).get(node, node)
+
+    found = {}
     for node in bits.schedule.nodes:
         if node.kind is Kind.MUL and (live := bits.live(node)):
             a, b = sorted(min(operand.width, live.bit_length()) for operand in node.operands)
-            found.append((b, a, live.bit_length()))
-    return found
+            found[frozenset(map(signal, node.operands))] = b, a, live.bit_length()
+    return list(found.values())
 
 
 def _delay_line(read: dict[int, int], plain: bool) -> Tally:

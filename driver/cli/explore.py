@@ -49,6 +49,14 @@ def _list_of(kind: click.ParamType) -> Callable[[click.Context, click.Parameter,
 @click.option(
     "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Processes.  [default: all cores]"
 )
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 1_000_000),
+    default=Plan.timeout,
+    show_default=True,
+    metavar="SECONDS",
+    help="The CPU time that a point may take to compile.",
+)
 @click.option("--cluster", metavar="ADDRESS", help="Do the work on this Dask scheduler.")
 def command(kernel: Kernel, data: Path | None, as_json: bool, folder: Path, **flags: Any) -> None:
     """Compare designs for FILE, and pick the fastest that fits."""

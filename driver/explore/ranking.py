@@ -8,7 +8,8 @@ from math import inf
 from ..point import Point
 from .budget import Budget
 
-DOUBT = 0.2  # how far off an estimate of LUTs or flip-flops is taken to be, where that decides a fit
+_TIE = 1.01  # times within this ratio count as equal, and the smaller design wins
+DOUBT = 0.15  # how far off an estimate of LUTs or flip-flops is taken to be, where that decides a fit
 
 
 def _cost(point: Point) -> tuple[float, float]:
@@ -35,4 +36,7 @@ def fits(point: Point, budget: Budget, error: float = 0) -> bool:
 
 
 def fastest(points: Iterable[Point], budget: Budget, error: float = 0) -> Point | None:
-    return next((point for point in ranked(points) if fits(point, budget, error)), None)
+    fitting = front(point for point in points if fits(point, budget, error))
+    return next(
+        (point for point in reversed(fitting) if _cost(point)[0] <= _TIE * _cost(fitting[0])[0]), None
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import islice, product
 from math import inf, prod
 from typing import Any
@@ -16,6 +16,7 @@ from .ranking import DOUBT, fastest, fits, front, ranked
 
 FACTORS = (1, 2, 4, 8, 16)
 _STEP = 1.05  # between the factors that are tried just below a budget
+_SPAN = 4  # they go up to this many times the best doubling that surely fits
 _GAIN = 1.02  # four times the lanes must be this much faster, for still more to be tried
 
 # Compiles and estimates the points that have these labels and settings.
@@ -89,22 +90,40 @@ def _climb(base: Settings, others: Sequence[Axis], position: Position, budget: B
     def visit(factors: Sequence[int]) -> list[Point]:
         return look([_at(base, [Axis("factor", None, [f]), *others], (0, *position)) for f in factors])
 
-    def has_room(point: Point) -> bool:
-        """More lanes can take fewer block RAMs, since small banks are made of LUTs."""
-        return point.area is not None and set(budget.excess(point.area, -DOUBT)) <= {"bram"}
-
     ladder = visit(FACTORS[:3])
-    while has_room(top := ladder[-1]) and top.settings.factor < MAX_LANES:
-        if (top.time_us or 0) * _GAIN > (ladder[-3].time_us or inf) and fits(top, budget):
+    while True:
+        top, reach = ladder[-1].settings.factor, _reach(ladder, budget)
+        is_stuck = (ladder[-1].time_us or inf) * _GAIN > (ladder[-3].time_us or inf)
+        if is_stuck and fits(ladder[-1], budget):
             return
-        if ladder[-2].same_as and top.same_as:
+        if is_stuck or reach < 2 * top or not _has_room(ladder[-1], budget):
             break
-        ladder += visit([2 * top.settings.factor])
+        ladder += visit([2 * top])
     sure = fastest(ladder, budget, DOUBT)
     factor, between = sure.settings.factor if sure else 1, []
-    while (factor := max(factor + 1, int(factor * _STEP))) < ladder[-1].settings.factor:
+    reach = min(reach, _SPAN * factor)
+    while (factor := max(factor + 1, int(factor * _STEP))) <= reach:
         between.append(factor)
     visit(between)
+
+
+def _has_room(point: Point, budget: Budget) -> bool:
+    """More lanes can take fewer block RAMs, since small banks are made of LUTs."""
+    return point.area is not None and set(budget.excess(point.area, -DOUBT)) <= {"bram"}
+
+
+def _reach(ladder: Sequence[Point], budget: Budget) -> int:
+    """The greatest factor that could fit, if each lane costs as little as in the cheapest of the designs."""
+    areas = [
+        (point.settings.factor, asdict(point.area)) for point in ladder if point.area and not point.same_as
+    ]
+    reach: float = MAX_LANES if areas else 0
+    for name, limit in budget.limits.items():
+        if name != "bram" and len(areas) > 1:
+            (least, first), *others = areas
+            if (lane := min((area[name] - first[name]) / (factor - least) for factor, area in others)) > 0:
+                reach = min(reach, least + (limit - first[name]) / lane)
+    return int(reach)
 
 
 def _wander(

@@ -24,6 +24,7 @@ from .store import Store
 from .tasks import Failure, Parcel, Result, Task
 
 STORE = "points"  # the folder of finished results, inside the output's
+TIMEOUT = 60
 _FIELDS: dict[type[Result], str] = {Portrait: "portrait", Simulated: "simulated", Synthesised: "synthesised"}
 
 
@@ -34,6 +35,7 @@ class Plan:
     simulate: bool = True
     synth: bool = False
     route: bool = False  # as `synth`, and on to place and route
+    timeout: float = TIMEOUT  # seconds of CPU time, to compile a point on this machine
     jobs: int | None = None  # processes; one for each core by default
     cluster: str | None = None  # the address of a Dask scheduler
 
@@ -46,7 +48,7 @@ def sweep(
     kernel = replace(kernel, settings=kernel.settings.override(sizes=kernel.sizes(inputs)))
     _check_names(kernel)
     target = _target(budget, plan)
-    with workers.cluster(plan.cluster) if plan.cluster else workers.local(plan.jobs) as run:
+    with workers.cluster(plan.cluster) if plan.cluster else workers.local(plan.jobs, plan.timeout) as run:
         points = _Points(Parcel.of(kernel, inputs), Store(folder and folder / STORE), run, target, progress)
         search(kernel.settings, budget, points.look)
         # Where a fit is too close for the model to call, Yosys calls it.
@@ -54,7 +56,7 @@ def sweep(
         while wanted := _unmeasured(points.all(), budget, plan, leeway):
             points.find(wanted, "measuring")
     found = points.all()
-    leaders, best = front(found), fastest(found, budget)
+    leaders, best = front(found), fastest(found, budget, leeway)
     judged = (
         replace(
             p, pareto=p in leaders, best=p is best, fits=fits(p, budget) if budget.limits and p.area else None

@@ -12,6 +12,7 @@ from typing import Any
 from loky import ProcessPoolExecutor, cpu_count
 
 from ...ir.errors import TepalError
+from ..point import Portrait
 from .tasks import Failure, Result, Task, perform
 
 Outcome = tuple[Task, Result | Failure]
@@ -24,7 +25,7 @@ _DIED = Failure("the process that worked on it died; it may have run out of memo
 
 
 @contextmanager
-def local(jobs: int | None) -> Iterator[Workers]:
+def local(jobs: int | None, timeout: float) -> Iterator[Workers]:
     """Each process is a pool to itself, so that one that dies takes no other task with it."""
     idle: list[ProcessPoolExecutor] = []
     busy: dict[Future[Result | Failure], tuple[Task, ProcessPoolExecutor]] = {}
@@ -32,7 +33,7 @@ def local(jobs: int | None) -> Iterator[Workers]:
 
     def start(task: Task) -> None:
         pool = idle.pop() if idle else _process(scratch.name)
-        busy[pool.submit(perform, task)] = task, pool
+        busy[pool.submit(_perform_within, task, timeout)] = task, pool
 
     def finished() -> Iterator[Outcome]:
         for future in wait(busy, return_when=FIRST_COMPLETED).done:
@@ -57,6 +58,26 @@ def local(jobs: int | None) -> Iterator[Workers]:
         finally:
             for pool in (*idle, *(pool for _, pool in busy.values())):
                 pool.shutdown(kill_workers=True)
+
+
+class _Overdue(BaseException):
+    """Not an `Exception`, which the passes' libraries would catch."""
+
+
+def _perform_within(task: Task, seconds: float) -> Result | Failure:
+    """Only compiling is limited: a point that is simulated or synthesised has been compiled before."""
+
+    def give_up(*_: object) -> None:
+        raise _Overdue
+
+    signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds if task.wanted is Portrait else 0)
+    try:
+        return perform(task)
+    except _Overdue:
+        return Failure(f"not compiled within {seconds:g} s; allow more with --timeout")
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 def _process(scratch: str) -> ProcessPoolExecutor:

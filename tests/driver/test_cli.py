@@ -61,7 +61,7 @@ def test_build_writes_the_same_bytes_each_time(cli, gemm, tmp_path):
         options = ["--config", "settings.yaml", "--factor", 4, "--emit", "verilog,rtlil"]
         done = cli("build", gemm, "-o", folder, *options, env={"PYTHONHASHSEED": folder})
     first, second = ({path.name: path.read_bytes() for path in (tmp_path / f).iterdir()} for f in "12")
-    assert first == second and set(first) == {"gemm.v", "gemm.il", "report.json"}
+    assert first == second and set(first) == {"gemm.v", "gemm.il", "report.json", "report.html"}
     report = json.loads(first["report.json"])
     assert (report["format"], report["factor"], report["clock_mhz"]) == (1, 4, 50)
     assert [(loop["lanes"], loop["interval"]) for loop in report["loops"]] == [(4, 1)]

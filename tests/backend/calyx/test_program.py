@@ -73,6 +73,12 @@ def test_wide_words_tables_and_returned_arrays(simulate):
     assert outputs["result0"].tolist() == [~value + at * at for at, value in enumerate(x)]
 
 
+def test_tables_survive_the_compilers_optimisations(simulate):
+    assert ">= 4'd" in tepal.compile(KERNELS, top="thirds").calyx.files["thirds.futil"]
+    outputs = simulate("thirds", dict.fromkeys("xyz", (0, 0, 0))).outputs
+    assert [array.tolist() for array in outputs.values()] == [[0, 3, 6], [1, 4, 7], [2, 5, 8]]
+
+
 def test_a_deep_bank(simulate):
     assert simulate("deep", {"x": range(2500)}).outputs["arg0"].tolist() == [*range(1, 2500), 2499]
 
@@ -120,7 +126,7 @@ def test_emitting_needs_no_calyx_and_simulating_says_how_to_get_it(gemm, tmp_pat
     monkeypatch.setattr(tools, "find", lambda *_: None)
     design = tepal.compile(gemm)
     written = design.write(tmp_path, ["calyx"])
-    assert [path.name for path in written] == ["gemm.futil", "gemm_externs.sv", "report.json"]
+    assert [path.name for path in written] == ["gemm.futil", "gemm_externs.sv", "report.json", "report.html"]
     with pytest.raises(tepal.TepalError, match=r"calyx is not on PATH.*cargo install calyx"):
         design.simulate(backend="calyx")
 
