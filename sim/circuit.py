@@ -14,6 +14,10 @@ from ..backend.interface import Interface
 
 WAVES = "waves.vcd"  # what a simulator leaves in its folder when asked for waves
 
+# Patterns for a module's name and body, and for the kind of each cell in it.
+_RTLIL = r"^module (\S+)\n(.*?)^end$", r"^ +cell (\S+)"
+_VERILOG = r"^module (\w+)(.*?)^endmodule", r"^ *(assign(?=.*[^\w =;\n])|always|\w+(?= #| \w+ ?\())"
+
 
 @dataclass(frozen=True)
 class Circuit:
@@ -29,11 +33,10 @@ class Circuit:
 
     @cached_property
     def cells(self) -> int:
-        """How many RTLIL cells there are, with a module's counted again for each of its instances."""
-        if self.rtlil is None:
-            return self.verilog().count("\nassign ")  # which cost about as much
-        modules = re.findall(r"^module (\S+)\n(.*?)^end$", self.rtlil, re.MULTILINE | re.DOTALL)
-        parts = {name: Counter(re.findall(r"^ +cell (\S+)", body, re.MULTILINE)) for name, body in modules}
+        """How many cells there are, with a module's counted again for each of its instances."""
+        text, (module, cell) = (self.rtlil, _RTLIL) if self.rtlil else (self.verilog(), _VERILOG)
+        modules = re.findall(module, text, re.MULTILINE | re.DOTALL)
+        parts = {name: Counter(re.findall(cell, body, re.MULTILINE)) for name, body in modules}
 
         @cache
         def size(kind: str) -> int:

@@ -92,7 +92,7 @@ class Logic:
         return Value.of(self._cell(name, "std_mux", (node.width,), inputs), node.span)
 
     def table(self, name: str, node: Node, index: Value) -> Value:
-        cell, at = self._component.cell(name, "std_wire", node.width), self.bits(index, index.width)
+        cell, at = self._component.wire(name, node.width), self.bits(index, index.width)
         for row, entry in enumerate(node.parameter):
             test = f"{at} {'>=' if row == len(node.parameter) - 1 else '=='} {index.width}'d{row}"
             self.lines.append(assign(f"{cell}.in", self.bits(Value.of(entry, node.span), node.width), test))

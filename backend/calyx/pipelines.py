@@ -82,7 +82,7 @@ class Stages:
         if source in self._values:
             return self._values[source]
         if source not in self._early:
-            self._early[source] = self._component.cell(f"{name}_now", "std_wire", source.width)
+            self._early[source] = self._component.wire(f"{name}_now", source.width)
         return Value.of(f"{self._early[source]}.out", source.span)
 
     def _shift(self, source: Node, line: list[str]) -> None:

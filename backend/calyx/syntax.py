@@ -77,6 +77,10 @@ class Component:
         self._cells.append(f"{mark} {name} = {kind}({', '.join(map(str, parameters))});".lstrip())
         return name
 
+    def wire(self, wanted: str, width: int) -> str:
+        """Its `out` is its `in`. Calyx 0.7's comb-prop breaks a `std_wire` that has three readers."""
+        return self.cell(wanted, "std_slice", width, width)
+
     def group(self, wanted: str, cycles: int, assignments: Iterable[str]) -> str:
         """Add a static group, and give the statement that runs it."""
         name = self._name(wanted)

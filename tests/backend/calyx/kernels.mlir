@@ -84,3 +84,26 @@ func.func @deep(%x: memref<2500xi16>) {
   }
   return
 }
+
+// The remainder of a small counter becomes a table, which three comparisons read.
+func.func @thirds(%x: memref<3xindex>, %y: memref<3xindex>, %z: memref<3xindex>) {
+  affine.for %i = 0 to 9 {
+    %turn = affine.apply affine_map<(i) -> (i mod 3)>(%i)
+    scf.index_switch %turn
+    case 0 {
+      affine.store %i, %x[%i floordiv 3] : memref<3xindex>
+      scf.yield
+    }
+    case 1 {
+      affine.store %i, %y[%i floordiv 3] : memref<3xindex>
+      scf.yield
+    }
+    case 2 {
+      affine.store %i, %z[%i floordiv 3] : memref<3xindex>
+      scf.yield
+    }
+    default {
+    }
+  }
+  return
+}

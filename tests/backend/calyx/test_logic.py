@@ -37,7 +37,7 @@ def test_every_operation_at_mixed_widths_and_signs(tool):
     def operand():
         span = Span.bits(random.choice([1, 2, 7, 32, 64, 65]), signed=random.random() < 0.5)
         number = random.choice([span.low, span.high, random.randint(span.low, span.high)])
-        node, wire = graph.input(f"x{graph.size}", span), main.cell("x", "std_wire", span.width)
+        node, wire = graph.input(f"x{graph.size}", span), main.wire("x", span.width)
         logic.lines.append(assign(f"{wire}.in", logic.bits(Value.of(number, span), span.width)))
         values[node] = Value.of(f"{wire}.out", span)
         return node, number
