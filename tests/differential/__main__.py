@@ -43,7 +43,7 @@ def run(first, end, out, **shares):
             out.mkdir(parents=True, exist_ok=True)
             (path := out / f"{case.seed}.mlir").write_text(str(case))
             click.echo(f"{path}: {fault}")
-        done = ", ".join(f"{name} {campaign.counts[name]}" for name in ("kernels", *shares))
+        done = ", ".join(f"{name} {campaign.counts[name]}" for name in ("kernels", *sorted(shares)))
         click.echo(f"up to seed {seeds.stop}: {done}, faults {len(campaign.faults)}")
     for name, count in campaign.counts.most_common():
         click.echo(f"{count:7} {name}")

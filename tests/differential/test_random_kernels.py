@@ -1,5 +1,7 @@
 """A quick, fixed share of the long run, and every case that once failed."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,3 +49,10 @@ def test_the_cases_that_once_failed_pass():
 
 def test_a_seed_always_gives_the_same_case():
     assert generate(7) == generate(7) != generate(8)
+
+
+def test_the_long_run_counts_what_it_tried(root, tmp_path):
+    options = ["--verilog", "50", "--calyx", "0", "--out", str(tmp_path)]
+    command = [sys.executable, "-m", "tests.differential", "run", "4", "6", *options]
+    done = subprocess.run(command, cwd=root, text=True, capture_output=True, check=True)
+    assert "up to seed 6: kernels 2, calyx 0, each_pass 2, verilog 1, faults 0" in done.stdout
