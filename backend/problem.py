@@ -13,7 +13,7 @@ from ..passes.analysis.banks import PORTS
 from ..passes.components import components
 from .graph import Graph, Kind, Node, reachable
 from .names import identifier
-from .timing import REGISTER
+from .timing import MARGIN, REGISTER
 
 SLACK = 1e-6  # for sums of delays in floating point
 USERS = (Kind.CALL, Kind.LOAD, Kind.STORE)  # these take a unit or a port, named by their parameter
@@ -54,10 +54,15 @@ class Problem:
     """The live nodes of a graph, in an order that puts each after what it needs of its own iteration."""
 
     def __init__(
-        self, graph: Graph, orders: Sequence[Order], period: float, timing: Callable[[Node], Timing]
+        self,
+        graph: Graph,
+        orders: Sequence[Order],
+        period: float,
+        timing: Callable[[Node], Timing],
+        margin: float = MARGIN,
     ) -> None:
         live = [node for node in reachable(graph.effects) if node.kind is not Kind.LINK]
-        self.period = period
+        self.period, self.margin = period, margin
         self.budget = max(period - REGISTER, SLACK)
         self.timing = {node: timing(node) for node in live}
         self.sources = {node: [source_of(operand) for operand in node.operands] for node in live}

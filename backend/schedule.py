@@ -20,8 +20,6 @@ from .storage import Bank, pieces, read_latency
 
 # Sweeps that may pass after the last one that moved fewer nodes than any before it.
 _PATIENCE = 12
-# The part of each cycle that is kept free for routes longer than the delay model expects.
-_MARGIN = 0.15
 
 Time = tuple[int, float]  # a stage, and nanoseconds into it
 
@@ -44,7 +42,7 @@ def schedule_unit(unit: Unit, period: float) -> Schedule:
     def shared(node: Node) -> Timing:
         return Timing(timing.UNIT_INPUT) if node.kind is Kind.INPUT else timing_of(node, period)
 
-    return pipeline(Problem(unit.graph, (), period, shared)).schedule
+    return pipeline(Problem(unit.graph, (), period, shared, timing.UNIT_MARGIN)).schedule
 
 
 @cache
@@ -152,7 +150,7 @@ class _Attempt:
                     stage = starts[order.before][0] + 1 - order.distance * interval
                     if stage > time[0]:
                         time, self.causes[node] = (stage, 0.0), order.before
-            if not problem.fits(node, time[1], 0 if node in self.tight else _MARGIN):
+            if not problem.fits(node, time[1], 0 if node in self.tight else problem.margin):
                 time = (time[0] + 1, 0.0)
             if node.kind in USERS:
                 free = (stage for stage in range(time[0], time[0] + interval) if self._is_free(node, stage))

@@ -11,13 +11,14 @@ from collections.abc import Callable
 from .graph import Kind, Node
 
 REGISTER = 1.0  # clock to output plus set-up: the part of every cycle that logic cannot use
-_BANK_INPUT = 4.0  # the multiplexer between a port's users, the way to the block RAM and its set-up
-UNIT_INPUT = 2.0  # the multiplexer between a unit's users
+# The parts of a cycle that are kept free for routes longer than the model expects. A unit is placed compactly.
+MARGIN, UNIT_MARGIN = 0.22, 0.15
+_BANK_INPUT = 7.0  # the multiplexer between a port's users, the way to the block RAM and its set-up
+UNIT_INPUT = 3.5  # the multiplexer between a unit's users
 REGISTER_INPUT = 1.0  # the multiplexer between a register's writers
 
 _BANK_OUTPUT = 8.5  # block RAM and the way from it leave no time for logic
-_FAR = 2.0  # more, to or from the blocks of a bank that is spread over the chip
-_NEAR_BITS = 1 << 16
+_FAR = 2.0  # from the pieces of a bank that is spread over the chip
 _GATE = 0.5  # of two inputs: a LUT4 and its wire hold two levels of them
 _MASK = 0.65  # a choice between a word and a constant
 _SELECT = 1.1  # a two-way multiplexer
@@ -61,10 +62,6 @@ def _bitwise(node: Node) -> float:
     return 0 if _has_constant(node) else _GATE + _FANOUT * (node.width - 1)
 
 
-def _bank_input(node: Node) -> float:
-    return _BANK_INPUT + _FAR * (node.parameter.depth * node.parameter.width > _NEAR_BITS)
-
-
 def bank_output(pieces: int) -> float:
     """When a bank's data arrives. That of several pieces comes from registers, through a multiplexer."""
     return _BANK_OUTPUT if pieces == 1 else _FAR + _SELECT * (pieces - 1).bit_length()
@@ -83,8 +80,8 @@ _DELAYS: dict[Kind, Callable[[Node], float]] = {
     Kind.SHL: _shifter,
     Kind.SHR: _shifter,
     Kind.TABLE: lambda node: _GATE * max(_widest(node) - 2, 2) + _FANOUT * (node.width - 1),
-    Kind.LOAD: _bank_input,
-    Kind.STORE: _bank_input,
+    Kind.LOAD: lambda _: _BANK_INPUT,
+    Kind.STORE: lambda _: _BANK_INPUT,
     Kind.WRITE: lambda _: REGISTER_INPUT,
 }
 
