@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -24,7 +23,7 @@ from ..ir.functions import clone
 from ..sim import algorithms, calyx_data
 from ..sim.arrays import words_of
 from ..sim.circuit import Circuit
-from ..sim.files import replacing
+from ..sim.files import writing
 from ..sim.host import Progress, quiet
 from . import flow, pipeline
 from .estimate import Estimate
@@ -123,10 +122,8 @@ class Design:
                 raise TepalError(unknown("format", name, FORMATS))
             texts |= FORMATS[name](self)
         texts |= {"report.json": self.report.as_json(), "report.html": self.html}
-        with ExitStack() as files:
-            for name, text in texts.items():
-                files.enter_context(replacing(Path(folder, name))).write_text(text, encoding="utf-8")
-        return [Path(folder, name) for name in texts]
+        with writing(Path(folder), texts) as paths:
+            return paths
 
     def simulate(
         self,
