@@ -11,7 +11,7 @@ from collections.abc import Callable
 from .graph import Kind, Node
 
 REGISTER = 1.0  # clock to output plus set-up: the part of every cycle that logic cannot use
-# The parts of a cycle that are kept free for routes longer than the model expects. A unit is placed compactly.
+# The parts of a cycle kept free for routes longer than the model expects. A unit is placed compactly.
 MARGIN, UNIT_MARGIN = 0.22, 0.15
 _BANK_INPUT = 7.0  # the multiplexer between a port's users, the way to the block RAM and its set-up
 UNIT_INPUT = 3.5  # the multiplexer between a unit's users

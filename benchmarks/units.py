@@ -8,6 +8,7 @@ from __future__ import annotations
 from fnmatch import fnmatch
 
 import click
+from tables import show_row, show_table
 from unit_accuracy import errors, operands
 from unit_bench import COMMANDS, simulate
 
@@ -35,10 +36,6 @@ def area(unit: Unit, clock: float, route: bool) -> list[object]:
     ]
 
 
-def show(*cells: object) -> None:
-    click.echo(f"| {' | '.join(map(str, cells))} |")
-
-
 @click.command(help=__doc__)
 @click.argument("patterns", nargs=-1)
 @click.option("--count", default=1_000_000, show_default=True, help="Random operands for each unit.")
@@ -46,8 +43,7 @@ def show(*cells: object) -> None:
 @click.option("--simulator", type=click.Choice([*COMMANDS]), default="verilator", show_default=True)
 @click.option("--route", default="*_f32", show_default=True, help="The units to place and route.")
 def main(patterns: tuple[str, ...], count: int, clock: float, simulator: str, route: str) -> None:
-    show(*HEADINGS)
-    show("---", *["--:"] * (len(HEADINGS) - 1))
+    show_table(HEADINGS, ())
     kept = True
     for form in FORMATS.values():
         for name in ROUNDED | ELEMENTARY:
@@ -59,7 +55,9 @@ def main(patterns: tuple[str, ...], count: int, clock: float, simulator: str, ro
             kept &= worst < 1
             cycles = schedule_unit(unit, 1000 / clock).latency + 1
             sizes = area(unit, clock, fnmatch(unit.name, route))
-            show(f"`{unit.name}`", cycles, *sizes, f"{len(rows):,}", f"{worst:.2f}" if worst else "rounded")
+            show_row(
+                [f"`{unit.name}`", cycles, *sizes, f"{len(rows):,}", f"{worst:.2f}" if worst else "rounded"]
+            )
     raise SystemExit(not kept)
 
 

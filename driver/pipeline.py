@@ -34,7 +34,7 @@ def back(factor: int, clock: float) -> list[ModulePass]:
         RaiseToAffine(),
         CheckBounds(),
         NarrowBounds(),
-        Simplify(),
+        RaiseToAffine(),
         Regroup(),
         OrderLoops(factor, clock),
         RaiseToAffine(),

@@ -91,6 +91,7 @@ class _Main:
                 return [enter, block(f"while {again}.out", turn)]
 
     def _choice(self, condition: Register, then: list[str], otherwise: list[str]) -> str:
+        then = then or [self._main.group("idle", 1, [])]  # Calyx crashes on an empty one inside a loop.
         text = block(f"if {self._register(condition)}.out", _sequence(then))
         return f"{text} {block('else', _sequence(otherwise))}" if otherwise else text
 

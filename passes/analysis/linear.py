@@ -237,6 +237,7 @@ def _of_natural(divide: Callable[[Linear, int], Linear]) -> Callable[[Linear, Li
     return lambda a, b: divide(a, b.offset) if (b.constant or 0) > 0 and a.interval()[0] >= 0 else None
 
 
+_SUMS = ("arith.addi", "arith.subi", "arith.muli", "arith.shli")
 _OPS: dict[str, Callable[..., Linear | None]] = {
     "arith.addi": Linear.__add__,
     "arith.subi": Linear.__sub__,
@@ -254,10 +255,11 @@ _OPS: dict[str, Callable[..., Linear | None]] = {
 }
 
 
-def linear(value: SSAValue, reach: int = _REACH) -> Linear:
+def linear(value: SSAValue, reach: int = _REACH, *, address: bool = False) -> Linear:
     """An integer value, read as signed, in terms of the `index` values it is computed from.
 
-    Arithmetic that could overflow is left as an atom, except in `index` on sizes and induction variables.
+    Arithmetic that could overflow is left as an atom. In an `address`, sums and small multiples of arguments
+    and induction variables are taken not to overflow.
     """
     op = value.owner
     if not isinstance(op, Operation):
@@ -271,16 +273,16 @@ def linear(value: SSAValue, reach: int = _REACH) -> Linear:
         except NotAffine:
             return Linear.of(value)
     if reach > 0 and op.name in _OPS:
-        operands = [linear(operand, reach - 1) for operand in op.operands]
+        address &= op.name in _SUMS and isinstance(value.type, IndexType)
+        operands = [linear(operand, reach - 1, address=address) for operand in op.operands]
         indexed = all(isinstance(atom.type, IndexType) for form in operands for atom in form.values())
-        if indexed and (form := _OPS[op.name](*operands)) and _is_exact(form, value, reach - 1):
+        form = _OPS[op.name](*operands) if indexed else None
+        if form and ((address and _is_modest(form)) or _is_exact(form, value, reach - 1)):
             return form
     return Linear.of(value)
 
 
 def _is_exact(form: Linear, value: SSAValue, reach: int) -> bool:
-    if isinstance(value.type, IndexType) and _is_modest(form):
-        return True
     low, high = form.interval(reach)
     return max(~low, high).bit_length() < bit_width(value.type)
 

@@ -37,7 +37,7 @@ def access_of(op: Operation) -> Access | None:
     if isinstance(op, affine.LoadOp | affine.StoreOp):
         indices = forms(op.map.data, op.indices, op)
     elif isinstance(op, memref.LoadOp | memref.StoreOp):
-        indices = tuple(map(linear, op.indices))
+        indices = tuple(linear(index, address=True) for index in op.indices)
     else:
         return None
     return Access(op, op.memref, indices, None if op.results else op.operands[0])

@@ -61,7 +61,7 @@ def test_an_unsigned_remainder_by_eight_is_only_wires(netlist, op, free):
 
 
 def banks_of_each_operand(module):
-    """For each operand of each multiplier block: how many memories it can come from, and the logic between."""
+    """For each operand of each multiplier block: how many memories feed it, and the logic between."""
     blocks = [cell for cell in module["cells"].values() if cell["type"] == "$mul"]
     cones = [cone(module, block["connections"][port]) for block in blocks for port in "AB"]
     kinds = [[cell["type"] for cell in cells if cell["type"] not in STORAGE] for cells in cones]

@@ -41,10 +41,10 @@ def test_calyx_agrees_with_llvm(tool):
     assert counts_of([generate(seed) for seed in range(50, 56)], lambda _: ["calyx"])["calyx"] == 6
 
 
-def test_the_cases_that_once_failed_pass():
-    assert counts_of([Case.read(path) for path in CASES], lambda _: [EACH_PASS, "verilog"])["verilog"] == len(
-        CASES
-    )
+def test_the_cases_that_once_failed_pass(tool):
+    tool("calyx")
+    counts = counts_of([Case.read(path) for path in CASES], lambda _: [EACH_PASS, "verilog", "calyx"])
+    assert counts["verilog"] == counts["calyx"] == len(CASES)
 
 
 def test_a_seed_always_gives_the_same_case():
