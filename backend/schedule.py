@@ -20,6 +20,7 @@ from .storage import Bank, pieces, read_latency
 
 # Sweeps that may pass after the last one that moved fewer nodes than any before it.
 _PATIENCE = 12
+_SHORT_UNIT = 4  # cycles
 
 Time = tuple[int, float]  # a stage, and nanoseconds into it
 
@@ -39,10 +40,16 @@ def pose(graph: Graph, orders: Sequence[Order], period: float) -> Problem:
 
 @cache
 def schedule_unit(unit: Unit, period: float) -> Schedule:
-    def shared(node: Node) -> Timing:
-        return Timing(timing.UNIT_INPUT) if node.kind is Kind.INPUT else timing_of(node, period)
+    """A long unit gives the multiplexer between its users more time, as a further cycle matters little."""
 
-    return pipeline(Problem(unit.graph, (), period, shared, timing.UNIT_MARGIN)).schedule
+    def behind(multiplexer: float) -> Schedule:
+        def shared(node: Node) -> Timing:
+            return Timing(multiplexer) if node.kind is Kind.INPUT else timing_of(node, period)
+
+        return pipeline(Problem(unit.graph, (), period, shared, timing.UNIT_MARGIN)).schedule
+
+    schedule = behind(timing.UNIT_INPUT)
+    return behind(timing.FAR_UNIT_INPUT) if schedule.latency > _SHORT_UNIT else schedule
 
 
 @cache

@@ -15,6 +15,7 @@ REGISTER = 1.0  # clock to output plus set-up: the part of every cycle that logi
 MARGIN, UNIT_MARGIN = 0.22, 0.15
 _BANK_INPUT = 7.0  # the multiplexer between a port's users, the way to the block RAM and its set-up
 UNIT_INPUT = 3.5  # the multiplexer between a unit's users
+FAR_UNIT_INPUT = 6.0  # the same, with its users all over the chip
 REGISTER_INPUT = 1.0  # the multiplexer between a register's writers
 
 _BANK_OUTPUT = 8.5  # block RAM and the way from it leave no time for logic

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from amaranth.hdl import Module, Mux, Signal, Value
 
 from ..design import Branch, Control, Pipeline, Repeat, Series
+from ..graph import Kind
 from ..storage import Register
 from .datapath import Datapath, Use
 
@@ -54,5 +56,11 @@ class Sequencer:
         datapath = Datapath(module, pipeline.schedule, inputs, read=self._read, phases=phases, clear=done)
         module.d.comb += done.eq(datapath.outputs["done"])
         self._module.d.sync += [start.eq(begin), phases.eq(Mux(done, 0, phases.rotate_left(1)) | begin)]
-        self.uses += datapath.uses
+        for use in datapath.uses:
+            if use.node.kind is Kind.CALL and len(phases) == 1:
+                # A copy for each unit can lie near it. Its own feedback keeps synthesis from merging them.
+                own = Signal(name=f"{pipeline.name}_running")
+                self._module.d.sync += own.eq((own & ~done) | begin)
+                use = replace(use, active=own)
+            self.uses.append(use)
         return done

@@ -33,6 +33,7 @@ _SECOND_LOOP = 16  # points for lanes from two loops, whose banks suit other nes
 _ROTATION = 24  # for an access whose lanes move from bank to bank
 _OTHER_BANKS = 64  # for one that needs its memory banked otherwise than an earlier nest does
 _STRIDE = 4
+_STAGE = 10  # for each cycle that a lane's op takes
 _SHORT = 64  # steps of an innermost loop; no recurrence outlasts a longer one
 _WORTHWHILE = 1.12  # lanes must gain this much to be built
 
@@ -199,7 +200,9 @@ class _Chain:
                     points += _OTHER_BANKS * bool(
                         banked.get(access.memory) and (dimension, count) not in banked[access.memory]
                     )
-        size = sum(count * (1 + (0 if op.regions else 3 * self._cycles(op))) for op, count in copies.items())
+        size = sum(
+            count * (1 + (0 if op.regions else _STAGE * self._cycles(op))) for op, count in copies.items()
+        )
         return points + size / self._factor
 
 

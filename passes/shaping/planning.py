@@ -177,9 +177,10 @@ class Planner:
             return _IMPOSSIBLE
         left = group.left(main)
         fixed = max((len(group.left(other)) for other in group.outer if other is not main), default=0)
-        best, ideal = _IMPOSSIBLE, main.work / self._factor
+        best, ideal, independent = _IMPOSSIBLE, main.work / self._factor, False
         for skewed, rows in _orders(main, left[:fixed], left[fixed:]):
-            if best.cycles <= ideal * (_GOOD_ENOUGH if skewed else _WORTHWHILE):
+            # A wavefront makes lanes rotate over the banks, so it is only for nests with no independent loop.
+            if best.cycles <= ideal * (_GOOD_ENOUGH if skewed else _WORTHWHILE) or (skewed and independent):
                 break
             times = {s: _interleaved(s, main, rows[: len(group.left(s))]) for s in group.outer}
             when = {s: timing(s, time, len(times[main])) for s, time in times.items()}
@@ -194,6 +195,7 @@ class Planner:
                     for at in range(len(rows))
                     if all(carried_at(pairs, 2 * at + 1).is_empty() for pairs in binding)
                 ]
+                independent |= not skewed and any(at >= fixed for at in parallel)
                 cycles = self._cycles(group, main, rows, parallel) * (_WORTHWHILE if skewed else 1)
                 as_written = list(rows) == [_row(main, {at: 1}) for at in range(len(main.counters))]
                 best = Plan(times, cycles, as_written) if cycles * _WORTHWHILE < best.cycles else best

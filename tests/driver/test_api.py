@@ -38,7 +38,9 @@ def elementwise(statement):
 
 
 def test_every_public_name_can_be_imported():
-    assert [getattr(tepal, name).__name__ for name in tepal.__all__] == tepal.__all__
+    found = {name: getattr(tepal, name) for name in tepal.__all__}
+    assert all(each.__module__.startswith("tepal.") for each in found.values())
+    assert all(getattr(each, "__name__", name) == name for name, each in found.items())
 
 
 def test_run_and_simulate_take_arrays_by_name_and_leave_them_alone():
