@@ -103,7 +103,7 @@ def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
             streams.setdefault(key, {})[tuple(index.offset for index in indices), access.writes] = None
     return [
         _Cycle(
-            tuple(_Stream(*key, tuple(offsets)) for key, offsets in streams.items()),
+            tuple(_Stream(base, lanes, tuple(offsets)) for (base, lanes), offsets in streams.items()),
             1 if any(map(holds_loop, children(loop))) else 8,
         )
         for (loop, _), streams in groups.items()
