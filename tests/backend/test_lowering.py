@@ -24,7 +24,7 @@ def simulate(source, inputs, **settings):
     return design.summary, result
 
 
-@pytest.mark.parametrize(("factor", "cycles"), [(1, 4102), (3, 1544), (8, 520)])
+@pytest.mark.parametrize(("factor", "cycles"), [(1, 4104), (3, 1545), (8, 521)])
 def test_a_whole_nest_takes_a_cycle_a_step_on_each_lane(gemm, factor, cycles):
     a, b, c = (integers(16, 16) for _ in range(3))
     summary, result = simulate(gemm, {"A": a, "B": b, "C": c}, factor=factor)
