@@ -20,7 +20,7 @@ from .top import Accelerator, Library
 # Yosys would declare these `signed`, and then write an unsigned comparison or sum of two as a signed one.
 _SIGNED_WIRE = re.compile(r"^(  wire .*) signed(?= )", re.MULTILINE)
 _ZEROS = re.compile(r"  cell \$meminit_v2 .*\n(?:    .*\n)*?    connect \\DATA \d+'0*\n(?:    .*\n)*  end\n")
-_MEMORY = re.compile(r"^(  reg (?:\[\d+:0\] )?(words\w*)) \[(\d+):0\];\n(?=(  initial)?)", re.MULTILINE)
+_MEMORY = re.compile(r"^(  reg (?:\[\d+:0\] )?((?!mem )\w+)) \[(\d+):0\];\n(?=(  initial)?)", re.MULTILINE)
 _SIMULATED = """\
 `ifdef SYNTHESIS
 {declaration} [{last}:0];

@@ -142,11 +142,10 @@ def repeated(times):
 
 
 def test_counting_a_long_run_takes_no_more_effort_than_a_short_one():
-    three, five = (simulated(tepal.compile(repeated(times))) for times in (3, 5))
-    times = 10**9
-    assert counted(tepal.compile(repeated(times)), effort=1000).total == three + (five - three) // 2 * (
-        times - 3
-    )
+    # At a slow clock, a wide counter takes no more stages than a narrow one.
+    three, five, many = (tepal.compile(repeated(times), clock=40) for times in (3, 5, 10**9))
+    step = (simulated(five) - simulated(three)) // 2
+    assert counted(many, effort=1000).total == simulated(three) + step * (10**9 - 3)
 
 
 def test_a_bound_from_an_argument_is_multiplied_out():

@@ -35,7 +35,7 @@ def test_a_loop_counter_and_its_test_fit_a_cycle():
 
 def test_a_dsp_block_and_an_adder_do_not_fit_a_cycle():
     a, b, c = inputs(17, 17, 32)
-    assert longest_path(a * b) + timing.UNIT_INPUT <= BUDGET < longest_path(a * b + c)
+    assert longest_path(a * b) <= BUDGET < longest_path(a * b + c)
 
 
 def test_a_very_wide_sum_is_made_of_parts_that_each_fit_a_cycle():

@@ -3,6 +3,8 @@
 import html
 import json
 import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -39,7 +41,8 @@ def browse(tool, tmp_path):
         flags += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
         lines = []
         command = [tool("chromium", "chromium-browser"), *flags, f"--user-data-dir={tmp_path / 'profile'}"]
-        tools.run([*command, "--dump-dom", probe.as_uri()], tmp_path, on_line=lines.append)
+        with TemporaryDirectory() as short:  # Chromium makes a socket there, whose path has a limit.
+            tools.run([*command, "--dump-dom", probe.as_uri()], Path(short), on_line=lines.append)
         return json.loads(html.unescape(re.search("<pre>(.*)</pre>", "".join(lines))[1]))
 
     return views
