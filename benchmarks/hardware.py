@@ -5,6 +5,7 @@ Prints the tables of docs/performance.md, and draws its plot. CIRCT needs the `p
 
 from __future__ import annotations
 
+import re
 import resource
 import subprocess
 import sys
@@ -70,7 +71,11 @@ def peer_rows(kernel: str) -> Iterable[list[object]]:
     file = KERNELS / f"{kernel}.mlir"
     handshake = circt.handshake(file)
     rows = [
-        ("CIRCT Handshake", handshake.cycles, tepal.synthesise(handshake.verilog, handshake.top)),
+        (
+            "CIRCT Handshake",
+            handshake.cycles,
+            tepal.synthesise(re.sub(r"\bclock\b", "clk", handshake.verilog), handshake.top),
+        ),
         ("CIRCT to Calyx", circt.scf_to_calyx(file).cycles, None),
     ]
     for point in (measure(kernel, factor, tepal.Target()) for factor in FACTORS):

@@ -133,7 +133,7 @@ def synthesise(
 
 def _netlist(verilog: str, top: str, family: Family, folder: Path, flatten: bool) -> dict[str, Any]:
     # The script's last step is left out: it renames every net, slowly, after some distant cell.
-    script = f"read_verilog design.v; {family.command} {family.flags[flatten]} -top {top} -run :check; "
+    script = f"read_verilog -sv design.v; {family.command} {family.flags[flatten]} -top {top} -run :check; "
     script += (
         f"{'' if flatten else 'flatten; '}hierarchy -purge_lib; blackbox =A:whitebox; write_json netlist.json"
     )

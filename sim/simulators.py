@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,16 +29,18 @@ class Simulator:
     build: float  # for each thousand RTLIL cells
     cycle: float  # for each thousand RTLIL cells
     word: float  # to load it and read it back
+    crowded: float = inf  # the size, in thousands of cells, at which each takes twice as long
 
     def seconds(self, circuit: Circuit, job: Job) -> float:
         size = circuit.cells / 1000
         words = [port.words for port in circuit.interface.arrays]
         cycles = job.expected_cycles + max(words, default=0)
-        return self.launch + size * (self.build + cycles * self.cycle) + sum(words) * self.word
+        cycle = self.cycle * (1 + size / self.crowded)
+        return self.launch + size * (self.build + cycles * cycle) + sum(words) * self.word
 
 
 SIMULATORS = {
-    "icarus": Simulator(cocotb_launch.icarus, cocotb_launch.has_icarus, 0.3, 0.1, 1.3e-4, 3e-5),
+    "icarus": Simulator(cocotb_launch.icarus, cocotb_launch.has_icarus, 0.3, 0.1, 1.3e-4, 3e-5, 8),
     "verilator": Simulator(cocotb_launch.verilator, cocotb_launch.has_verilator, 9, 1.3, 1.1e-6, 3e-5),
     "cxxrtl": Simulator(cxxrtl.simulate, cxxrtl.installed, 0.3, 3.5, 7e-7, 6e-6),
     "amaranth": Simulator(pysim.simulate, lambda: True, 0, 0.5, 2e-3, 1e-4),
