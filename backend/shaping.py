@@ -71,7 +71,7 @@ class OrderLoops(ModulePass):
     name = "order-loops"
 
     factor: int = 1
-    clock: float = 100.0
+    clock: int | float = 100
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         order_loops(normal_function(op, self), self.factor, cycles_at(self.clock))
@@ -84,7 +84,7 @@ class ChooseLanes(ModulePass):
     name = "choose-lanes"
 
     factor: int = 1
-    clock: float = 100.0
+    clock: int | float = 100
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         choose_lanes(normal_function(op, self), self.factor, cycles_at(self.clock))
@@ -96,7 +96,7 @@ class InterleaveReductions(ModulePass):
 
     name = "interleave-reductions"
 
-    clock: float = 100.0
+    clock: int | float = 100
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in functions_in(op):

@@ -17,7 +17,7 @@ from . import arrays
 from .branches import branch
 from .builder import Builder
 from .conversions import cast, convert, truth
-from .library import FUNCTIONS, SCALAR_FUNCTIONS
+from .intrinsics import FUNCTIONS, SCALAR_FUNCTIONS
 from .operators import binary, compare, fold, negation, unary
 from .source import Source
 from .types import Type, named_by

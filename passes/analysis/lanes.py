@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from ...ir import affine, memref
+from ...ir import affine, memref, scf
 from ...ir.errors import place_of
 from ...ir.types import is_array
 from .dependence import conflict_in
@@ -66,7 +66,8 @@ def _is_plain(loop: Operation) -> bool:
 def out_of_step(loop: Operation) -> str | None:
     """Why the lanes of `loop` could not share its inner loops, if they could not."""
     for op in list(loop.walk())[1:]:
-        if holds_loop(op) and not _can_share(op, loop):
+        # Only an affine condition, on a lane's own bounds, can move into the inner loops.
+        if holds_loop(op) and (isinstance(loop, scf.ForOp) or not _can_share(op, loop)):
             return f"they would not keep step at line {place.line if (place := place_of(op)) else '?'}"
     return None
 

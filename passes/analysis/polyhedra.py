@@ -176,7 +176,9 @@ def sample(points: Any, fraction: float = 0.5) -> Sample | None:
             wanted = low + int((high - low + 1) * fraction)
             trips.append(high - low + 1)
         rest = points.lower_bound_val(isl.dim_type.set, at, isl.Val(str(wanted)))
-        value = isl.Val(str(extent(rest, at)[0])) if not rest.is_empty() else _any_value(points, at)
+        value = isl.Val(str(extent(rest, at)[0] or 0))
+        if points.fix_val(isl.dim_type.set, at, value).is_empty():  # isl's minimum of a union may be too low.
+            value = _any_value(points if rest.is_empty() else rest, at)
         points = points.fix_val(isl.dim_type.set, at, value)
         if at < count:
             parameters = parameters.fix_val(isl.dim_type.param, at, value)

@@ -76,6 +76,7 @@ def _reorder(root: Counted, function: FuncOp, factor: int, cycles: Cycles) -> No
         drafts.append(_Draft(root, function))
         if (
             promote_accumulators(drafts[1].holder)
+            and is_static(drafts[1].nest)
             and drafts[1].search(MAX_WORDS, factor, cycles).cycles * 1.1 < plain.cycles
         ):
             drafts.reverse()
