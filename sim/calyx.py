@@ -91,7 +91,9 @@ def circuit(program: Program) -> Circuit:
 def enclose(verilog: str, externals: Sequence[External], results: Sequence[ScalarPort] = ()) -> Circuit:
     """A shell around a compiled `main`, whose own outputs are `results`."""
     hosts = [ArrayPort(f"m{at}", (x.cell,), (x.words,), x.width, x.latency) for at, x in enumerate(externals)]
-    pins = {"clk": "clk", "reset": "rst", "go": "go", "done": "done"} | {x.name: x.name for x in results}
+    # `go` must be low while `done` is high, or the next run may go wrong.
+    pins = {"clk": "clk", "reset": "rst", "go": "go & ~done", "done": "done"}
+    pins |= {x.name: x.name for x in results}
     lines: list[str] = []
     for host, external in zip(hosts, externals, strict=True):
         lines += _memory(host.name, external)

@@ -41,6 +41,12 @@ def test_calyx_agrees_with_llvm(tool):
     assert counts_of([generate(seed) for seed in range(50, 56)], lambda _: ["calyx"])["calyx"] == 6
 
 
+def test_calyx_starts_again_without_reset(tool):
+    """This kernel's second run is wrong if `go` stays high in the cycle of `done`."""
+    tool("calyx")
+    assert counts_of([generate(95)], lambda _: ["calyx"])["calyx"] == 1
+
+
 def test_the_cases_that_once_failed_pass(tool):
     tool("calyx")
     counts = counts_of([Case.read(path) for path in CASES], lambda _: [EACH_PASS, "verilog", "calyx"])

@@ -117,9 +117,10 @@ def check_calyx(case, design):
     with stage("calyx"):
         written = program(design)
         circuit = calyx.circuit(written)
-        banks = calyx_data.split(written.memories, case.words[0])
-        (got,) = icarus.simulate(circuit.verilog(), circuit.interface, [banks], _cycle_limit(case, design))
-    case.expect("calyx", 0, got and calyx_data.join(written.memories, got))
+        banks = [calyx_data.split(written.memories, words) for words in case.words]
+        seen = icarus.simulate(circuit.verilog(), circuit.interface, banks, _cycle_limit(case, design))
+    for run, got in enumerate(seen):
+        case.expect("calyx", run, got and calyx_data.join(written.memories, got))
 
 
 def _cycle_limit(case, design):
