@@ -24,6 +24,26 @@ async def cycles(dut, count=1):
         await FallingEdge(dut.clk)
 
 
+def scramble(dut, noise):
+    for wire in INTERFACE.wires():
+        if not wire.output:
+            dut[wire.name].value = noise.getrandbits(wire.width)
+
+
+def release(dut):
+    dut.start.value = 0
+    for port in INTERFACE.arrays:
+        access(dut, port, en=0)
+
+
+async def stays_idle(dut, count):
+    """Now, and after each of `count` more cycles."""
+    flags = ["busy", "done", *(f"{port.name}_rvalid" for port in INTERFACE.arrays)]
+    for wait in (0, *[1] * count):
+        await cycles(dut, wait)
+        assert not [flag for flag in flags if dut[flag].value]
+
+
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def again_without_a_reset(dut):
     driver = await begin(dut, Driver)
@@ -47,13 +67,28 @@ async def reset_at_every_cycle(dut):
         dut.rst.value = 1
         await cycles(dut)
         dut.rst.value = 0
-        assert not dut.busy.value and not dut.done.value
-        await cycles(dut, rest)
+        await stays_idle(dut, rest)
         return await driver.run(LAST["scalars"], max_cycles=LAST["max_cycles"]), await outputs(driver)
 
     for at in range(length + 1):
         assert await interrupted(at, 0) == await interrupted(at, length)
         assert await call(driver, LAST) == right
+
+
+@cocotb.test(timeout_time=1, timeout_unit="ms")
+async def reset_among_accesses(dut):
+    """A reset drops the reads on their way, a `start` that waits for them, and one that comes with it."""
+    driver, noise = await begin(dut, Driver), random.Random(4)
+    length = await call(driver, FIRST)
+    for before in (0, 1, 2, 3) * 3:
+        for at in range(before + 1):
+            scramble(dut, noise)
+            dut.start.value, dut.rst.value = at >= before - 1, at == before
+            await cycles(dut)
+        dut.rst.value = 0
+        release(dut)
+        await stays_idle(dut, length)
+    assert await call(driver, FIRST) == length
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
@@ -77,7 +112,6 @@ async def start_held_high(dut):
 async def noise_while_busy(dut):
     """Scalars, `start` and host accesses change in every cycle. Results hold afterwards."""
     driver, noise = await begin(dut, Driver), random.Random(1)
-    inputs = [wire for wire in INTERFACE.wires() if not wire.output]
     for run in RUNS * 2:
         await driver.write(run["arrays"])
         give(dut, run)
@@ -85,12 +119,9 @@ async def noise_while_busy(dut):
         await cycles(dut)
         while not dut.done.value:
             assert not any(dut[f"{port.name}_rvalid"].value for port in INTERFACE.arrays)
-            for wire in inputs:
-                dut[wire.name].value = noise.getrandbits(wire.width)
+            scramble(dut, noise)
             await cycles(dut)
-        dut.start.value = 0
-        for port in INTERFACE.arrays:
-            access(dut, port, en=0)
+        release(dut)
         await cycles(dut, 3)
         await check(driver, run)
 
@@ -131,10 +162,15 @@ async def accesses_past_the_end(dut):
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def wild_addresses_and_divisors(dut):
+    """For a kernel that writes only `target`, and has one scalar, `by`. Every array holds noise."""
     driver, noise = await begin(dut, Driver), random.Random(2)
-    for by in (0, 1, -1) * 4:
-        kept = {"where": [noise.randrange(5, 256) for _ in range(3)], "other": [1, 2, 3, 4, 5]}
-        await driver.write(kept | {"target": [-128, 7, 0, 3, 127]})
-        assert await driver.run({"by": by}, max_cycles=200) is not None
-        assert await driver.read(*kept) == kept
-    await call(driver, FIRST)
+    length = await call(driver, FIRST)
+    for by in (0, 1, -1) * 12:
+        # Small words make addresses that are only just outside, and repeat them.
+        widths = {port: noise.choice([3, port.width]) for port in INTERFACE.arrays}
+        arrays = {port.name: [noise.getrandbits(n) for _ in range(port.words)] for port, n in widths.items()}
+        await driver.write(arrays)
+        assert await driver.run({"by": by}, max_cycles=4 * length) is not None
+        after = await driver.read(*arrays)
+        assert {name for name in arrays if after[name] != arrays[name]} <= {"target"}
+    assert await call(driver, FIRST) == length

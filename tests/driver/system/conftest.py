@@ -11,7 +11,7 @@ import tepal
 from tepal.driver.testbench import vectors
 
 HERE = Path(__file__).resolve().parent
-FACTORS = {"widths": 2, "module": 2}
+FACTORS = {"widths": 2, "module": 2, "matvec": 3, "centre": 2, "wild_floats": 2}
 
 
 @pytest.fixture(scope="session")
@@ -80,4 +80,20 @@ def inputs():
         "rounds": [{"x": [1, 2, 3], "seed": 5, "odd": 1}, {"x": [7, -8, 9], "seed": 3, "odd": 0}],
         "lookup": [{"x": [4, 0, 2]}, {"x": [1, 3, 3]}],
         "wild": [{"where": [4, 0, 2], "target": [7, 1, 23, 5, 15], "other": [1, 2, 3, 4, 5], "by": 2}],
+        "matvec": [None, {"m": [[1, 2, 3, 4, 5], [9, -8, 7, -6, 5]], "x": range(5), "y": [3, 4], "scale": 2}],
+        "centre": [{"x": [1.5, -2.25, 7], "weight": 0.333}, {"x": [100, 0.01, -3], "weight": 0.3}],
+        "sort": [{"x": [9, 4, 7, -1]}, {"x": [1, 2, 5, 3]}],
+        "deep": [
+            {"where": [2499, 0, 2048], "other": [1, 2], "by": 5},
+            {"where": [7, 2047, 7], "other": [3, 4], "by": -2},
+        ],
+        "wild_banks": [
+            {
+                "where": [[4, 6], [4, 6], [0, 1], [4, 6]],
+                "target": [range(row, row + 7) for row in range(1, 6)],
+                "other": [11, 12, 13, 14, 15],
+                "by": 8,
+            }
+        ],
+        "wild_floats": [{"where": [9, 1, 5], "target": [0, 0, 0], "other": [1, 2, 3, 4, 5], "by": 2}],
     }

@@ -142,3 +142,112 @@ func.func @lookup(%x: memref<3xi8>) {
   }
   return
 }
+
+// Three lanes, whose last step is not full, on an array that is banked unevenly.
+func.func @matvec(%m: memref<2x5xi16>, %x: memref<5xi16>, %y: memref<2xi16>, %scale: i16) {
+  affine.for %i = 0 to 2 {
+    affine.for %j = 0 to 5 {
+      %a = affine.load %m[%i, %j] : memref<2x5xi16>
+      %b = affine.load %x[%j] : memref<5xi16>
+      %old = affine.load %y[%i] : memref<2xi16>
+      %scaled = arith.addi %b, %scale : i16
+      %product = arith.muli %a, %scaled : i16
+      %new = arith.addi %old, %product : i16
+      affine.store %new, %y[%i] : memref<2xi16>
+    }
+  }
+  return
+}
+
+// Float units, which no reset reaches, shared by two pipelines; the second has two lanes.
+func.func @centre(%x: memref<3xf16>, %weight: f16) -> f16 {
+  %zero = arith.constant 0.0 : f16
+  %sum = affine.for %i = 0 to 3 iter_args(%s = %zero) -> f16 {
+    %v = affine.load %x[%i] : memref<3xf16>
+    %t = arith.addf %s, %v : f16
+    affine.yield %t : f16
+  }
+  %mean = arith.mulf %sum, %weight : f16
+  affine.for %i = 0 to 3 {
+    %v = affine.load %x[%i] : memref<3xf16>
+    %w = arith.subf %v, %mean : f16
+    affine.store %w, %x[%i] : memref<3xf16>
+  }
+  return %mean : f16
+}
+
+// A `while` loop that reads and writes memory, inside a counted one: an insertion sort.
+func.func @sort(%x: memref<4xi8>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  affine.for %i = 1 to 4 {
+    %v = affine.load %x[%i] : memref<4xi8>
+    %hole:2 = scf.while (%at = %i) : (index) -> (index, i8) {
+      %inside = arith.cmpi sgt, %at, %c0 : index
+      %before = arith.subi %at, %c1 : index
+      %from = arith.maxsi %before, %c0 : index
+      %u = memref.load %x[%from] : memref<4xi8>
+      %larger = arith.cmpi sgt, %u, %v : i8
+      %more = arith.andi %inside, %larger : i1
+      scf.condition(%more) %at, %u : index, i8
+    } do {
+    ^body(%at: index, %u: i8):
+      memref.store %u, %x[%at] : memref<4xi8>
+      %before = arith.subi %at, %c1 : index
+      scf.yield %before : index
+    }
+    memref.store %v, %x[%hole#0] : memref<4xi8>
+  }
+  return
+}
+
+// A bank made of several memories, whose reads take two cycles.
+func.func @deep(%where: memref<3xi16>, %other: memref<2xi8>, %by: i8) -> i8 {
+  %zero = arith.constant 0 : i8
+  %target = memref.alloca() : memref<2500xi8>
+  %r = affine.for %i = 0 to 3 iter_args(%sum = %zero) -> i8 {
+    %w = affine.load %where[%i] : memref<3xi16>
+    %at = arith.index_cast %w : i16 to index
+    memref.store %by, %target[%at] : memref<2500xi8>
+    %first = affine.load %where[0] : memref<3xi16>
+    %from = arith.index_cast %first : i16 to index
+    %v = memref.load %target[%from] : memref<2500xi8>
+    %next = arith.addi %sum, %v : i8
+    affine.yield %next : i8
+  }
+  return %r : i8
+}
+
+// Rows and columns from data, into uneven banks and a table, in a loop that replays.
+func.func @wild_banks(%where: memref<4x2xi8>, %target: memref<5x7xi16> {banking.factors = [3, 1]},
+                      %other: memref<5xi16> {banking.factors = [3]}, %by: i16) {
+  %primes = memref.get_global @primes : memref<5xi8>
+  affine.for %i = 0 to 4 {
+    %r = affine.load %where[%i, 0] : memref<4x2xi8>
+    %c = affine.load %where[%i, 1] : memref<4x2xi8>
+    %row = arith.index_cast %r : i8 to index
+    %column = arith.index_cast %c : i8 to index
+    %v = memref.load %target[%row, %column] : memref<5x7xi16>
+    %o = memref.load %other[%row] : memref<5xi16>
+    %p = memref.load %primes[%row] : memref<5xi8>
+    %prime = arith.extui %p : i8 to i16
+    %q = arith.remui %o, %by : i16
+    %a = arith.muli %v, %q : i16
+    %b = arith.muli %a, %prime : i16
+    memref.store %b, %target[%row, %column] : memref<5x7xi16>
+  }
+  return
+}
+
+// Two lanes whose addresses are float quotients, and so may come from an infinity or a NaN.
+func.func @wild_floats(%where: memref<3xf16>, %target: memref<3xi8>, %other: memref<5xi8>, %by: f16) {
+  affine.for %i = 0 to 3 {
+    %w = affine.load %where[%i] : memref<3xf16>
+    %q = arith.divf %w, %by : f16
+    %n = arith.fptosi %q : f16 to i8
+    %at = arith.index_cast %n : i8 to index
+    %o = memref.load %other[%at] : memref<5xi8>
+    affine.store %o, %target[%i] : memref<3xi8>
+  }
+  return
+}
