@@ -14,7 +14,7 @@ from ..graph import Kind, Node, Unit
 from ..interface import BankPort, MemoryPort, Ram, Wire
 from ..names import Names
 from ..problem import Schedule
-from ..rtl.parts import RamModule, UnitModule, rams_of
+from ..rtl.parts import Filling, RamModule, UnitModule, rams_of
 from ..rtl.text import parts_verilog
 from ..storage import Bank
 from .syntax import Component, block, signature
@@ -79,7 +79,7 @@ class Externs:
             banks = (self._external(Bank(scalar.name, scalar.name, 1, scalar.width), None),)
             self.memories.append(MemoryPort(scalar.name, (scalar.key,), (), scalar.width, (), banks))
         for bank, ram in rams.items():
-            name, make = f"ram_{ram.depth}x{ram.width}", partial(RamModule, ram)
+            name, make = f"ram_{ram.depth}x{ram.width}", partial(RamModule, ram, Filling.PRESET)
             self._add(bank, bank.name, self._primitive(ram, name, tuple(ram.wires()), make))
         for unit, count in design.units.items():
             wires = (
@@ -105,7 +105,7 @@ class Externs:
         """
         reading, writing = ((0, *used.reading), (0, *used.writing)) if used else ((0,), (0,))
         ram = Ram(max(bank.depth, 1), bank.width, (*sorted({*reading}),), (*sorted({*writing}),))
-        name, make = f"mem_d1_{ram.depth}x{ram.width}", partial(RamModule, ram, loaded=True)
+        name, make = f"mem_d1_{ram.depth}x{ram.width}", partial(RamModule, ram, Filling.BENCH)
         primitive = self._primitive((ram, "loaded"), name, tuple(ram.wires()), make)
         cell = self._add(bank, bank.name, primitive, "@external")
         self.modules[cell] = primitive.name

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
+from enum import Enum
 from itertools import accumulate
 from typing import Any
 
@@ -54,24 +55,32 @@ def rams_of(users: Iterable[Pipeline | Host]) -> dict[Bank, Ram]:
     }
 
 
+class Filling(Enum):
+    """Who gives a bank its first contents. The value names its array in Verilog, for `to_verilog`."""
+
+    HOST = "words"  # an argument's; its zeros at power-up are there for simulation only
+    PRESET = "preset"  # the design's own; synthesis must keep even zeros, or it would choose other contents
+    BENCH = "mem"  # Calyx's test benches, which need one array of exactly the bank's depth
+
+
 class RamModule(wiring.Component):
     """A bank, with the ports that `ram` describes.
 
-    A `loaded` one has exactly its depth, in the array `mem`, and gets no initial contents in Verilog.
+    `filling` says where its first contents come from.
     """
 
-    def __init__(self, ram: Ram, *, loaded: bool = False) -> None:
-        self._ram, self._loaded = ram, loaded
+    def __init__(self, ram: Ram, filling: Filling = Filling.HOST) -> None:
+        self._ram, self._filling = ram, filling
         super().__init__(signature_of(ram.wires()))
 
     def elaborate(self, platform: Any) -> Module:
         module, ram = Module(), self._ram
         ports: dict[str, Signal] = {name: getattr(self, name) for name in self.signature.members}
-        whole = self._loaded or len(pieces(ram.depth)) == 1
-        depths = [ram.depth if self._loaded else max(ram.depth, 2)] if whole else pieces(ram.depth)
+        depths = [ram.depth] if self._filling is Filling.BENCH else pieces(max(ram.depth, 2))
+        whole = len(depths) == 1
         reads: dict[int, list[tuple[Value, Value]]] = {n: [] for n in ram.reading}
         for start, depth in zip(accumulate(depths, initial=0), depths, strict=False):
-            name = "mem" if self._loaded else f"words_from_{start}" if start else "words"
+            name = f"{self._filling.value}_from_{start}" if start else self._filling.value
             # Schedules never use a read that collides with a write, so synthesis need not emulate any order.
             module.submodules[name] = words = memory.Memory(
                 shape=ram.width,

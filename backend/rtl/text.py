@@ -1,12 +1,10 @@
-"""RTLIL and Verilog text, with each distinct unit and bank elaborated once."""
+"""A design as RTLIL and Verilog text, with each distinct unit and bank elaborated once."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from amaranth._toolchain.yosys import find_yosys
 from amaranth.back import rtlil as amaranth_rtlil
 from amaranth.hdl import ClockDomain, ClockSignal, Fragment, Instance, Signal
 from amaranth.lib import wiring
@@ -16,22 +14,7 @@ from ..graph import Unit
 from ..names import Names
 from .parts import UnitModule
 from .top import Accelerator, Library
-
-# Yosys would declare these `signed`, and then write an unsigned comparison or sum of two as a signed one.
-_SIGNED_WIRE = re.compile(r"^(  wire .*) signed(?= )", re.MULTILINE)
-_ZEROS = re.compile(r"  cell \$meminit_v2 .*\n(?:    .*\n)*?    connect \\DATA \d+'0*\n(?:    .*\n)*  end\n")
-_MEMORY = re.compile(r"^(  reg (?:\[\d+:0\] )?((?!mem )\w+)) \[(\d+):0\];\n(?=(  initial)?)", re.MULTILINE)
-_SIMULATED = """\
-`ifdef SYNTHESIS
-{declaration} [{last}:0];
-`else
-{declaration} [{top}:0];
-  integer {name}_at;
-  initial for ({name}_at = {first}; {name}_at <= {top}; {name}_at = {name}_at + 1) {name}[{name}_at] = 0;
-`endif
-"""
-_READ_REGISTER = re.compile(r"^  reg (?:\[\d+:0\] )?(_\d+_);\n", re.MULTILINE)
-_CLEARED = "\\g<0>`ifndef SYNTHESIS\n  initial \\1 = 0;\n`endif\n"
+from .translation import to_verilog
 
 
 def _convert(component: wiring.Component, name: str, *, resettable: bool) -> str:
@@ -82,27 +65,6 @@ def to_rtlil(make: Callable[[Library], wiring.Component], name: str) -> str:
 
 def rtlil(design: Design) -> str:
     return to_rtlil(lambda library: Accelerator(design, library=library), design.interface.name)
-
-
-def _simulated(memory: re.Match[str]) -> str:
-    """In simulation a memory has a word at every address, so that a wild read gives no X."""
-    declaration, name, last, filled = memory.groups()
-    top, first = (1 << int(last).bit_length()) - 1, int(last) + 1 if filled else 0
-    return _SIMULATED.format(declaration=declaration, name=name, last=last, top=top, first=first)
-
-
-def to_verilog(text: str) -> str:
-    """Verilog for RTLIL `text`.
-
-    All logic becomes continuous assignments, since under SystemVerilog's rules an `always @*` block stays
-    at X until an input changes. A memory of zeros gets a loop in place of a line for each word, and in
-    simulation its read registers start at 0.
-    """
-    text = _SIGNED_WIRE.sub(r"\1", _ZEROS.sub("", text))
-    script = f"read_rtlil <<tepal_rtlil\n{text}\ntepal_rtlil\n"
-    script += "proc -norom; memory_collect; write_verilog -norename"
-    verilog = find_yosys(lambda version: version >= (0, 40)).run(["-q", "-"], script, ignore_warnings=True)
-    return _READ_REGISTER.sub(_CLEARED, _MEMORY.sub(_simulated, verilog))
 
 
 def verilog(design: Design) -> str:

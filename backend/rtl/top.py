@@ -13,7 +13,7 @@ from ..graph import Kind, Unit
 from ..interface import Interface, Ram
 from ..storage import Bank, Register, read_latency
 from .datapath import Datapath, Use, shape_of
-from .parts import RamModule, UnitModule, delayed, rams_of, select, signature_of, union
+from .parts import Filling, RamModule, UnitModule, delayed, rams_of, select, signature_of, union
 from .sequencer import Sequencer
 
 # Given a name for the kind of part, a key that is equal for equal parts, and a way to make one, gives
@@ -42,6 +42,7 @@ class Accelerator(wiring.Component):
         self._interface = interface or design.interface
         self._design, self._library = design, library
         self._hosts = [host for host in design.hosts if host.port in self._interface.arrays]
+        self._arguments = {bank for host in self._hosts if host.port.is_argument for bank in host.array.banks}
         arrays = {host.port.name: host.array for host in design.hosts}
         self._outside = {
             bank: port.name
@@ -125,7 +126,9 @@ class Accelerator(wiring.Component):
             ports = {wire.name: getattr(self, wire.under(prefix).name) for wire in ram.wires()}
             late = read_latency(bank.depth) - 1  # RAM outside always answers in a cycle
             return ports | {f"rdata{n}": delayed(module, ports[f"rdata{n}"], late) for n in ram.reading}
-        part, ports = self._library(f"ram_{bank.depth}x{bank.width}", ram, lambda: RamModule(ram))
+        filling = Filling.HOST if bank in self._arguments else Filling.PRESET
+        name = f"ram_{bank.depth}x{bank.width}"
+        part, ports = self._library(name, (ram, filling), lambda: RamModule(ram, filling))
         module.submodules[f"bank_{bank.name}"] = part
         return ports
 

@@ -45,6 +45,11 @@ async def stays_idle(dut, count):
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
+async def first_run(dut):
+    await call(await begin(dut, Driver), FIRST)
+
+
+@cocotb.test(timeout_time=1, timeout_unit="ms")
 async def again_without_a_reset(dut):
     driver = await begin(dut, Driver)
     took = [await call(driver, run) for run in RUNS * 2]

@@ -95,5 +95,6 @@ def inputs():
                 "by": 8,
             }
         ],
+        "seen": [{"keys": [127, 5, 127], "before": [9, 9, 9]}],
         "wild_floats": [{"where": [9, 1, 5], "target": [0, 0, 0], "other": [1, 2, 3, 4, 5], "by": 2}],
     }

@@ -251,3 +251,19 @@ func.func @wild_floats(%where: memref<3xf16>, %target: memref<3xi8>, %other: mem
   }
   return
 }
+
+memref.global "private" @marks : memref<128xi8> = dense<0>
+
+// A memory of zeros in which only ones are stored.
+func.func @seen(%keys: memref<3xi7>, %before: memref<3xi8>) {
+  %marks = memref.get_global @marks : memref<128xi8>
+  %one = arith.constant 1 : i8
+  affine.for %i = 0 to 3 {
+    %key = affine.load %keys[%i] : memref<3xi7>
+    %at = arith.index_castui %key : i7 to index
+    %old = memref.load %marks[%at] : memref<128xi8>
+    affine.store %old, %before[%i] : memref<3xi8>
+    memref.store %one, %marks[%at] : memref<128xi8>
+  }
+  return
+}
