@@ -10,7 +10,7 @@ from amaranth.lib import wiring
 
 from ..design import Design
 from ..interface import BUS_BYTES, BUS_WIDTH, Interface, Region
-from ..rtl.parts import signature_of, union, update
+from ..rtl.logic import signature_of, union, update
 from ..rtl.top import Accelerator, Library
 from .address_map import ACKNOWLEDGE, CONTROL, IRQ_ENABLE, START
 

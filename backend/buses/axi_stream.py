@@ -12,7 +12,8 @@ from amaranth.lib.fifo import SyncFIFO
 from ..design import Design
 from ..interface import Interface, StreamPort
 from ..names import Names
-from ..rtl.parts import rams_of, signature_of, union, update
+from ..rtl.logic import signature_of, union, update
+from ..rtl.parts import rams_of
 from ..rtl.top import Accelerator, Library
 
 _SUFFIXES = ("_tdata", "_tvalid", "_tready", "_tlast")

@@ -8,7 +8,7 @@ from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 
-from ..graph import Kind, Node, Span
+from ..graph import MEANING, Kind, Node, Span
 from ..problem import Schedule, Tap
 from ..storage import Register
 
@@ -22,29 +22,26 @@ def _cat(width: int, high: Any, low: Any) -> Value:
     return bits.as_signed() if high.shape().signed else bits
 
 
-def _table(entries: tuple[int, ...], index: Value, span: Span) -> Any:
+def _table(entries: tuple[int, ...], index: Value) -> Any:
     rows = [*entries, *[entries[-1]] * ((1 << len(index)) - len(entries))]
-    columns = (int("".join(str(row >> bit & 1) for row in reversed(rows)), 2) for bit in range(span.width))
+    width = Span(min(entries), max(entries)).width
+    columns = (int("".join(str(row >> bit & 1) for row in reversed(rows)), 2) for bit in range(width))
     return Cat(Const(column, len(rows)).bit_select(index, 1) for column in columns)
 
 
-# Amaranth's arithmetic is exact, as the graph's is; assigning to the node's signal does any truncation.
+# Amaranth's operators are exact, as Python's are, so the meaning of these kinds builds their logic too.
+_OPERATORS = (Kind.ADD, Kind.SUB, Kind.MUL, Kind.AND, Kind.OR, Kind.XOR, Kind.SHL, Kind.SHR)
+
+# Each takes the parameter, then the operands. Assigning to the node's signal does any truncation.
 _LOGIC: dict[Kind, Callable[..., Any]] = {
-    Kind.SHIFT: lambda node, a: a.shift_left(node.parameter),
+    **{kind: MEANING[kind] for kind in _OPERATORS},
+    Kind.SHIFT: lambda by, a: a.shift_left(by),
     Kind.WRAP: lambda _, a: a,
-    Kind.CAT: lambda node, a, b: _cat(node.parameter, a, b),
-    Kind.ADD: lambda _, a, b: a + b,
-    Kind.SUB: lambda _, a, b: a - b,
-    Kind.MUL: lambda _, a, b: a * b,
-    Kind.AND: lambda _, a, b: a & b,
-    Kind.OR: lambda _, a, b: a | b,
-    Kind.XOR: lambda _, a, b: a ^ b,
-    Kind.SHL: lambda _, a, b: a << b,
-    Kind.SHR: lambda _, a, b: a >> b,
+    Kind.CAT: _cat,
     Kind.EQ: lambda _, a, b: a == b,
     Kind.LT: lambda _, a, b: a < b,
     Kind.MUX: lambda _, a, b, c: Mux(a, b, c),
-    Kind.TABLE: lambda node, a: _table(node.parameter, a, node.span),
+    Kind.TABLE: _table,
 }
 
 
@@ -102,7 +99,7 @@ class Datapath:
         stage, result = self._schedule.stages[node], self._lines.get(node, [None])[0]
         assert result is None or isinstance(result, Signal)
         if result is not None and node.kind in _LOGIC:
-            self._module.d.comb += result.eq(_LOGIC[node.kind](node, *operands))
+            self._module.d.comb += result.eq(_LOGIC[node.kind](node.parameter, *operands))
         elif node.kind is Kind.OUTPUT:
             always = self._schedule.interval == 1
             self.outputs[node.parameter] = operands[0] if always else operands[0] & self._active(stage)

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from enum import Enum
 from itertools import accumulate
 from typing import Any
 
-from amaranth.hdl import Const, Module, Mux, Signal, Value
+from amaranth.hdl import Const, Module, Signal, Value
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..design import Host, Pipeline
-from ..graph import Kind, Unit, tree
-from ..interface import Ram, Wire
+from ..graph import Kind, Unit
+from ..interface import Ram
 from ..schedule import schedule_unit
 from ..storage import Bank, pieces, read_latency
 from .datapath import Datapath, shape_of
-
-
-def signature_of(wires: Iterable[Wire]) -> wiring.Signature:
-    return wiring.Signature({wire.name: (Out if wire.output else In)(wire.width) for wire in wires})
+from .logic import delayed, select, signature_of
 
 
 class UnitModule(wiring.Component):
@@ -104,28 +100,3 @@ class RamModule(wiring.Component):
                 reads[n].append((chosen, delayed(module, read.data, read_latency(ram.depth) - 1)))
         module.d.comb += [ports[f"rdata{n}"].eq(select(cases)) for n, cases in reads.items()]
         return module
-
-
-def delayed(module: Module, value: Any, cycles: int) -> Any:
-    for _ in range(cycles):
-        register = Signal(value.shape(), name="delayed", reset_less=True)
-        module.d.sync += register.eq(value)
-        value = register
-    return value
-
-
-def union(values: Iterable[Value]) -> Value:
-    """The bitwise OR of any number of values."""
-    return tree(operator.or_, list(values) or [Const(0)])
-
-
-def update(module: Module, enable: Value, *changes: tuple[Any, Value]) -> None:
-    """Give each register its new value, at the edges at which `enable` is high."""
-    module.d.sync += [register.eq(Mux(enable, value, register)) for register, value in changes]
-
-
-def select(cases: Sequence[tuple[Value, Value]]) -> Value:
-    """The value of the (bit, value) pair whose bit is set. At most one is; with none, any value."""
-    if len(cases) <= 2:
-        return cases[0][1] if len(cases) == 1 else Mux(cases[0][0], cases[0][1], cases[1][1])
-    return tree(operator.or_, [Mux(bit, value, 0) for bit, value in cases])

@@ -13,7 +13,8 @@ from ..graph import Kind, Unit
 from ..interface import Interface, Ram
 from ..storage import Bank, Register, read_latency
 from .datapath import Datapath, Use, shape_of
-from .parts import Filling, RamModule, UnitModule, delayed, rams_of, select, signature_of, union
+from .logic import delayed, select, signature_of, union
+from .parts import Filling, RamModule, UnitModule, rams_of
 from .sequencer import Sequencer
 
 # Given a name for the kind of part, a key that is equal for equal parts, and a way to make one, gives

@@ -1,0 +1,43 @@
+"""Small pieces of Amaranth that the modules share."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from amaranth.hdl import Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from ...passes.trees import tree
+from ..interface import Wire
+
+
+def signature_of(wires: Iterable[Wire]) -> wiring.Signature:
+    return wiring.Signature({wire.name: (Out if wire.output else In)(wire.width) for wire in wires})
+
+
+def delayed(module: Module, value: Any, cycles: int) -> Any:
+    for _ in range(cycles):
+        register = Signal(value.shape(), name="delayed", reset_less=True)
+        module.d.sync += register.eq(value)
+        value = register
+    return value
+
+
+def union(values: Iterable[Value]) -> Value:
+    """The bitwise OR of any number of values."""
+    return tree(operator.or_, list(values) or [Const(0)])
+
+
+def update(module: Module, enable: Value, *changes: tuple[Any, Value]) -> None:
+    """Give each register its new value, at the edges at which `enable` is high."""
+    module.d.sync += [register.eq(Mux(enable, value, register)) for register, value in changes]
+
+
+def select(cases: Sequence[tuple[Value, Value]]) -> Value:
+    """The value of the (bit, value) pair whose bit is set. At most one is; with none, any value."""
+    if len(cases) <= 2:
+        return cases[0][1] if len(cases) == 1 else Mux(cases[0][0], cases[0][1], cases[1][1])
+    return tree(operator.or_, [Mux(bit, value, 0) for bit, value in cases])
