@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -15,12 +15,13 @@ from xdsl.dialects.builtin import ModuleOp
 from ..backend import design as scheduled
 from ..backend import rtl
 from ..backend.calyx import Program, program
-from ..backend.interface import Interface, MemoryPort
+from ..backend.interface import Interface
 from ..backend.lowering import lower
 from ..backend.summary import Summary, summarise
 from ..ir.errors import TepalError
-from ..ir.functions import clone
-from ..sim import algorithms, calyx_data
+from ..sim import calyx_data
+from ..sim.algorithms import algorithms_of
+from ..sim.answers import Answer
 from ..sim.arrays import words_of
 from ..sim.circuit import Circuit
 from ..sim.files import writing
@@ -28,13 +29,16 @@ from ..sim.host import Progress, quiet
 from . import flow, pipeline
 from .estimate import Estimate
 from .kernel import Data, Kernel
-from .point import Point, Portrait
+from .point import Point
+from .portrait import Portrait
 from .report import Report
 from .settings import unknown
 from .synthesis import Synthesis, Target, synthesise
 
 if TYPE_CHECKING:
     from ..sim.verification import Simulation
+
+Formats = str | Iterable[str]  # one of `FORMATS`, or several
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,14 +55,9 @@ class Design:
         """Compile `kernel`. The data, if any, gives `?` dimensions their sizes and Calyx its data file."""
         kernel = replace(kernel, settings=kernel.settings.override(sizes=kernel.sizes(data)))
         module = flow.normalised(kernel)
-        if algorithms.reassociates(module):
-            standard = module  # as the rest of the passes leave it: they choose the order
-        elif algorithms.approximates(module) or algorithms.has_powers(kernel.module):
-            standard = clone(module)
-        else:
-            standard = None
+        algorithms = algorithms_of(kernel.module, module)
         pipeline.run(module, flow.back(kernel))
-        return Design(kernel, lower(module, kernel.settings.clock), standard, data)
+        return Design(kernel, lower(module, kernel.settings.clock), algorithms, data)
 
     @property
     def interface(self) -> Interface:
@@ -114,16 +113,26 @@ class Design:
         """A new Amaranth component, to use as a submodule."""
         return rtl.Accelerator(self.schedule)
 
-    def write(self, folder: str | PathLike[str], emit: Iterable[str] = ("verilog",)) -> list[Path]:
+    def write(self, folder: str | PathLike[str], emit: Formats = "verilog") -> list[Path]:
         """Write the hardware in each of the formats, and the report. No file changes until all are ready."""
+        with writing(Path(folder), self._files(emit)) as paths:
+            return paths
+
+    def _files(self, emit: Formats) -> dict[str, str]:
         texts: dict[str, str] = {}
-        for name in emit:
+        for name in [emit] if isinstance(emit, str) else emit:
             if name not in FORMATS:
                 raise TepalError(unknown("format", name, FORMATS))
             texts |= FORMATS[name](self)
-        texts |= {"report.json": self.report.as_json(), "report.html": self.html}
-        with writing(Path(folder), texts) as paths:
-            return paths
+        return texts | {"report.json": self.report.as_json(), "report.html": self.html}
+
+    def answer(self, data: Data = None) -> Answer:
+        """What the hardware must give for these inputs."""
+        kernel = self.kernel
+        inputs = kernel.inputs(data)
+        if (given := kernel.sizes(inputs)) != (built := kernel.sizes()):
+            raise TepalError(f"the design was built for the sizes {built}, but the data has {given}")
+        return Answer.of(kernel.function, inputs, kernel.run(inputs), self.algorithms)
 
     def simulate(
         self,
@@ -136,22 +145,17 @@ class Design:
         progress: Progress = quiet,
     ) -> Simulation:
         """Run the hardware through its ports, and compare it with the reference run of the source."""
-        from ..sim.verification import Candidate, verify  # the simulators take a while to import
+        from ..sim.verification import verify  # the simulators take a while to import
 
         if backend not in BACKENDS:
             raise TepalError(unknown("backend", backend, BACKENDS))
-        inputs = self.kernel.inputs(data)
-        if (given := self.kernel.sizes(inputs)) != (built := self.kernel.sizes()):
-            raise TepalError(f"the design was built for the sizes {built}, but the data has {given}")
         progress("running the reference", 0, 0)
-        reference = self.kernel.run(inputs)
+        answer = self.answer(data)
         progress("elaborating", 0, 0)
-        circuit, banked = BACKENDS[backend](self)
         return verify(
-            Candidate(circuit, self.summary, self.algorithms, banked),
-            self.kernel.function,
-            inputs,
-            reference,
+            BACKENDS[backend](self),
+            self.summary,
+            answer,
             simulator=simulator,
             vcd=None if vcd is None else Path(vcd),
             max_cycles=max_cycles,
@@ -173,10 +177,10 @@ def _calyx_files(design: Design) -> dict[str, str]:
     return files
 
 
-def _through_calyx(design: Design) -> tuple[Circuit, Sequence[MemoryPort]]:
+def _through_calyx(design: Design) -> Circuit:
     from ..sim.calyx import circuit
 
-    return circuit(design.calyx), design.calyx.memories
+    return circuit(design.calyx)
 
 
 # What each of `--emit`'s formats writes, by file name.
@@ -186,8 +190,10 @@ FORMATS: Mapping[str, Callable[[Design], dict[str, str]]] = {
     "calyx": _calyx_files,
 }
 
-# Each way to a circuit, and the memories whose banks it has ports for in place of the design's own ports.
-BACKENDS: Mapping[str, Callable[[Design], tuple[Circuit, Sequence[MemoryPort]]]] = {
-    "amaranth": lambda d: (Circuit(d.interface, d.rtlil, lambda: d.verilog, d.component), ()),
+# What each of `--backend`'s choices simulates.
+BACKENDS: Mapping[str, Callable[[Design], Circuit]] = {
+    "amaranth": lambda design: Circuit(
+        design.interface, design.rtlil, lambda: design.verilog, design.component
+    ),
     "calyx": _through_calyx,
 }

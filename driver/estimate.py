@@ -10,7 +10,7 @@ from ..backend.estimate import FAMILIES, Area, Cycles, cycles, inventory
 from ..sim.arrays import words_of
 from .kernel import Data, Kernel
 
-QUICK = 3_000_000  # evaluations of a node: about half a second
+QUICK = 3_000_000  # evaluations of a node, after which a report gives up counting cycles
 
 
 @dataclass(frozen=True)

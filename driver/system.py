@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from os import PathLike
@@ -16,12 +16,13 @@ from ..backend.buses.address_map import header, mapped
 from ..backend.buses.axi_lite import AxiLite
 from ..backend.buses.axi_stream import AxiStream, streamed
 from ..backend.buses.banks import banked
+from ..backend.calyx import Program
 from ..backend.interface import Interface
 from ..backend.rtl.text import to_rtlil
 from ..backend.rtl.top import Accelerator, Library, in_place
 from ..ir.errors import TepalError
 from ..sim.files import writing
-from .design import Design
+from .design import Design, Formats
 from .kernel import Data
 from .settings import unknown
 from .testbench import bench_files
@@ -62,6 +63,12 @@ class System(Design):
     def rtlil(self) -> str:
         return to_rtlil(self._top, self.interface.name)
 
+    @cached_property
+    def calyx(self) -> Program:
+        if self.connection is not INTERFACES["native"]:
+            raise TepalError("Calyx comes only with the native interface")
+        return self.core.calyx
+
     def component(self) -> Any:
         return self._top(in_place)
 
@@ -75,20 +82,19 @@ class System(Design):
     def write(
         self,
         folder: str | PathLike[str],
-        emit: Iterable[str] = ("verilog",),
+        emit: Formats = "verilog",
         *,
         testbench: bool = False,
         data: Data = None,
     ) -> list[Path]:
         """Also write the C header of an address map and, if asked, a cocotb bench that runs on `data`."""
-        interface, formats = self.interface, [*emit, *["verilog"] * testbench]
-        if "calyx" in formats and self.connection is not INTERFACES["native"]:
-            raise TepalError("Calyx comes only with the native interface")
-        texts = {f"{interface.name}.h": header(interface)} if interface.regions else {}
+        interface, texts = self.interface, self._files(emit)
+        if interface.regions:
+            texts[f"{interface.name}.h"] = header(interface)
         if testbench:
             texts |= bench_files(self, self.connection.driver, self.data if data is None else data)
-        with writing(Path(folder), texts) as extras:
-            return super().write(folder, formats) + extras
+        with writing(Path(folder), texts) as paths:
+            return paths
 
 
 def connect(design: Design, interface: str = "native") -> System:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from math import isnan
 from pprint import pformat
 from typing import Any
 
-from ..ir.errors import TepalError
-from ..sim.algorithms import run_algorithms
-from ..sim.arrays import arguments, results, to_bits, words_of
+from ..sim.answers import cycle_estimates
 from ..sim.comparison import Output
 from .design import Design
 from .kernel import Data
@@ -70,10 +69,11 @@ if __name__ == "__main__":
 
 
 def bench_files(design: Design, driver: str, data: Data) -> dict[str, str]:
-    """The files by name. `driver` is the public class that suits the design's interface."""
+    """All that the bench needs, by name. `driver` is the public class that suits the design's interface."""
     top, interface = design.interface.name, pformat(design.interface, width=110)
     classes = ", ".join(sorted(set(re.findall(r"(\w+)\(", interface))))
     return {
+        f"{top}.v": design.verilog,
         f"{top}_bench.py": _BENCH.format(top=top, driver=driver, classes=classes, interface=interface),
         f"{top}_vectors.json": json.dumps(vectors(design, data)) + "\n",
     }
@@ -81,28 +81,16 @@ def bench_files(design: Design, driver: str, data: Data) -> dict[str, str]:
 
 def vectors(design: Design, data: Data = None) -> dict[str, Any]:
     """The bit patterns of one run in software, keyed "arg0" and "result0"."""
-    from ..sim.verification import cycle_estimates  # the simulators take a while to import
-
-    kernel, interface = design.kernel, design.interface
-    inputs = kernel.inputs(data)
-    if (given := kernel.sizes(inputs)) != (built := kernel.sizes()):
-        raise TepalError(f"the design was built for the sizes {built}, but the data has {given}")
-    reference = kernel.run(inputs)
-    words = words_of(inputs, kernel.function)
-    fields = [f for f in arguments(kernel.function) + results(kernel.function) if f.key in reference.outputs]
-    if design.algorithms is None:
-        right = {field.key: to_bits(reference.outputs[field.key], field.type) for field in fields}
-    else:
-        right = run_algorithms(design.algorithms, words)
-    scalars = {port.key: words.pop(port.key)[0] for port in interface.scalars}
+    answer = design.answer(data)
+    scalars = {port.key: answer.inputs[port.key][0] for port in design.interface.scalars}
     return {
         "scalars": scalars,
-        "arrays": {key: values for key, values in words.items() if values},
-        "expected": {f.key: _without_nans(Output(f, ()), right[f.key]) for f in fields},
-        "max_cycles": cycle_estimates(design.summary, reference)[1],
+        "arrays": {key: words for key, words in answer.inputs.items() if words and key not in scalars},
+        "expected": {x.field.key: _without_nans(x, answer.wanted[x.field.key]) for x in answer.outputs},
+        "max_cycles": cycle_estimates(design.summary, answer.reference)[1],
     }
 
 
-def _without_nans(output: Output, words: list[int]) -> list[int | None]:
+def _without_nans(output: Output, words: Sequence[int]) -> list[int | None]:
     format = output.format
     return [None if format and isnan(format.from_bits(word)) else word for word in words]

@@ -11,7 +11,7 @@ from xdsl.ir import Operation
 
 from ..backend.arithmetic import software
 from ..ir import affine, arith
-from ..ir.functions import top_function
+from ..ir.functions import clone, top_function
 from ..ir.types import is_float
 from .arrays import arguments, from_bits, results, to_bits
 from .reference import execute
@@ -20,18 +20,16 @@ from .reference import execute
 _REWRITTEN = frozenset({"math.powf", "math.fpowi", "complex.powi"})
 
 
-def has_powers(module: ModuleOp) -> bool:
-    return any(op.name in _REWRITTEN for op in module.walk())
+def algorithms_of(source: ModuleOp, normalised: ModuleOp) -> ModuleOp | None:
+    """The IR whose software run the hardware must match; None if it must match the source's.
 
-
-def approximates(normalised: ModuleOp) -> bool:
-    """Whether the hardware for some op is not correctly rounded."""
-    return any(map(software, normalised.walk()))
-
-
-def reassociates(normalised: ModuleOp) -> bool:
-    """Whether the passes may change the order of some float operations."""
-    return any(map(_reassociates, normalised.walk()))
+    Where the passes may reorder float operations this is `normalised` itself, which they go on to change.
+    """
+    if any(map(_reassociates, normalised.walk())):
+        return normalised
+    if any(map(software, normalised.walk())) or any(op.name in _REWRITTEN for op in source.walk()):
+        return clone(normalised)
+    return None
 
 
 def _reassociates(op: Operation) -> bool:

@@ -7,7 +7,7 @@ a host port, so that loading, running and counting are those of any other design
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,18 +17,8 @@ from ..backend.storage import read_latency
 from . import cache, tools
 from .circuit import Circuit
 
-_OPTIONS = (
-    "-p",
-    "all",
-    "-p",
-    "externalize",
-    "-b",
-    "verilog",
-    "--synthesis",
-    "--disable-verify",
-    "--log",
-    "off",
-)
+_PASSES = ("-p", "all", "-p", "externalize")
+_OUTPUT = ("-b", "verilog", "--synthesis", "--disable-verify", "--log", "off")
 _BANK_PINS = {"addr0": "{0}_addr", "we0": "{0}_we", "wdata0": "{0}_wdata"}
 
 
@@ -54,7 +44,7 @@ def compiler() -> str:
 
 def to_verilog(files: Mapping[str, str], source: str, *options: str) -> str:
     """Compile `source`, one of `files`. The text is kept, as its order varies from run to run."""
-    command = [compiler(), source, *_OPTIONS, *options]
+    command = [compiler(), source, *_PASSES, *_OUTPUT, *options]
     with TemporaryDirectory(prefix="tepal-") as name:
         folder = Path(name)
         verilog = folder / "compiled"
@@ -85,7 +75,7 @@ def circuit(program: Program) -> Circuit:
         for memory in program.memories
         for bank in memory.banks
     ]
-    return enclose(to_verilog(program.files, program.source), externals)
+    return replace(enclose(to_verilog(program.files, program.source), externals), banked=program.memories)
 
 
 def enclose(verilog: str, externals: Sequence[External], results: Sequence[ScalarPort] = ()) -> Circuit:

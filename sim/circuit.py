@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 from amaranth.lib import wiring
 
-from ..backend.interface import Interface
+from ..backend.interface import Interface, MemoryPort
 
 WAVES = "waves.vcd"  # what a simulator leaves in its folder when asked for waves
 
@@ -30,6 +30,7 @@ class Circuit:
     rtlil: str | None
     verilog: Callable[[], str]
     component: Callable[[], wiring.Component] | None  # a new instance, in the `sync` domain
+    banked: tuple[MemoryPort, ...] = ()  # with any, the interface's arrays are these memories' banks
 
     @cached_property
     def cells(self) -> int:

@@ -38,8 +38,7 @@ def has_verilator() -> bool:
 
 def icarus(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Progress) -> Observation:
     sources = _write_sources(circuit, folder, waves)
-    # As SystemVerilog, an `always @*` block would stay at X until one of its inputs changed.
-    language = "-g2005" if circuit.rtlil else "-g2012"
+    language = "-g2005" if circuit.rtlil else "-g2012"  # Calyx writes SystemVerilog
     tools.run([_program("iverilog"), language, "-o", "model.vvp", *sources], folder)
     command = [_program("vvp"), "-n", "-m", config.lib_entry("vpi", "icarus"), "model.vvp"]
     return _launch(command, circuit.interface, job, folder, progress)
@@ -53,19 +52,8 @@ def verilator(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: P
     # Make cannot take paths with spaces, so it sees cocotb's files through links.
     (folder / "cocotb").symlink_to(libraries)
     (folder / "main.cpp").symlink_to(config.share_dir / "lib" / "verilator" / "verilator.cpp")
-    options = [
-        "--cc",
-        "--exe",
-        "--build",
-        "--vpi",
-        "--timing",
-        "--prefix",
-        "Vtop",
-        "--Mdir",
-        ".",
-        "-o",
-        "model",
-    ]
+    options = ["--cc", "--exe", "--build", "--vpi", "--timing"]
+    options += ["--prefix", "Vtop", "--Mdir", ".", "-o", "model"]
     options += ["-Wno-fatal", "-Wno-lint", "-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator"]
     options += ["-MAKEFLAGS", "OPT_FAST=-O1 OPT_GLOBAL=-O0", *["--trace"] * waves]
     progress("compiling with Verilator", 0, 0)

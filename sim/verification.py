@@ -2,39 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from math import prod
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
 
-from ..backend.interface import MemoryPort
 from ..backend.summary import Summary
 from ..ir.errors import TepalError
 from . import calyx_data, simulators
-from .algorithms import run_algorithms
-from .arrays import arguments, from_bits, results, to_bits, words_of
+from .answers import Answer, cycle_estimates
+from .arrays import from_bits
 from .circuit import Circuit
-from .comparison import Output, largest_ulp, mismatch
+from .comparison import largest_ulp, mismatch
 from .host import Job, Progress
 from .reference import Execution
-
-SPARE_ITERATIONS = 2_000  # that the default cycle limit allows for
-HANDOVER_CYCLES = 32  # between pipelines, and in the code that lies between them
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A circuit, with what it takes to judge it."""
-
-    circuit: Circuit
-    summary: Summary
-    algorithms: ModuleOp | None  # with no single right answer, the IR whose software run it must match
-    banked: Sequence[MemoryPort] = ()  # for a circuit that has a port for each bank
 
 
 @dataclass(frozen=True)
@@ -65,55 +47,36 @@ class Simulation:
 
 
 def verify(
-    design: Candidate,
-    source: FuncOp,
-    inputs: Mapping[str, np.ndarray],
-    reference: Execution,
+    circuit: Circuit,
+    summary: Summary,
+    answer: Answer,
     *,
     simulator: str | None,
     vcd: Path | None,
     max_cycles: int | None,
     progress: Progress,
 ) -> Simulation:
-    """Simulate `design` on the inputs for which `source` gave `reference`."""
-    words = words_of(inputs, source)
-    expected, most = cycle_estimates(design.summary, reference)
-    job = Job(
-        calyx_data.split(design.banked, words) if design.banked else words, expected, max_cycles or most
-    )
-    simulator = simulator or simulators.choose(design.circuit, job)
-    seen = simulators.simulate(design.circuit, job, simulator, vcd, progress)
+    """Simulate `circuit`, whose loops `summary` describes, on the inputs of `answer`."""
+    reference, banked = answer.reference, circuit.banked
+    expected, most = cycle_estimates(summary, reference)
+    inputs = calyx_data.split(banked, answer.inputs) if banked else answer.inputs
+    job = Job(inputs, expected, max_cycles or most)
+    simulator = simulator or simulators.choose(circuit, job)
+    seen = simulators.simulate(circuit, job, simulator, vcd, progress)
     if seen.cycles is None:
         raise TepalError(
             f"the design did not finish within {job.max_cycles:,} cycles; the reference run took "
             f"{reference.steps:,} steps. Allow more with --max-cycles, or see where it is with --vcd"
         )
 
-    found = calyx_data.join(design.banked, seen.outputs) if design.banked else seen.outputs
-    fields = [field for field in arguments(source) + results(source) if field.key in reference.outputs]
-    outputs = [Output(field, reference.outputs[field.key].shape) for field in fields]
-    exact = {field.key: to_bits(reference.outputs[field.key], field.type) for field in fields}
-    if design.algorithms is None:
-        wrong = mismatch(outputs, found, exact, "the reference")
-    else:
-        progress("running the same algorithms in software", 0, 0)
-        wrong = mismatch(outputs, found, run_algorithms(design.algorithms, words), "the software run")
-    whole = [output for output in outputs if len(found[output.field.key]) == len(exact[output.field.key])]
+    found = calyx_data.join(banked, seen.outputs) if banked else seen.outputs
+    approximate = answer.approximated is not None
+    standard = "the software run" if approximate else "the reference"
+    wrong = mismatch(answer.outputs, found, answer.wanted, standard)
+    whole = [x for x in answer.outputs if len(found[x.field.key]) == len(answer.exact[x.field.key])]
     arrays = {
-        output.field.key: from_bits(
-            [w or 0 for w in found[output.field.key]], output.field.type, output.shape
-        )
-        for output in whole
+        x.field.key: from_bits([word or 0 for word in found[x.field.key]], x.field.type, x.shape)
+        for x in whole
     }
-    ulp = largest_ulp(whole, found, exact)
-    return Simulation(arrays, seen.cycles, simulator, reference, wrong, design.algorithms is not None, ulp)
-
-
-def cycle_estimates(summary: Summary, reference: Execution) -> tuple[int, int]:
-    """About how long a run takes, and how long it could if every iteration had to drain every pipeline."""
-    pipelines = [(loop.interval, loop.depth or 0, loop.lanes) for loop in summary.loops if loop.interval]
-    pace = fmean([interval / lanes for interval, _, lanes in pipelines] or [1])
-    expected = max(reference.steps, reference.iterations - reference.steps) * pace
-    iterations = reference.iterations + sum(prod(array.shape) for array in summary.arrays) + SPARE_ITERATIONS
-    slowest = HANDOVER_CYCLES + sum(interval + depth for interval, depth, _ in pipelines)
-    return round(expected), iterations * slowest
+    ulp = largest_ulp(whole, found, answer.exact)
+    return Simulation(arrays, seen.cycles, simulator, reference, wrong, approximate, ulp)

@@ -10,18 +10,15 @@ from ..system import INTERFACES, connect
 from . import options, output
 
 
-def _formats(context: click.Context, parameter: click.Parameter, text: str) -> list[str]:
-    choice = click.Choice(FORMATS, case_sensitive=False)
-    return [choice.convert(name.strip(), parameter, context) for name in text.split(",")]
-
-
 @click.command("build")
 @options.hardware_options
+@options.folder
 @click.option(
-    "-o", "--output", "folder", type=options.FILE, metavar="DIR", required=True, help="Where to write."
-)
-@click.option(
-    "--emit", default="verilog", callback=_formats, show_default=True, help=f"Any of {','.join(FORMATS)}."
+    "--emit",
+    default="verilog",
+    callback=options.list_of(click.Choice(FORMATS, case_sensitive=False)),
+    show_default=True,
+    help=f"Any of {','.join(FORMATS)}.",
 )
 @click.option(
     "--interface",
@@ -36,7 +33,7 @@ def command(
     data: Path | None,
     as_json: bool,
     folder: Path,
-    emit: list[str],
+    emit: tuple[str, ...],
     interface: str,
     testbench: bool,
 ) -> None:

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,28 +13,22 @@ from ..kernel import Kernel
 from . import options, output
 
 
-def _list_of(kind: click.ParamType) -> Callable[[click.Context, click.Parameter, str | None], Any]:
-    return lambda context, parameter, text: (
-        None
-        if text is None
-        else tuple(kind.convert(item.strip(), parameter, context) for item in text.split(","))
-    )
-
-
 @click.command("explore")
 @options.kernel_options
-@click.option(
-    "-o", "--output", "folder", type=options.FILE, metavar="DIR", required=True, help="Where to write."
-)
+@options.folder
 @click.option(
     "--factors",
     "--factor",
     metavar="N,...",
-    callback=_list_of(click.IntRange(min=1)),
+    callback=options.list_of(click.IntRange(min=1)),
     help="The factors to try.  [default: 1,2,4,8,16; with --fit, a search]",
 )
 @click.option(
-    "--clocks", "--clock", metavar="MHZ,...", callback=_list_of(click.FLOAT), help="The clock rates to try."
+    "--clocks",
+    "--clock",
+    metavar="MHZ,...",
+    callback=options.list_of(click.FLOAT),
+    help="The clock rates to try.",
 )
 @click.option(
     "--fit", metavar="BUDGET", help="A part, as ecp5-25k or xc7a35t, or limits, as dsp=48,lut=20000."

@@ -29,6 +29,18 @@ def _data_file(context: click.Context, parameter: click.Parameter, path: Path | 
 save = click.option(
     "--save", type=FILE, callback=_data_file, help="Write the outputs, as .npz, JSON or YAML."
 )
+folder = click.option(
+    "-o", "--output", "folder", type=FILE, metavar="DIR", required=True, help="Where to write."
+)
+
+
+def list_of(kind: click.ParamType) -> Callable[[click.Context, click.Parameter, str | None], Any]:
+    """The callback of an option that takes values with commas between them."""
+    return lambda context, parameter, text: (
+        None
+        if text is None
+        else tuple(kind.convert(item.strip(), parameter, context) for item in text.split(","))
+    )
 
 
 def kernel_options(command: Command) -> Command:

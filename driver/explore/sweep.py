@@ -12,9 +12,11 @@ from ...sim.host import Progress, quiet
 from .. import flow, pipeline
 from ..annotate import ApplySettings
 from ..kernel import Data, Kernel
-from ..point import Point, Portrait, Simulated, Synthesised
+from ..point import Point, Simulated, Synthesised
+from ..portrait import Portrait
+from ..routing import NEXTPNR
 from ..settings import Settings
-from ..synthesis import NEXTPNR, Target
+from ..synthesis import Target
 from . import workers
 from .budget import Budget
 from .exploration import Exploration
@@ -24,7 +26,6 @@ from .store import Store
 from .tasks import Failure, Parcel, Result, Task
 
 STORE = "points"  # the folder of finished results, inside the output's
-TIMEOUT = 60
 _FIELDS: dict[type[Result], str] = {Portrait: "portrait", Simulated: "simulated", Synthesised: "synthesised"}
 
 
@@ -35,7 +36,7 @@ class Plan:
     simulate: bool = True
     synth: bool = False
     route: bool = False  # as `synth`, and on to place and route
-    timeout: float = TIMEOUT  # seconds of CPU time, to compile a point on this machine
+    timeout: float = 60  # seconds of CPU time, to compile a point on this machine
     jobs: int | None = None  # processes; one for each core by default
     cluster: str | None = None  # the address of a Dask scheduler
 

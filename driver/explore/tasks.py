@@ -21,7 +21,8 @@ from ...ir.printing import to_text
 from ..design import Design
 from ..estimate import QUICK, Estimate
 from ..kernel import Kernel
-from ..point import Portrait, Simulated, Synthesised
+from ..point import Simulated, Synthesised
+from ..portrait import Portrait
 from ..settings import Settings
 from ..synthesis import Target
 

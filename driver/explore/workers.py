@@ -12,7 +12,7 @@ from typing import Any
 from loky import ProcessPoolExecutor, cpu_count
 
 from ...ir.errors import TepalError
-from ..point import Portrait
+from ..portrait import Portrait
 from .tasks import Failure, Result, Task, perform
 
 Outcome = tuple[Task, Result | Failure]

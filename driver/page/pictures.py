@@ -8,7 +8,7 @@ from math import prod
 
 from ...backend.interface import places
 from ...backend.summary import ArraySummary
-from ..point import Bar, Portrait, Timeline
+from ..portrait import Bar, Portrait, Timeline
 
 _WHOLE, _CONTEXT, _COLUMNS = 120, 6, 200  # A longer source is cut to the lines around its loops.
 _CORNER = (12, 32)  # the rows and columns of an array that are drawn

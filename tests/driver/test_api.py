@@ -68,6 +68,12 @@ def test_wrong_inputs_are_refused(inputs, message):
         tepal.compile(SCALE, sizes={"x": (2,)}).simulate(inputs)
 
 
+def test_write_takes_one_format_or_several(tmp_path):
+    design = tepal.compile(SCALE, sizes={"x": (2,)})
+    assert design.write(tmp_path, "rtlil")[0].read_text() == design.rtlil
+    assert [path.name for path in design.write(tmp_path, ["verilog", "rtlil"])[:2]] == ["scale.v", "scale.il"]
+
+
 def test_hardware_for_another_kernel_is_caught():
     design = tepal.compile(SCALE, sizes={"x": (3,)})
     other = tepal.compile(SCALE.replace("muli", "addi"), sizes={"x": (3,)})
