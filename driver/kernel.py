@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import linecache
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import prod
 from os import PathLike
 from pathlib import Path
 
@@ -18,12 +17,13 @@ from ..frontend.mlir import parse
 from ..frontend.python.source import TypedSource
 from ..ir.errors import Place, TepalError
 from ..ir.functions import functions, top_function
-from ..ir.limits import MAX_SOURCE_BYTES
+from ..ir.limits import MAX_MEMORY_WORDS
+from ..ir.text import read_text
 from ..ir.types import shape_of
 from ..passes import marks
 from ..sim import data as data_files
 from ..sim.arrays import Field, arguments, conform
-from ..sim.reference import MAX_STEPS, Execution, execute
+from ..sim.reference import MAX_STEPS, Execution, check_length, execute
 from .settings import Settings, unknown
 
 # A Python kernel, MLIR text (a string with a brace in it), or a path; "-" is standard input.
@@ -70,12 +70,16 @@ class Kernel:
             shape = shape_of(field.type)
             if len(given) != len(shape) or any(a not in (None, b) for a, b in zip(shape, given, strict=True)):
                 raise self.settings.error(f"{list(given)} is not a shape for {field.type}", "sizes", name)
+            if prod(size or 1 for size in given) > MAX_MEMORY_WORDS:
+                message = f"{list(given)} has more words than the limit of {MAX_MEMORY_WORDS:,}"
+                raise self.settings.error(message, "sizes", name)
             if None in shape:
                 sizes[field.key] = tuple(given)
         return sizes
 
     def run(self, data: Data = None, *, max_steps: int = MAX_STEPS) -> Execution:
         """The reference run. It is given up after `max_steps` iterations, of all its loops together."""
+        check_length(self.module, self.function, max_steps)
         return execute(self.module, self.inputs(data), top=self.settings.top, max_steps=max_steps)
 
     def _argument(self, name: str, place: Place | None = None) -> Field:
@@ -97,7 +101,7 @@ def load(source: Source, settings: Settings | None = None) -> Kernel:
 
         file, module = str(source), _translate(kernels_in(Path(source)), str(source), settings)
     else:
-        file, text = ("<text>", str(source)) if is_text else _read(Path(source))
+        file, text = ("<text>", str(source)) if is_text else read_text(Path(source))
         module = _parse(text, file, settings)
     _check_factors(module)
     kernel = Kernel(file, module, top_function(module, settings.top), settings)
@@ -115,8 +119,6 @@ def _translate(kernels: Mapping[str, TypedSource], file: str, settings: Settings
 
 
 def _parse(text: str, file: str, settings: Settings) -> ModuleOp:
-    # Messages show their line from here, so that they can do so for standard input too.
-    linecache.cache[file] = (len(text), None, text.split("\n"), file)
     module = parse(text, file)
     if settings.top and (place := settings.places.get(("top",))) and settings.top not in functions(module):
         raise TepalError(unknown("function", settings.top, functions(module)), place)
@@ -131,16 +133,3 @@ def _check_factors(module: ModuleOp) -> None:
             for name in (marks.FACTOR, marks.NEST_FACTOR, marks.BANK_FACTORS):
                 if (least := min(marks.integers(attributes.get(name), name, op), default=1)) < 1:
                     raise TepalError(f"{name} must be at least 1, not {least}", op)
-
-
-def _read(path: Path) -> tuple[str, str]:
-    piped = str(path) == "-"
-    try:
-        with open(sys.stdin.fileno() if piped else path, encoding="utf-8-sig", closefd=not piped) as file:
-            return "<stdin>" if piped else str(path), file.read(MAX_SOURCE_BYTES + 1)
-    except OSError as error:
-        raise TepalError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise TepalError(
-            f"cannot read {path}: expected MLIR as UTF-8 text, not bytecode or another encoding"
-        ) from error

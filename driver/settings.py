@@ -12,11 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml.reader import ReaderError
 
 from ..ir.errors import Place, TepalError
-from ..ir.limits import MAX_BANKS, MAX_LANES
+from ..ir.limits import MAX_BANKS, MAX_LANES, MAX_RANK
+from ..ir.text import place_in
 
 MAX_SETTINGS_BYTES = 1 << 20
+MAX_SETTINGS_VALUES = 100_000  # with aliases written out
 CLOCK_RANGE = (1, 2000)  # MHz
 MAX_POINTS = 4096  # of one exploration
 TABLES = ("nests", "loops", "banks")  # the settings that have a value for each loop or array
@@ -128,6 +131,7 @@ class _Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.places: dict[Keys, Place] = {}
+        self.values = 0
 
     def settings(self) -> Settings:
         schema: dict[str, Read] = {
@@ -183,8 +187,9 @@ class _Reader:
             if b"\t" in data or "\N{NO-BREAK SPACE}".encode() in data:
                 message += "; the file has tabs or no-break spaces, and YAML takes only plain spaces"
             raise TepalError(message, place) from error
-        except yaml.YAMLError as error:
-            raise TepalError(f"expected UTF-8 text: {str(error).splitlines()[0]}", start) from error
+        except ReaderError as error:
+            place = place_in(start.file, data.decode(errors="replace"), error.position)
+            raise TepalError(f"expected UTF-8 text: {str(error).splitlines()[0]}", place) from error
         except RecursionError as error:
             raise TepalError("the settings are nested too deeply", start) from error
 
@@ -222,6 +227,10 @@ class _Reader:
         return each
 
     def scalar(self, node: yaml.Node, pattern: str, expected: str) -> str:
+        self.values += 1
+        if self.values > MAX_SETTINGS_VALUES:
+            message = f"with aliases written out, the settings have more than {MAX_SETTINGS_VALUES:,} values"
+            raise TepalError(message, self.place(node.start_mark))
         if not (isinstance(node, yaml.ScalarNode) and re.fullmatch(pattern, node.value.strip())):
             raise self.wrong(node, expected)
         return node.value.strip()
@@ -230,6 +239,8 @@ class _Reader:
         return int(self.scalar(node, r"\+?\d{1,18}", "a whole number"))
 
     def integers(self, node: yaml.Node) -> tuple[int, ...]:
+        if len(_items(node)) > MAX_RANK + 1:  # the parts of a complex number make one more
+            raise self.wrong(node, f"a number for each of at most {MAX_RANK} dimensions")
         return tuple(map(self.integer, _items(node)))
 
     def clock(self, node: yaml.Node) -> float:

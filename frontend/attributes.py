@@ -21,6 +21,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, TypeAttribute
 from xdsl.ir.affine import AffineMap, AffineSet
 from xdsl.parser import Parser, ParserState
+from xdsl.utils.exceptions import ParseError
 from xdsl.utils.hints import isa
 from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, StringLiteral
@@ -35,7 +36,14 @@ from ..ir.constants import (
     parse_resource_name,
     part_type,
 )
-from ..ir.limits import MAX_MEMORY_WORDS, MAX_NESTING, MAX_RANK, MAX_SOURCE_BYTES
+from ..ir.limits import (
+    MAX_INTEGER_WIDTH,
+    MAX_LITERAL_LENGTH,
+    MAX_MEMORY_WORDS,
+    MAX_NESTING,
+    MAX_RANK,
+    MAX_SOURCE_BYTES,
+)
 from ..ir.types import FLOAT_FORMATS, bit_width, is_float, is_integer
 
 _Number = tuple[int | float, bool]  # a literal's value, and whether it is written in hexadecimal
@@ -44,6 +52,20 @@ _Number = tuple[int | float, bool]  # a literal's value, and whether it is writt
 class _Lexer(MLIRLexer):
     # xDSL's pattern backtracks, for a time exponential in the length of a string that is never closed.
     _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+
+    def lex(self) -> MLIRToken:
+        try:
+            token = super().lex()
+        except ParseError as error:
+            found = error.span.text
+            if error.msg.startswith("Unexpected character"):
+                raise ParseError(error.span, f"unexpected character {found!a}") from None
+            if error.msg.startswith("Expected suffix"):
+                raise ParseError(error.span, f"expected a name after '{found}'") from None
+            raise
+        if token.kind is Token.INTEGER_LIT and token.span.len > MAX_LITERAL_LENGTH:
+            raise ParseError(token.span, f"this number has more than {MAX_LITERAL_LENGTH:,} digits")
+        return token
 
     def _lex_string_literal(self, start_pos: int) -> MLIRToken:
         """MLIR prints text that is not ASCII as escapes, which xDSL would take for binary data."""
@@ -95,6 +117,15 @@ class AttributeParser(Parser):
         self._charge_alias()
         with self.nested():
             return super().parse_optional_type()
+
+    def _parse_optional_integer_or_float_type(self) -> TypeAttribute | None:
+        """Checks the width at once: xDSL works out the range of a type for any constant that has it."""
+        name = self._current_token.text
+        integer = re.match(r"[su]?i(\d{1,20})", name)
+        if integer and not 0 < int(integer[1]) <= MAX_INTEGER_WIDTH:
+            reason = f"integers have 1 to {MAX_INTEGER_WIDTH} bits"
+            self.raise_error(f"the type {integer[0]} is not supported: {reason}")
+        return super()._parse_optional_integer_or_float_type()
 
     def parse_optional_attribute(self) -> Attribute | None:
         self._charge_alias()
@@ -150,7 +181,7 @@ class AttributeParser(Parser):
     def _dense_layout(self, type: RankedStructure[AnyDenseElement], start: int) -> tuple[Attribute, int]:
         """The scalar type of dense data, and the number of its elements."""
         part, count = part_type(type.get_element_type()), prod(type.get_shape())
-        if not (is_float(part) or (is_integer(part) and 0 < bit_width(part) <= MAX_DENSE_WIDTH)):
+        if not (is_float(part) or (is_integer(part) and bit_width(part) <= MAX_DENSE_WIDTH)):
             self.raise_error(
                 f"dense data holds floats, or integers of up to {MAX_DENSE_WIDTH} bits, not {part}", start
             )

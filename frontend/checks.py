@@ -4,29 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from math import prod
 
 from xdsl.dialects.builtin import (
-    AffineMapAttr,
-    ComplexType,
-    IntegerAttr,
-    MemRefType,
+    IntegerType,
     ModuleOp,
-    StridedLayoutAttr,
-    TensorType,
-    UnrankedTensorType,
-    VectorType,
+    Signedness,
 )
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.irdl import IRDLOperation, OptionalDef, VariadicDef
 from xdsl.parser import ForwardDeclaredValue
 from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.hints import isa
 
 from ..ir import affine, arith, cf, memref, scf
 from ..ir.errors import TepalError
-from ..ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS, MAX_RANK, MAX_VECTOR_ELEMENTS
-from ..ir.types import bit_width, element_type, is_array, is_float, is_integer, shape_of, vector_shape
+from ..ir.types import bit_width, element_type, is_array
+from .sizes import check_sizes, check_types
+from .views import check_view
 
 # The op that ends each region of an op, where xDSL would take any.
 _TERMINATORS: dict[type[Operation], Sequence[type[Operation]]] = {
@@ -43,48 +38,45 @@ def verify(module: ModuleOp) -> None:
     _check_symbols(module)
 
 
+def _check_parts(op: Operation) -> None:
+    """xDSL's verifiers take these for granted, those of the ops inside `op` among them."""
+    assert isinstance(op, IRDLOperation)
+    definition = op.get_irdl_definition()
+    for name, kind in definition.properties.items():
+        if name not in op.properties and not isinstance(kind, OptionalDef):
+            raise TepalError(f"'{op.name}' needs the property '{name}'", op)
+    if len(op.regions) < (needed := sum(not isinstance(kind, VariadicDef) for _, kind in definition.regions)):
+        raise TepalError(f"'{op.name}' has {len(op.regions)} regions, and needs {needed}", op)
+
+
+def _check_signless(op: Operation) -> None:
+    if op.dialect_name() in ("arith", "math") and not isinstance(op, arith.ConstantOp | arith.SelectOp):
+        for type in map(element_type, (*op.operand_types, *op.result_types)):
+            if isa(type, IntegerType) and type.signedness.data is not Signedness.SIGNLESS:
+                raise TepalError(f"'{op.name}' takes signless integers: i{bit_width(type)}, not {type}", op)
+
+
 def _check_op(op: Operation) -> None:
     try:
         op.verify(verify_nested_ops=False)
+        check_view(op)
+    except TepalError:
+        raise
     except Exception as error:  # xDSL's verifiers raise plain exceptions too
         reason = " ".join(str(error).split()) or "its operands, results or regions are malformed"
         raise TepalError(f"invalid '{op.name}': {reason}", op) from None
     _check_regions(op)
     _check_passed_values(op)
-    if isinstance(op, arith.ConstantOp):
-        _check_constant(op)
-    if isinstance(op, memref.SubviewOp):
-        memref.kept_dimensions(op)
-    if isinstance(op, memref.ReinterpretCastOp | memref.ExtractStridedMetaDataOp):
-        _check_row_major(op)
+    if isinstance(op, arith.ConstantOp) and is_array(op.result.type):
+        raise TepalError("a constant array must be a memref.global", op)
+    _check_signless(op)
+    check_sizes(op)
     if isinstance(op, arith.BitcastOp) and not _same_width(op.input.type, op.result.type):
         raise TepalError(f"'{op.name}' cannot convert {op.input.type} to {op.result.type}", op)
 
 
-def _check_row_major(op: memref.ReinterpretCastOp | memref.ExtractStridedMetaDataOp) -> None:
-    """tepal stores every array in row-major order. Only these two ops could tell."""
-    root = op.source
-    while isinstance(root.owner, Operation) and root.owner.operands and is_array(root.owner.operands[0].type):
-        root = root.owner.operands[0]
-    if isa(root.type, MemRefType) and isinstance(root.type.layout, StridedLayoutAttr | AffineMapAttr):
-        strides = root.type.get_strides() if isinstance(root.type.layout, StridedLayoutAttr) else None
-        dense = zip(strides or (), MemRefType.strides_for_shape(root.type.get_shape()), strict=False)
-        if strides is None or root.type.get_offset() or any(a not in (None, b) for a, b in dense):
-            raise TepalError(f"'{op.name}' needs an array in row-major layout, not a {root.type}", op)
-
-
 def _same_width(a: Attribute, b: Attribute) -> bool:
     return not is_array(a) and bit_width(element_type(a)) == bit_width(element_type(b))
-
-
-def _check_constant(op: arith.ConstantOp) -> None:
-    if (
-        isa(op.value, IntegerAttr)
-        and not -(1 << (width := bit_width(op.value.type)) - 1) <= op.value.value.data < 1 << width
-    ):
-        raise TepalError(f"{op.value.value.data} is not a value of type {op.value.type}", op)
-    if is_array(op.result.type):
-        raise TepalError("a constant array must be a memref.global", op)
 
 
 def _check_regions(op: Operation) -> None:
@@ -133,34 +125,6 @@ def _check_passed_values(op: Operation) -> None:
         raise TepalError(f"'{op.name}' can only end an affine loop or condition", op)
 
 
-@cache
-def _fault_of(type: Attribute) -> str | None:
-    """Why tepal cannot hold a value of `type`, if it cannot."""
-    if is_integer(type):
-        return (
-            None
-            if 0 < bit_width(type) <= MAX_INTEGER_WIDTH
-            else f"integers have 1 to {MAX_INTEGER_WIDTH} bits"
-        )
-    if is_float(type) or (isa(type, ComplexType) and is_float(type.element_type)):
-        return None
-    if isinstance(type, TensorType | UnrankedTensorType):
-        return None  # `tepal opt` passes them through; a kernel that uses them is refused
-    element = element_type(type)
-    if element is type or is_array(element):
-        return "tepal has integers, index, f16, bf16, f32, f64, complex floats, vectors and ranked memrefs"
-    if len(shape_of(type)) + len(shape_of(element)) > MAX_RANK:
-        return f"the limit is {MAX_RANK} dimensions"
-    count = prod(size or 1 for size in shape_of(type)) * prod(vector_shape(element))
-    if isa(type, VectorType) and (
-        any(type.scalable_dims) or count > MAX_VECTOR_ELEMENTS or 0 in type.get_shape()
-    ):
-        return f"a vector has a fixed size of 1 to {MAX_VECTOR_ELEMENTS:,} elements"
-    if count > MAX_MEMORY_WORDS:
-        return f"it has {count:,} words, and the limit for one memory is {MAX_MEMORY_WORDS:,}"
-    return _fault_of(element)
-
-
 class _Dominance:
     """As xDSL's, but every block dominates one that cannot be reached, and sets of blocks are bit masks."""
 
@@ -193,12 +157,9 @@ class _Scopes:
             if not self._is_visible(operand):
                 name = f"%{operand.name_hint}" if operand.name_hint else "an operand"
                 raise TepalError(f"{name} is used where its definition may not have run", op)
-        arguments = [argument for region in op.regions for block in region.blocks for argument in block.args]
-        types = [value.type for value in (*op.results, *arguments)]
-        for type in [op.type] if isinstance(op, memref.GlobalOp) and "type" in op.properties else types:
-            if fault := _fault_of(type):
-                raise TepalError(f"the type {type} is not supported: {fault}", op)
-        self._defined.update(arguments)
+        _check_parts(op)
+        check_types(op)
+        self._defined.update(x for region in op.regions for block in region.blocks for x in block.args)
         for region in op.regions:
             for block in region.blocks:
                 self._open[region] = block

@@ -5,18 +5,14 @@ from __future__ import annotations
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ..ir.errors import Place, TepalError
-from ..ir.limits import MAX_SOURCE_BYTES
+from ..ir.text import check_size
 from .checks import verify
 from .parser import read_module
 
 
 def parse(text: str, name: str) -> ModuleOp:
     """One flat module in which every op is located in `text`, the contents of the file `name`."""
-    if len(text) > MAX_SOURCE_BYTES:
-        raise TepalError(
-            f"the file is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB", Place(name, 1, 1)
-        )
+    check_size(name, len(text))
     module = read_module(text, name)
     verify(module)
     _flatten(module)

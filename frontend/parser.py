@@ -17,11 +17,13 @@ from xdsl.dialects.builtin import (
     StringAttr,
     UnregisteredOp,
 )
-from xdsl.ir import AttributeInvT, Dialect, Operation, Region, SSAValue
+from xdsl.dialects.func import Func
+from xdsl.ir import AttributeInvT, Block, Dialect, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
+from xdsl.utils.mlir_lexer import MLIRTokenKind as Token
 
 from ..ir.context import make_context
 from ..ir.errors import Place, TepalError
@@ -70,7 +72,7 @@ class _OperationParser(AttributeParser):
                 self.raise_error("expected an operation, such as func.func")
             raise
         except Exception as error:  # xDSL's constructors raise all kinds of exception at malformed input
-            self.raise_error(str(error) or "this operation is malformed", self._start)
+            self.raise_error(" ".join(str(error).split()) or "this operation is malformed", self._start)
         for op in module.walk():
             if not isinstance(op.location, FileLineColLoc):
                 parent = op.parent_op()
@@ -97,6 +99,15 @@ class _OperationParser(AttributeParser):
         self.ssa_values = outer
         return region
 
+    def _parse_block(self) -> Block:
+        if (token := self._current_token).kind is Token.EOF:
+            self.raise_error("the file ends before the '}' of this operation", self._start)
+        if token.kind is not Token.CARET_IDENT:
+            self.raise_error(f"expected an operation or '}}', got '{token.text[:20]}'")
+        if token.text[1:] in self.blocks and token.text[1:] not in self.forward_block_references:
+            self.raise_error(f"the block {token.text} is already defined")
+        return super()._parse_block()
+
     def resolve_operand(self, operand: UnresolvedOperand, type: AttributeInvT) -> SSAValue[AttributeInvT]:
         if operand.operand_name not in self.ssa_values:
             self._undefined.setdefault(operand.operand_name, operand.span)
@@ -115,6 +126,11 @@ class _OperationParser(AttributeParser):
             return op_type
         if name.partition(".")[0] in _TENSOR_DIALECTS:
             self.raise_error(f"'{name}' is not supported. {TENSOR_ADVICE}", self._start)
+        if any(op.name == f"func.{name}" for op in Func.operations):
+            self.raise_error(
+                f"'{name}' is not directly inside a func.func; check the braces, or write func.{name}",
+                self._start,
+            )
         known = [op.name for op in self.ctx.loaded_ops if not issubclass(op, UnregisteredOp)]
         advice = "write it with the affine, scf, arith, math and memref operations that tepal knows"
         if close := get_close_matches(name, known, n=1, cutoff=0.88):
@@ -143,4 +159,6 @@ def read_module(text: str, name: str) -> ModuleOp:
     try:
         return _OperationParser(text, name, lines).parse_module()
     except ParseError as error:
-        raise TepalError(error.msg, lines.place(error.span.start)) from None
+        ends = error.span.start >= len(text.rstrip()) > 0
+        message = f"the file ends too soon: {error.msg}" if ends else error.msg
+        raise TepalError(message, lines.place(error.span.start)) from None

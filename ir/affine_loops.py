@@ -205,6 +205,12 @@ class ParallelOp(IRDLOperation):
 
     def verify_(self) -> None:
         verify_operand_count(self.map_operands, self.lowerBoundsMap.data, self.upperBoundsMap.data)
+        for map, groups in (
+            (self.lowerBoundsMap, self.lowerBoundsGroups),
+            (self.upperBoundsMap, self.upperBoundsGroups),
+        ):
+            if sum(groups.get_values()) != len(map.data.results):
+                raise VerifyException("the groups of bounds must add up to the results of their map")
         lower, upper, variables = self.lower_bounds(), self.upper_bounds(), self.body.block.arg_types
         if not len(lower) == len(upper) == len(self.steps) == len(variables) == variables.count(IndexType()):
             raise VerifyException("expected a lower bound, an upper bound and a step for each index variable")

@@ -3,8 +3,10 @@
 MAX_SOURCE_BYTES = 64 << 20  # holds a table of eight million f32 weights, in hexadecimal
 MAX_NESTING = 64  # of regions, attributes, expressions and calls; it keeps recursion within Python's stack
 MAX_MEMORY_WORDS = 1 << 24  # in one array: more than the block RAM of any FPGA
+MAX_TOTAL_WORDS = 1 << 26  # in the arrays of one function; the reference run takes some 50 bytes for each
 MAX_RANK = 32  # of an array or a vector
 MAX_INTEGER_WIDTH = 1024
+MAX_LITERAL_LENGTH = 2048  # in characters: the widest integer in binary, twice over
 MAX_VECTOR_ELEMENTS = 4096  # each becomes hardware of its own
 MAX_CALLS = 4096  # in a Python kernel, where each is translated anew
 MAX_LANES = 1024

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects import memref as upstream
 from xdsl.dialects.builtin import (
+    AnyDenseElement,
     DenseIntOrFPElementsAttr,
     DenseResourceAttr,
     IndexType,
@@ -273,6 +274,8 @@ def _parse_contents(parser: Parser, type: MemRefType) -> Attribute:
     if parser.parse_optional_keyword("dense_resource"):
         with parser.in_angle_brackets():
             return DenseResourceAttr.from_params(parse_resource_name(parser), tensor)
+    if not isa(tensor, TensorType[AnyDenseElement]):
+        parser.raise_error(f"dense data holds numbers, not {type.element_type}")
     parser.parse_keyword("dense")
     return DenseIntOrFPElementsAttr.parse_with_type(parser, tensor)
 

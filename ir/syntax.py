@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
+from xdsl.utils.exceptions import VerifyException
 
 T = TypeVar("T")
 
@@ -83,7 +84,9 @@ def split_mixed(items: Mixed) -> tuple[DenseArrayBase, list[SSAValue]]:
     return static, [x for x in items if not isinstance(x, int)]
 
 
-def join_mixed(static: DenseArrayBase[IntegerType], dynamic: Iterable[T]) -> list[T | int]:
+def join_mixed(static: DenseArrayBase[IntegerType], dynamic: Sequence[T]) -> list[T | int]:
     """The inverse of `split_mixed`."""
+    if static.get_values().count(DYNAMIC_INDEX) != len(dynamic):
+        raise VerifyException("expected an operand for each entry that is not constant")
     operands = iter(dynamic)
     return [next(operands) if x == DYNAMIC_INDEX else x for x in static.get_values()]

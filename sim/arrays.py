@@ -122,7 +122,7 @@ def check_shape(shape: Sequence[int], field: Field) -> None:
     ):
         given = f"has shape {'x'.join(map(str, shape))}" if shape else "is a single value"
         raise ValueError(f"{given}, but its type is {field.type}")
-    if math.prod(shape) > MAX_MEMORY_WORDS:
+    if math.prod(size or 1 for size in shape) > MAX_MEMORY_WORDS:
         raise ValueError(f"has more words than the limit of {MAX_MEMORY_WORDS:,}")
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from math import prod
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import IntegerType, MemRefType
 from ..backend.interface import MemoryPort, places
 from ..backend.storage import bank_shape
 from ..ir.constants import part_type
-from ..ir.limits import MAX_BANKS, MAX_MEMORY_WORDS
+from ..ir.limits import MAX_BANKS, MAX_MEMORY_WORDS, MAX_RANK
 from ..ir.types import bit_width
 from .arrays import Field, check_shape, conform, from_bits, to_bits
 from .data_formats import Entry, to_array
@@ -109,18 +109,17 @@ class Memory:
         return shape
 
 
-def gather(entries: Sequence[Entry]) -> list[Entry]:
+def gather(entries: Iterable[Entry]) -> Iterator[Entry]:
     """The entries, with a `Memory` for each in Calyx's format and one for all the banks of an argument."""
-    gathered: list[Entry] = []
     banked: defaultdict[Layout, list[tuple[int, Entry]]] = defaultdict(list)
     for entry in entries:
         if not isinstance(entry.value, tuple) or "data" not in (members := dict(entry.value)):
-            gathered.append(entry)
+            yield entry
             continue
         try:
             whole = replace(entry, value=_memory(members))
             if "bank" not in members:
-                gathered.append(whole)
+                yield whole
                 continue
             layout, index = _bank(dict(members["bank"]))
         except (KeyError, TypeError, ValueError):
@@ -130,7 +129,7 @@ def gather(entries: Sequence[Entry]) -> list[Entry]:
             ) from None
         if not layout.of.startswith("result"):
             banked[layout].append((index, whole))
-    return gathered + [_joined(layout, banks) for layout, banks in banked.items()]
+    yield from (_joined(layout, banks) for layout, banks in banked.items())
 
 
 def _memory(members: Mapping[str, Any]) -> Memory:
@@ -144,7 +143,9 @@ def _memory(members: Mapping[str, Any]) -> Memory:
 def _bank(members: Mapping[str, Any]) -> tuple[Layout, int]:
     shape, factors = (tuple(map(int, members[key])) for key in ("shape", "factors"))
     counts = zip(shape, factors, strict=True)
-    if not all(0 <= size <= MAX_MEMORY_WORDS and 0 < factor <= MAX_BANKS for size, factor in counts):
+    if len(shape) > MAX_RANK + 1 or prod(size or 1 for size in shape) > MAX_MEMORY_WORDS:
+        raise ValueError
+    if not all(size >= 0 and 0 < factor <= MAX_BANKS for size, factor in counts):
         raise ValueError
     return Layout(str(members["of"]), shape, factors), int(members["index"])
 

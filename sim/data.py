@@ -42,12 +42,8 @@ def load(path: Path, function: FuncOp) -> dict[str, np.ndarray]:
     """Every argument of `function`, in its own type, keyed "arg0", "arg1" and so on."""
     fields = arguments(function)
     by_key = {field.name: field for field in fields} | {field.key: field for field in fields}
-    try:
-        entries = gather(READERS[_format(path)](path))
-    except OSError as error:
-        raise TepalError(f"cannot read {path}: {error.strerror or error}") from None
     inputs: dict[str, np.ndarray] = {}
-    for entry in entries:
+    for entry in gather(READERS[_format(path)](path)):
         if (field := by_key.get(entry.key)) is None:
             close = get_close_matches(entry.key, by_key, n=1)
             advice = (

@@ -6,21 +6,24 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from tokenize import TokenError
+from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+from numpy.lib import format as npy
 
 from ..ir.constants import part_type
 from ..ir.errors import Place, TepalError
-from ..ir.limits import MAX_MEMORY_WORDS, MAX_RANK, MAX_SOURCE_BYTES
+from ..ir.limits import MAX_LITERAL_LENGTH, MAX_MEMORY_WORDS, MAX_RANK
+from ..ir.text import place_in, read_text
 from ..ir.types import is_float
 from .arrays import Field, check_shape, position
 
-_MAX_ARRAY_BYTES = 16 * MAX_MEMORY_WORDS + (1 << 16)  # the largest memory of complex<f64>, and a header
+_MAX_ARRAY_BYTES = 16 * MAX_MEMORY_WORDS  # the largest memory of complex<f64>
 _EXPECTED = "expected a mapping from each argument's name to its value"
 _WORDS = {"true": 1, "false": 0, ".inf": math.inf, "+.inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
 
@@ -39,49 +42,46 @@ class Entry:
         )
 
 
-def _read_npz(path: Path) -> list[Entry]:
-    entries: list[Entry] = []
+def _read_npz(path: Path) -> Iterator[Entry]:
+    """An array at a time, so that the first wrong one ends the reading."""
     try:
         with ZipFile(path) as archive:
             for member in archive.infolist():
                 key = member.filename.removesuffix(".npy")
-                if member.file_size > _MAX_ARRAY_BYTES:
-                    raise TepalError(
-                        f"{path}: '{key}' is larger than the limit of {MAX_MEMORY_WORDS:,} words"
-                    )
                 with archive.open(member) as file:
-                    try:
-                        entries.append(Entry(key, np.lib.format.read_array(file, allow_pickle=False), path))
-                    except (ValueError, MemoryError, OverflowError) as error:
-                        pickled = "pickle" in str(error)
-                        why = (
-                            "holds pickled objects; save it as an array of numbers"
-                            if pickled
-                            else f"is damaged: {error}"
-                        )
-                        raise TepalError(f"{path}: '{key}' {why}") from None
-    except (BadZipFile, EOFError, RuntimeError, zlib.error) as error:
+                    yield Entry(key, _read_npy(file, f"{path}: '{key}'"), path)
+    except OSError as error:
+        raise TepalError(f"{path} cannot be read: {error.strerror or error}") from None
+    except (BadZipFile, EOFError, RuntimeError, UnicodeDecodeError, zlib.error) as error:
         raise TepalError(f"{path} is truncated, or is not a file from numpy.savez: {error}") from None
-    return entries
 
 
-def _read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_SOURCE_BYTES:
-        raise TepalError(
-            f"{path} is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB for text; use .npz"
-        )
+def _read_npy(file: IO[bytes], name: str) -> np.ndarray:
+    """The header is checked first, since NumPy allocates whatever that declares."""
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise TepalError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        read_header = (
+            npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        )
+        shape, _, dtype = read_header(file)
+        if dtype.hasobject:
+            raise TepalError(f"{name} holds pickled objects; save it as an array of numbers")
+        words = math.prod(size or 1 for size in shape)
+        if words > MAX_MEMORY_WORDS or words * dtype.itemsize > _MAX_ARRAY_BYTES:
+            raise TepalError(f"{name} is larger than the limit of {MAX_MEMORY_WORDS:,} words")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
+    except (ValueError, OverflowError, SyntaxError, TokenError, TypeError) as error:
+        raise TepalError(f"{name} is damaged: {error}") from None
 
 
 def _read_json(path: Path) -> list[Entry]:
-    text = _read_text(path)
+    _, text = read_text(path)
     try:
         document = json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str)
     except json.JSONDecodeError as error:
-        raise TepalError(f"invalid JSON: {error.msg}", Place(str(path), error.lineno, error.colno)) from None
+        raise TepalError(
+            f"invalid JSON: {error.msg.removesuffix(' at')}", Place(str(path), error.lineno, error.colno)
+        ) from None
     except RecursionError:
         raise TepalError("the lists are nested too deeply", Place(str(path), 1, 1)) from None
     if not isinstance(document, tuple):
@@ -95,7 +95,7 @@ def _read_json(path: Path) -> list[Entry]:
 
 def _outer_keys(text: str) -> Iterator[re.Match[str]]:
     depth = 0
-    for match in re.finditer(r'"(?:[^"\\]|\\.)*"(\s*:)?|[{}]', text):
+    for match in re.finditer(r'"(?:[^"\\]++|\\.)*+"(\s*:)?|[{}]', text):
         depth += {"{": 1, "}": -1}.get(match[0], 0)
         if depth == 1 and match[1]:
             yield match
@@ -104,12 +104,14 @@ def _outer_keys(text: str) -> Iterator[re.Match[str]]:
 def _read_yaml(path: Path) -> list[Entry]:
     """Scalars stay text, since YAML 1.1 would read 1e3 as a string and 010 as 8."""
     import yaml
+    from yaml.reader import ReaderError
 
     def place(mark: Any) -> Place:
         return Place(str(path), mark.line + 1, mark.column + 1) if mark else Place(str(path), 1, 1)
 
+    name, text = read_text(path)
     try:
-        loader = yaml.BaseLoader(_read_text(path))
+        loader = yaml.BaseLoader(text)
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode) or any(
             not isinstance(key, yaml.ScalarNode) for key, _ in root.value
@@ -119,14 +121,15 @@ def _read_yaml(path: Path) -> list[Entry]:
             Entry(key.value, loader.construct_object(value), place(key.start_mark))
             for key, value in root.value
         ]
-    except yaml.YAMLError as error:
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise TepalError(f"invalid YAML: {problem}", place(getattr(error, "problem_mark", None))) from None
+    except ReaderError as error:
+        raise TepalError(f"invalid YAML: {error.reason}", place_in(name, text, error.position)) from None
+    except yaml.MarkedYAMLError as error:
+        raise TepalError(f"invalid YAML: {error.problem}", place(error.problem_mark)) from None
     except RecursionError:
         raise TepalError("the lists are nested too deeply", place(None)) from None
 
 
-READERS: dict[str, Callable[[Path], list[Entry]]] = {
+READERS: dict[str, Callable[[Path], Iterable[Entry]]] = {
     ".npz": _read_npz,
     ".json": _read_json,
     ".data": _read_json,  # as Calyx's users name theirs
@@ -183,7 +186,7 @@ def _shape(value: Any) -> list[int]:
 def _number(item: Any, as_float: bool) -> int | float:
     if isinstance(item, int | float):  # JSON's true, false, NaN and Infinity
         return item
-    if not isinstance(item, str):
+    if not isinstance(item, str) or len(item) > MAX_LITERAL_LENGTH:
         raise ValueError(item)
     text = item.strip().lower()
     if text in _WORDS:

@@ -9,15 +9,14 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from ...ir.errors import Place, TepalError
-from ...ir.limits import MAX_SOURCE_BYTES
+from ...ir.text import check_size
 from .source import TypedSource
 
 
 def kernels_in(path: Path) -> dict[str, TypedSource]:
     """Runs the file as `import` would, and gives its kernels by the names that it has for them."""
     start = Place(str(path), 1, 1)
-    if path.stat().st_size > MAX_SOURCE_BYTES:
-        raise TepalError(f"the file is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB", start)
+    check_size(str(path), path.stat().st_size)
     search_path = sys.path[:]
     sys.path.insert(0, str(path.resolve().parent))
     try:

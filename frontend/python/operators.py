@@ -7,10 +7,13 @@ import operator
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Integral
 
 import islpy as isl
 
 from ...ir import arith, math
+from ...ir.errors import TepalError
+from ...ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
 from . import floats, integers, ranges
 from .builder import Builder
 from .conversions import cast, convert, truth, type_of
@@ -18,6 +21,8 @@ from .integers import Rule
 from .ranges import Form
 from .types import BOOL, FLOAT, INT, Kind, Type, boolean, f64, i8, promote
 from .values import Number, Value, is_constant
+
+_MAX_CONSTANT_BITS = 4 * MAX_INTEGER_WIDTH  # with room for the steps on the way to the widest
 
 
 @dataclass(frozen=True)
@@ -82,13 +87,35 @@ def fold(b: Builder, function: Callable[..., Value], *arguments: Value, **keywor
     try:
         with warnings.catch_warnings(action="ignore"):
             return function(*arguments, **keywords)
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError) as error:
         raise b.error(f"{type(error).__name__}: {error}") from None
+    except TepalError as error:
+        raise b.error(error.message) from None
+
+
+def _too_large(kind: type[ast.operator], left: Value, right: Value) -> bool:
+    """Whether Python would give a constant that no kernel can hold, and might take for ever over it."""
+    if isinstance(left, int) and isinstance(right, int):
+        bits = left.bit_length()
+        grown = {
+            ast.Mult: bits + right.bit_length(),
+            ast.LShift: bits and right,
+            ast.Pow: max(bits - 1, 0) * right,
+        }
+        return grown.get(kind, 0) > _MAX_CONSTANT_BITS
+    return kind is ast.Mult and any(
+        isinstance(items, tuple | list | str)
+        and isinstance(count, Integral)
+        and len(items) * int(count) > MAX_MEMORY_WORDS
+        for items, count in ((left, right), (right, left))
+    )
 
 
 def binary(b: Builder, kind: type[ast.operator], left: Value, right: Value) -> Value:
     entry = _BINARY[kind]
     if is_constant((left, right)):
+        if _too_large(kind, left, right):
+            raise b.error(f"this {entry.symbol} gives a constant that is too large for any type or array")
         return fold(b, entry.python, left, right)
     types = type_of(b, left), type_of(b, right)
     common = promote(*types)

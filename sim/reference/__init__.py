@@ -13,11 +13,12 @@ from ...ir.functions import call_order, top_function
 from ...ir.types import is_array
 from .. import arrays
 from . import control, memory, values, vectors
+from .length import check_length
 from .program import Overrides, Program
 from .runtime import Run, StepLimitError
 from .storage import from_array, to_array
 
-__all__ = ["MAX_STEPS", "Execution", "StepLimitError", "execute"]
+__all__ = ["MAX_STEPS", "Execution", "StepLimitError", "check_length", "execute"]
 
 MAX_STEPS = 200_000_000  # about a minute of the tightest loop
 _TRANSLATORS = {**control.TRANSLATORS, **memory.TRANSLATORS, **values.TRANSLATORS, **vectors.TRANSLATORS}

@@ -20,6 +20,12 @@ class Fault(Exception):
 class StepLimitError(TepalError):
     """The run was given up: it is endless, or very long."""
 
+    @staticmethod
+    def of(loop: Operation, limit: int, advice: str) -> StepLimitError:
+        return StepLimitError(
+            f"this loop takes the run past its limit of {limit:,} iterations; {advice}", loop
+        )
+
 
 def describe(memref: SSAValue, indices: Sequence[int]) -> str:
     return f"%{memref.name_hint}{list(indices)}" if memref.name_hint else f"element {list(indices)}"
@@ -41,7 +47,7 @@ def span(lower: int, upper: int, step: int) -> range:
     return range(lower, upper, step)
 
 
-def _length(values: range) -> int:
+def length(values: range) -> int:
     """`len` overflows at 2 ** 63."""
     return max(0, -((values.start - values.stop) // values.step))
 
@@ -63,15 +69,14 @@ class Run:
         self.steps += innermost * iterations
         self.iterations += iterations
         if self.iterations > self._limit:
-            message = f"this loop takes the run past its limit of {self._limit:,} iterations"
-            raise StepLimitError(f"{message}; does it end on this data?", loop)
+            raise StepLimitError.of(loop, self._limit, "does it end on this data?")
 
     def over(self, loop: Operation, innermost: bool, values: range) -> range:
-        self.count(loop, innermost, _length(values))
+        self.count(loop, innermost, length(values))
         return values
 
     def over_all(self, loop: Operation, innermost: bool, *ranges: range) -> Iterable[tuple[int, ...]]:
-        iterations = prod(map(_length, ranges))
+        iterations = prod(map(length, ranges))
         self.count(loop, innermost, iterations)
         return _points(ranges) if iterations else []
 

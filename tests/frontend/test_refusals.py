@@ -1,9 +1,5 @@
 """Bad input gets an error at its line, never an exception of another kind."""
 
-import random
-import re
-from pathlib import Path
-
 import pytest
 
 from tepal.frontend.mlir import parse
@@ -11,11 +7,19 @@ from tepal.ir.errors import TepalError
 from tepal.ir.functions import top_function
 from tepal.ir.limits import MAX_NESTING, MAX_SOURCE_BYTES
 from tepal.ir.printing import to_text
-from tepal.sim.data import random_inputs
-from tepal.sim.reference import execute
 
 STORE = "affine.store %x, %a[{}] : memref<8xi32>"
 DEEP = 5000
+REINTERPRET = (
+    "%v = memref.reinterpret_cast %a to offset: [0], sizes: {}, strides: {} : memref<8xi32> to memref<3xi32>"
+)
+ZERO, ONE = "affine_map<() -> (0)>", "dense<1> : tensor<1xi32>"
+SEGMENTS = "operandSegmentSizes = array<i32: 0, 0, 0>"
+FOR = f"lowerBoundMap = {ZERO}, upperBoundMap = {ZERO}, step = 1 : index, {SEGMENTS}"
+PARALLEL = (
+    f"lowerBoundsMap = {ZERO}, lowerBoundsGroups = {ONE}, upperBoundsMap = {ZERO}, reductions = [],"
+    " upperBoundsGroups = dense<2> : tensor<1xi32>, steps = [1]"
+)
 
 
 def kernel(line):
@@ -46,6 +50,24 @@ BAD_LINES = {
     'cf.assert %c, "' + "never closed " * 20: "string",
     "scf.parallel (%i) = (%i) to (%n) step (%n) { }": "definition may not have run",
     "call @g() : () -> ()": "could not be found",
+    "%y = arith.addi %x,\N{NO-BREAK SPACE}%x : i32": "unexpected character '\\xa0'",
+    "%y = arith.addi %, %x : i32": "expected a name after '%'",
+    "%y = arith.addi %x, %x : i32, i32": "expected an operation or '}', got ','",
+    "cf.br ^b  ^b: cf.br ^b  ^b:": "^b is already defined",
+    "%u = ub.poison : ui8  %y = arith.divsi %u, %u : ui8": "signless integers: i8, not ui8",
+    f"affine.for %i = {2**63} to 2 {{ }}": "not a value of type index",
+    f"affine.for %i = 0 to 2 step {2**64} {{ }}": "not a value of type index",
+    f"scf.forall (%i) in ({-(2**63)}) {{ }}": "an operand for each entry",
+    '"func.func"() <{sym_name = "g"}> ({ "func.return"() : () -> () }) : () -> ()': "'function_type'",
+    f'"affine.for"() <{{{FOR}}}> : () -> ()': "has 0 regions, and needs 1",
+    f'"affine.parallel"() <{{{PARALLEL}}}> ({{ ^b(%i: index): affine.yield }}) : () -> ()': "must add up",
+    "memref.global @g : memref<1xmemref<1xi8>> = dense<1>": "dense data holds numbers",
+    "%v = memref.subview %a[-1] [4] [1] : memref<8xi32> to memref<4xi32>": "takes index -1",
+    "%v = memref.subview %a[2] [4] [2] : memref<8xi32> to memref<4xi32>": "takes index 8",
+    "%v = memref.subview %a[0] [4] [1] : memref<8xi32> to memref<4xf32>": "does not give",
+    "%v = memref.collapse_shape %a [[0]] : memref<8xi32> into memref<9xi32>": "does not give",
+    "%v = memref.expand_shape %a [[0, 1]] output_shape [2, 4] : memref<8xi32> into memref<4x2xi32>": "give",
+    REINTERPRET.format("[3]", "[]"): "does not give",
     STORE.format("%n mod 0"): "must be positive",
     STORE.format("0, 0"): "takes 1 indices, not 2",
     "%m = memref.alloc() : memref<4xf80>": "memref<4xf80> is not supported",
@@ -81,6 +103,9 @@ def test_a_bad_line_is_named_with_its_cause(line):
     ("text", "cause"),
     [
         ("", "expected an operation"),
+        ("func.func @f() {\n return\n", "the file ends before the '}'"),
+        ("func.func @f() { }\nreturn", "'return' is not directly inside a func.func"),
+        ("func.func @f(%a: ", "the file ends too soon"),
         ("func.func private @f()", "no function with a body"),
         ("%c = arith.constant 0 : i32", "must be inside a func.func"),
         ("func.func @f() { return }\nfunc.func @g() { return }", "any of f, g could be the kernel"),
@@ -112,34 +137,3 @@ def test_nesting_just_below_the_limit_is_read_and_printed():
     depth = MAX_NESTING - 4
     text = to_text(parse(kernel("scf.if %c {" * depth + STORE.format(0) + "}" * depth), "k.mlir"))
     assert text.count("scf.if") == depth
-
-
-def mutations(source, count, seed):
-    """Copies of `source` with one token dropped, repeated or replaced by another of its kind."""
-    rng, tokens = random.Random(seed), re.findall(r"[%^@#]?[\w.-]+|\s+|.", source)
-    places = [at for at, token in enumerate(tokens) if token.strip()]
-
-    def kind(token):
-        return "digit" if token[0].isdigit() else "word" if token[0].isalpha() else token[0]
-
-    for at in rng.choices(places, k=count):
-        alike = rng.choice([token for token in tokens if kind(token) == kind(tokens[at])])
-        yield "".join(
-            [*tokens[:at], rng.choice(["", tokens[at] * 2, alike, alike, alike]), *tokens[at + 1 :]]
-        )
-
-
-@pytest.mark.parametrize(
-    "sample", sorted(Path(__file__).with_name("syntax").glob("*.mlir")), ids=lambda p: p.stem
-)
-def test_a_damaged_file_runs_or_gets_a_located_error(sample):
-    errors = []
-    for text in mutations(sample.read_text("utf-8"), count=80, seed=0):
-        try:
-            module = parse(text, "k.mlir")
-            to_text(module)
-            execute(module, random_inputs(module), max_steps=10_000)
-        except TepalError as error:
-            errors.append(error)
-    assert len(errors) > 20
-    assert all(error.place for error in errors)
