@@ -1,0 +1,1 @@
+"""Damaged, oversized and oddly placed files, and interrupted runs, through the command line."""
