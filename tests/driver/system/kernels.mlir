@@ -159,21 +159,21 @@ func.func @matvec(%m: memref<2x5xi16>, %x: memref<5xi16>, %y: memref<2xi16>, %sc
   return
 }
 
-// Float units, which no reset reaches, shared by two pipelines; the second has two lanes.
-func.func @centre(%x: memref<3xf16>, %weight: f16) -> f16 {
+// Float adders, which no reset reaches, shared by three pipelines; the last has two lanes.
+func.func @centre(%x: memref<3xf16>, %offset: f16) -> f16 {
   %zero = arith.constant 0.0 : f16
   %sum = affine.for %i = 0 to 3 iter_args(%s = %zero) -> f16 {
     %v = affine.load %x[%i] : memref<3xf16>
     %t = arith.addf %s, %v : f16
     affine.yield %t : f16
   }
-  %mean = arith.mulf %sum, %weight : f16
+  %level = arith.addf %sum, %offset : f16
   affine.for %i = 0 to 3 {
     %v = affine.load %x[%i] : memref<3xf16>
-    %w = arith.subf %v, %mean : f16
+    %w = arith.subf %v, %level : f16
     affine.store %w, %x[%i] : memref<3xf16>
   }
-  return %mean : f16
+  return %level : f16
 }
 
 // A `while` loop that reads and writes memory, inside a counted one: an insertion sort.

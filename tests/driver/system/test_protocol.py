@@ -23,7 +23,7 @@ def test_the_kernels_have_every_kind_of_hardware(system):
     assert "forwards" in loops["histogram"][0].note and "while" in loops["sort"][0].variable
     assert "replays" in loops["scatter"][0].note and "replays" in loops["wild_banks"][0].note
     assert loops["matvec"][0].lanes == 3 and system("matvec").summary.arrays[0].banks == (1, 3)
-    assert system("centre").summary.units == {"add_f16": 2, "mul_f16": 1}
+    assert system("centre").summary.units == {"add_f16": 2}
     assert system("wild_floats").summary.units["div_f16"] == 2
     assert "preset_from_2048" in system("deep").verilog
 
