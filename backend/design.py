@@ -8,6 +8,7 @@ from functools import cached_property
 
 from xdsl.ir import Operation, SSAValue
 
+from ..passes.shaping.turns import Turns
 from .graph import Kind, Unit
 from .interface import ArrayPort, Interface
 from .problem import Schedule
@@ -30,6 +31,7 @@ class Pipeline:
     lead: bool = False  # whether each run of the innermost loop has an extra iteration before it
     tail: bool = False  # and after it
     replays: bool = False  # whether iterations are run again after a conflict in memory
+    turns: Turns | None = None  # the loop whose iterations take turns
 
     def cycles(self, iterations: int) -> int:
         """The length of a run."""

@@ -65,9 +65,17 @@ def _variables(loops: Sequence[Operation]) -> str:
     )
 
 
+def _turns(pipeline: Pipeline) -> list[str]:
+    if (turns := pipeline.turns) is None:
+        return []
+    return [f"{turns.ways} iterations of {_variables([pipeline.loops[turns.source.level]])} take turns"]
+
+
 def _pipelined(pipeline: Pipeline) -> LoopSummary:
     loops, schedule = pipeline.loops, pipeline.schedule
-    notes = dict.fromkeys(note for note in (*map(marks.note_of, loops), *pipeline.remarks) if note)
+    notes = dict.fromkeys(
+        note for note in (*map(marks.note_of, loops), *_turns(pipeline), *pipeline.remarks) if note
+    )
     lanes = prod(map(lanes_of, [*ancestors(loops[0]), *loops]))
     return LoopSummary(
         max(filter(None, map(place_of, loops)), default=None),

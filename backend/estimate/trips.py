@@ -80,6 +80,9 @@ class _Count:
         self._levels = (*term.around, *term.nest)
         self._reads = [tuple(_free(self._levels[at:])) for at in range(len(self._levels) + 1)]
         self._known: dict[tuple[object, ...], int] = {}
+        turns = term.pipeline and term.pipeline.turns
+        self._shared = term.nest[turns.source.level] if turns else None
+        self._way, self._ways = 0, turns.ways if turns else 1
 
     def cycles(self, depth: int) -> int:
         """Of one run of the sequential loop at `depth`."""
@@ -87,8 +90,12 @@ class _Count:
             return self._sum(depth, self.cycles)
         if (pipeline := self._term.pipeline) is None:
             return _trips(self._levels[depth].range(self._values)) + 1
-        iterations = self._iterations(depth) if pipeline.loops else 1
-        return pipeline.cycles(iterations)
+        if not pipeline.loops:
+            return pipeline.cycles(1)
+        lasts = []
+        for self._way in range(self._ways):
+            lasts.append((self._iterations(depth) - 1) * self._ways + self._way)
+        return pipeline.cycles(max(lasts) + 1)
 
     def _iterations(self, depth: int) -> int:
         """A loop that is skipped or empty takes one iteration all the same."""
@@ -103,9 +110,10 @@ class _Count:
     def _sum(self, depth: int, inner: Callable[[int], int]) -> int:
         level, reads, values = self._levels[depth], self._reads[depth + 1], self._values
         steps = level.range(values)
+        steps = steps[self._way :: self._ways] if level is self._shared else steps
 
         def once() -> int:
-            key = (depth, *map(values.__getitem__, reads))
+            key = (depth, self._way, *map(values.__getitem__, reads))
             if key not in self._known:
                 self._effort.spend(_STEP)
                 self._known[key] = inner(depth + 1)

@@ -36,6 +36,7 @@ from .arrays import Memories
 from .dataflow import Dataflow, label, span_of
 from .guards import Guard
 from .hazards import Overlap, Remedy
+from .nest import Slots
 from .pipelining import Pipelining
 
 # Adds register writes to the straight-line code that runs just before a piece of control.
@@ -124,9 +125,10 @@ class Sequencing:
             lead=best.slots.lead,
             tail=best.slots.tail,
             replays=bool(best.ports.replayed),
+            turns=best.remedy.turns,
         )
         self._searches[whole] = lambda: search.cycles(best)
-        if len(loops) > 1 and (best.pace > 1 or best.slots.lead or best.slots.tail):
+        if len(loops) > 1 and (best.pace > 1 or best.slots != Slots()):
             apart = self._repeat(op)
             if self._cycles(apart[0]) < self._cycles(whole):
                 return apart

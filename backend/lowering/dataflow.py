@@ -213,7 +213,8 @@ class Dataflow:
                 (self.zero if c.equality else self.natural)(c.form) for c in constraints_of(op)
             )
         bit.named(label("taken", op))
-        return [(Fact.that(taken), r.first_block) for taken, r in zip((bit, ~bit), op.regions, strict=True)]
+        facts = (Fact.that(taken, late=isinstance(op, scf.IfOp)) for taken in (bit, ~bit))
+        return [(fact, region.first_block) for fact, region in zip(facts, op.regions, strict=True)]
 
     def _selects(self, selector: Linear, case: int) -> Fact:
         """Stated without the selector's constant, so that `i mod 4 == 0` excludes `(i + 1) mod 4 == 0`."""

@@ -20,15 +20,16 @@ class Fact:
     value: int
     bit: Node = field(compare=False)
     modulus: int = 0
+    late: bool = field(default=False, compare=False)  # whether it may depend on loaded data
 
     def contradicts(self, other: Fact) -> bool:
         gap, modulus = self.value - other.value, gcd(self.modulus, other.modulus)
         return bool(gap % modulus if modulus else gap) and self.key == other.key
 
     @staticmethod
-    def that(bit: Node) -> Fact:
+    def that(bit: Node, *, late: bool = False) -> Fact:
         negated = bit.kind is Kind.XOR and bit.operands[1].constant == 1
-        return Fact(bit.operands[0], 0, bit) if negated else Fact(bit, 1, bit)
+        return Fact(bit.operands[0], 0, bit, late=late) if negated else Fact(bit, 1, bit, late=late)
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,11 @@ class Guard:
     def switches_from(self, other: Guard) -> bool:
         """Whether the two are different cases of an index."""
         return Guard(tuple(fact for fact in self.facts if isinstance(fact.key, Linear))).excludes(other)
+
+    def for_loading(self) -> Guard:
+        """A load that moves over the banks does not wait for data, so that it takes turns with its peers."""
+        moves = any(isinstance(fact.key, Linear) for fact in self.facts)
+        return Guard(tuple(fact for fact in self.facts if not (moves and fact.late)))
 
     def implies(self, other: Guard) -> bool:
         return all(fact in self.facts for fact in other.facts)

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from ...passes.analysis.dependence import Distance, NestDependences
+from ...passes.shaping.turns import Turns
 from ..graph import BIT, Graph, Kind, Node, Span
 from ..problem import Order
 from ..storage import Bank
@@ -25,6 +26,11 @@ from .traffic import Turn
 class Remedy:
     window: int = 0  # the stores of this many iterations may still be on their way
     replay: int = 0  # a conflict is acted on this many iterations later; 0 to forward only
+    turns: Turns | None = None  # never with replay
+
+    @property
+    def ways(self) -> int:
+        return self.turns.ways if self.turns else 1
 
 
 @dataclass(frozen=True)
@@ -62,8 +68,8 @@ class Overlap:
         self._conflict = graph.link(BIT)
 
     def state(self, span: Span) -> tuple[Node, Node]:
-        """A value from the iteration before, and the link to connect to this iteration's."""
-        previous = self._graph.link(span, 1)
+        """A value from the same way's iteration before, and the link to connect to this iteration's."""
+        previous = self._graph.link(span, self._remedy.ways)
         if not (distance := self._remedy.replay):
             return previous, previous
         before = self._graph.link(span, distance)
@@ -91,7 +97,7 @@ class Overlap:
                 mine = [Hazard(nodes[other], nodes[turn], distance) for other, distance in carried]
                 bypasses: list[tuple[int, Node]] = []
                 for back, hazard in product(range(remedy.window, 0, -1), mine):
-                    if back < hazard.distance.least:
+                    if back < hazard.distance.least or back % remedy.ways:
                         continue
                     if remedy.replay and hazard.rare:
                         clashes.append(turn.needed & _overwrites(hazard.store, back, turn.address))
@@ -136,7 +142,8 @@ class Overlap:
             if self._dependences.staggered(a, b):
                 found = Distance(1, float("inf")).nearer(found)
             nearest = found.nearer(nearest) if found else nearest
-        return nearest
+        ways = self._remedy.ways
+        return nearest and Distance(nearest.least * ways, nearest.typical * ways)
 
 
 def _overwrites(store: Node, back: int, address: Node) -> Node:

@@ -49,10 +49,13 @@ class Nest(Dataflow):
         self._continuing = {loop: self._overlap.state(BIT) for loop in loops}
         self._more: dict[Operation, Node] = {}
         self._holding: Node | None = None
-        self._live = (self.graph.input("start", BIT) | self._continuing[loops[0]][0]).named("valid")
+        self._turns, ways = remedy.turns, remedy.ways
+        self._way, opening = _round(self.graph.input("start", BIT), ways)
+        self._live = (opening | self._continuing[loops[0]][0]).named("valid")
         self._loop(loops[0], Guard())
         self.ports: Ports = self._overlap.connect(self.traffic.turns(), self._live)
-        done = (self.ports.commit & ~self._more[loops[0]]).named("last")
+        unfinished = self.graph.any(self._more[loops[0]].earlier(back) for back in range(ways))
+        done = (self.ports.commit & ~(unfinished | (opening & self._way.ne(ways - 1)))).named("last")
         self.graph.effect(Kind.OUTPUT, (done,), "done")
         for result in loops[0].results:
             if register := around.wanted(result):
@@ -118,6 +121,9 @@ class Nest(Dataflow):
         slots = self._slots if loop is self._loops[-1] else Slots()
         bounds, span = bounds_of(counter), Span(*interval(counter))
         lower, step = self.extreme(bounds.lowers, greatest=True), self.form(bounds.step)
+        ways = self._turns.ways if self._turns and loop is self._loops[self._turns.source.level] else 1
+        if ways > 1:
+            lower, step = lower + self._way * bounds.step.offset, step * ways
         wide = span | lower.span | Span(span.low, span.high + step.span.high) if slots.tail else span
         states = [self._overlap.state(each) for each in (wide, *(span_of(a.type) for a in arguments))]
         firsts = [
@@ -133,6 +139,9 @@ class Nest(Dataflow):
         settled = self._previous if slots.lead else lambda node: node
         if slots.tail:
             runs = goes_on = graph.all(currents[0] < settled(self.form(upper)) for upper in bounds.uppers)
+        elif ways > 1:
+            runs = graph.all(lower < self.form(upper) for upper in bounds.uppers)
+            goes_on = runs & graph.all(currents[0] < self.form(upper) - step for upper in bounds.uppers)
         else:
             runs = settled(graph.all(self._below(a, b) for a in bounds.lowers for b in bounds.uppers))
             ends = [settled(self.form(upper - bounds.step)) for upper in bounds.uppers]
@@ -166,6 +175,18 @@ class Nest(Dataflow):
         value, following = self._overlap.state(node.span)
         following.connect(node)
         return value
+
+
+def _round(start: Node, ways: int) -> tuple[Node, Node]:
+    """Whose turn it is, and whether this is that way's first iteration."""
+    graph = start.graph
+    if ways == 1:
+        return graph.node(0), start
+    following, still_opening = graph.link(Span(0, ways - 1), 1), graph.link(BIT, 1)
+    way, opening = start.mux(0, following).named("way"), (start | still_opening).named("opening")
+    following.connect(way.eq(ways - 1).mux(0, way + 1).within(0, ways - 1))
+    still_opening.connect(opening & way.ne(ways - 1))
+    return way, opening
 
 
 def _only_starts_loop(argument: SSAValue, loops: Sequence[Operation]) -> bool:

@@ -15,9 +15,10 @@ from ...ir import scf
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.polyhedra import typical_trips
 from ...passes.analysis.views import accesses_in
+from ...passes.shaping.turns import Source, Turns, best_turns, sources_in
 from ..graph import Kind
 from ..problem import Circular, Schedule
-from ..schedule import Solution, at_interval, pipeline, pose
+from ..schedule import Solution, at_interval, pipeline, port_bound, pose
 from .dataflow import Surroundings
 from .hazards import Ports, Remedy
 from .nest import Nest, Slots
@@ -26,6 +27,7 @@ _MAX_FORWARDED = 16  # iterations; each costs a comparator and a multiplexer as 
 _MAX_WINDOWS = 4  # that are tried
 _MAX_WATCHED = 96  # iterations; each costs a comparator
 _SPARE = 2  # more iterations to watch, if deciding on a conflict holds the stores up
+_FORWARDING, _TURNS = 1.02, 1.01  # how much slower a choice may be for doing without their area
 _REPLAYS = (2, 3, 4, 6, 8, 12)  # how many iterations later a conflict may be acted on, best first
 
 
@@ -45,6 +47,8 @@ class Candidate:
         """Cycles an iteration, with the replays that typical iterations cause."""
         lost = self.remedy.window + self.remedy.replay
         nearest = min(self.ports.replayed.values(), default=inf)
+        if self.remedy.turns:
+            return self.schedule.interval * self.remedy.turns.waste
         return self.schedule.interval * (1 if nearest > self.remedy.window else lost / nearest)
 
     @property
@@ -80,18 +84,37 @@ class Pipelining:
 
     def cycles(self, candidate: Candidate) -> float:
         """An estimate for one run of the nest."""
-        *outer, inner = self.trips
-        slots = inner + candidate.slots.lead + candidate.slots.tail
-        return prod(outer) * slots * candidate.pace + candidate.schedule.latency
+        return self._slots(candidate.slots) * candidate.pace + candidate.schedule.latency
+
+    def _slots(self, slots: Slots) -> int:
+        return prod(self.trips[:-1]) * (self.trips[-1] + slots.lead + slots.tail)
+
+    def _cost(self, candidate: Candidate) -> float:
+        forwards, turns = bool(candidate.ports.forwarded), bool(candidate.remedy.turns)
+        return self.cycles(candidate) * _FORWARDING**forwards * _TURNS**turns
 
     def best(self) -> Candidate:
-        best = self._best_with(Slots(), inf)
+        best = self._best_turns(Slots(), inf)
         innermost = self._loops[-1]
         outside = len(accesses_in(self._loops[0])) > len(accesses_in(innermost))
         if len(self._loops) > 1 and not isinstance(innermost, scf.WhileOp):
             for slots in (Slots(lead=True), *[Slots(tail=True), Slots(True, True)] * outside):
-                if best.schedule.interval > 1:
-                    best = min(best, self._best_with(slots, best.pace), key=self.cycles)
+                if best.pace * self._slots(best.slots) > self._slots(slots):
+                    best = min(best, self._best_turns(slots, best.pace), key=self._cost)
+        return best
+
+    @cached_property
+    def _sources(self) -> list[Source]:
+        return sources_in(self._loops, self.trips)
+
+    def _best_turns(self, slots: Slots, to_beat: float) -> Candidate:
+        """Turns may cover a recurrence's whole way through memory, or only its way through forwarding."""
+        plain, best = self._best_with(slots, None, to_beat)
+        ports, _ = port_bound(plain.schedule.problem)
+        sources = self._sources if plain.schedule.interval > ports else ()
+        for turns in dict.fromkeys(best_turns(sources, c.schedule.interval, ports) for c in (plain, best)):
+            if turns and self._slots(slots) * ports * turns.waste * _TURNS < self._cost(best):
+                best = min(best, self._best_with(slots, turns, best.pace)[1], key=self._cost)
         return best
 
     def _build(self, slots: Slots, remedy: Remedy) -> Nest:
@@ -109,33 +132,33 @@ class Pipelining:
         flight = max((ideal.stages[h.store] - ideal.stages[h.load] for h in hazards), default=0)
         return ideal.interval, max(flight // ideal.interval, 1)
 
-    def _best_with(self, slots: Slots, to_beat: float) -> Candidate:
-        """The cheapest of the fastest. A remedy is only tried if it could give a pace below `to_beat`."""
-        nest = self._build(slots, Remedy())
-        best = self._solve(slots, Remedy(), nest)
+    def _best_with(self, slots: Slots, turns: Turns | None, to_beat: float) -> tuple[Candidate, Candidate]:
+        """With loads that wait for stores, and the fastest way. A remedy must promise to beat `to_beat`."""
+        nest = self._build(slots, Remedy(turns=turns))
+        plain = best = self._solve(slots, Remedy(turns=turns), nest)
         if not best.solution.recurrence or not nest.ports.hazards:
-            return best
+            return plain, best
         ideal, window = self._unhindered(nest)
         if ideal < min(best.pace, to_beat) and window <= _MAX_FORWARDED:
-            best = min(best, self._forwarding(slots, window), key=_pace)
+            best = min(best, self._forwarding(slots, turns, window), key=_pace)
         rare = [h.distance.typical for h in nest.ports.hazards if h.rare and h.distance.least <= window]
         hope = ideal * max(1, (window + _REPLAYS[0]) / min(rare, default=1))
-        if rare and hope < min(best.pace, to_beat) and window <= _MAX_WATCHED:
+        if rare and not turns and hope < min(best.pace, to_beat) and window <= _MAX_WATCHED:
             with suppress(Circular):  # An address that depends on one of the iteration's own stores.
                 best = min(best, self._replaying(slots, window), key=_pace)
-        return best
+        return plain, best
 
-    def _forwarding(self, slots: Slots, window: int) -> Candidate:
+    def _forwarding(self, slots: Slots, turns: Turns | None, window: int) -> Candidate:
         """The multiplexers change both the interval and the time from load to store, and so the window."""
         nests: dict[int, Nest] = {}
         enough = []
         while window not in nests and window <= _MAX_FORWARDED and len(nests) < _MAX_WINDOWS:
-            nests[window] = self._build(slots, Remedy(window))
+            nests[window] = self._build(slots, Remedy(window, turns=turns))
             needed = self._unhindered(nests[window])[1]
             enough += [window] * (needed <= window)
             window = needed
         window = min(enough, default=max(nests))
-        return self._solve(slots, Remedy(window), nests[window])
+        return self._solve(slots, Remedy(window, turns=turns), nests[window])
 
     def _replaying(self, slots: Slots, window: int) -> Candidate:
         """The slowest reaction shows what interval can be had; then the quickest that has it is taken."""

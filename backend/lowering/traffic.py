@@ -87,8 +87,9 @@ class Traffic:
 
     def load(self, access: Access, bank: Bank, address: Node, guard: Guard) -> Node:
         needed = guard.bit(self.graph)
-        request = Request([access], address, guard, needed, self.graph.link(Span.bits(bank.width)))
-        value, reused = request.data, False
+        data = self.graph.link(Span.bits(bank.width))
+        request = Request([access], address, guard.for_loading(), needed, data)
+        value, reused = data, False
         for earlier in self._rivals(bank, request):
             if earlier.address is not address:
                 if earlier.writes:

@@ -14,8 +14,8 @@ import islpy as isl
 Form = isl.PwAff
 
 # Forms and facts that print longer than this are given up, which keeps isl quick.
-_LONGEST_FORM = 800
-_LONGEST_FACTS = 2400
+_LONGEST_FORM = 2400
+_LONGEST_FACTS = 4800
 
 _unknowns = count()
 

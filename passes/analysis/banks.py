@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -45,12 +45,11 @@ class _Cycle:
 def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int, ...]:
     """The cheapest cyclic banking among those that need the fewest cycles."""
     cycles = _cycles(accesses)
-    streams = [stream for cycle in cycles for stream in cycle.streams]
-    options = [_options(streams, dimension, size) for dimension, size in enumerate(shape)]
+    options = [_options(cycles, dimension, size) for dimension, size in enumerate(shape)]
     while prod(map(len, options)) > _MAX_CANDIDATES:
         longest = max(options, key=len)
         del longest[len(longest) // 2]
-    remainder = cache(Linear.__mod__)
+    remainder = cache(_residue)
 
     def cost(factors: tuple[int, ...]) -> tuple[int, float]:
         time, extra, doubled = 0, 0.0, False
@@ -78,6 +77,12 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int,
         return time, prod(factors) * (_TWO_READS_OR_WRITES if doubled else 1) + extra
 
     return min((factors for factors in product(*options) if prod(factors) <= MAX_BANKS), key=cost)
+
+
+def _residue(base: Linear, factor: int) -> Linear:
+    """Up to multiples of `factor`, with any constant outside the remainder."""
+    plain = base.unwrapped(factor)
+    return plain.varying % factor + plain.offset
 
 
 def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
@@ -120,13 +125,22 @@ def _loops_before(op: Operation, loop: Operation) -> int:
     return count
 
 
-def _options(streams: Iterable[_Stream], dimension: int, size: int) -> list[int]:
+def _spreads(cycle: _Cycle, dimension: int) -> Iterator[tuple[Linear, set[int]]]:
+    """Indices of one dimension that differ by constants, or would if they did not wrap round."""
+    joined: dict[Linear, set[int]] = {}
+    for stream in cycle.streams:
+        offsets, base = {each[dimension] for each, _ in stream.offsets}, stream.base[dimension].unwrapped(1)
+        joined.setdefault(base.varying, set()).update(offset + base.offset for offset in offsets)
+        yield stream.base[dimension], offsets
+    yield from joined.items()
+
+
+def _options(cycles: Iterable[_Cycle], dimension: int, size: int) -> list[int]:
     counts = {1}
-    for stream in streams:
-        offsets = {each[dimension] for each, _ in stream.offsets}
+    for base, offsets in (spread for cycle in cycles for spread in _spreads(cycle, dimension)):
         if (count := len(offsets)) == 1:
             continue
-        period = gcd(*(by * _step(atom) for atom, by in stream.base[dimension].terms.items()))
+        period = gcd(*(by * _step(atom) for atom, by in base.terms.items()))
         distinct = next(
             n for n in range(count, 2 + max(offsets) - min(offsets)) if len({o % n for o in offsets}) == count
         )

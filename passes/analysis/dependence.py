@@ -55,18 +55,22 @@ class Conflict:
     certain: bool
 
 
-def conflict_in(loop: Operation) -> Conflict | None:
-    """Two accesses by which one iteration of `loop` may depend on another; a certain pair if there is one."""
+def conflicts_in(loop: Operation) -> Iterator[Conflict]:
+    """The pairs of accesses by which one iteration of `loop` may depend on another."""
     polyhedra, counters = Polyhedra(loop), counters_of(loop)
-    accesses = accesses_in(loop)
-    touches = {access.op: polyhedra.touch(access, counters) for access in accesses}
-    found = None
-    for a, b in rivals(accesses):
-        pairs = meetings(touches[a.op], touches[b.op])
+    touch = cache(lambda access: polyhedra.touch(access, counters))
+    for a, b in rivals(accesses_in(loop)):
+        pairs = meetings(touch(a), touch(b))
         if any(not carried_at(pairs, level).is_empty() for level in range(len(counters))):
-            found = Conflict(a, b, touches[a.op].exact and touches[b.op].exact)
-            if found.certain:
-                break
+            yield Conflict(a, b, touch(a).exact and touch(b).exact)
+
+
+def conflict_in(loop: Operation) -> Conflict | None:
+    """One of those pairs: a certain one if there is any."""
+    found = None
+    for found in conflicts_in(loop):
+        if found.certain:
+            break
     return found
 
 
@@ -121,7 +125,7 @@ class NestDependences:
 
     def __init__(self, root: Operation) -> None:
         self.root = root
-        self._polyhedra: dict[Operation, Polyhedra] = {}
+        self._polyhedra = cache(Polyhedra)
         self.together, self.carried = cache(self._together), cache(self._carried)
         self._trips = cache(_steady_trips)
         self._stretches: dict[Operation, int] = {}
@@ -173,7 +177,7 @@ class NestDependences:
     def _touch(self, access: Access, loops: Sequence[Operation]) -> Touch:
         key = (access.op, loops[0], len(loops))
         if key not in self._touches:
-            polyhedra = self._polyhedra.setdefault(loops[0], Polyhedra(loops[0]))
+            polyhedra = self._polyhedra(loops[0])
             self._touches[key] = polyhedra.touch(access, [c for loop in loops for c in counters_of(loop)])
         return self._touches[key]
 

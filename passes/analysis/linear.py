@@ -97,7 +97,15 @@ class Linear:
         return self._divide(divisor)[0]
 
     def __mod__(self, divisor: int) -> Linear:
-        return self._divide(divisor)[1]
+        return self.unwrapped(divisor)._divide(divisor)[1]
+
+    def unwrapped(self, divisor: int) -> Linear:
+        """With dividends in place of remainders, wherever that is the same modulo `divisor`."""
+        total = self
+        for atom, by in self.terms.items():
+            if isinstance(atom, Division) and atom.remainder and by * atom.divisor % divisor == 0:
+                total += (atom.dividend - Linear.of(atom)) * by
+        return total
 
     def ceildiv(self, divisor: int) -> Linear:
         return (self + (divisor - 1)) // divisor

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -50,6 +50,7 @@ class Polyhedra:
     def __init__(self, root: Operation) -> None:
         self.root = root
         self.parameters: dict[SSAValue, str] = {}
+        self._iterates, self._constraints = cache(_iterates), cache(constraints_of)
 
     def counters(self, op: Operation) -> list[SSAValue]:
         """The induction variables around `op`, from the root inwards."""
@@ -94,16 +95,16 @@ class Polyhedra:
                 terms.append(f"{by}*{name}")
             return " + ".join(terms)
 
-        def holds(constraint: Constraint) -> str | None:
-            form = text(constraint.form)
-            return form and f"{form} {'=' if constraint.equality else '>='} 0"
+        def holds(constraint: Constraint | None) -> str | None:
+            if constraint is None or (form := text(constraint.form)) is None:
+                return None
+            return f"{form} {'=' if constraint.equality else '>='} 0"
 
-        rows = [holds(constraint) for counter in names for constraint in _iterates(counter)]
-        rows += [None for counter in names if not bounds_of(counter).is_regular]
+        rows = [holds(constraint) for counter in names for constraint in self._iterates(counter)]
         path = [*self._around(op), op]
         for parent, child in pairwise(path):
             if isinstance(parent, affine.IfOp):
-                tests = [holds(constraint) for constraint in constraints_of(parent)]
+                tests = [holds(constraint) for constraint in self._constraints(parent)]
                 if child.parent_region() is parent.then_region:
                     rows += tests
                 else:
@@ -115,7 +116,7 @@ class Polyhedra:
                 rows.append(None)
         rows += [(form := text(index)) and f"e{at} = {form}" for at, index in enumerate(indices)]
         for outer in [value for value in used if is_counter(value)]:
-            rows += [holds(constraint) for constraint in _iterates(outer)]
+            rows += [holds(constraint) for constraint in self._iterates(outer) if constraint]
         condition = " and ".join(row for row in rows if row) or "true"
         if hidden := [name for counter, name in names.items() if counter not in counters]:
             condition = f"exists ({', '.join(hidden)}: {condition})"
@@ -125,12 +126,15 @@ class Polyhedra:
         return Touch(whole, self.knows(*indices), all(rows))
 
 
-def _iterates(counter: SSAValue) -> list[Constraint]:
-    bounds, known = bounds_of(counter), limits(counter)
-    if bounds.step.constant != 1 and bounds.is_regular:
-        travelled = Division(Linear.of(counter) - bounds.lowers[0], bounds.step.offset, remainder=True)
-        known.append(Constraint(Linear.of(travelled), True))
-    return known
+def _iterates(counter: SSAValue) -> list[Constraint | None]:
+    """What holds of a counter. None stands for what cannot be said."""
+    bounds = bounds_of(counter)
+    if not bounds.is_regular:
+        return [*limits(counter), None]
+    if bounds.step.constant == 1:
+        return [*limits(counter)]
+    travelled = Division(Linear.of(counter) - bounds.lowers[0], bounds.step.offset, remainder=True)
+    return [*limits(counter), Constraint(Linear.of(travelled), True)]
 
 
 def extent(points: Any, dimension: int) -> tuple[int | None, int | None]:

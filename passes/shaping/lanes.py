@@ -23,6 +23,7 @@ from ..build import Builder
 from ..copying import Copier, adopt, when
 from . import pace
 from .ordering import factor_at, has_own_factor, nests
+from .turns import Source, pace_with_turns, sources_in
 
 Choice = Mapping[Operation, int]
 Banked = dict[SSAValue, set[tuple[int, int]]]  # the dimensions that lanes split so far, and how many ways
@@ -107,6 +108,8 @@ class _Chain:
             steps * ratio
         ) < steps * ceil(ratio):
             return
+        if self._pace(choice, ratio, 1) < ratio:
+            return
         builder, copier = Builder.before(loop), Copier()
         longer = builder.loop(replace(bounds, uppers=(bounds.lowers[0] + ceil(steps * ratio) * lanes[-1],)))
         adopt(longer, loop)
@@ -178,7 +181,19 @@ class _Chain:
             trips += sum(count - 1 for count in moved) / 2
             steps *= (trips + len(ends) * (lanes - 1) / 2) / lanes if ends else ceil(trips / lanes)
         ports = pace.port_interval(pace.port_uses(self._accesses, choice))
-        return steps * max(ports, pace.recurrence_interval(found, self.trips, self._lanes(choice)))
+        return steps * self._pace(
+            choice, pace.recurrence_interval(found, self.trips, self._lanes(choice)), ports
+        )
+
+    @cached_property
+    def _sources(self) -> list[Source]:
+        return sources_in(self._loops, self.trips)
+
+    def _pace(self, choice: Choice, interval: float, ports: int) -> float:
+        lanes = self._lanes(choice)
+        sources = self._sources if interval > ports else ()
+        left = [replace(each, trips=ceil(each.trips / lanes[each.level])) for each in sources]
+        return pace_with_turns(left, interval, ports)
 
     def _area(self, choice: Choice, banked: Banked) -> float:
         """For each lane. Lanes share what does not depend on their loop's counter."""

@@ -7,19 +7,21 @@ ends up alone in a pipeline has its loops permuted, or skewed into a wavefront.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations, islice, permutations
+from itertools import combinations, islice, permutations, takewhile
 from math import ceil, inf, prod
 from typing import Any
 
 from ..analysis.dependence import carried_at
 from ..analysis.polyhedra import Polyhedra, isl, relation, sample
-from ..analysis.views import Access
+from ..analysis.views import Access, access_of, walk
 from ..components import components
 from . import pace
 from .statements import Dependence, Statement, Temporary
+from .turns import Source, pace_with_turns
 
 Row = tuple[int, ...]  # a loop, as multiples of a statement's counters
 Times = Mapping[Statement, tuple[Row | int, ...]]  # when each instance runs, lexicographically
@@ -28,6 +30,7 @@ _WORTHWHILE = 1.03  # a change of order must gain this much
 _GOOD_ENOUGH = 1.25  # this near the ideal, no further shared loops or skews are tried
 _MAX_PLANS = 300  # keeps the search quick on tangled nests
 _MAX_CHOICES = 24
+_UNITS = 0.15  # how much slower a plan may be for having half the units
 _DRAIN = 8  # cycles to fill and empty a pipeline, beside its arithmetic
 
 
@@ -110,6 +113,7 @@ class Planner:
         self._temporaries, self._max_words, self._factor = temporaries, max_words, factor
         self._budget = _MAX_PLANS
         self._flows = cache(lambda s: pace.flows(s.ops, s.accesses, polyhedra, cycles))
+        self._units = cache(lambda s: _units(s, cycles))
         self._depth = cache(lambda s: _DRAIN + _longest_path(s, cycles))
 
     def plan(self, statements: Sequence[Statement], dependences: Sequence[Dependence]) -> Plan:
@@ -196,12 +200,28 @@ class Planner:
                     if all(carried_at(pairs, 2 * at + 1).is_empty() for pairs in binding)
                 ]
                 independent |= not skewed and any(at >= fixed for at in parallel)
-                cycles = self._cycles(group, main, rows, parallel) * (_WORTHWHILE if skewed else 1)
+                free = takewhile(
+                    lambda at, timed=timed: all(
+                        carried_at(pairs, 2 * at + 1).is_empty() for _, pairs in timed
+                    ),
+                    range(min(len(rows) - 1, *map(len, map(group.left, group.outer)))),
+                )
+                cycles = self._cycles(group, main, rows, parallel, list(free)) * (
+                    _WORTHWHILE if skewed else 1
+                )
                 as_written = list(rows) == [_row(main, {at: 1}) for at in range(len(main.counters))]
                 best = Plan(times, cycles, as_written) if cycles * _WORTHWHILE < best.cycles else best
         return best
 
-    def _cycles(self, group: _Group, main: Statement, rows: Sequence[Row], parallel: Sequence[int]) -> float:
+    def _cycles(
+        self,
+        group: _Group,
+        main: Statement,
+        rows: Sequence[Row],
+        parallel: Sequence[int],
+        free: Sequence[int],
+    ) -> float:
+        """The `parallel` loops can have lanes, and the iterations of the `free` ones can take turns."""
         outer = len(group.outer[main])
         order = timing(main, [*(_row(main, {at: 1}) for at in group.outer[main]), *rows])
         iterations = main.domain.apply(order)
@@ -221,6 +241,8 @@ class Planner:
         steady = [a for a in main.accesses if a not in held]
         ports = pace.port_interval(pace.port_uses(steady, {}))
 
+        even = bool(free and found) and iterations.is_box() and not iterations.dim(isl.dim_type.param)
+
         def with_lanes(first: int | None) -> float:
             """What the first loop is too short for goes to the others, from the innermost out."""
             lanes = [1] * len(rows)
@@ -229,7 +251,8 @@ class Planner:
             used = prod(count / ceil(count / own) for count, own in zip(trips, lanes, strict=True))
             # Where slow sums take turns anyway, lanes on the innermost loop share the most operands.
             outside = prod(lanes[:-1]) > 1 and any(each.latency > 1 for each in found)
-            interval = max(ports, pace.recurrence_interval(found, trips, lanes))
+            sources = (Source(at, ceil(trips[at] / lanes[at]), even) for at in free)
+            interval = pace_with_turns(sources, pace.recurrence_interval(found, trips, lanes), ports)
             return interval / used * _WORTHWHILE ** (2 * outside)
 
         step = min(map(with_lanes, [None, *parallel]))
@@ -237,12 +260,27 @@ class Planner:
         everything = [*main.accesses, *(access for other in others for access in other.accesses)]
         crowded = pace.port_interval(pace.port_uses(everything, {})) > ports and (held or others)
         extra = main.work / trips[-1] * step if crowded and trips else 0
+        if free and any(each.latency > 1 for each in found):
+            # Statements that share a pipeline do not share units, as they would if they ran apart.
+            own, beside = self._units(main), sum(map(self._units, others), Counter[str]())
+            step *= 1 + _UNITS * sum(time for name, time in beside.items() if name in own) / (
+                own.total() or 1
+            )
         return main.work * step + extra + prod(typical.trips[:outer]) * self._depth(main)
 
 
 def _longest_path(statement: Statement, cycles: pace.Cycles) -> float:
     loaded = [value for access in statement.accesses for value in access.op.results]
     return max(pace.arrivals(loaded, statement.ops, cycles).values(), default=0)
+
+
+def _units(statement: Statement, cycles: pace.Cycles) -> Counter[str]:
+    """The cycles of its slow arithmetic, by op: a measure of area."""
+    times: Counter[str] = Counter()
+    for op in walk(statement.ops):
+        if not (op.regions or access_of(op)) and cycles(op) > 1:
+            times[op.name] += ceil(cycles(op))
+    return times
 
 
 def _accumulates(access: Access, statement: Statement, innermost: Row) -> bool:

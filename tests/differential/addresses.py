@@ -57,7 +57,7 @@ class Scope:
     variables: dict[str, Variable] = field(default_factory=dict)
     values: list[tuple[str, str]] = field(default_factory=list)  # with their types
     places: list[Place] = field(default_factory=list)  # accessed so far
-    own: Place | None = None  # in a parallel loop, the one word that an iteration may write
+    own: Place | None = None  # in a parallel loop, the word or the row that an iteration may write
     depth: int = 0  # of loops
     work: int = 1  # the most times that it runs
 
@@ -171,6 +171,12 @@ class Addresses:
             place = Place(array, tuple(reversed([self.index(names) for _ in array.shape])))
         self.scope.places.append(place)
         return place
+
+    def own_place(self):
+        own = self.scope.own
+        if len(own.indices) == len(own.array.shape):
+            return own
+        return Place(own.array, (*own.indices, self.index(list(self.scope.variables))))
 
     def picked(self):
         """A variable read from memory, whose range the compiler cannot know."""

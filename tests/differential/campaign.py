@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from tepal.backend.design import Branch, Repeat, walk
+from tepal.backend.summary import summarise
 
 from . import llvm, trial
 from .case import Fault
@@ -17,6 +18,7 @@ SIGNS = {
     "skewed loops": "%wavefront",
     "forwarding": "forwards stores",
     "replay": "replays on",
+    "turns": "take turns",
 }
 
 
@@ -44,7 +46,8 @@ class Campaign:
 
 def _features(texts, design):
     pipelines = design.pipelines if design else ()
-    evidence = "".join([*(text for _, text in texts[-1:]), *(r for each in pipelines for r in each.remarks)])
+    notes = [loop.note for loop in summarise(design).loops] if design else ()
+    evidence = "".join([*(text for _, text in texts[-1:]), *notes])
     yield from (name for name, sign in SIGNS.items() if sign in evidence)
     if any(len(each.loops) > 1 for each in pipelines):
         yield "flattened nests"

@@ -26,7 +26,7 @@ class Expressions(Addresses):
             return self.emit(f"arith.index_cast {self.recent(list(self.scope.variables))} : index to {type}")
         if self.chance(0.08):
             return self.number(type)
-        place = self.scope.own if self.scope.own and self.chance(0.2) else self.place()
+        place = self.own_place() if self.scope.own and self.chance(0.2) else self.place()
         value = self.load(place)
         if self.chance(0.3):
             self.scope.values.append((value, place.array.element))

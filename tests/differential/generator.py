@@ -21,6 +21,8 @@ THEMES = (
     {"dense", "products"},
     {"dense", "imperfect", "carried"},
     {"dense", "imperfect", "moving bounds", "sums"},
+    {"independent", "carried", "products", "while", "moving bounds"},
+    {"independent", "dense", "imperfect", "products"},
     {"indirect", "products"},
     {"indirect", "products", "imperfect", "branches"},
     {"indirect", "crowded", "branches"},

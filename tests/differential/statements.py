@@ -52,14 +52,14 @@ class Statements(Expressions):
         """Statements before and after any inner loops or branches."""
         if self.chance(0.8 if self.scope.depth else 0.1, "indirect"):
             self.indirect()
-        deeper = (1, 1, 0.5, 0) if "dense" in self.features else (1, 0.75, 0.35, 0.1)
+        deeper = (1, 1, 0.5, 0) if self.features & {"dense", "independent"} else (1, 0.75, 0.35, 0.1)
         nested = self.budget > 0 and self.chance(deeper[self.scope.depth])
         if not nested:
             count = self.pick(0, 0, 1) if may_be_empty else self.pick(1, 1, 1, 2, 2, 3)
             for _ in range(count + self.chance(0.6, "crowded")):
                 self.statement()
             return
-        for _ in range(self.pick(1, 1, 1, 2)):
+        for _ in range(1 if "independent" in self.features else self.pick(1, 1, 1, 2)):
             if self.chance(0.5, "imperfect"):
                 self.statement()
             self.structure()
@@ -77,7 +77,7 @@ class Statements(Expressions):
             self.assign()
 
     def assign(self, value=None, type=None):
-        place = self.scope.own or self.place()
+        place = self.own_place() if self.scope.own else self.place()
         element = place.array.element
         if value:
             value = self.cast(value, type, element)
@@ -103,11 +103,12 @@ class Statements(Expressions):
         self.lines.append("}")
 
     def structure(self):
+        apart = (0.9, 0.2, 0, 0)[self.scope.depth]
         if self.scope.depth >= MAX_DEPTH or self.chance(0.2, "branches"):
             self.branch()
         elif not self.scope.own and not self.in_callee and self.chance(0.25, "calls"):
             self.call()
-        elif not self.in_callee and self.chance(0.4, "parallel"):
+        elif not self.in_callee and (self.chance(0.4, "parallel") or self.chance(apart, "independent")):
             self.parallel()
         else:
             count = self.pick(0, 1, 1, 2) if "carried" in self.features else 0
@@ -223,7 +224,7 @@ class Statements(Expressions):
         type = self.element()
         if self.chance(0.3, "indirect"):
             return Carried(self.constant(self.pick(0, 1)), "index", None)
-        if self.chance(0.4):
+        if self.chance(0.4) or self.chance(0.7, "independent"):
             return Carried(self.value(type, 0), type, None)
         if self.chance(0.3, "floats"):
             return Carried(self.constant(1.0, "f32"), "f32", "addf")
@@ -323,12 +324,14 @@ class Statements(Expressions):
         return results[1:]
 
     def parallel(self):
-        """Each iteration writes a word of its own, in an array that nothing else in the loop touches."""
+        """Each iteration writes a word or a row of its own, in an array that nothing else in the loop touches."""
         self.budget -= 1
         ranges = [self.range(affine=True) for _ in range(1 + (self.scope.depth < 2 and self.chance(0.3)))]
         counters, affine = [self.name("p") for _ in ranges], not self.chance(0.4, "scf")
         type = self.element()
-        kinds = ["addf" if is_float(type) else self.pick(*PARALLEL_KINDS)] * (affine and self.chance(0.5))
+        kinds = ["addf" if is_float(type) else self.pick(*PARALLEL_KINDS)] * (
+            affine and self.chance(0.5) and not self.chance(0.8, "independent")
+        )
         types = ["f32" if kind == "addf" else type for kind in kinds]
         start, results = self.results(types)
 
@@ -348,7 +351,9 @@ class Statements(Expressions):
         outer = self.scope.own
         with self.inside(self._within(counters, ranges, "dimension" * affine)):
             indices = (*(outer.indices if outer else ()), *(self.natural(Index(((c, 1),))) for c in counters))
-            self.outputs.append(Array(self.name("out"), type, [1] * len(indices)))
+            self.outputs.append(
+                Array(self.name("out"), type, [1] * (len(indices) + self.chance(0.5, "independent")))
+            )
             self.scope.own = Place(self.outputs[-1], indices)
             self.block(may_be_empty=bool(kinds))
             if affine:

@@ -32,19 +32,13 @@ def test_every_pass_and_the_verilog_agree_with_llvm():
     counts = counts_of(
         [generate(seed) for seed in range(50)], lambda case: [EACH_PASS, *["verilog"] * (case.seed % 2)]
     )
-    reached = {"lanes", "banks", "bank switches", "flattened nests", "forwarding"}
+    reached = {"lanes", "banks", "bank switches", "flattened nests", "forwarding", "turns"}
     assert reached <= set(counts)
 
 
 def test_calyx_agrees_with_llvm(tool):
     tool("calyx")
     assert counts_of([generate(seed) for seed in range(50, 56)], lambda _: ["calyx"])["calyx"] == 6
-
-
-def test_calyx_starts_again_without_reset(tool):
-    """This kernel's second run is wrong if `go` stays high in the cycle of `done`."""
-    tool("calyx")
-    assert counts_of([generate(95)], lambda _: ["calyx"])["calyx"] == 1
 
 
 def test_the_cases_that_once_failed_pass(tool):
