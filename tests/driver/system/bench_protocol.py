@@ -58,11 +58,11 @@ async def again_without_a_reset(dut):
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def reset_at_every_cycle(dut):
-    """A run that starts straight after the reset does what one does after a long rest."""
+    """The first run after the reset is right, and does the same whether it starts at once or after a rest."""
     driver = await begin(dut, Driver)
     length, right = await call(driver, FIRST), await call(driver, LAST)
 
-    async def interrupted(at, rest):
+    async def interrupt(at):
         await driver.write(FIRST["arrays"])
         give(dut, FIRST)
         dut.start.value = 1
@@ -72,11 +72,15 @@ async def reset_at_every_cycle(dut):
         dut.rst.value = 1
         await cycles(dut)
         dut.rst.value = 0
+
+    async def interrupted(at, rest):
+        await interrupt(at)
         await stays_idle(dut, rest)
         return await driver.run(LAST["scalars"], max_cycles=LAST["max_cycles"]), await outputs(driver)
 
     for at in range(length + 1):
         assert await interrupted(at, 0) == await interrupted(at, length)
+        await interrupt(at)
         assert await call(driver, LAST) == right
 
 
