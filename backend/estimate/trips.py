@@ -92,10 +92,11 @@ class _Count:
             return _trips(self._levels[depth].range(self._values)) + 1
         if not pipeline.loops:
             return pipeline.cycles(1)
-        lasts = []
-        for self._way in range(self._ways):
-            lasts.append((self._iterations(depth) - 1) * self._ways + self._way)
-        return pipeline.cycles(max(lasts) + 1)
+        return pipeline.cycles(max(self._last_slot(depth, way) for way in range(self._ways)) + 1)
+
+    def _last_slot(self, depth: int, way: int) -> int:
+        self._way = way
+        return (self._iterations(depth) - 1) * self._ways + way
 
     def _iterations(self, depth: int) -> int:
         """A loop that is skipped or empty takes one iteration all the same."""

@@ -324,7 +324,7 @@ class Statements(Expressions):
         return results[1:]
 
     def parallel(self):
-        """Each iteration writes a word or a row of its own, in an array that nothing else in the loop touches."""
+        """Each iteration writes its own word or row, of an array that nothing else in the loop touches."""
         self.budget -= 1
         ranges = [self.range(affine=True) for _ in range(1 + (self.scope.depth < 2 and self.chance(0.3)))]
         counters, affine = [self.name("p") for _ in ranges], not self.chance(0.4, "scf")
