@@ -13,11 +13,13 @@ from ..passes.accumulators import PromoteAccumulators
 from ..passes.banking import MemoryBanking
 from ..passes.check_bounds import CheckBounds
 from ..passes.narrow_bounds import NarrowBounds
+from ..passes.neighbours import CarryNeighbours
 from ..passes.normalise import normalisation
 from ..passes.raise_affine import HoistInvariants, RaiseToAffine
 from ..passes.regroup import Regroup
 from ..passes.remainders import ReduceRemainders
 from ..passes.simplify import Simplify
+from ..passes.unflatten import UnflattenLoops
 from ..passes.unparallelize import Unparallelize
 from ..passes.unroll_lanes import UnrollLanes
 
@@ -34,6 +36,7 @@ def back(factor: int, clock: float) -> list[ModulePass]:
         RaiseToAffine(),
         CheckBounds(),
         NarrowBounds(),
+        UnflattenLoops(),
         RaiseToAffine(),
         Regroup(),
         OrderLoops(factor, clock),
@@ -41,6 +44,8 @@ def back(factor: int, clock: float) -> list[ModulePass]:
         PromoteAccumulators(),
         Simplify(),
         ChooseLanes(factor, clock),
+        CarryNeighbours(),
+        Regroup(),
         Unparallelize(),
         MemoryBanking(),
         UnrollLanes(),

@@ -15,7 +15,16 @@ from ..ir.types import element_type
 from .analysis.dependence import meetings
 from .analysis.linear import Linear, bounds_of
 from .analysis.polyhedra import Polyhedra
-from .analysis.views import Access, Constraint, Counted, access_of, accesses_in, always_in_bounds, defined_in
+from .analysis.views import (
+    Access,
+    Constraint,
+    Counted,
+    access_of,
+    accesses_in,
+    always_in_bounds,
+    are_apart,
+    defined_in,
+)
 from .build import Builder
 from .copying import when
 from .emit import Emitter, replace
@@ -51,14 +60,14 @@ def promote_accumulators(root: Operation) -> bool:
             for block in region.blocks:
                 _forward_stores(block)
         if isinstance(op, Counted) and op is not root:
-            cells = [_to_cell(op, accesses, running) for accesses, running in _accumulators(op)]
+            cells = [_to_cell(op, accesses) for accesses in _accumulators(op)]
             promote(*cells)
             found |= bool(cells)
     return found
 
 
-def _accumulators(loop: Counted) -> list[tuple[list[Access], list[Constraint]]]:
-    """The accesses to each such word, and when it is safe to touch the word outside the loop."""
+def _accumulators(loop: Counted) -> list[list[Access]]:
+    """The accesses to each such word."""
     words: dict[Word, list[Access]] = {}
     accesses, polyhedra = accesses_in(loop), Polyhedra(loop)
     for access in accesses:
@@ -66,34 +75,45 @@ def _accumulators(loop: Counted) -> list[tuple[list[Access], list[Constraint]]]:
             defined_in(value, loop) for index in access.indices for value in (access.memory, *index.values())
         ):
             words.setdefault((access.memory, access.indices), []).append(access)
-    bounds, found = bounds_of(loop.body.block.args[0]), []
-    running = [Constraint(upper - lower - 1) for upper in bounds.uppers for lower in bounds.lowers]
+    found = []
     for (memory, indices), own in words.items():
-        safe = always_in_bounds(own[0])
-        if not any(a.writes for a in own) or not (safe or any(a.op.parent_op() is loop for a in own)):
+        if not any(a.writes for a in own) or not is_safe_before(loop, own[0], own):
             continue
         others = (
             a
             for a in accesses
-            if a.memory is memory and a.indices != indices and not _apart(a.indices, indices)
+            if a.memory is memory and a.indices != indices and not are_apart(a.indices, indices)
         )
         word = polyhedra.touch(Access(loop.body.block.last_op or loop, memory, indices, None), ())
         if all(meetings(word, polyhedra.touch(other, ())).is_empty() for other in others):
-            found.append((own, [] if safe else running))
+            found.append(own)
     return found
 
 
-def _to_cell(loop: Counted, accesses: Sequence[Access], running: Sequence[Constraint]) -> SSAValue:
-    memory, indices = accesses[0].memory, accesses[0].indices
-    before, after = (
-        Emitter(InsertPoint.before(loop), accesses[0].op),
-        Builder(InsertPoint.after(loop), accesses[-1].op),
-    )
-    element = element_type(memory.type)
-    cell = before.allocate(element)
-    cell.name_hint = f"{memory.name_hint}_word" if memory.name_hint else None
-    (first,) = when(before, running, [element], lambda inner: [inner.load(memory, indices)], None)
+def is_safe_before(loop: Counted, word: Access, first: Sequence[Access]) -> bool:
+    """Whether `word`, which `first` access in the first iteration, is in bounds if the loop runs."""
+    return always_in_bounds(word) or any(access.op.parent_op() is loop for access in first)
+
+
+def _in_bounds(loop: Counted, word: Access) -> list[Constraint]:
+    bounds = bounds_of(loop.body.block.args[0])
+    running = [Constraint(upper - lower - 1) for upper in bounds.uppers for lower in bounds.lowers]
+    return [] if always_in_bounds(word) else running
+
+
+def cell_before(loop: Counted, word: Access, name: str) -> SSAValue:
+    """A new memory of one word, which holds `word` as the loop starts."""
+    memory, before = word.memory, Emitter(InsertPoint.before(loop), word.op)
+    cell = before.allocate(element := element_type(memory.type))
+    cell.name_hint = f"{memory.name_hint}_{name}" if memory.name_hint else None
+    (first,) = when(before, _in_bounds(loop, word), [element], lambda b: [b.load(memory, word.indices)], None)
     before.store(first, cell, ())
+    return cell
+
+
+def _to_cell(loop: Counted, accesses: Sequence[Access]) -> SSAValue:
+    word, after = accesses[0], Builder(InsertPoint.after(loop), accesses[-1].op)
+    cell = cell_before(loop, word, "word")
     for access in accesses:
         builder = Builder.before(access.op)
         if access.stored is None:
@@ -101,12 +121,14 @@ def _to_cell(loop: Counted, accesses: Sequence[Access], running: Sequence[Constr
         else:
             builder.store(access.op.operands[0], cell, ())
             replace(access.op)
-    when(after, running, [], lambda inner: inner.store(inner.load(cell, ()), memory, indices) or (), None)
+    when(
+        after,
+        _in_bounds(loop, word),
+        [],
+        lambda b: b.store(b.load(cell, ()), word.memory, word.indices) or (),
+        None,
+    )
     return cell
-
-
-def _apart(first: Sequence[Linear], second: Sequence[Linear]) -> bool:
-    return any(a.offset != b.offset and a.terms == b.terms for a, b in zip(first, second, strict=True))
 
 
 def _forward_stores(block: Block) -> None:
@@ -122,7 +144,7 @@ def _forward_stores(block: Block) -> None:
                 replace(known[1])
         for access in [own] if own else accesses_in(op):
             words = stored.get(access.memory, {})
-            for indices in [indices for indices in words if not _apart(indices, access.indices)]:
+            for indices in [indices for indices in words if not are_apart(indices, access.indices)]:
                 if access.writes:
                     del words[indices]
                 else:

@@ -21,7 +21,7 @@ from ..ir.limits import MAX_BANKS
 from . import marks
 from .analysis.banks import choose_banks
 from .analysis.linear import NotAffine
-from .analysis.views import Access, accesses_in, shape_of
+from .analysis.views import Access, accesses_in, by_memory, shape_of
 from .build import Builder
 from .copying import poison, possible
 from .emit import functions_in, replace
@@ -48,12 +48,9 @@ class MemoryBanking(ModulePass):
                 accesses = accesses_in(function)
             except NotAffine:
                 continue
-            by_memory: dict[SSAValue, list[Access]] = {}
-            for access in accesses:
-                by_memory.setdefault(access.memory, []).append(access)
-            banked = {}
+            groups, banked = by_memory(accesses), {}
             for memory, settings, builder in list(_memories(function)):
-                own, shape = by_memory.get(memory, []), shape_of(memory)
+                own, shape = groups.get(memory, []), shape_of(memory)
                 factors = _requested(settings, shape, builder.origin) or choose_banks(own, shape)
                 if own and prod(factors) > 1:
                     banked[memory] = (factors, _make_banks(memory, factors, builder))

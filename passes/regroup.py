@@ -24,6 +24,8 @@ from .unparallelize import combine
 # For `select(a <predicate> b, a, b)`; swapping the chosen values gives the other of the pair.
 _EXTREMES = {"sl": ("mins", "maxs"), "sg": ("maxs", "mins"), "ul": ("minu", "maxu"), "ug": ("maxu", "minu")}
 
+_REACH = 2  # how many ops back a term is traced
+
 Term = tuple[SSAValue, bool]  # and whether it is subtracted
 
 
@@ -86,14 +88,15 @@ def _terms(root: Operation) -> list[Term]:
     return terms
 
 
-def _lateness(value: SSAValue, written: set[SSAValue]) -> int:
+def _lateness(value: SSAValue, written: set[SSAValue], reach: int = _REACH) -> int:
     """0 for a value that no recurrence runs through; else higher the more recent its source likely is."""
     if isinstance(value, BlockArgument):
         return 2 * (isinstance(value.owner.parent_op(), Loop) and not is_counter(value))
     op = value.owner
-    if isinstance(op, Operation) and (access := access_of(op)):
+    assert isinstance(op, Operation)
+    if access := access_of(op):
         return int(access.memory in written)
-    return 0
+    return max((_lateness(operand, written, reach - 1) for operand in op.operands if reach), default=0)
 
 
 def _rebuild(root: Operation, written: set[SSAValue]) -> None:

@@ -225,8 +225,9 @@ class Dataflow:
             case [(Division(dividend, divisor, True), 1)] if not rest and value in range(divisor):
                 value = (value - dividend.offset) % divisor
                 residue = self.form(Linear.of(Division(dividend.varying, divisor, remainder=True)))
-                return Fact(dividend.varying, value, residue.eq(value), divisor)
-        return Fact.that(self.graph.node(0)) if rest else Fact(form, value, self.form(form).eq(value))
+                return Fact(self.form(dividend.varying), value, residue.eq(value), divisor, switches=True)
+        key = self.form(form)
+        return Fact.that(self.graph.node(0)) if rest else Fact(key, value, key.eq(value), switches=True)
 
     def branch(self, op: Branch, guard: Guard, run: Callable[[Block, Guard], object]) -> list[Node]:
         arms = [(fact, block) for fact, block in self.arms(op) if block is not None]

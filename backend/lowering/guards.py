@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from math import gcd
 from operator import and_
 
-from ...passes.analysis.linear import Linear
 from ..graph import Graph, Kind, Node
 
 
@@ -16,15 +15,16 @@ from ..graph import Graph, Kind, Node
 class Fact:
     """`key` has `value`, modulo any `modulus`, exactly when `bit` is set."""
 
-    key: Hashable
+    key: Node
     value: int
     bit: Node = field(compare=False)
     modulus: int = 0
+    switches: bool = field(default=False, compare=False)  # whether it is a case of an index
     late: bool = field(default=False, compare=False)  # whether it may depend on loaded data
 
     def contradicts(self, other: Fact) -> bool:
         gap, modulus = self.value - other.value, gcd(self.modulus, other.modulus)
-        return bool(gap % modulus if modulus else gap) and self.key == other.key
+        return bool(gap % modulus if modulus else gap) and self.key is other.key
 
     @staticmethod
     def that(bit: Node, *, late: bool = False) -> Fact:
@@ -49,11 +49,11 @@ class Guard:
 
     def switches_from(self, other: Guard) -> bool:
         """Whether the two are different cases of an index."""
-        return Guard(tuple(fact for fact in self.facts if isinstance(fact.key, Linear))).excludes(other)
+        return Guard(tuple(fact for fact in self.facts if fact.switches)).excludes(other)
 
     def for_loading(self) -> Guard:
         """A load that moves over the banks does not wait for data, so that it takes turns with its peers."""
-        moves = any(isinstance(fact.key, Linear) for fact in self.facts)
+        moves = any(fact.switches for fact in self.facts)
         return Guard(tuple(fact for fact in self.facts if not (moves and fact.late)))
 
     def implies(self, other: Guard) -> bool:

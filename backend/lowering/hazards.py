@@ -63,8 +63,11 @@ class Ports:
 class Overlap:
     """The state that one iteration hands the next, and the loads and stores of overlapping iterations."""
 
-    def __init__(self, graph: Graph, remedy: Remedy, dependences: NestDependences | None) -> None:
-        self._graph, self._remedy, self._dependences = graph, remedy, dependences
+    def __init__(
+        self, graph: Graph, remedy: Remedy, dependences: NestDependences | None, idle: int = 0
+    ) -> None:
+        """Each run of the innermost loop is `idle` iterations apart from the next."""
+        self._graph, self._remedy, self._dependences, self._idle = graph, remedy, dependences, idle
         self._conflict = graph.link(BIT)
 
     def state(self, span: Span) -> tuple[Node, Node]:
@@ -136,14 +139,14 @@ class Overlap:
         """How soon after `first` a later iteration's `second` may touch the same word."""
         if self._dependences is None:
             return None
-        nearest = None
+        found: list[Distance] = []
         for a, b in product(*([x for r in turn.requests for x in r.accesses] for turn in (first, second))):
-            found = self._dependences.carried(a, b)
-            if self._dependences.staggered(a, b):
-                found = Distance(1, float("inf")).nearer(found)
-            nearest = found.nearer(nearest) if found else nearest
+            found += self._dependences.carried(a, b, self._idle)
+            found += [Distance(1, float("inf"))] * self._dependences.staggered(a, b)
+        if not found:
+            return None
         ways = self._remedy.ways
-        return nearest and Distance(nearest.least * ways, nearest.typical * ways)
+        return Distance(min(d.least for d in found) * ways, min(d.typical for d in found) * ways)
 
 
 def _overwrites(store: Node, back: int, address: Node) -> Node:

@@ -45,7 +45,7 @@ class Nest(Dataflow):
     ) -> None:
         super().__init__(around, dependences)
         self._loops, self._slots = list(loops), slots
-        self._overlap = Overlap(self.graph, remedy, dependences)
+        self._overlap = Overlap(self.graph, remedy, dependences, slots.lead + slots.tail)
         self._continuing = {loop: self._overlap.state(BIT) for loop in loops}
         self._more: dict[Operation, Node] = {}
         self._holding: Node | None = None

@@ -98,7 +98,7 @@ class Pipelining:
         innermost = self._loops[-1]
         outside = len(accesses_in(self._loops[0])) > len(accesses_in(innermost))
         if len(self._loops) > 1 and not isinstance(innermost, scf.WhileOp):
-            for slots in (Slots(lead=True), *[Slots(tail=True), Slots(True, True)] * outside):
+            for slots in (Slots(lead=True), *[Slots(tail=True)] * outside, Slots(True, True)):
                 if best.pace * self._slots(best.slots) > self._slots(slots):
                     best = min(best, self._best_turns(slots, best.pace), key=self._cost)
         return best

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...passes.analysis.dependence import NestDependences
-from ...passes.analysis.views import Access
+from ...passes.analysis.views import Access, are_apart
 from ..graph import Graph, Kind, Node, Span
 from ..storage import Bank
 from .guards import Guard
@@ -139,8 +139,7 @@ class Traffic:
             return False
         if first.address is second.address:
             return True
-        indices = zip(first.accesses[0].indices, second.accesses[0].indices, strict=True)
-        if any(a.offset != b.offset and a.terms == b.terms for a, b in indices):
+        if are_apart(first.accesses[0].indices, second.accesses[0].indices):
             return False
         if self._dependences is None:
             return True

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from math import gcd, prod
-from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
 from ...ir.limits import MAX_BANKS
 from .linear import Atom, Linear, bounds_of, is_counter
-from .views import Access, Loop, ancestors, children, counters_of, derives, holds_loop, is_lane_loop
+from .views import Access, Loop, ancestors, chain, children, counters_of, derives, holds_loop, is_lane_loop
 
 PORTS = 2  # of a bank, as block RAM has
 
@@ -32,6 +31,10 @@ class _Stream:
     base: tuple[Linear, ...]
     lanes: tuple[int, ...]  # the numbers of those lanes that each compute a value in `base` for themselves
     offsets: tuple[tuple[tuple[int, ...], bool], ...]  # each with whether it writes
+
+
+# The offsets of each base and lanes, as they are gathered.
+_Streams = dict[tuple[tuple[Linear, ...], tuple[int, ...]], dict[tuple[tuple[int, ...], bool], None]]
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ def _residue(base: Linear, factor: int) -> Linear:
 
 
 def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
-    groups: dict[tuple[Operation, int], dict[Any, dict[tuple[tuple[int, ...], bool], None]]] = {}
+    groups: dict[tuple[Operation, int], _Streams] = {}
     for access in accesses:
         around = list(ancestors(access.op))
         loop = next((op for op in around if isinstance(op, Loop) and not is_lane_loop(op)), None)
@@ -106,13 +109,20 @@ def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
             base = tuple(index.varying for index in indices)
             key = (base, tuple(fixed[lane].offset for lane in hidden))
             streams.setdefault(key, {})[tuple(index.offset for index in indices), access.writes] = None
-    return [
-        _Cycle(
-            tuple(_Stream(base, lanes, tuple(offsets)) for (base, lanes), offsets in streams.items()),
-            1 if any(map(holds_loop, children(loop))) else 8,
-        )
-        for (loop, _), streams in groups.items()
-    ]
+    cycles, outer = [], {loop for loop, _ in groups if any(map(holds_loop, children(loop)))}
+    for (loop, _), streams in groups.items():
+        cycles.append(_cycle([streams], 1 if loop in outer else 8))
+        # In one pipeline, what stands around a loop runs with that loop's first and last iterations.
+        around = [
+            own for (op, _), own in groups.items() if op in outer and op.is_ancestor(loop) and chain(op)
+        ]
+        cycles += [_cycle([streams, *around], 1)] if around and loop not in outer else []
+    return cycles
+
+
+def _cycle(groups: Iterable[_Streams], weight: int) -> _Cycle:
+    streams = (_Stream(*key, tuple(offsets)) for group in groups for key, offsets in group.items())
+    return _Cycle(tuple(streams), weight)
 
 
 def _loops_before(op: Operation, loop: Operation) -> int:

@@ -9,12 +9,12 @@ from itertools import pairwise
 from math import ceil, inf
 from typing import Any
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from ...ir import scf
 from .linear import bounds_of
 from .polyhedra import Polyhedra, Touch, extent, isl, least, sample
-from .views import Access, Loop, accesses_in, ancestors, counters_of, holds_loop
+from .views import Access, Loop, accesses_in, ancestors, by_memory, children, counters_of, holds_loop
 
 # Where a relation is sampled: off the middle and the diagonals, at which rare dependences gather.
 _FRACTIONS = (0.55, 0.3, 0.8)
@@ -29,10 +29,7 @@ def meetings(first: Touch, second: Touch) -> Any:
 
 def rivals(accesses: Sequence[Access]) -> Iterator[tuple[Access, Access]]:
     """The ordered pairs on one memory with a store among them. A store is its own rival."""
-    by_memory: dict[SSAValue, list[Access]] = {}
-    for access in accesses:
-        by_memory.setdefault(access.memory, []).append(access)
-    for group in by_memory.values():
+    for group in by_memory(accesses).values():
         stores = [access for access in group if access.writes]
         yield from ((a, b) for a in group for b in (group if a.writes else stores))
 
@@ -112,13 +109,6 @@ class Distance:
     least: int
     typical: float
 
-    def nearer(self, other: Distance | None) -> Distance:
-        return (
-            self
-            if other is None
-            else Distance(min(self.least, other.least), min(self.typical, other.typical))
-        )
-
 
 class NestDependences:
     """Dependences among the accesses of a loop nest that runs as one flat sequence of iterations."""
@@ -126,7 +116,7 @@ class NestDependences:
     def __init__(self, root: Operation) -> None:
         self.root = root
         self._polyhedra = cache(Polyhedra)
-        self.together, self.carried = cache(self._together), cache(self._carried)
+        self.together, self._distances = cache(self._together), cache(self._by_loop)
         self._trips = cache(_steady_trips)
         self._stretches: dict[Operation, int] = {}
         self._touches: dict[tuple[Operation, Operation, int], Touch] = {}
@@ -156,9 +146,18 @@ class NestDependences:
                 self._stretches[inner] = count
         return self._stretches[op]
 
-    def _carried(self, first: Access, second: Access) -> Distance | None:
-        """How soon after `first` a later iteration's `second` may touch the same element."""
-        shared, nearest = self._shared(first, second), None
+    def carried(self, first: Access, second: Access, idle: int) -> list[Distance]:
+        """How soon after `first` a later iteration's `second` may touch the same element.
+
+        Each run of the innermost loop is `idle` iterations apart from the next.
+        """
+        found = self._distances(first, second)
+        return [Distance(d.least + idle * apart, d.typical + idle * apart) for d, apart in found]
+
+    def _by_loop(self, first: Access, second: Access) -> list[tuple[Distance, bool]]:
+        """For each loop that carries a dependence, and whether that is from one innermost run to another."""
+        shared, distances = self._shared(first, second), []
+        innermost = bool(shared) and not any(map(holds_loop, children(shared[-1])))
         for level in range(len(shared)):
             loops = shared[level:]
             touches = (self._touch(first, loops), self._touch(second, loops))
@@ -167,8 +166,8 @@ class NestDependences:
                 found = None if meetings(*touches).is_empty() else Distance(1, typical)
             else:
                 found = _distance(*touches, self._trips(tuple(loops)))
-            nearest = found.nearer(nearest) if found else nearest
-        return nearest
+            distances += [(found, innermost and len(loops) > 1)] if found else []
+        return distances
 
     def _shared(self, first: Access, second: Access) -> list[Operation]:
         around = [op for op in ancestors(first.op) if isinstance(op, Loop) and self.root.is_ancestor(op)]

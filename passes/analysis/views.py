@@ -52,6 +52,18 @@ def accesses_in(*ops: Operation) -> list[Access]:
     return [access for op in walk(ops) if (access := access_of(op))]
 
 
+def by_memory(accesses: Iterable[Access]) -> dict[SSAValue, list[Access]]:
+    groups: dict[SSAValue, list[Access]] = {}
+    for access in accesses:
+        groups.setdefault(access.memory, []).append(access)
+    return groups
+
+
+def are_apart(first: Sequence[Linear], second: Sequence[Linear]) -> bool:
+    """Whether two lists of indices differ by a constant in some dimension."""
+    return any(a.offset != b.offset and a.terms == b.terms for a, b in zip(first, second, strict=True))
+
+
 def is_root(memory: SSAValue) -> bool:
     """Whether `memory` is a whole memory: an argument, an allocation or a global."""
     owner = memory.owner
