@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from yaml.reader import ReaderError
 
 from ..ir.errors import Place, TepalError
 from ..ir.limits import MAX_BANKS, MAX_LANES, MAX_RANK
-from ..ir.text import place_in
+from ..ir.yaml_nodes import compose, place_at
 
 MAX_SETTINGS_BYTES = 1 << 20
 MAX_SETTINGS_VALUES = 100_000  # with aliases written out
@@ -126,7 +125,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
 
 
 class _Reader:
-    """Reads YAML's node tree, which keeps positions and leaves `n`, `no` and `010` as they were written."""
+    """Reads a settings file, and notes where each setting is."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -179,22 +178,10 @@ class _Reader:
         start = Place(str(self.path), 1, 1)
         if len(data) > MAX_SETTINGS_BYTES:
             raise TepalError(f"a settings file can have at most {MAX_SETTINGS_BYTES} bytes", start)
-        try:
-            return yaml.compose(data, yaml.SafeLoader)
-        except yaml.MarkedYAMLError as error:
-            place = self.place(error.problem_mark) if error.problem_mark else start
-            message = ", ".join(filter(None, [error.context, error.problem]))
-            if b"\t" in data or "\N{NO-BREAK SPACE}".encode() in data:
-                message += "; the file has tabs or no-break spaces, and YAML takes only plain spaces"
-            raise TepalError(message, place) from error
-        except ReaderError as error:
-            place = place_in(start.file, data.decode(errors="replace"), error.position)
-            raise TepalError(f"expected UTF-8 text: {str(error).splitlines()[0]}", place) from error
-        except RecursionError as error:
-            raise TepalError("the settings are nested too deeply", start) from error
+        return compose(start.file, data, yaml.SafeLoader)
 
     def place(self, mark: yaml.Mark) -> Place:
-        return Place(str(self.path), mark.line + 1, mark.column + 1)
+        return place_at(str(self.path), mark)
 
     def wrong(self, node: yaml.Node, expected: str) -> TepalError:
         got = {yaml.MappingNode: "a mapping", yaml.SequenceNode: "a list"}.get(type(node))

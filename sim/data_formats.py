@@ -14,13 +14,16 @@ from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+import yaml
 from numpy.lib import format as npy
+from yaml.constructor import BaseConstructor, ConstructorError
 
 from ..ir.constants import part_type
 from ..ir.errors import Place, TepalError
 from ..ir.limits import MAX_LITERAL_LENGTH, MAX_MEMORY_WORDS, MAX_RANK
 from ..ir.text import place_in, read_text
 from ..ir.types import is_float
+from ..ir.yaml_nodes import compose, place_at
 from .arrays import Field, check_shape, position
 
 _MAX_ARRAY_BYTES = 16 * MAX_MEMORY_WORDS  # the largest memory of complex<f64>
@@ -79,9 +82,10 @@ def _read_json(path: Path) -> list[Entry]:
     try:
         document = json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str)
     except json.JSONDecodeError as error:
-        raise TepalError(
-            f"invalid JSON: {error.msg.removesuffix(' at')}", Place(str(path), error.lineno, error.colno)
-        ) from None
+        message = f"invalid JSON: {error.msg.removesuffix(' at')}"
+        if text.startswith(tuple("]}/#"), error.pos) and "delimiter" not in message:
+            message += "; JSON has no comments, and no comma after the last item"
+        raise TepalError(message, place_in(str(path), text, error.pos)) from None
     except RecursionError:
         raise TepalError("the lists are nested too deeply", Place(str(path), 1, 1)) from None
     if not isinstance(document, tuple):
@@ -103,30 +107,22 @@ def _outer_keys(text: str) -> Iterator[re.Match[str]]:
 
 def _read_yaml(path: Path) -> list[Entry]:
     """Scalars stay text, since YAML 1.1 would read 1e3 as a string and 010 as 8."""
-    import yaml
-    from yaml.reader import ReaderError
-
-    def place(mark: Any) -> Place:
-        return Place(str(path), mark.line + 1, mark.column + 1) if mark else Place(str(path), 1, 1)
-
     name, text = read_text(path)
-    try:
-        loader = yaml.BaseLoader(text)
-        root = loader.get_single_node()
-        if not isinstance(root, yaml.MappingNode) or any(
-            not isinstance(key, yaml.ScalarNode) for key, _ in root.value
-        ):
-            raise TepalError(_EXPECTED, place(root and root.start_mark))
-        return [
-            Entry(key.value, loader.construct_object(value), place(key.start_mark))
-            for key, value in root.value
-        ]
-    except ReaderError as error:
-        raise TepalError(f"invalid YAML: {error.reason}", place_in(name, text, error.position)) from None
-    except yaml.MarkedYAMLError as error:
-        raise TepalError(f"invalid YAML: {error.problem}", place(error.problem_mark)) from None
-    except RecursionError:
-        raise TepalError("the lists are nested too deeply", place(None)) from None
+    root = compose(name, text, yaml.BaseLoader)
+    if not isinstance(root, yaml.MappingNode) or any(
+        not isinstance(key, yaml.ScalarNode) for key, _ in root.value
+    ):
+        raise TepalError(_EXPECTED, place_at(name, root and root.start_mark))
+    entries, constructor = list[Entry](), BaseConstructor()
+    for key, value in root.value:
+        place = place_at(name, key.start_mark)
+        try:
+            entries.append(Entry(key.value, constructor.construct_object(value), place))
+        except ConstructorError as error:
+            raise TepalError(f"invalid YAML: {error.problem}", place) from None
+        except RecursionError:
+            raise TepalError("the lists are nested too deeply", place) from None
+    return entries
 
 
 READERS: dict[str, Callable[[Path], Iterable[Entry]]] = {

@@ -76,6 +76,8 @@ def test_a_bad_entry_is_named_with_its_line(tmp_path, suffix, entry, cause):
         ("d.json", "[" * 100_000, "nested too deeply"),
         ("d.yaml", "in_0: " + "[" * 2_000, "nested too deeply"),
         ("d.yaml", "in_0: &a [*a]", "invalid YAML"),
+        ("d.yaml", "in_1:\N{NO-BREAK SPACE}0\nin_0: []", "only plain spaces"),
+        ("d.json", '{"in_1": 0,}', "no comma after the last item"),
         ("d.csv", "1,2", "ends in one of .npz"),
         ("d.npz", "1,2", "not a file from numpy.savez"),
     ],
