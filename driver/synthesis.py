@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..ir.errors import TepalError
@@ -102,7 +101,7 @@ def synthesise(
     family = FAMILIES[target.device]
     if not re.fullmatch(r"[\w$]+", top):
         raise TepalError(f"expected a plain Verilog name for the top module, got {top!r}")
-    with TemporaryDirectory(prefix="tepal-") as name:
+    with tools.scratch() as name:
         folder = Path(name)
         progress("synthesising", 0, 0)
         netlist = _netlist(verilog, top, family, folder, target.flatten)

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ..ir.errors import TepalError
-from . import cocotb_launch, cxxrtl, pysim
+from . import cocotb_launch, cxxrtl, pysim, tools
 from .circuit import WAVES, Circuit
 from .files import replacing
 from .host import Job, Observation, Progress, quiet
@@ -63,7 +62,7 @@ def simulate(
     """Run one job. The waves are written even if the design never finishes."""
     if name not in SIMULATORS:
         raise TepalError(f"there is no simulator '{name}'; there are {', '.join(SIMULATORS)}")
-    with TemporaryDirectory(prefix="tepal-") as folder:
+    with tools.scratch() as folder:
         if vcd is None:
             return SIMULATORS[name].simulate(circuit, job, Path(folder), False, progress)
         with replacing(vcd) as scratch:

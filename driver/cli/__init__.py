@@ -11,7 +11,10 @@ from types import FrameType
 
 import click
 
+from ...sim.processes import kill_children
+
 COMMANDS = ("opt", "run", "build", "sim", "synth", "explore")
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class _Commands(click.Group):
@@ -30,20 +33,37 @@ def tepal() -> None:
     """Compile a loop kernel to pipelined, banked, verified hardware."""
 
 
+class _Stopped(BaseException):
+    """Neither an `Exception` nor a `SystemExit`, so that nothing on the way takes it for an error."""
+
+
 def _stop(number: int, frame: FrameType | None) -> None:
     """Leave through every `finally`, so that temporary files go. Libraries' child processes go too."""
-    from ...sim.tools import kill_children
-
+    for each in _SIGNALS:
+        signal.signal(each, signal.SIG_IGN)  # a second one would cut the cleaning short
+    warnings.simplefilter("ignore")  # of work that was left half done
     kill_children(os.getpid())
-    sys.exit(128 + number)
+    raise _Stopped(number)
+
+
+def _stop_again(lost: sys.UnraisableHookArgs) -> None:
+    """Python drops an exception that is raised in a finaliser, so raise it again in a moment."""
+    if not isinstance(lost.exc_value, _Stopped):
+        return sys.__unraisablehook__(lost)
+    number = lost.exc_value.args[0]
+    signal.signal(signal.SIGALRM, lambda _, frame: _stop(number, frame))
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
 
 
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
     warnings.filterwarnings("ignore", ".* created but never used")  # Amaranth's, after any early exit
+    sys.unraisablehook = _stop_again
     try:
+        for number in _SIGNALS:
+            signal.signal(number, _stop)
         tepal(prog_name="tepal")
+    except _Stopped as stopped:
+        sys.exit(128 + stopped.args[0])
     except Exception as error:
         if os.environ.get("TEPAL_TRACEBACK"):
             raise

@@ -6,12 +6,12 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import contextmanager
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from loky import ProcessPoolExecutor, cpu_count
 
 from ...ir.errors import TepalError
+from ...sim import tools
 from ..portrait import Portrait
 from .tasks import Failure, Result, Task, perform
 
@@ -29,7 +29,7 @@ def local(jobs: int | None, timeout: float) -> Iterator[Workers]:
     """Each process is a pool to itself, so that one that dies takes no other task with it."""
     idle: list[ProcessPoolExecutor] = []
     busy: dict[Future[Result | Failure], tuple[Task, ProcessPoolExecutor]] = {}
-    scratch = TemporaryDirectory(prefix="tepal-", ignore_cleanup_errors=True)
+    scratch = tools.scratch(ignore_cleanup_errors=True)
 
     def start(task: Task) -> None:
         pool = idle.pop() if idle else _process(scratch.name)
