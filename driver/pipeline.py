@@ -18,6 +18,7 @@ from ..passes.normalise import normalisation
 from ..passes.raise_affine import HoistInvariants, RaiseToAffine
 from ..passes.regroup import Regroup
 from ..passes.remainders import ReduceRemainders
+from ..passes.shaping.buffering import BufferReads
 from ..passes.simplify import Simplify
 from ..passes.unflatten import UnflattenLoops
 from ..passes.unparallelize import Unparallelize
@@ -42,6 +43,7 @@ def back(factor: int, clock: float) -> list[ModulePass]:
         OrderLoops(factor, clock),
         RaiseToAffine(),
         PromoteAccumulators(),
+        BufferReads(),
         Simplify(),
         ChooseLanes(factor, clock),
         CarryNeighbours(),

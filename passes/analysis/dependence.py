@@ -81,6 +81,9 @@ def typical_gap(pairs: Any, iterations: Any) -> tuple[tuple[int, ...], tuple[int
         if (target := sample(iterations, fraction)) is None:
             return None
         sources = pairs.intersect_params(target.parameters)
+        if pairs.dim(isl.dim_type.param) > iterations.dim(isl.dim_type.param):  # Some are the source's alone.
+            rest = sample(isl.Set.from_params(sources.params()))
+            sources = sources.intersect_params(rest.parameters) if rest else sources
         for at, value in enumerate(target.point):
             sources = sources.fix_val(isl.dim_type.out, at, isl.Val(str(value)))
         sources = sources.domain().project_out_all_params()

@@ -18,11 +18,11 @@ from ..analysis.lanes import obstacle
 from ..analysis.linear import Linear, bounds_of, is_counter
 from ..analysis.polyhedra import Polyhedra, typical_trips
 from ..analysis.reduction import reductions_of
-from ..analysis.views import Constraint, Counted, accesses_in, body_of, chain, counters_of, walk, yielded
+from ..analysis.views import Constraint, Counted, accesses_in, body_of, counters_of, walk, yielded
 from ..build import Builder
 from ..copying import Copier, adopt, when
 from . import pace
-from .ordering import factor_at, has_own_factor, nests
+from .ordering import chains, factor_at
 from .turns import Source, pace_with_turns, sources_in
 
 Choice = Mapping[Operation, int]
@@ -41,15 +41,9 @@ _WORTHWHILE = 1.12  # lanes must gain this much to be built
 
 def choose_lanes(function: FuncOp, factor: int, cycles: pace.Cycles) -> None:
     """Marks loops with `unparallelize.factor`. The longest nests choose first; the rest fit their banks."""
-    pending, chains = [nest for nest in nests(function) if not has_own_factor(nest)], []
-    while pending:
-        root = pending.pop(0)
-        if (loops := chain(root)) is None:
-            pending += nests(root)
-        else:
-            chains.append(_Chain(loops, factor_at(root, factor), cycles))
+    found = [_Chain(loops, factor_at(loops[0], factor), cycles) for loops in chains(function)]
     banked: Banked = {}
-    for each in sorted(chains, key=lambda each: -prod(each.trips)):
+    for each in sorted(found, key=lambda each: -prod(each.trips)):
         each.pad(each.choose(banked))
 
 

@@ -50,6 +50,13 @@ def has_own_factor(nest: Operation) -> bool:
     return any(marks.FACTOR in op.attributes for op in nest.walk())
 
 
+def chains(op: Operation) -> Iterator[list[Operation]]:
+    """The nests inside `op` that can each be one pipeline, but for those whose author gave them a factor."""
+    for root in nests(op):
+        if not has_own_factor(root):
+            yield from [loops] if (loops := chain(root)) else chains(root)
+
+
 def factor_at(loop: Operation, default: int) -> int:
     factors = (marks.number(op, marks.NEST_FACTOR) for op in (loop, *ancestors(loop)))
     return next((factor for factor in factors if factor is not None), default)
