@@ -15,7 +15,7 @@ from ..ir import affine, scf
 from . import emit, marks
 from .accumulators import cell_before, is_safe_before
 from .analysis.linear import Linear, bounds_of
-from .analysis.views import Access, Counted, accesses_in, are_apart, by_memory, defined_in, holds_loop
+from .analysis.views import Access, Counted, accesses_in, are_apart, by_memory, defined_in, is_innermost
 from .build import Builder
 from .normalise.check import normal_function
 from .promote_scalars import promote
@@ -36,7 +36,7 @@ class CarryNeighbours(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for loop in [loop for loop in normal_function(op, self).walk() if isinstance(loop, Counted)]:
-            if marks.FACTOR not in loop.attributes and not any(map(holds_loop, loop.body.ops)):
+            if marks.FACTOR not in loop.attributes and is_innermost(loop):
                 cells = [_to_cell(loop, accesses) for accesses in by_memory(accesses_in(loop)).values()]
                 promote(*filter(None, cells))
 

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 from ...passes.analysis.dependence import Distance, NestDependences
@@ -43,7 +44,7 @@ class Hazard:
 
     @property
     def rare(self) -> bool:
-        return self.distance.typical > self.distance.least
+        return self.distance.typical() > self.distance.least
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Overlap:
                     if remedy.replay and hazard.rare:
                         clashes.append(turn.needed & _overwrites(hazard.store, back, turn.address))
                         replayed[turn.bank] = min(
-                            hazard.distance.typical, replayed.get(turn.bank, float("inf"))
+                            hazard.distance.typical(), replayed.get(turn.bank, float("inf"))
                         )
                     else:
                         bypasses.append((back, hazard.store))
@@ -142,11 +143,12 @@ class Overlap:
         found: list[Distance] = []
         for a, b in product(*([x for r in turn.requests for x in r.accesses] for turn in (first, second))):
             found += self._dependences.carried(a, b, self._idle)
-            found += [Distance(1, float("inf"))] * self._dependences.staggered(a, b)
+            found += [Distance(1)] * self._dependences.staggered(a, b)
         if not found:
             return None
         ways = self._remedy.ways
-        return Distance(min(d.least for d in found) * ways, min(d.typical for d in found) * ways)
+        typical = cache(lambda: min(distance.typical() for distance in found) * ways)
+        return Distance(min(distance.least for distance in found) * ways, typical)
 
 
 def _overwrites(store: Node, back: int, address: Node) -> Node:

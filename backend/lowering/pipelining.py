@@ -141,9 +141,11 @@ class Pipelining:
         ideal, window = self._unhindered(nest)
         if ideal < min(best.pace, to_beat) and window <= _MAX_FORWARDED:
             best = min(best, self._forwarding(slots, turns, window), key=_pace)
-        rare = [h.distance.typical for h in nest.ports.hazards if h.rare and h.distance.least <= window]
+        if turns or ideal >= min(best.pace, to_beat) or window > _MAX_WATCHED:
+            return plain, best
+        rare = [h.distance.typical() for h in nest.ports.hazards if h.distance.least <= window and h.rare]
         hope = ideal * max(1, (window + _REPLAYS[0]) / min(rare, default=1))
-        if rare and not turns and hope < min(best.pace, to_beat) and window <= _MAX_WATCHED:
+        if rare and hope < min(best.pace, to_beat):
             with suppress(Circular):  # An address that depends on one of the iteration's own stores.
                 best = min(best, self._replaying(slots, window), key=_pace)
         return plain, best

@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...ir.limits import MAX_BANKS
 from .linear import Atom, Linear, bounds_of, is_counter
-from .views import Access, Loop, ancestors, chain, children, counters_of, derives, holds_loop, is_lane_loop
+from .views import Access, Loop, ancestors, chain, counters_of, derives, is_innermost, is_lane_loop
 
 PORTS = 2  # of a bank, as block RAM has
 
@@ -109,15 +109,13 @@ def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
             base = tuple(index.varying for index in indices)
             key = (base, tuple(fixed[lane].offset for lane in hidden))
             streams.setdefault(key, {})[tuple(index.offset for index in indices), access.writes] = None
-    cycles, outer = [], {loop for loop, _ in groups if any(map(holds_loop, children(loop)))}
+    cycles = [_cycle([streams], 8 if is_innermost(loop) else 1) for (loop, _), streams in groups.items()]
+    # In one pipeline, what stands around a loop runs with that loop's first and last iterations.
+    pipelines: dict[Operation, list[_Streams]] = {}
     for (loop, _), streams in groups.items():
-        cycles.append(_cycle([streams], 1 if loop in outer else 8))
-        # In one pipeline, what stands around a loop runs with that loop's first and last iterations.
-        around = [
-            own for (op, _), own in groups.items() if op in outer and op.is_ancestor(loop) and chain(op)
-        ]
-        cycles += [_cycle([streams, *around], 1)] if around and loop not in outer else []
-    return cycles
+        if loops := chain(loop):
+            pipelines.setdefault(loops[-1], []).append(streams)
+    return cycles + [_cycle(parts, 1) for parts in pipelines.values() if len(parts) > 1]
 
 
 def _cycle(groups: Iterable[_Streams], weight: int) -> _Cycle:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 from ...ir import scf
 from .linear import bounds_of
 from .polyhedra import Polyhedra, Touch, extent, isl, least, sample
-from .views import Access, Loop, accesses_in, ancestors, by_memory, children, counters_of, holds_loop
+from .views import Access, Loop, accesses_in, ancestors, by_memory, counters_of, holds_loop, is_innermost
 
 # Where a relation is sampled: off the middle and the diagonals, at which rare dependences gather.
 _FRACTIONS = (0.55, 0.3, 0.8)
@@ -105,12 +105,15 @@ def flatten(gap: Sequence[float], trips: Sequence[float]) -> float:
     return max(total, 1)
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Distance:
     """In iterations of a flattened nest."""
 
     least: int
-    typical: float
+    typical: Callable[[], float] = lambda: inf  # slow to find, and seldom needed
+
+    def later(self, by: int) -> Distance:
+        return Distance(self.least + by, lambda: self.typical() + by) if by else self
 
 
 class NestDependences:
@@ -120,7 +123,7 @@ class NestDependences:
         self.root = root
         self._polyhedra = cache(Polyhedra)
         self.together, self._distances = cache(self._together), cache(self._by_loop)
-        self._trips = cache(_steady_trips)
+        self._trips, self._is_innermost = cache(_steady_trips), cache(is_innermost)
         self._stretches: dict[Operation, int] = {}
         self._touches: dict[tuple[Operation, Operation, int], Touch] = {}
 
@@ -155,21 +158,20 @@ class NestDependences:
         Each run of the innermost loop is `idle` iterations apart from the next.
         """
         found = self._distances(first, second)
-        return [Distance(d.least + idle * apart, d.typical + idle * apart) for d, apart in found]
+        return [distance.later(idle * apart) for distance, apart in found]
 
     def _by_loop(self, first: Access, second: Access) -> list[tuple[Distance, bool]]:
         """For each loop that carries a dependence, and whether that is from one innermost run to another."""
         shared, distances = self._shared(first, second), []
-        innermost = bool(shared) and not any(map(holds_loop, children(shared[-1])))
         for level in range(len(shared)):
             loops = shared[level:]
             touches = (self._touch(first, loops), self._touch(second, loops))
             if isinstance(loops[0], scf.WhileOp):
                 typical = 1 if all(touch.affine for touch in touches) else inf
-                found = None if meetings(*touches).is_empty() else Distance(1, typical)
+                found = None if meetings(*touches).is_empty() else Distance(1, lambda typical=typical: typical)
             else:
                 found = _distance(*touches, self._trips(tuple(loops)))
-            distances += [(found, innermost and len(loops) > 1)] if found else []
+            distances += [(found, len(loops) > 1 and self._is_innermost(loops[-1]))] if found else []
         return distances
 
     def _shared(self, first: Access, second: Access) -> list[Operation]:
@@ -229,5 +231,9 @@ def _distance(first: Touch, second: Touch, trips: tuple[int, ...] | None) -> Dis
     inner = range(1, gaps.dim(isl.dim_type.set))
     if len(weights) <= len(inner) and first.exact and all(extent(gaps, at) == (0, 0) for at in inner):
         nearest = max(nearest, _sweep_length(first.map.domain()))
-    gap = typical_gap(pairs, second.map.domain()) if first.affine and second.affine else None
-    return Distance(nearest, max(flatten(*gap), nearest) if gap else inf)
+
+    def typical() -> float:
+        gap = typical_gap(pairs, second.map.domain()) if first.affine and second.affine else None
+        return max(flatten(*gap), nearest) if gap else inf
+
+    return Distance(nearest, cache(typical))

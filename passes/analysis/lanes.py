@@ -21,6 +21,7 @@ from .views import (
     counters_of,
     defined_in,
     holds_loop,
+    is_innermost,
     is_root,
 )
 
@@ -38,7 +39,7 @@ def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
                 return f"{argument.name_hint or 'a carried value'} is a recurrence"
     conflict, needs_proof = (
         conflict_in(loop),
-        isinstance(loop, Counted) or any(map(holds_loop, loop.body.ops)),
+        isinstance(loop, Counted) or not is_innermost(loop),
     )
     if needs_proof and not _is_plain(loop):
         return "calls, views or other types hide what its iterations touch"

@@ -169,6 +169,10 @@ def holds_loop(op: Operation) -> bool:
     )
 
 
+def is_innermost(loop: Operation) -> bool:
+    return not any(map(holds_loop, children(loop)))
+
+
 def defined_in(value: SSAValue, op: Operation) -> bool:
     """Whether `value` is defined inside the regions of `op`."""
     parent = value.owner.parent_op()

@@ -174,7 +174,10 @@ class _Demand:
         for level, loop in enumerate(self._loops):
             if not all(loop.is_ancestor(load.op) for load in loads):
                 break
-            option, inside = _Slice(loop, [load.op for load in loads]), list(zip(self._loops, trips, strict=True))[level:]
+            option, inside = (
+                _Slice(loop, [load.op for load in loads]),
+                list(zip(self._loops, trips, strict=True))[level:],
+            )
             # A word that changes would be a recurrence in every iteration, and not only when it does change.
             if prod(option.shape) <= largest and (option.moving or not option.stores):
                 ranges = prod(count for each, count in inside if counters & set(counters_of(each)))

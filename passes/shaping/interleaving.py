@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ..analysis.reduction import reductions_of
-from ..analysis.views import Counted, body_of, holds_loop, terminator, yielded
+from ..analysis.views import Counted, body_of, is_innermost, terminator, yielded
 from ..build import Builder
 from ..carried import bundles, send
 from ..trees import tree
@@ -20,7 +20,7 @@ _MAX_PARTIALS = 32
 def interleave_reductions(function: FuncOp, cycles: Cycles) -> None:
     for loop in [op for op in function.walk() if isinstance(op, Counted) and op.results]:
         block = loop.body.block
-        if any(map(holds_loop, block.ops)):
+        if not is_innermost(loop):
             continue
         for at, kind in enumerate(reductions_of(loop)):
             latency = arrivals([block.args[at + 1]], body_of(block), cycles).get(yielded(block)[at], 0)
