@@ -13,6 +13,7 @@ import tepal
 from tepal.backend.lowering import lower
 from tepal.driver import pipeline
 from tepal.ir.functions import clone
+from tepal.passes.normalise import normalisation
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
@@ -38,7 +39,7 @@ def figures(example: str, factor: int, passes: Iterable[ModulePass]) -> list[str
 
 def rows() -> Iterable[list[str]]:
     for example, factor, left_out in CASES:
-        passes = [*pipeline.front(None, {}), *pipeline.back(factor, 100)]
+        passes = [*normalisation(None, {}), *pipeline.back(factor, 100)]
         without = (
             figures(example, factor, [p for p in passes if p.name not in left_out]) if left_out else [""] * 3
         )

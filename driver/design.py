@@ -16,17 +16,15 @@ from ..backend import design as scheduled
 from ..backend import rtl
 from ..backend.calyx import Program, program
 from ..backend.interface import Interface
-from ..backend.lowering import lower
 from ..backend.summary import Summary, summarise
 from ..ir.errors import TepalError
 from ..sim import calyx_data
-from ..sim.algorithms import algorithms_of
 from ..sim.answers import Answer
 from ..sim.arrays import words_of
 from ..sim.circuit import Circuit
 from ..sim.files import writing
 from ..sim.host import Progress, quiet
-from . import flow, pipeline
+from . import flow
 from .estimate import Estimate
 from .kernel import Data, Kernel
 from .point import Point
@@ -54,10 +52,7 @@ class Design:
     def of(kernel: Kernel, data: Data = None) -> Design:
         """Compile `kernel`. The data, if any, gives `?` dimensions their sizes and Calyx its data file."""
         kernel = replace(kernel, settings=kernel.settings.override(sizes=kernel.sizes(data)))
-        module = flow.normalised(kernel)
-        algorithms = algorithms_of(kernel.module, module)
-        pipeline.run(module, flow.back(kernel))
-        return Design(kernel, lower(module, kernel.settings.clock), algorithms, data)
+        return Design(kernel, *flow.compiled(kernel), data)
 
     @property
     def interface(self) -> Interface:

@@ -1,20 +1,62 @@
-"""The passes that take a kernel to hardware, for its settings."""
+"""From a kernel and its settings to scheduled hardware."""
 
 from __future__ import annotations
 
 from functools import lru_cache
+from math import inf
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ..backend.design import Design, Repeat, walk
+from ..backend.estimate import fixed_cycles
+from ..backend.lowering import lower
+from ..backend.summary import lanes_of
 from ..ir.functions import clone
+from ..passes import marks
+from ..passes.normalise import normalisation
+from ..sim.algorithms import algorithms_of
 from . import pipeline
 from .annotate import ApplySettings
+from .estimate import QUICK
 from .kernel import Data, Kernel
+
+_WORTH_LANES = 1.03  # how much faster they must make a design
+
+
+def compiled(kernel: Kernel) -> tuple[Design, ModuleOp | None]:
+    """The hardware, and any IR that it must match in place of the source.
+
+    Lanes are chosen by a model. Where that can be far out, the cycles are counted with them and without.
+    """
+    design, algorithms = _at_factor(kernel, kernel.settings.factor)
+    if kernel.settings.factor > 1 and _is_doubtful(design) and (cycles := fixed_cycles(design, QUICK)):
+        plain, plain_algorithms = _at_factor(kernel, 1)
+        if (fixed_cycles(plain, QUICK) or inf) < cycles * _WORTH_LANES:
+            for loops in (each.loops for each in plain.pipelines if each.loops):
+                if max(map(lanes_of, loops)) == 1:
+                    marks.mark(loops[-1], marks.NOTE, "no lanes: they would not make the design faster")
+            return plain, plain_algorithms
+    return design, algorithms
+
+
+def _at_factor(kernel: Kernel, factor: int) -> tuple[Design, ModuleOp | None]:
+    module = normalised(kernel)
+    algorithms = algorithms_of(kernel.module, module)
+    pipeline.run(module, pipeline.back(factor, kernel.settings.clock))
+    return lower(module, kernel.settings.clock), algorithms
+
+
+def _is_doubtful(design: Design) -> bool:
+    """Whether it has lanes, and anything that keeps them from an iteration in every cycle."""
+    nests = [each for each in design.pipelines if each.loops]
+    slowed = any(each.replays or each.lead or each.schedule.interval > 1 for each in nests)
+    drained = any(isinstance(part, Repeat) for part in walk(design.control))
+    return (slowed or drained) and any(lanes_of(loop) > 1 for each in nests for loop in each.loops)
 
 
 def front(kernel: Kernel, data: Data = None) -> list[ModulePass]:
-    return [*pipeline.front(kernel.settings.top, kernel.sizes(data)), ApplySettings(kernel.settings)]
+    return [*normalisation(kernel.settings.top, kernel.sizes(data)), ApplySettings(kernel.settings)]
 
 
 def back(kernel: Kernel) -> list[ModulePass]:
@@ -33,5 +75,5 @@ def _normal_form(
     source: ModuleOp, top: str | None, sizes: tuple[tuple[str, tuple[int, ...]], ...]
 ) -> ModuleOp:
     module = clone(source)
-    pipeline.run(module, pipeline.front(top, dict(sizes)))
+    pipeline.run(module, normalisation(top, dict(sizes)))
     return module

@@ -1,8 +1,8 @@
-"""The passes of the default flow, in order."""
+"""The passes of the default flow that follow `normalisation`, in order."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -23,11 +23,6 @@ from ..passes.simplify import Simplify
 from ..passes.unflatten import UnflattenLoops
 from ..passes.unparallelize import Unparallelize
 from ..passes.unroll_lanes import UnrollLanes
-
-
-def front(top: str | None, sizes: Mapping[str, tuple[int, ...]]) -> list[ModulePass]:
-    """To the normal form. Nothing here depends on the factor or the clock."""
-    return normalisation(top, sizes)
 
 
 def back(factor: int, clock: float) -> list[ModulePass]:
@@ -59,7 +54,9 @@ def back(factor: int, clock: float) -> list[ModulePass]:
     ]
 
 
-PASSES: dict[str, type[ModulePass]] = {each.name: type(each) for each in (*front(None, {}), *back(1, 100))}
+PASSES: dict[str, type[ModulePass]] = {
+    each.name: type(each) for each in (*normalisation(None, {}), *back(1, 100))
+}
 
 
 def run(

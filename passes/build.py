@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import TypeVar, cast
+from typing import Self, TypeVar, cast
 
 from xdsl.dialects.builtin import (
     AffineMapAttr,
@@ -76,15 +76,15 @@ class Builder:
         self.point = point
         self.origin = origin
 
-    @staticmethod
-    def before(op: Operation) -> Builder:
-        return Builder(InsertPoint.before(op), op)
+    @classmethod
+    def before(cls, op: Operation) -> Self:
+        return cls(InsertPoint.before(op), op)
 
-    def inside(self, block: Block) -> Builder:
-        return Builder(InsertPoint.at_end(block), self.origin)
+    def inside(self, block: Block) -> Self:
+        return type(self)(InsertPoint.at_end(block), self.origin)
 
-    def standing_for(self, origin: Operation) -> Builder:
-        return Builder(self.point, origin)
+    def standing_for(self, origin: Operation) -> Self:
+        return type(self)(self.point, origin)
 
     def insert(self, op: OpT) -> OpT:
         op.location = self.origin.location

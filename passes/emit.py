@@ -20,7 +20,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
 from ..ir import arith, math, memref, scf, ub
 from ..ir.constants import constant_bits, constant_from_bits, dense_from_bytes, pack_bits
@@ -60,16 +60,6 @@ def literal(number: float, kind: Attribute) -> Attribute:
 
 class Emitter(Builder):
     """A builder for arithmetic. A Python number as a later operand takes the type of the first."""
-
-    @staticmethod
-    def before(op: Operation) -> Emitter:
-        return Emitter(InsertPoint.before(op), op)
-
-    def inside(self, block: Block) -> Emitter:
-        return Emitter(InsertPoint.at_end(block), self.origin)
-
-    def standing_for(self, origin: Operation) -> Emitter:
-        return Emitter(self.point, origin)
 
     def constant(self, attribute: Attribute) -> SSAValue:
         kind = cast(IntegerAttr, attribute).get_type()

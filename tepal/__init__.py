@@ -5,6 +5,7 @@ The public names are imported when first used, so that each command loads only w
 
 import re
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ if TYPE_CHECKING:
     from .sim.cocotb_driver import BanksDriver, Driver
     from .sim.reference import Execution
     from .sim.verification import Simulation
+
+# Python prefers a checkout that it is started in to an installed copy, and there the folders lie beside this.
+if (_checkout := Path(__file__).parents[1]).joinpath("pyproject.toml").is_file():
+    __path__.append(str(_checkout))
 
 _HOMES = {
     ".driver.api": ("compile", "explore", "run"),

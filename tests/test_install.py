@@ -50,11 +50,13 @@ def test_an_installed_tepal_verifies_the_example(root, gemm, tool, tmp_path, pac
         "--no-deps",
         package(source),
     )
-    shutil.rmtree(source)
     # The dependencies are borrowed. A folder named in a .pth file is not searched for more such files,
     # so this does not bring in the checkout.
     packages = next(home.glob("lib/*/site-packages"))
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    in_checkout = "import tepal; tepal.compile"  # there, the folder `tepal/` hides the installed package
+    call(home / "bin" / "python", "-c", in_checkout, cwd=source)
+    shutil.rmtree(source)
     assert (packages / "tepal" / "sim" / "cxxrtl_model.cpp").exists()
     assert not {"sim", "ir", "passes", "tests"} & {path.name for path in packages.iterdir()}
 

@@ -98,10 +98,6 @@ class Float:
         return self.field.eq(self.format.top_field)
 
     @property
-    def is_infinite(self) -> Node:
-        return self.is_special & self.fraction.eq(0)
-
-    @property
     def is_nan(self) -> Node:
         return self.is_special & self.fraction.ne(0)
 

@@ -47,6 +47,16 @@ def cycles(design: Design, inputs: Callable[[], Words], effort: int) -> Cycles |
     return Cycles(1 + run.spent.total(), shares, "words" in vars(run))
 
 
+def fixed_cycles(design: Design, effort: int) -> int | None:
+    """As `cycles`, if the inputs have no say."""
+
+    def no_inputs() -> Words:
+        raise Exhausted
+
+    counted = cycles(design, no_inputs, effort)
+    return counted and counted.total
+
+
 class _Lazy(dict[K, V]):
     def __init__(self, first: Callable[[K], V]) -> None:
         self._first = first

@@ -19,7 +19,7 @@ from .. import timing
 from ..arithmetic import floor_divide
 from ..design import Host
 from ..graph import BIT, Graph, Kind, Node, Span
-from ..interface import ArrayPort
+from ..interface import ArrayPort, places
 from ..names import Names
 from ..problem import Order, Problem, Timing
 from ..schedule import pipeline, timing_of
@@ -38,7 +38,7 @@ class Memories:
         shape, width = shape_of(root), bit_width(element_type(root.type))
         views = [use.operation for use in root.uses if isinstance(use.operation, memref.SubviewOp)]
         factors = tuple(views[0].static_strides.get_values()) if views else (1,) * len(shape)
-        contents, local = _contents(root), bank_shape(shape, factors)
+        shares, local = _shares(_contents(root), shape, factors), bank_shape(shape, factors)
         banks = {
             index: Bank(
                 self._names.take(
@@ -47,9 +47,9 @@ class Memories:
                 name,
                 prod(local),
                 width,
-                _share(contents, shape, factors, index),
+                tuple(share),
             )
-            for index in product(*map(range, factors))
+            for index, share in zip(product(*map(range, factors)), shares, strict=True)
         }
         array = self.arrays[root] = Array(name, shape, width, factors, tuple(banks.values()))
         self._banks[root] = (array, array.banks[0])
@@ -71,17 +71,14 @@ def _contents(root: SSAValue) -> list[int]:
     return dense_bits(data) if isinstance(data, DenseIntOrFPElementsAttr) else []
 
 
-def _share(
-    contents: Sequence[int], shape: tuple[int, ...], factors: tuple[int, ...], bank: tuple[int, ...]
-) -> tuple[int, ...]:
-    """One bank's part of an array's initial contents."""
+def _shares(contents: Sequence[int], shape: tuple[int, ...], factors: tuple[int, ...]) -> list[list[int]]:
+    """Each bank's part of an array's initial contents; empty for zeros."""
     if not any(contents):
-        return ()
-    places: list[int | None] = [0]
-    for size, factor, first, count in zip(shape, factors, bank, bank_shape(shape, factors), strict=True):
-        row = range(first, first + count * factor, factor)
-        places = [None if at is None or n >= size else at * size + n for at in places for n in row]
-    return tuple(0 if at is None else contents[at] for at in places)
+        return [[]] * prod(factors)
+    shares = [[0] * prod(bank_shape(shape, factors)) for _ in range(prod(factors))]
+    for (bank, at), word in zip(places(shape, factors), contents, strict=True):
+        shares[bank][at] = word
+    return shares
 
 
 def host(array: Array, name: str, keys: tuple[str, ...], period: float) -> Host:

@@ -167,8 +167,8 @@ class NestDependences:
             loops = shared[level:]
             touches = (self._touch(first, loops), self._touch(second, loops))
             if isinstance(loops[0], scf.WhileOp):
-                typical = 1 if all(touch.affine for touch in touches) else inf
-                found = None if meetings(*touches).is_empty() else Distance(1, lambda typical=typical: typical)
+                near = Distance(1, lambda: 1) if all(touch.affine for touch in touches) else Distance(1)
+                found = None if meetings(*touches).is_empty() else near
             else:
                 found = _distance(*touches, self._trips(tuple(loops)))
             distances += [(found, len(loops) > 1 and self._is_innermost(loops[-1]))] if found else []

@@ -13,6 +13,7 @@ from tepal.frontend.checks import verify
 from tepal.ir.context import make_context
 from tepal.ir.functions import clone
 from tepal.ir.printing import to_text
+from tepal.passes.normalise import normalisation
 from tepal.sim import calyx, calyx_data
 from tepal.sim.reference import execute
 from tepal.sim.verification import cycle_estimates
@@ -50,7 +51,7 @@ def check_llvm(case, compiled):
 
 
 def _passes(case):
-    return [*pipeline.front(None, {}), *pipeline.back(case.factor, case.clock)]
+    return [*normalisation(None, {}), *pipeline.back(case.factor, case.clock)]
 
 
 def unchecked(case):
