@@ -3,6 +3,7 @@
 import gc
 import os
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 import click
@@ -10,6 +11,7 @@ import click
 from . import trial
 from .campaign import Campaign, shrunk
 from .case import Case
+from .forms import rewritten
 from .generator import generate
 
 BATCH = 50
@@ -28,8 +30,9 @@ def main(context):
 @click.option("--each-pass", default=100, help="Seeds in each hundred that are checked after every pass.")
 @click.option("--verilog", default=40, help="Seeds in each hundred that also run as Verilog.")
 @click.option("--calyx", default=5, help="Seeds in each hundred that also run through Calyx.")
+@click.option("--rewritten", "forms", default=20, help="Seeds in each hundred that mlir-opt rewrites first.")
 @click.option("--out", type=Path, default="build/differential", help="Where failing cases go.")
-def run(first, end, out, **shares):
+def run(first, end, out, forms, **shares):
     """Try the seeds from FIRST up to END. Each line of counts says where a later run can go on."""
     campaign = Campaign()
 
@@ -38,7 +41,10 @@ def run(first, end, out, **shares):
 
     for start in range(first, end, BATCH):
         seeds, known = range(start, min(start + BATCH, end)), len(campaign.faults)
-        campaign.run([generate(seed) for seed in seeds], checks_of)
+        written = [generate(seed) for seed in seeds]
+        cases = [rewritten(case) if Random(case.seed).randrange(100) < forms else case for case in written]
+        campaign.counts["rewritten"] += len(set(cases) - set(written))
+        campaign.run(cases, checks_of)
         for case, fault in campaign.faults[known:]:
             out.mkdir(parents=True, exist_ok=True)
             (path := out / f"{case.seed}.mlir").write_text(str(case))

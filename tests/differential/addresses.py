@@ -169,6 +169,10 @@ class Addresses:
             names = [name for name, variable in known if variable.role != "symbol" or self.chance(0.15)]
             names.sort(key=lambda name: self.random.random() + 0.15 * list(self.scope.variables).index(name))
             place = Place(array, tuple(reversed([self.index(names) for _ in array.shape])))
+            if len(array.shape) > 1 and place.indices[-1].terms and self.chance(0.4, "divisions"):
+                flat, row = Index(((place.indices[-1].terms[0][0], 1),)), self.pick(2, 2, 3)
+                parts = (self.natural(replace(flat, division=(op, row))) for op in ("floordiv", "mod"))
+                place = Place(array, (*place.indices[:-2], *parts))
         self.scope.places.append(place)
         return place
 

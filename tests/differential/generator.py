@@ -23,6 +23,8 @@ THEMES = (
     {"dense", "imperfect", "moving bounds", "sums"},
     {"independent", "carried", "products", "while", "moving bounds"},
     {"independent", "dense", "imperfect", "products"},
+    {"dense", "crowded", "moving bounds"},
+    {"dense", "crowded", "imperfect", "branches"},
     {"indirect", "products"},
     {"indirect", "products", "imperfect", "branches"},
     {"indirect", "crowded", "branches"},

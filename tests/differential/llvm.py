@@ -15,7 +15,8 @@ from .case import Fault
 
 TOOLS = ("mlir-opt-22", "mlir-translate-22", "llc-22", "cc")
 LOWERING = (
-    "--lower-affine", "--convert-scf-to-cf", "--arith-expand", "--convert-arith-to-llvm", "--convert-to-llvm",
+    "--convert-vector-to-scf", "--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf",
+    "--convert-vector-to-llvm", "--arith-expand", "--convert-arith-to-llvm", "--convert-to-llvm",
     "--reconcile-unrealized-casts",
 )  # fmt: skip
 SPLIT = "// -----\n"

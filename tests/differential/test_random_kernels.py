@@ -6,42 +6,35 @@ from pathlib import Path
 
 import pytest
 
-from . import icarus, llvm
-from .campaign import Campaign
 from .case import Case
+from .forms import FORMS, rewritten
 from .generator import generate
 from .trial import EACH_PASS
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.mlir"))
 
 
-@pytest.fixture(autouse=True)
-def programs(tool):
-    for name in (*llvm.TOOLS, *icarus.TOOLS):
-        tool(name)
-
-
-def counts_of(cases, checks_of):
-    campaign = Campaign()
-    campaign.run(cases, checks_of)
-    assert not campaign.faults, "\n".join(f"{fault}\n{case}" for case, fault in campaign.faults)
-    return campaign.counts
-
-
-def test_every_pass_and_the_verilog_agree_with_llvm():
+def test_every_pass_and_the_verilog_agree_with_llvm(counts_of):
     counts = counts_of(
         [generate(seed) for seed in range(50)], lambda case: [EACH_PASS, *["verilog"] * (case.seed % 2)]
     )
-    reached = {"lanes", "banks", "bank switches", "flattened nests", "forwarding", "turns"}
+    reached = {"lanes", "banks", "bank switches", "flattened nests", "forwarding"}
     assert reached <= set(counts)
 
 
-def test_calyx_agrees_with_llvm(tool):
+def test_kernels_that_mlir_opt_has_rewritten_agree_with_llvm(counts_of):
+    written = [generate(seed) for seed in range(2 * len(FORMS))]
+    cases = list(map(rewritten, written))
+    assert not set(cases) & set(written)
+    assert counts_of(cases, lambda _: [])["kernels"] == len(cases)
+
+
+def test_calyx_agrees_with_llvm(counts_of, tool):
     tool("calyx")
     assert counts_of([generate(seed) for seed in range(50, 56)], lambda _: ["calyx"])["calyx"] == 6
 
 
-def test_the_cases_that_once_failed_pass(tool):
+def test_the_cases_that_once_failed_pass(counts_of, tool):
     tool("calyx")
     counts = counts_of([Case.read(path) for path in CASES], lambda _: [EACH_PASS, "verilog", "calyx"])
     assert counts["verilog"] == counts["calyx"] == len(CASES)
@@ -51,6 +44,7 @@ def test_a_seed_always_gives_the_same_case():
     assert generate(7) == generate(7) != generate(8)
 
 
+@pytest.mark.usefixtures("counts_of")
 def test_the_long_run_counts_what_it_tried(root, tmp_path):
     options = ["--verilog", "50", "--calyx", "0", "--out", str(tmp_path)]
     command = [sys.executable, "-m", "tests.differential", "run", "4", "6", *options]

@@ -46,8 +46,9 @@ def stage(name):
 
 
 def check_llvm(case, compiled):
-    for run, inputs in enumerate(case.inputs):
-        case.expect("llvm", run, case.bits(compiled(inputs)))
+    with stage("llvm"):
+        for run, inputs in enumerate(case.inputs):
+            case.expect("llvm", run, case.bits(compiled(inputs)))
 
 
 def _passes(case):

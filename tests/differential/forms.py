@@ -1,0 +1,31 @@
+"""A kernel as MLIR's own passes leave it: forms that the generator does not write, and real front ends do."""
+
+import re
+import subprocess
+from dataclasses import replace
+
+FORMS = (
+    "lower-affine,convert-scf-to-cf",
+    "lower-affine,scf-for-to-while",
+    "affine-loop-tile{tile-size=3}",
+    "affine-loop-unroll{unroll-factor=2}",
+    "affine-loop-coalescing",
+    "affine-parallelize",
+    "affine-super-vectorize{virtual-vector-size=4}",
+    "lower-affine,flatten-memref",
+    "loop-invariant-code-motion,affine-scalrep,canonicalize,cse",
+)
+
+
+def rewritten(case):
+    """In the form that its seed picks; as it is, if `mlir-opt` cannot make that."""
+    named = re.sub(  # inputs follow from the names of arguments
+        r"(?m)^func.func @kernel.*$",
+        lambda head: re.sub(r"%(\w+): ([^,){]+(?:\{[^}]*\})?)", r'%\1: \2 loc("\1")', head[0]),
+        case.source,
+    )
+    passes = f"--pass-pipeline=builtin.module(func.func({FORMS[case.seed % len(FORMS)]}))"
+    options = ["--mlir-use-nameloc-as-prefix", "--mlir-print-local-scope", "--mlir-disable-threading"]
+    done = subprocess.run(["mlir-opt-22", passes, *options], input=named, text=True, capture_output=True)
+    inside = "\n".join(done.stdout.strip().splitlines()[1:-1])
+    return case if done.returncode else replace(case, source=inside + "\n")
