@@ -44,7 +44,7 @@ from ..ir.limits import (
     MAX_RANK,
     MAX_SOURCE_BYTES,
 )
-from ..ir.types import FLOAT_FORMATS, bit_width, is_float, is_integer
+from ..ir.types import FLOAT_FORMATS, bit_width, is_float, is_integer, is_unsigned
 
 _Number = tuple[int | float, bool]  # a literal's value, and whether it is written in hexadecimal
 
@@ -224,7 +224,8 @@ class AttributeParser(Parser):
         (value, hexadecimal), width = number, bit_width(type)
         if (format := FLOAT_FORMATS.get(type)) and not hexadecimal:
             return format.to_bits(format.round(value))
-        if isinstance(value, float) or not -(1 << width - 1) <= value < 1 << width:
+        least = 0 if is_unsigned(type) else -(1 << width - 1)
+        if isinstance(value, float) or not least <= value < 1 << width:
             self.raise_error(f"{value} is not a value of type {type}", start)
         return value & (1 << width) - 1
 

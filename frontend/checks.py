@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    IntegerAttr,
     IntegerType,
     ModuleOp,
     Signedness,
@@ -17,11 +19,14 @@ from xdsl.parser import ForwardDeclaredValue
 from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.hints import isa
 
-from ..ir import affine, arith, cf, memref, scf
+from ..ir import affine, arith, cf, memref, scf, vector
 from ..ir.errors import TepalError
-from ..ir.types import bit_width, element_type, is_array
+from ..ir.types import bit_width, element_type, is_array, vector_shape
+from .messages import reason
 from .sizes import check_sizes, check_types
 from .views import check_view
+
+_POISON = -1  # as a position in a vector
 
 # The op that ends each region of an op, where xDSL would take any.
 _TERMINATORS: dict[type[Operation], Sequence[type[Operation]]] = {
@@ -56,6 +61,19 @@ def _check_signless(op: Operation) -> None:
                 raise TepalError(f"'{op.name}' takes signless integers: i{bit_width(type)}, not {type}", op)
 
 
+def _check_constant_operands(op: Operation) -> None:
+    """Those that no run could get past, and that hardware would not notice."""
+    if isinstance(op, vector.ExtractOp | vector.InsertOp):
+        shape = vector_shape((op.vector if isinstance(op, vector.ExtractOp) else op.dest).type)
+        for at, size in zip(op.static_position.get_values(), shape, strict=False):
+            if at != DYNAMIC_INDEX and not _POISON <= at < size:
+                raise TepalError(f"the position {at} is out of bounds for a dimension of size {size}", op)
+    for step in op.step if isinstance(op, scf.ParallelOp) else ():
+        constant = step.owner.value if isinstance(step.owner, arith.ConstantOp) else None
+        if isa(constant, IntegerAttr) and constant.value.data < 1:
+            raise TepalError(f"the step of this loop is {constant.value.data}; it must be positive", op)
+
+
 def _check_op(op: Operation) -> None:
     try:
         op.verify(verify_nested_ops=False)
@@ -63,13 +81,13 @@ def _check_op(op: Operation) -> None:
     except TepalError:
         raise
     except Exception as error:  # xDSL's verifiers raise plain exceptions too
-        reason = " ".join(str(error).split()) or "its operands, results or regions are malformed"
-        raise TepalError(f"invalid '{op.name}': {reason}", op) from None
+        raise TepalError(f"invalid '{op.name}': {reason(error)}", op) from None
     _check_regions(op)
     _check_passed_values(op)
     if isinstance(op, arith.ConstantOp) and is_array(op.result.type):
         raise TepalError("a constant array must be a memref.global", op)
     _check_signless(op)
+    _check_constant_operands(op)
     check_sizes(op)
     if isinstance(op, arith.BitcastOp) and not _same_width(op.input.type, op.result.type):
         raise TepalError(f"'{op.name}' cannot convert {op.input.type} to {op.result.type}", op)

@@ -29,6 +29,7 @@ from ..ir.context import make_context
 from ..ir.errors import Place, TepalError
 from ..ir.functions import TENSOR_ADVICE
 from .attributes import AttributeParser
+from .messages import reason
 
 _TENSOR_DIALECTS = ("tensor", "linalg", "bufferization")
 
@@ -72,7 +73,7 @@ class _OperationParser(AttributeParser):
                 self.raise_error("expected an operation, such as func.func")
             raise
         except Exception as error:  # xDSL's constructors raise all kinds of exception at malformed input
-            self.raise_error(" ".join(str(error).split()) or "this operation is malformed", self._start)
+            self.raise_error(reason(error), self._start)
         for op in module.walk():
             if not isinstance(op.location, FileLineColLoc):
                 parent = op.parent_op()

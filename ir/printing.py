@@ -5,7 +5,14 @@ from __future__ import annotations
 import math
 from io import StringIO
 
-from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, AnyFloat, DenseIntOrFPElementsAttr
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    AffineSetAttr,
+    AnyFloat,
+    DenseIntOrFPElementsAttr,
+    Float80Type,
+    Float128Type,
+)
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineConstraintExpr, AffineMap, AffineSet
 from xdsl.printer import Printer
@@ -33,6 +40,8 @@ class _Printer(Printer):
     def print_float(self, value: float, type: AnyFloat) -> None:
         if math.isnan(value) and type in FLOAT_FORMATS:
             self.print_string(f"0x{FLOAT_FORMATS[type].to_bits(value):X}")
+        elif isinstance(type, Float80Type | Float128Type):  # xDSL cannot; only an unknown attribute has them
+            self.print_string(f"{value:.16e}")
         else:
             super().print_float(value, type)
 

@@ -16,6 +16,7 @@ import psutil
 
 from tepal.driver import cli
 from tepal.driver.cli.output import explain
+from tepal.frontend.messages import reason
 from tepal.ir.errors import TepalError
 
 MEMORY = 1 << 30  # beyond what the process has when it starts
@@ -52,7 +53,7 @@ def _describe(error):
 def _hidden(error):
     cause = error
     while cause := cause.__context__:
-        if isinstance(cause, CRASHES) and " ".join(str(cause).split()) in error.message:
+        if isinstance(cause, CRASHES) and reason(cause) in error.message:
             return f"hidden {_describe(cause)}"
     return None
 

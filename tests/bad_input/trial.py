@@ -8,25 +8,29 @@ from .mutants import mlir_opt
 
 STEPS = 20_000  # a mutant may well be a valid kernel that runs for minutes
 
-# What `mlir-opt` refuses and tepal takes, since it has only one possible meaning.
-HARMLESS = (
-    "unexpected decimal integer literal for a floating point value",
-    "may only have dialect attributes",
-    "does not support properties",
-    "non-affine expression",
-    "mismatch of result layout",
-    "expected valid keyword or string",  # `overflow<>`
-    "Arith_IntegerOverflowAttr",  # the same
-    "cannot be used as a dimension id",
-    "cannot be used as a symbol",
-    "cannot have public visibility",
-    "dialect-prefixed names",
-    "dlti",
-    "expected result type with stride",
-    "expected result type with offset",
-    "failed to satisfy constraint: index attribute",
-    "failed to satisfy constraint: 32-bit",
-)
+# What `mlir-opt` refuses and tepal takes, since it has only one meaning: parts of the message or of its line.
+HARMLESS = {
+    "spellings": (
+        "decimal integer literal for a floating point value",
+        "overflow<>",
+        "fastmath<>",
+        "= -0 :",
+        "(-9223372036854775808)",
+        "failed to satisfy constraint: index attribute",
+        "failed to satisfy constraint: 32-bit",
+    ),
+    "white space": ("\v", "\f", "\x1c", "\x1d", "\x1e", "\x1f"),
+    "attributes that are ignored": (
+        "may only have dialect attributes",
+        "dialect-prefixed names",
+        "does not support properties",
+        "visibility",
+        "#dlti",
+    ),
+    "a reduction of index values": ("cannot match reduction attribute",),
+    "any index in an affine map": ("non-affine expression", "as a dimension id", "as a symbol"),
+    "the layout of a view": ("mismatch of result layout", "type with stride", "type with offset"),
+}
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,13 @@ def judge(mutant, folder, *, simulate=False):
             reached += (command,)
         elif not _is_located(refusal := outcome.message, mutant.files):
             return Verdict(reached, f"{command}: not located: {refusal[:300]}")
-    if mutant.kind.endswith("mlir") and len(reached) > 1:
-        theirs = mlir_opt(mutant.files["k.mlir"]).stderr.decode(errors="replace").partition("\n")[0]
-        if (
-            "error:" in theirs
-            and not any(each in theirs for each in HARMLESS)
-            and not mlir_opt(mutant.original).returncode
-        ):
-            return Verdict(reached, f"accepted, but mlir-opt says {theirs[:300]}")
+    if mutant.kind.endswith("mlir") and len(reached) > 1 and (objection := _objection(mutant)):
+        return Verdict(reached, f"accepted, but mlir-opt says {objection[:300]}")
     return Verdict(reached, refusal=refusal)
+
+
+def _objection(mutant):
+    done = mlir_opt(mutant.files["k.mlir"])
+    said = " ".join(done.stderr.decode(errors="replace").split("\n")[:2])
+    harmless = any(part in said for parts in HARMLESS.values() for part in parts)
+    return said if done.returncode and not harmless and not mlir_opt(mutant.original).returncode else None

@@ -51,6 +51,13 @@ BAD_LINES = {
     "scf.parallel (%i) = (%i) to (%n) step (%n) { }": "definition may not have run",
     "call @g() : () -> ()": "could not be found",
     "%y = arith.addi %x,\N{NO-BREAK SPACE}%x : i32": "unexpected character '\\xa0'",
+    "%y = arith.muli %a, %a : memref<8xi32>": "memref<8xi32> is not",
+    "%y = math.sqrt %x : i32": "i32 is not allowed here",
+    "%y = arith.addi %x, %x {a = array<i100: 1>} : i32": "up to 64 bits, not i100",
+    "memref.global @g : memref<1xui8> = dense<-7>": "-7 is not a value of type ui8",
+    "%v = ub.poison : vector<2xi32>  %y = vector.extract %v[2] : i32 from vector<2xi32>": "position 2",
+    "%v = ub.poison : vector<2xi32>  %y = vector.insert %x, %v[-2] : i32 into vector<2xi32>": "position -2",
+    "%s = arith.constant 0 : index  scf.parallel (%i) = (%s) to (%n) step (%s) { }": "must be positive",
     "%y = arith.addi %, %x : i32": "expected a name after '%'",
     "%y = arith.addi %x, %x : i32, i32": "expected an operation or '}', got ','",
     "cf.br ^b  ^b: cf.br ^b  ^b:": "^b is already defined",
@@ -131,6 +138,11 @@ def test_a_value_from_a_block_that_may_be_skipped_is_refused():
         "cf.cond_br %c, ^a, ^b\n^a: %y = arith.addi %x, %x : i32  cf.br ^b\n^b: %z = arith.addi %y, %y : i32"
     )
     assert refusal(kernel(line)).place.line == 4
+
+
+def test_an_unknown_attribute_of_a_float_type_that_tepal_lacks_is_printed():
+    text = to_text(parse(kernel("%y = arith.addi %x, %x {scale = 2.5 : f80} : i32"), "k.mlir"))
+    assert "scale = 2.5000000000000000e+00 : f80" in text
 
 
 def test_nesting_just_below_the_limit_is_read_and_printed():
