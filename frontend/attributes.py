@@ -222,6 +222,8 @@ class AttributeParser(Parser):
 
     def _bits(self, number: _Number, type: Attribute, start: int) -> int:
         (value, hexadecimal), width = number, bit_width(type)
+        if isinstance(value, bool) and is_float(type):
+            self.raise_error(f"{str(value).lower()} is not a value of type {type}", start)
         if (format := FLOAT_FORMATS.get(type)) and not hexadecimal:
             return format.to_bits(format.round(value))
         least = 0 if is_unsigned(type) else -(1 << width - 1)

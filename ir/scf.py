@@ -120,7 +120,10 @@ class IndexSwitchOp(upstream.IndexSwitchOp):
             types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
         values, regions = list[int](), list[Region]()
         while parser.parse_optional_keyword("case"):
+            start = parser.pos
             values.append(parser.parse_integer())
+            if values[-1] >= 1 << 63:
+                parser.raise_error(f"{values[-1]} is not a value of type index", start)
             regions.append(syntax.parse_body(parser, YieldOp))
         parser.parse_keyword("default")
         default = syntax.parse_body(parser, YieldOp)

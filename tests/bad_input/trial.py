@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from math import prod
 
 from . import capped
 from .mutants import mlir_opt
 
 STEPS = 20_000  # a mutant may well be a valid kernel that runs for minutes
+WORDS = 1 << 18  # or one whose arrays, though within the limit, need more than the caps allow
 
 # What `mlir-opt` refuses and tepal takes, since it has only one meaning: parts of the message or of its line.
 HARMLESS = {
@@ -47,13 +49,20 @@ def _is_located(message, files):
     return re.match(r"tepal: error: in\.npz\b", message) is not None
 
 
+def _is_large(mutant):
+    shapes = re.findall(rb"memref<((?:\d{1,9}x)+)", mutant.files.get("k.mlir", b""))
+    return any(prod(map(int, shape.split(b"x")[:-1])) > WORDS for shape in shapes)
+
+
 def judge(mutant, folder, *, simulate=False):
     for name, contents in mutant.files.items():
         (folder / name).write_bytes(contents)
     commands = {"opt": (), "run": ("--max-steps", STEPS), "build": ("-o", "out"), "sim": ()}
     reached, refusal = (), None
     for command, options in commands.items():
-        if (command != "opt" and not reached) or (command == "sim" and (refusal or not simulate)):
+        if (command != "opt" and (not reached or _is_large(mutant))) or (
+            command == "sim" and (refusal or not simulate)
+        ):
             break
         outcome = capped.run(folder, command, *mutant.arguments, *options)
         if outcome.crash:

@@ -58,6 +58,8 @@ BAD_LINES = {
     "%v = ub.poison : vector<2xi32>  %y = vector.extract %v[2] : i32 from vector<2xi32>": "position 2",
     "%v = ub.poison : vector<2xi32>  %y = vector.insert %x, %v[-2] : i32 into vector<2xi32>": "position -2",
     "%s = arith.constant 0 : index  scf.parallel (%i) = (%s) to (%n) step (%s) { }": "must be positive",
+    "memref.global @g : memref<1xf32> = dense<true>": "true is not a value of type f32",
+    f"scf.index_switch %n case {2**63} {{ }} default {{ }}": "not a value of type index",
     "%y = arith.addi %, %x : i32": "expected a name after '%'",
     "%y = arith.addi %x, %x : i32, i32": "expected an operation or '}', got ','",
     "cf.br ^b  ^b: cf.br ^b  ^b:": "^b is already defined",
