@@ -145,16 +145,27 @@ class Linear:
                 step, residue = _stride(atom)
                 if gcd(by * step, divisor) > gcd(by, divisor):
                     spread += Linear(residue, {Division(Linear.of(atom), step): step, atom: -1}) * by
-        even = {atom: by // divisor for atom, by in spread.terms.items() if by % divisor == 0}
-        whole = Linear(spread.offset // divisor, even)
+        whole = spread._multiples_of(divisor)
         rest = spread - whole * divisor
         low, high = (end // divisor for end in rest.interval())
         if low == high:
             return whole + low, rest - low * divisor
-        common = gcd(divisor, *rest.terms.values())
-        reduced = Linear(rest.offset // common, {atom: by // common for atom, by in rest.terms.items()})
-        quotient, remainder = (Linear.of(Division(reduced, divisor // common, r)) for r in (False, True))
-        return whole + quotient, remainder * common + rest.offset % common
+        # Terms that stay below a factor of the divisor, as a column does in `row * 4 + column`, never carry.
+        factors = {gcd(divisor, by) for by in rest.terms.values()} | {gcd(divisor, *rest.terms.values())}
+        factor = max(f for f in factors if _is_digit(rest - rest._multiples_of(f) * f, f))
+        small = rest - (large := rest._multiples_of(factor)) * factor
+        quotient, remainder = (Linear.of(Division(large, divisor // factor, r)) for r in (False, True))
+        return whole + quotient, remainder * factor + small
+
+    def _multiples_of(self, factor: int) -> Linear:
+        """The terms that `factor` divides, and the constant rounded down, over that factor."""
+        even = {atom: by // factor for atom, by in self.terms.items() if by % factor == 0}
+        return Linear(self.offset // factor, even)
+
+
+def _is_digit(form: Linear, base: int) -> bool:
+    low, high = form.interval()
+    return low >= 0 and high < base
 
 
 @dataclass(frozen=True)

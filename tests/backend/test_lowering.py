@@ -162,8 +162,18 @@ def test_lanes_that_cannot_help_are_not_built(kernels):
     assert loop.lanes == 1 and "may conflict" in loop.note
 
 
-def test_the_report_names_the_bank_that_is_short_of_ports(kernels):
-    assert any("ports of arg0" in loop.limit for loop in tepal.compile(kernels / "lu_f32.mlir").summary.loops)
+def test_the_report_names_the_bank_that_is_short_of_ports():
+    source = """
+    func.func @f(%a: memref<99xi32>) {
+      affine.for %i = 0 to 33 {
+        %x = affine.load %a[%i * 2] : memref<99xi32>
+        %y = affine.load %a[%i * 3] : memref<99xi32>
+        %z = arith.addi %x, %y : i32
+        affine.store %z, %a[%i] : memref<99xi32>
+      }
+      return
+    }"""
+    assert tepal.compile(source).summary.loops[0].limit == "3 accesses to the two ports of a"
 
 
 def test_a_slower_clock_gives_fewer_stages(kernels):

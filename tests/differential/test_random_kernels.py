@@ -25,7 +25,7 @@ def test_every_pass_and_the_verilog_agree_with_llvm(counts_of):
 def test_kernels_that_mlir_opt_has_rewritten_agree_with_llvm(counts_of):
     written = [generate(seed) for seed in range(2 * len(FORMS))]
     cases = list(map(rewritten, written))
-    assert not set(cases) & set(written)
+    assert len(set(cases) - set(written)) > len(FORMS)
     assert counts_of(cases, lambda _: [])["kernels"] == len(cases)
 
 

@@ -1,7 +1,7 @@
 // RUN: raise-to-affine,order-loops
-// float sums take turns, each in its own order
-// CHECK:      affine.for %j = 0 to 16 {
-// CHECK-NEXT:   affine.for %i = 0 to 12 {
+// float sums that can take turns as they are stay as written
+// CHECK:      affine.for %i = 0 to 12 {
+// CHECK-NEXT:   affine.for %j = 0 to 16 {
 // CHECK:          arith.addf
 func.func @f(%a: memref<12x16xf32>, %sums: memref<12xf32>) {
   affine.for %i = 0 to 12 {
@@ -32,14 +32,14 @@ func.func @f(%a: memref<12x16xi32>, %sums: memref<12xi32>, %first: i32) {
   return
 }
 // -----
-// a carried float sum gets a word for each row
+// float sums of different lengths are interchanged, with a word for each row
 // CHECK:      %s = memref.alloc() : memref<12xf32>
-// CHECK:      affine.for %j = 0 to 16 {
+// CHECK:      affine.for %j = 0 to 75 {
 // CHECK-NEXT:   affine.for %i
-func.func @f(%a: memref<12x16xf32>, %sums: memref<12xf32>, %first: f32) {
+func.func @f(%a: memref<12x76xf32>, %sums: memref<12xf32>, %first: f32) {
   affine.for %i = 0 to 12 {
-    %sum = affine.for %j = 0 to 16 iter_args(%s = %first) -> f32 {
-      %x = affine.load %a[%i, %j] : memref<12x16xf32>
+    %sum = affine.for %j = 0 to affine_map<(d0) -> (d0 + 64)>(%i) iter_args(%s = %first) -> f32 {
+      %x = affine.load %a[%i, %j] : memref<12x76xf32>
       %t = arith.addf %s, %x : f32
       affine.yield %t : f32
     }
