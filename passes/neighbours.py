@@ -43,32 +43,42 @@ class CarryNeighbours(ModulePass):
 
 def _to_cell(loop: Counted, accesses: Sequence[Access]) -> SSAValue | None:
     """Of the loop's accesses to one memory, moves those loads to a cell, if there are any."""
-    block, stores = loop.body.block, [access for access in accesses if access.writes]
-    counter, bounds = block.args[0], bounds_of(block.args[0])
-    if len({store.indices for store in stores}) != 1 or len(bounds.lowers) != 1 or not bounds.step.constant:
+    if not (loads := handed_on(loop, loop, accesses)):
         return None
-    indices = stores[0].indices
-
-    def stored_before(position: Linear) -> tuple[Linear, ...]:
-        forms = {counter: position - bounds.step}
-        return tuple(index.substitute(lambda v: forms.get(v) or Linear.of(v)) for index in indices)
-
-    neighbour = stored_before(Linear.of(counter))
-    loads = [access for access in accesses if access.indices == neighbour]
-    if any(value is not counter and defined_in(value, loop) for index in indices for value in index.values()):
-        return None
-    if not (loads and are_apart(indices, neighbour) and _always_runs(block, {store.op for store in stores})):
-        return None
-    first = replace(loads[0], indices=stored_before(bounds.lowers[0]))
+    first = replace(loads[0], indices=at_start(loop, loads[0].indices))
     if not is_safe_before(loop, first, loads):
         return None
     cell = cell_before(loop, first, "left")
-    left = Builder(InsertPoint.at_start(block), first.op).load(cell, ())
+    left = Builder(InsertPoint.at_start(loop.body.block), first.op).load(cell, ())
     for load in loads:
         emit.replace(load.op, [left])
-    for store in stores:
-        Builder.before(store.op).store(store.op.operands[0], cell, ())
+    for store in (access.op for access in accesses if access.writes):
+        Builder.before(store).store(store.operands[0], cell, ())
     return cell
+
+
+def handed_on(loop: Counted, innermost: Counted, accesses: Sequence[Access]) -> list[Access]:
+    """Of the accesses to one memory in `loop`, the loads of what its iteration before stored.
+
+    Each iteration of `innermost`, which is `loop` or its only inner loop, must store to just one word.
+    """
+    counter, stores = loop.body.block.args[0], [access for access in accesses if access.writes]
+    bounds, counters = bounds_of(counter), (counter, innermost.body.block.args[0])
+    if len({store.indices for store in stores}) != 1 or len(bounds.lowers) != 1 or not bounds.step.constant:
+        return []
+    indices = stores[0].indices
+    neighbour = tuple(index.given({counter: Linear.of(counter) - bounds.step}) for index in indices)
+    if any(
+        value not in counters and defined_in(value, loop) for index in indices for value in index.values()
+    ):
+        return []
+    certain = are_apart(indices, neighbour) and _always_runs(innermost.body.block, {s.op for s in stores})
+    return [access for access in accesses if certain and access.indices == neighbour]
+
+
+def at_start(loop: Counted, indices: Sequence[Linear]) -> tuple[Linear, ...]:
+    counter = loop.body.block.args[0]
+    return tuple(index.given({counter: bounds_of(counter).lowers[0]}) for index in indices)
 
 
 def _always_runs(block: Block | None, ops: set[Operation]) -> bool:

@@ -19,10 +19,11 @@ from ..ir.limits import MAX_LANES
 from ..ir.reductions import COMBINERS, identity_bits
 from ..ir.types import bit_width
 from . import marks
+from .analysis.dependence import conflicts_in
 from .analysis.lanes import obstacle, out_of_step
 from .analysis.linear import Bounds, Linear, bounds_of
 from .analysis.reduction import reductions_of
-from .analysis.views import Constraint, Counted, ancestors, counters_of, inits_of
+from .analysis.views import Constraint, Counted, ancestors, counters_of, inits_of, is_innermost
 from .build import Builder
 from .copying import Copier, when
 from .emit import Emitter, replace
@@ -40,7 +41,8 @@ class Unparallelize(ModulePass):
           scf.index_switch %b ...                 ->        affine.if (%i + %lane < 10) {
         } {unparallelize.factor = 4}                          scf.index_switch %lane ...
 
-    The loop is an `affine.parallel`, or a `for` loop whose iterations are independent but for reductions.
+    The loop is an `affine.parallel`, or a `for` loop in which no iteration needs an earlier one's
+    results but for reductions.
     """
 
     name = "affine-ploop-unparallelize"
@@ -130,7 +132,8 @@ def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Seq
 
     split = [at for at, factor in enumerate(factors) if factor > 1]
     widths = [Bounds.counting(factors[at], ranges[at].step.offset) for at in split]
-    lanes = _lane_loops(builder, widths, kinds, neutral)
+    in_order = isinstance(loop, Counted) and is_innermost(loop) and any(conflicts_in(loop))
+    lanes = _lane_loops(builder, widths, kinds, neutral, in_order)
     inside: list[Constraint] = []
     for at, lane in zip(split, (counter for each in lanes for counter in counters_of(each)), strict=True):
         lane.name_hint = "lane"
@@ -151,11 +154,15 @@ def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Seq
 
 
 def _lane_loops(
-    builder: Builder, widths: Sequence[Bounds], kinds: Sequence[str], neutral: Sequence[SSAValue]
+    builder: Builder,
+    widths: Sequence[Bounds],
+    kinds: Sequence[str],
+    neutral: Sequence[SSAValue],
+    in_order: bool,
 ) -> list[Counted | affine.ParallelOp]:
-    """One `affine.parallel`; or a nest of `for` loops, for reductions that MLIR does not allow it."""
+    """One `affine.parallel`; or a nest of `for` loops, for an order or a reduction that it cannot have."""
     loops: list[Counted | affine.ParallelOp] = []
-    if _PARALLEL_KINDS.issuperset(kinds):
+    if _PARALLEL_KINDS.issuperset(kinds) and not in_order:
         loops.append(builder.parallel(widths, kinds, [value.type for value in neutral]))
     for bounds in () if loops else widths:
         loops.append(builder.loop(bounds, neutral))

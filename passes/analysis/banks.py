@@ -103,9 +103,7 @@ def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
         streams = groups.setdefault((loop, _loops_before(access.op, loop)), {})
         for numbers in product(*ranges):
             fixed = dict(zip(used, map(Linear, numbers), strict=True))
-            indices = [
-                index.substitute(lambda v, at=fixed: at.get(v) or Linear.of(v)) for index in access.indices
-            ]
+            indices = [index.given(fixed) for index in access.indices]
             base = tuple(index.varying for index in indices)
             key = (base, tuple(fixed[lane].offset for lane in hidden))
             streams.setdefault(key, {})[tuple(index.offset for index in indices), access.writes] = None

@@ -48,7 +48,7 @@ def agreeing(pairs: Any, levels: int) -> Any:
 @dataclass(frozen=True)
 class Conflict:
     first: Access
-    second: Access
+    second: Access  # in a later iteration
     certain: bool
 
 
@@ -60,15 +60,6 @@ def conflicts_in(loop: Operation) -> Iterator[Conflict]:
         pairs = meetings(touch(a), touch(b))
         if any(not carried_at(pairs, level).is_empty() for level in range(len(counters))):
             yield Conflict(a, b, touch(a).exact and touch(b).exact)
-
-
-def conflict_in(loop: Operation) -> Conflict | None:
-    """One of those pairs: a certain one if there is any."""
-    found = None
-    for found in conflicts_in(loop):
-        if found.certain:
-            break
-    return found
 
 
 def typical_gap(pairs: Any, iterations: Any) -> tuple[tuple[int, ...], tuple[int, ...]] | None:

@@ -9,7 +9,7 @@ from xdsl.ir import Operation
 from ...ir import affine, memref, scf
 from ...ir.errors import place_of
 from ...ir.types import is_array
-from .dependence import conflict_in
+from .dependence import Conflict, conflicts_in
 from .linear import Bounds, Division, bounds_of, is_counter
 from .reduction import reductions_of
 from .views import (
@@ -37,10 +37,7 @@ def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
         for argument, kind in zip(loop.body.block.args[1:], reductions_of(loop), strict=True):
             if kind is None:
                 return f"{argument.name_hint or 'a carried value'} is a recurrence"
-    conflict, needs_proof = (
-        conflict_in(loop),
-        isinstance(loop, Counted) or not is_innermost(loop),
-    )
+    conflict, needs_proof = _conflict_in(loop), isinstance(loop, Counted) or not is_innermost(loop)
     if needs_proof and not _is_plain(loop):
         return "calls, views or other types hide what its iterations touch"
     if conflict and (conflict.certain or needs_proof):
@@ -50,6 +47,15 @@ def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
         where = f"line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}"
         return f"iterations {'conflict' if conflict.certain else 'may conflict'} at {where}"
     return out_of_step(loop)
+
+
+def _conflict_in(loop: Operation) -> Conflict | None:
+    """A certain one if there is any. Innermost lanes keep their order, so a load may precede a store."""
+    found, in_order = None, isinstance(loop, Counted) and is_innermost(loop)
+    for found in (each for each in conflicts_in(loop) if each.first.writes or not in_order):
+        if found.certain:
+            break
+    return found
 
 
 def _is_plain(loop: Operation) -> bool:

@@ -119,6 +119,10 @@ class Linear:
                 total += form_of(atom) * by
         return total
 
+    def given(self, forms: Mapping[SSAValue, Linear]) -> Linear:
+        """With `forms` in place of some values."""
+        return self.substitute(lambda value: forms.get(value) or Linear.of(value))
+
     def interval(self, reach: int = _REACH) -> Interval:
         low = high = self.offset
         for atom, by in self.terms.items():

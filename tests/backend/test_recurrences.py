@@ -104,6 +104,32 @@ def test_a_buffered_row_and_column_follow_the_stores_to_them():
 
 
 @tepal.kernel
+def knapsack(weights: u8[12], values: i32[12], best: i32[12, 48]):
+    for i in range(1, 12):
+        for room in range(48):
+            weight = int(weights[i])
+            if weight <= room:
+                best[i, room] = max(best[i - 1, room], best[i - 1, room - weight] + values[i])
+            else:
+                best[i, room] = best[i - 1, room]
+
+
+def test_a_line_buffer_gives_a_table_its_third_port():
+    inputs = {"weights": integers(12, high=30), "values": integers(12), "best": integers(12, 48)}
+    assert cycles_of(knapsack, inputs) < 12 * 48 * 1.1
+
+
+@tepal.kernel
+def shift_in(line: i32[33]):
+    for k in range(32, 0, -1):
+        line[k] = line[k - 1]
+
+
+def test_lanes_may_overwrite_what_earlier_ones_have_read():
+    assert cycles_of(shift_in, {"line": integers(33)}, factor=4) < 32 / 4 + 8
+
+
+@tepal.kernel
 def bubble_sort(a: i32[64]):
     for i in range(63):
         for j in range(63 - i):

@@ -49,7 +49,7 @@ def short_sight(overwrites):
 
 def no_conflicts(_):
     """Any loop may have lanes."""
-    return lambda _: None
+    return lambda _: ()
 
 
 def keeps_order(pipeline):
@@ -73,7 +73,7 @@ def first_caught(check):
         pytest.param(pipelining, "pose", late_orders, in_hardware(keeps_order), "verilog", id="scheduler"),
         pytest.param(banking, "possible", missing_bank, in_passes, "memory-banking", id="banking"),
         pytest.param(hazards, "_overwrites", short_sight, in_hardware(forwards), "verilog", id="forwarding"),
-        pytest.param(lanes, "conflict_in", no_conflicts, in_passes, "unroll-lanes", id="lanes"),
+        pytest.param(lanes, "conflicts_in", no_conflicts, in_passes, "unroll-lanes", id="lanes"),
     ],
 )
 def test_a_planted_fault_is_caught_at_its_stage(module, name, spoil, check, stage, tool, monkeypatch):

@@ -56,3 +56,20 @@ func.func @f(%a: memref<16x16xi32>) {
   }
   return
 }
+// -----
+// the row before is read from a line buffer, ahead of the store that replaces it
+// CHECK:      affine.load %t[0, %copy]
+// CHECK:      affine.for %c = 3 to 16 {
+// CHECK-NEXT:   affine.load %t_slice[%c]
+// CHECK:        affine.store %new, %t_slice[%c]
+func.func @f(%t: memref<16x16xi32>) {
+  affine.for %i = 1 to 16 {
+    affine.for %c = 3 to 16 {
+      %far = affine.load %t[%i - 1, %c floordiv 2] : memref<16x16xi32>
+      %above = affine.load %t[%i - 1, %c] : memref<16x16xi32>
+      %new = arith.addi %above, %far : i32
+      affine.store %new, %t[%i, %c] : memref<16x16xi32>
+    }
+  }
+  return
+}
