@@ -9,16 +9,15 @@ from fnmatch import fnmatch
 
 import click
 from tables import show_row, show_table
-from unit_accuracy import errors, operands
 from unit_bench import COMMANDS, simulate
+from unit_trials import trials
 
-from tepal.backend.arithmetic.float_units import ELEMENTARY, ROUNDED, float_unit, has_unit
-from tepal.backend.arithmetic.formats import FORMATS
 from tepal.backend.graph import Unit
 from tepal.backend.rtl import unit_verilog
 from tepal.backend.schedule import schedule_unit
 from tepal.driver.synthesis import Target, synthesise
 
+ROUTED = ("add_f32", "mul_f32", "div_f32", "sqrt_f32", "exp_f32")
 HEADINGS = ("Unit", "Cycles", "LUT4", "FF", "DSP", "MHz", "LUT6", "DSP48", "Operands", "Largest error")
 
 
@@ -41,23 +40,19 @@ def area(unit: Unit, clock: float, route: bool) -> list[object]:
 @click.option("--count", default=1_000_000, show_default=True, help="Random operands for each unit.")
 @click.option("--clock", default=100.0, show_default=True, help="The target, in MHz.")
 @click.option("--simulator", type=click.Choice([*COMMANDS]), default="verilator", show_default=True)
-@click.option("--route", default="*_f32", show_default=True, help="The units to place and route.")
-def main(patterns: tuple[str, ...], count: int, clock: float, simulator: str, route: str) -> None:
+@click.option("--route", multiple=True, default=ROUTED, show_default=True, help="Units to place and route.")
+def main(patterns: tuple[str, ...], count: int, clock: float, simulator: str, route: tuple[str, ...]) -> None:
     show_table(HEADINGS, ())
     kept = True
-    for form in FORMATS.values():
-        for name in ROUNDED | ELEMENTARY:
-            if not (has_unit(name, form) and any(fnmatch(f"{name}_{form.name}", p) for p in patterns or "*")):
-                continue
-            unit = float_unit(name, form)
-            rows = operands(name, form, len(unit.inputs), count)
-            worst = max(errors(name, form, rows, simulate(unit, rows, simulator, 1000 / clock)))
-            kept &= worst < 1
-            cycles = schedule_unit(unit, 1000 / clock).latency + 1
-            sizes = area(unit, clock, fnmatch(unit.name, route))
-            show_row(
-                [f"`{unit.name}`", cycles, *sizes, f"{len(rows):,}", f"{worst:.2f}" if worst else "rounded"]
-            )
+    for trial in trials():
+        if not any(fnmatch(trial.name, pattern) for pattern in patterns or "*"):
+            continue
+        unit, rows = trial.make(), trial.operands(count)
+        worst = max(trial.errors(rows, simulate(unit, rows, simulator, 1000 / clock)))
+        kept &= worst < 1
+        cycles = schedule_unit(unit, 1000 / clock).latency + 1
+        sizes = area(unit, clock, any(fnmatch(unit.name, pattern) for pattern in route))
+        show_row([f"`{unit.name}`", cycles, *sizes, f"{len(rows):,}", f"{worst:.2f}" if worst else "rounded"])
     raise SystemExit(not kept)
 
 

@@ -7,9 +7,9 @@ from fractions import Fraction
 import pytest
 from unit_accuracy import distance, errors, operands
 from unit_bench import simulate
+from unit_trials import BY_NAME, trials
 
-from tepal.backend.arithmetic.float_units import ELEMENTARY, ROUNDED, float_unit, has_unit
-from tepal.backend.arithmetic.formats import FORMATS
+from tepal.backend.arithmetic.float_units import ELEMENTARY, ROUNDED, float_unit
 from tepal.backend.arithmetic.integer_power import power_unit
 from tepal.backend.arithmetic.products import multiplier
 from tepal.backend.arithmetic.quotients import divider
@@ -19,11 +19,7 @@ from tepal.backend.schedule import schedule_unit
 from tepal.driver.synthesis import NEXTPNR, Target, synthesise
 from tepal.sim.tools import YOSYS
 
-BY_NAME = {form.name: form for form in FORMATS.values()}
 F32 = BY_NAME["f32"]
-UNITS = [
-    (name, key) for name in ROUNDED | ELEMENTARY for key, form in BY_NAME.items() if has_unit(name, form)
-]
 
 
 def assert_within_an_ulp(name, form, rows, results):
@@ -32,14 +28,14 @@ def assert_within_an_ulp(name, form, rows, results):
     assert worst < 1, [form.from_bits(x) for x in row]
 
 
-@pytest.mark.parametrize(("name", "format"), UNITS)
-def test_dataflow_is_accurate_on_hard_operands_and_every_unary_f16(name, format):
-    form = BY_NAME[format]
-    unit = float_unit(name, form)
-    rows = operands(name, form, len(unit.inputs), 1500)
-    if format != "f16" and len(rows) > 20_000:
+@pytest.mark.parametrize("trial", list(trials()), ids=lambda trial: trial.name)
+def test_dataflow_is_accurate_on_hard_operands_and_every_unary_f16(trial):
+    rows = trial.operands(1500)
+    if "_f16" not in trial.name and len(rows) > 20_000:
         rows = rows[::13] + rows[-1500:]
-    assert_within_an_ulp(name, form, rows, unit.evaluate_all(*zip(*rows, strict=True)))
+    results = trial.make().evaluate_all(*zip(*rows, strict=True))
+    worst, row = max(zip(trial.errors(rows, results), rows, strict=True))
+    assert worst < 1, row
 
 
 @pytest.mark.parametrize(
