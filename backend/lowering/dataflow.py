@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from math import gcd
 from typing import Protocol
@@ -69,6 +70,11 @@ def label(name: str | None, op: Operation) -> str:
     """A name for generated signals, with the source line in it."""
     place = place_of(op)
     return f"{name or op.name.split('.')[-1]}_l{place.line if place else 0}"
+
+
+def labelled(signal: str) -> str | None:
+    """The name that `label` was given, if it made this signal's."""
+    return (match := re.fullmatch(r"(.*)_l\d+", signal)) and match[1]
 
 
 class Dataflow:

@@ -19,7 +19,7 @@ from ...passes.shaping.turns import Source, Turns, best_turns, sources_in
 from ..graph import Kind
 from ..problem import Circular, Schedule
 from ..schedule import Solution, at_interval, pipeline, port_bound, pose
-from .dataflow import Surroundings
+from .dataflow import Surroundings, labelled
 from .hazards import Ports, Remedy
 from .nest import Nest, Slots
 
@@ -28,6 +28,7 @@ _MAX_WINDOWS = 4  # that are tried
 _MAX_WATCHED = 96  # iterations; each costs a comparator
 _SPARE = 2  # more iterations to watch, if deciding on a conflict holds the stores up
 _FORWARDING, _TURNS = 1.02, 1.01  # how much slower a choice may be for doing without their area
+_RETRY = 1.25  # a search for a replay is slow; it is only repeated with other slots for this much gain
 _REPLAYS = (2, 3, 4, 6, 8, 12)  # how many iterations later a conflict may be acted on, best first
 
 
@@ -58,7 +59,7 @@ class Candidate:
         cycle = self.solution.recurrence
         if banks := [node.parameter.array for node in cycle if node.kind in (Kind.LOAD, Kind.STORE)]:
             return f"recurrence through {banks[0]}"
-        names = dict.fromkeys(node.name.rpartition("_l")[0] for node in cycle if "_l" in node.name)
+        names = dict.fromkeys(filter(None, (labelled(node.name) for node in cycle)))
         return f"recurrence through {', '.join(list(names)[:3]) or 'the loop control'}" if cycle else ""
 
     @property
@@ -145,7 +146,7 @@ class Pipelining:
             return plain, best
         rare = [h.distance.typical() for h in nest.ports.hazards if h.distance.least <= window and h.rare]
         hope = ideal * max(1, (window + _REPLAYS[0]) / min(rare, default=1))
-        if rare and hope < min(best.pace, to_beat):
+        if rare and hope < min(best.pace, to_beat / _RETRY):
             with suppress(Circular):  # An address that depends on one of the iteration's own stores.
                 best = min(best, self._replaying(slots, window), key=_pace)
         return plain, best
