@@ -217,8 +217,10 @@ class AttributeParser(Parser):
         return []
 
     def _parse_literal(self) -> _Number:
+        if (truth := self.parse_optional_boolean()) is not None:
+            return truth, False
         hexadecimal = self._current_token.text.startswith("0x")
-        return self.parse_number(allow_boolean=True), hexadecimal
+        return self.parse_number(), hexadecimal
 
     def _bits(self, number: _Number, type: Attribute, start: int) -> int:
         (value, hexadecimal), width = number, bit_width(type)
