@@ -6,12 +6,14 @@ from functools import lru_cache
 from math import inf
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ..backend.design import Design, Repeat, walk
 from ..backend.estimate import fixed_cycles
 from ..backend.lowering import lower
 from ..backend.summary import lanes_of
+from ..ir.errors import place_of
 from ..ir.functions import clone
 from ..passes import marks
 from ..passes.normalise import normalisation
@@ -21,6 +23,7 @@ from .annotate import ApplySettings
 from .estimate import QUICK
 from .kernel import Data, Kernel
 
+_NO_GAIN = "no lanes: they would not make the design faster"
 _WORTH_LANES = 1.03  # how much faster they must make a design
 
 
@@ -33,9 +36,9 @@ def compiled(kernel: Kernel) -> tuple[Design, ModuleOp | None]:
     if kernel.settings.factor > 1 and _is_doubtful(design) and (cycles := fixed_cycles(design, QUICK)):
         plain, plain_algorithms = _at_factor(kernel, 1)
         if (fixed_cycles(plain, QUICK) or inf) < cycles * _WORTH_LANES:
-            for loops in (each.loops for each in plain.pipelines if each.loops):
-                if max(map(lanes_of, loops)) == 1:
-                    marks.mark(loops[-1], marks.NOTE, "no lanes: they would not make the design faster")
+            reasons = {place_of(loop): marks.note_of(loop) for loop in _without_lanes(design)}
+            for loop in _without_lanes(plain):
+                marks.mark(loop, marks.NOTE, reasons.get(place_of(loop)) or _NO_GAIN)
             return plain, plain_algorithms
     return design, algorithms
 
@@ -45,6 +48,11 @@ def _at_factor(kernel: Kernel, factor: int) -> tuple[Design, ModuleOp | None]:
     algorithms = algorithms_of(kernel.module, module)
     pipeline.run(module, pipeline.back(factor, kernel.settings.clock))
     return lower(module, kernel.settings.clock), algorithms
+
+
+def _without_lanes(design: Design) -> list[Operation]:
+    """The innermost loop of each pipeline that has none."""
+    return [each.loops[-1] for each in design.pipelines if max(map(lanes_of, each.loops), default=0) == 1]
 
 
 def _is_doubtful(design: Design) -> bool:

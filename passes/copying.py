@@ -12,6 +12,7 @@ from math import gcd
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ..ir import affine, arith, scf, ub
+from . import marks
 from .analysis.linear import Bounds, Linear, NotAffine, bounds_of, forms, is_counter, linear
 from .analysis.views import (
     Constraint,
@@ -75,7 +76,7 @@ def tightest(options: Iterable[Linear], sign: int) -> tuple[Linear, ...]:
 
 def adopt(new: Operation, old: Operation) -> None:
     """Gives a rebuilt op the settings of the old one, and the names of its values."""
-    new.attributes |= {key: value for key, value in old.attributes.items() if "." in key}
+    new.attributes |= marks.settings_of(old)
     pairs: list[tuple[SSAValue, SSAValue]] = [*zip(new.results, old.results, strict=False)]
     if old.regions and old.regions[0].first_block:
         pairs += zip(new.regions[0].block.args, old.regions[0].block.args, strict=False)

@@ -31,6 +31,11 @@ def number(op: Operation, name: str) -> int | None:
     return next(iter(integers(op.attributes.get(name), name, op)), None)
 
 
+def settings_of(op: Operation) -> dict[str, Attribute]:
+    """The attributes that an op which stands in for `op` takes over: all that are not its dialect's own."""
+    return {key: value for key, value in op.attributes.items() if "." in key}
+
+
 def note_of(op: Operation) -> str:
     note = op.attributes.get(NOTE)
     return note.data if isinstance(note, StringAttr) else ""

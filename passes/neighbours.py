@@ -37,12 +37,12 @@ class CarryNeighbours(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for loop in [loop for loop in normal_function(op, self).walk() if isinstance(loop, Counted)]:
             if marks.FACTOR not in loop.attributes and is_innermost(loop):
-                cells = [_to_cell(loop, accesses) for accesses in by_memory(accesses_in(loop)).values()]
-                promote(*filter(None, cells))
+                promote(*filter(None, [_to_cell(loop, memory) for memory in by_memory(accesses_in(loop))]))
 
 
-def _to_cell(loop: Counted, accesses: Sequence[Access]) -> SSAValue | None:
-    """Of the loop's accesses to one memory, moves those loads to a cell, if there are any."""
+def _to_cell(loop: Counted, memory: SSAValue) -> SSAValue | None:
+    """Moves those loads of `memory` to a cell, if there are any."""
+    accesses = by_memory(accesses_in(loop))[memory]  # only now: an index may be a load that has just moved
     if not (loads := handed_on(loop, loop, accesses)):
         return None
     first = replace(loads[0], indices=at_start(loop, loads[0].indices))

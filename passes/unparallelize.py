@@ -20,10 +20,10 @@ from ..ir.reductions import COMBINERS, identity_bits
 from ..ir.types import bit_width
 from . import marks
 from .analysis.dependence import conflicts_in
-from .analysis.lanes import obstacle, out_of_step
+from .analysis.lanes import keeps_order, obstacle, out_of_step
 from .analysis.linear import Bounds, Linear, bounds_of
 from .analysis.reduction import reductions_of
-from .analysis.views import Constraint, Counted, ancestors, counters_of, inits_of, is_innermost
+from .analysis.views import Constraint, Counted, ancestors, counters_of, inits_of
 from .build import Builder
 from .copying import Copier, when
 from .emit import Emitter, replace
@@ -128,11 +128,11 @@ def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Seq
         copier.forms[counter] = Linear.of(first)
         if factor > 1:
             marks.mark(steps[-1], marks.LANES, factor)
-    steps[0].attributes |= {key: value for key, value in loop.attributes.items() if "." in key}
+    steps[0].attributes |= marks.settings_of(loop)
 
     split = [at for at, factor in enumerate(factors) if factor > 1]
     widths = [Bounds.counting(factors[at], ranges[at].step.offset) for at in split]
-    in_order = isinstance(loop, Counted) and is_innermost(loop) and any(conflicts_in(loop))
+    in_order = keeps_order(loop) and any(conflicts_in(loop))
     lanes = _lane_loops(builder, widths, kinds, neutral, in_order)
     inside: list[Constraint] = []
     for at, lane in zip(split, (counter for each in lanes for counter in counters_of(each)), strict=True):

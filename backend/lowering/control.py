@@ -63,6 +63,7 @@ class Sequencing:
 
     def register(self, value: SSAValue) -> Register:
         if value not in self.registers:
+            assert value.owner.parent is not None, "a pass left a use of a value that it erased"
             span = span_of(value.type)
             known = Span(*interval(value)) if is_integer(value.type) and span.signed else span
             self.registers[value] = self.new_register(f"{value.name_hint or 'value'}_held", known)

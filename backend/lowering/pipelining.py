@@ -115,7 +115,8 @@ class Pipelining:
         sources = self._sources if plain.schedule.interval > ports else ()
         for turns in dict.fromkeys(best_turns(sources, c.schedule.interval, ports) for c in (plain, best)):
             if turns and self._slots(slots) * ports * turns.waste * _TURNS < self._cost(best):
-                best = min(best, self._best_with(slots, turns, best.pace)[1], key=self._cost)
+                _, fastest = self._best_with(slots, turns, best.pace)
+                best = min(best, fastest, key=self._cost)
         return best
 
     def _build(self, slots: Slots, remedy: Remedy) -> Nest:

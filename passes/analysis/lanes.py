@@ -50,12 +50,15 @@ def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
 
 
 def _conflict_in(loop: Operation) -> Conflict | None:
-    """A certain one if there is any. Innermost lanes keep their order, so a load may precede a store."""
-    found, in_order = None, isinstance(loop, Counted) and is_innermost(loop)
-    for found in (each for each in conflicts_in(loop) if each.first.writes or not in_order):
-        if found.certain:
-            break
-    return found
+    """A certain one if there is any. Lanes that keep their order may overwrite what earlier ones read."""
+    conflicts = (each for each in conflicts_in(loop) if each.first.writes or not keeps_order(loop))
+    first = next(conflicts, None)
+    return next((each for each in conflicts if each.certain), first) if first and not first.certain else first
+
+
+def keeps_order(loop: Operation) -> bool:
+    """Whether each of the loop's lanes would do all its work before the next."""
+    return isinstance(loop, Counted) and is_innermost(loop)
 
 
 def _is_plain(loop: Operation) -> bool:

@@ -11,12 +11,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from ...ir import affine
 from ..analysis.banks import PORTS
 from ..analysis.linear import is_counter
 from ..analysis.polyhedra import typical_trips
 from ..analysis.views import (
     Access,
     accesses_in,
+    ancestors,
     by_memory,
     counters_of,
     shape_of,
@@ -47,7 +49,9 @@ class BufferReads(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = normal_function(op, self)
         for loops in list(chains(function)):
-            promote(*(each.build(function) for each in _worthwhile(loops)))
+            # The iterations of a parallel loop would race for one buffer.
+            if not any(isinstance(op, affine.ParallelOp) for op in (loops[-1], *ancestors(loops[-1]))):
+                promote(*(each.build(function) for each in _worthwhile(loops)))
 
 
 class _Demand:
@@ -87,9 +91,9 @@ class _Demand:
                 break
             rolls = LastRow.suits(loop, self._loops[-1], loads)
             option = (LastRow if rolls else Slice)(loop, [load.op for load in loads])
-            inside = list(zip(self._loops, trips, strict=True))[level + rolls :]
+            inside = list(zip(self._loops, trips, strict=True))[level + 1 if rolls else level :]
             # A word that changes would be a recurrence in every iteration, and not only when it does change.
-            if prod(option.shape) <= largest and (option.moving or not option.stores):
+            if prod(option.shape) <= largest and (option.moving or not option.stores()):
                 ranges = prod(count for each, count in inside if counters & set(counters_of(each)))
                 copied = min(prod(option.shape), ranges if all(map(is_counter, counters)) else inf)
                 cycles = copied + _DRAINS * bool(option.moving)

@@ -124,7 +124,7 @@ class _Draft:
             scan(self._plan.times, self._polyhedra, Builder.before(self.nest))
         except NotExpressible:
             return False
-        settings = {key: value for key, value in self.nest.attributes.items() if "." in key}
+        settings = marks.settings_of(self.nest)
         Rewriter.erase_op(self.nest)
         for loop in nests(self.holder):
             loop.attributes |= settings

@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ...ir.types import element_type
-from .. import emit
+from .. import emit, marks
 from ..analysis.dependence import meetings
 from ..analysis.linear import Bounds, Linear, bounds_of, is_counter
 from ..analysis.polyhedra import Polyhedra
@@ -38,8 +38,11 @@ class Slice:
     ops: Sequence[Operation]
     cost: float = 0  # in cycles, for each iteration of the innermost loop
 
-    @cached_property
+    NAME = "slice"
+
+    @property
     def loads(self) -> list[Access]:
+        """Read afresh, since an index may be a load that another slice has replaced."""
         return accesses_in(*self.ops)
 
     @property
@@ -56,7 +59,6 @@ class Slice:
     def shape(self) -> list[int]:
         return [shape_of(self.loads[0].memory)[at] for at in self.moving]
 
-    @property
     def stores(self) -> list[Access]:
         """Those that may change it."""
         touch, memory = Polyhedra(self.loop).touch, self.loads[0].memory
@@ -68,8 +70,8 @@ class Slice:
         memory = self.loads[0].memory
         home = InsertPoint.at_start(function.body.block) if self.moving else InsertPoint.before(self.loop)
         buffer = emit.Emitter(home, self.loads[0].op).allocate(element_type(memory.type), self.shape)
-        buffer.name_hint = f"{memory.name_hint or 'memory'}_{'slice' if self.moving else 'word'}"
-        for store in self.stores:
+        buffer.name_hint = f"{memory.name_hint or 'memory'}_{self.NAME if self.moving else 'word'}"
+        for store in self.stores():
             self._write_through(store, buffer)
         fixed = [
             (index, size)
@@ -110,7 +112,7 @@ class Slice:
             builder.store(builder.load(self.loads[0].memory, indices), buffer, places)
             return ()
         copying = builder.loop(self._reach(self._within(self.indices)[len(places)], self.shape[len(places)]))
-        copying.attributes |= {key: value for key, value in self.loop.attributes.items() if "." in key}
+        copying.attributes |= marks.settings_of(self.loop)
         (counter,), inner = copying.body.block.args, builder.inside(copying.body.block)
         counter.name_hint = "copy"
         inner.finish(self._fill(inner, buffer, [*places, Linear.of(counter)]))
@@ -129,6 +131,8 @@ class Slice:
 
 class LastRow(Slice):
     """The row that the loop's iteration before stored, in the one loop inside it: a line buffer."""
+
+    NAME = "line"
 
     @property
     def indices(self) -> Sequence[Linear]:

@@ -18,6 +18,7 @@ SIGNS = {
     "skewed loops": "%wavefront",
     "unflattened loops": "_rest",
     "buffers": "_slice",
+    "line buffers": "_line",
     "carried neighbours": "_left",
     "forwarding": "forwards stores",
     "replay": "replays on",

@@ -25,6 +25,7 @@ THEMES = (
     {"independent", "dense", "imperfect", "products"},
     {"dense", "crowded", "moving bounds"},
     {"dense", "crowded", "imperfect", "branches"},
+    {"dense", "tables"},
     {"indirect", "products"},
     {"indirect", "products", "imperfect", "branches"},
     {"indirect", "crowded", "branches"},
@@ -37,9 +38,9 @@ DEEP_WORDS = 9000  # a bank this deep takes longer to read; most of it goes unus
 MAX_LINES = 110
 
 
-def generate(seed):
+def generate(seed, theme=None):
     random = Random(seed)
-    theme = random.choice(THEMES) if random.random() < 0.5 else set()
+    theme = theme or (random.choice(THEMES) if random.random() < 0.5 else set())
     features = theme | {
         name for name, share in FEATURES.items() if random.random() < share / (1 + bool(theme))
     }

@@ -71,6 +71,8 @@ class Statements(Expressions):
             self.branch()
         elif self.chance(0.4, "hazardous"):
             self.guarded()
+        elif self.scope.depth and not self.scope.own and self.chance(0.8, "tables"):
+            self.tabulate()
         elif self.chance(0.15):
             self.scope.values.append((self.value(type := self.element()), type))
         else:
@@ -86,6 +88,24 @@ class Statements(Expressions):
         else:
             value = self.value(element)
         self.store(value, place)
+
+    def tabulate(self):
+        """A cell from its neighbours, as in dynamic programming; at times in both arms of a branch."""
+        array, names = self.arrays[0], list(self.scope.variables)[-len(self.arrays[0].shape) :]
+        corner = [self.natural(Index(((name, 1),))) for name in (names * 3)[: len(array.shape)]]
+
+        def cell(steps):
+            return Place(array, tuple(index + step for index, step in zip(corner, steps, strict=True)))
+
+        def fill():
+            value = self.value(array.element, 1)
+            for _ in range(self.pick(1, 2, 3)):
+                neighbour = self.load(cell([self.pick(0, 1, 1) for _ in corner]))
+                value = self.binary(self.mixer(array.element), value, neighbour, array.element)
+            self.store(value, cell([1] * len(corner)))
+            return []
+
+        self.choose([], fill, self.pick(fill, fill, None)) if self.chance(0.3) else fill()
 
     def guarded(self):
         """A division, or an index, that would be a fault anywhere but under its test."""

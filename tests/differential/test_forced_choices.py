@@ -3,6 +3,7 @@
 from math import inf
 
 from tepal.backend.lowering.pipelining import Pipelining
+from tepal.passes.analysis.views import accesses_in, by_memory
 from tepal.passes.shaping import buffering
 from tepal.passes.shaping.turns import Turns
 
@@ -15,13 +16,21 @@ def always_take_turns(search, slots, _):
     return search._best_with(slots, turns, inf)[1]
 
 
+def every_slice(loops):
+    found = []
+    for accesses in by_memory(accesses_in(loops[0])).values():
+        demand = buffering._Demand(loops, accesses)
+        found += filter(None, (demand._cheapest([load]) for load in accesses if not load.writes))
+    return found
+
+
 def test_iterations_can_take_turns_wherever_they_are_independent(counts_of, monkeypatch):
     monkeypatch.setattr(Pipelining, "_best_turns", always_take_turns)
-    cases = [case for case in map(generate, range(120)) if "parallel" in case.source]
+    cases = [generate(seed, {"independent", "carried", "products"}) for seed in range(24)]
     assert counts_of(cases, lambda _: ["verilog"])["turns"] >= 5
 
 
 def test_any_slice_can_be_read_from_a_buffer(counts_of, monkeypatch):
-    monkeypatch.setattr(buffering, "_MAX_COST", inf)
-    monkeypatch.setattr(buffering, "PORTS", 1)
-    assert counts_of([generate(seed) for seed in range(50)], lambda _: [])["buffers"] >= 5
+    monkeypatch.setattr(buffering, "_worthwhile", every_slice)
+    counts = counts_of([generate(seed, {"dense", "tables"}) for seed in range(40)], lambda _: [])
+    assert counts["buffers"] >= 5 and counts["line buffers"]

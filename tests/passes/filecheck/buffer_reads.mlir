@@ -60,8 +60,8 @@ func.func @f(%a: memref<16x16xi32>) {
 // the row before is read from a line buffer, ahead of the store that replaces it
 // CHECK:      affine.load %t[0, %copy]
 // CHECK:      affine.for %c = 3 to 16 {
-// CHECK-NEXT:   affine.load %t_slice[%c]
-// CHECK:        affine.store %new, %t_slice[%c]
+// CHECK-NEXT:   affine.load %t_line[%c]
+// CHECK:        affine.store %new, %t_line[%c]
 func.func @f(%t: memref<16x16xi32>) {
   affine.for %i = 1 to 16 {
     affine.for %c = 3 to 16 {

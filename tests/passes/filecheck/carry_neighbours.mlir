@@ -50,3 +50,22 @@ func.func @f(%a: memref<8xi32>, %x: i32) {
   }
   return
 }
+// -----
+// an index that is itself carried changes from one iteration to the next
+// CHECK: iter_args(%p_left
+// CHECK: memref.load %b[
+func.func @f(%p: memref<8xindex>, %b: memref<8x2xi32>, %x: i32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  affine.store %c0, %p[0] : memref<8xindex>
+  affine.for %i = 1 to 8 {
+    %k = affine.load %p[%i - 1] : memref<8xindex>
+    %other = arith.subi %c1, %k : index
+    affine.store %other, %p[%i] : memref<8xindex>
+    %above = arith.subi %i, %c1 : index
+    %old = memref.load %b[%above, %k] : memref<8x2xi32>
+    %new = arith.addi %old, %x : i32
+    memref.store %new, %b[%i, %k] : memref<8x2xi32>
+  }
+  return
+}
