@@ -100,10 +100,16 @@ def _is_symbol(value: SSAValue) -> bool:
 
 
 def _is_dimension(value: SSAValue) -> bool:
-    owner = value.owner
-    if isinstance(owner, affine.ApplyOp) and not _is_symbol(value):
-        return all(map(_is_dimension, owner.operands))
-    return _is_symbol(value) or (is_counter(value) and not isinstance(owner.parent_op(), scf.ForOp))
+    pending, seen = [value], {value}
+    while pending:
+        if _is_symbol(value := pending.pop()):
+            continue
+        if isinstance(value.owner, affine.ApplyOp):
+            pending += (fresh := set(value.owner.operands) - seen)
+            seen |= fresh
+        elif not is_counter(value) or isinstance(value.owner.parent_op(), scf.ForOp):
+            return False
+    return True
 
 
 def restate(op: Operation, change: Callable[[Linear], Linear] = lambda form: form) -> None:

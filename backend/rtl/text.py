@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from amaranth.back import rtlil as amaranth_rtlil
 from amaranth.hdl import ClockDomain, ClockSignal, Fragment, Instance, Signal
+from amaranth.hdl._mem import MemoryInstance
 from amaranth.lib import wiring
 
 from ..design import Design
@@ -15,6 +17,12 @@ from ..names import Names
 from .parts import UnitModule
 from .top import Accelerator, Library
 from .translation import to_verilog
+
+# Where contents that were skipped belong, with their width and depth.
+_SKIPPED = re.compile(
+    r"(  cell \$meminit_v2 .*\n(?:    .*\n)*?"
+    r"    parameter \\WIDTH (\d+)\n    parameter \\WORDS (\d+)\n(?:    .*\n)*?    connect \\DATA )\{ +\}"
+)
 
 
 def _convert(component: wiring.Component, name: str, *, resettable: bool) -> str:
@@ -27,7 +35,16 @@ def _convert(component: wiring.Component, name: str, *, resettable: bool) -> str
         *[domain.rst] * resettable,
         *(getattr(component, port) for port in component.signature.members),
     ]
-    return amaranth_rtlil.convert(body, name=name, ports=ports, emit_src=False)
+    for fragment, *_ in body.subfragments:
+        _skip_zeros(fragment)
+    text = amaranth_rtlil.convert(body, name=name, ports=ports, emit_src=False)
+    return _SKIPPED.sub(lambda cell: f"{cell[1]}{int(cell[2]) * int(cell[3])}'0", text)
+
+
+def _skip_zeros(fragment: Any) -> None:
+    """Amaranth writes a memory's contents out a bit at a time, which would be most of a build's time."""
+    if isinstance(fragment, MemoryInstance) and not any((contents := fragment._data.init)._raw):
+        contents._raw = []
 
 
 class _Modules:
