@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from math import prod
 from os import PathLike
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from ..ir.errors import Place, TepalError
+from ..ir.errors import Place, TepalError, respelling
 from ..ir.limits import MAX_BANKS, MAX_LANES, MAX_RANK
 from ..ir.yaml_nodes import compose, place_at
 
@@ -118,9 +117,8 @@ class Settings:
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """The message for a name that is not known, with the nearest right spelling."""
     names = list(dict.fromkeys(known))
-    by_case = {each.casefold(): each for each in names}
-    if nearest := get_close_matches(name.casefold(), by_case, n=1):
-        return f"there is no {what} '{name}'; did you mean '{by_case[nearest[0]]}'?"
+    if question := respelling(name, names):
+        return f"there is no {what} '{name}'; {question}"
     return f"there is no {what} '{name}'" + f"; expected one of: {', '.join(names[:20])}" * bool(names)
 
 

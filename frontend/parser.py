@@ -6,7 +6,6 @@ import re
 from bisect import bisect_right
 from collections import ChainMap
 from collections.abc import Sequence
-from difflib import get_close_matches
 from typing import cast
 
 from xdsl.dialects.builtin import (
@@ -26,7 +25,7 @@ from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind as Token
 
 from ..ir.context import make_context
-from ..ir.errors import Place, TepalError
+from ..ir.errors import Place, TepalError, respelling
 from ..ir.functions import TENSOR_ADVICE
 from .attributes import AttributeParser
 from .messages import reason
@@ -134,8 +133,7 @@ class _OperationParser(AttributeParser):
             )
         known = [op.name for op in self.ctx.loaded_ops if not issubclass(op, UnregisteredOp)]
         advice = "write it with the affine, scf, arith, math and memref operations that tepal knows"
-        if close := get_close_matches(name, known, n=1, cutoff=0.88):
-            advice = f"did you mean '{close[0]}'?"
+        advice = respelling(name, known, likeness=0.88) or advice
         self.raise_error(f"the operation '{name}' is not supported; {advice}", self._start)
 
 

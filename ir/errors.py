@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.ir import Operation
@@ -39,3 +41,10 @@ class TepalError(Exception):
 
     def __str__(self) -> str:
         return f"{self.place or 'tepal'}: error: {self.message}"
+
+
+def respelling(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
+    """A question that offers the nearest right spelling, if any is near."""
+    by_case = {each.casefold(): each for each in known}
+    nearest = get_close_matches(name.casefold(), by_case, n=1, cutoff=likeness)
+    return f"did you mean '{by_case[nearest[0]]}'?" if nearest else None

@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ..ir import affine, arith, scf, ub
 from . import marks
-from .analysis.linear import Bounds, Linear, NotAffine, bounds_of, forms, is_counter, linear
+from .analysis.linear import Bounds, Linear, NotAffine, bounds_of, forms, is_counter, is_tangled, linear
 from .analysis.views import (
     Constraint,
     Counted,
@@ -126,7 +126,7 @@ class Copier:
             self.bind(op.results, results)
 
     def _rebuild(self, op: Operation, builder: Builder) -> Sequence[SSAValue] | None:
-        if isinstance(op, affine.ApplyOp):
+        if isinstance(op, affine.ApplyOp) and not is_tangled(op):
             self.forms[op.result] = self.form(forms(op.map.data, op.operands, op)[0])
             return None
         if isinstance(op, affine.MinOp | affine.MaxOp):

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
-from ..ir.errors import TepalError
+from ..ir.errors import TepalError, respelling
 from ..ir.types import shape_of
 from .arrays import Field, arguments, conform, from_bits, parts_of, results, to_bits
 from .calyx_data import Memory, gather
@@ -45,10 +44,7 @@ def load(path: Path, function: FuncOp) -> dict[str, np.ndarray]:
     inputs: dict[str, np.ndarray] = {}
     for entry in gather(READERS[_format(path)](path)):
         if (field := by_key.get(entry.key)) is None:
-            close = get_close_matches(entry.key, by_key, n=1)
-            advice = (
-                f"did you mean '{close[0]}'?" if close else f"it has {', '.join(map(str, fields)) or 'none'}"
-            )
+            advice = respelling(entry.key, by_key) or f"it has {', '.join(map(str, fields)) or 'none'}"
             raise entry.error(f"@{function.sym_name.data} has no argument '{entry.key}'; {advice}")
         if field.key in inputs:
             raise entry.error(f"{field} is given twice")

@@ -13,7 +13,7 @@ from ...ir import affine, arith, memref, scf, ub
 from ...ir.errors import place_of
 from ...ir.types import bit_width, is_float
 from ...passes.analysis.dependence import NestDependences
-from ...passes.analysis.linear import Atom, Division, Linear, forms, linear
+from ...passes.analysis.linear import Atom, Division, Linear, forms, is_tangled, linear
 from ...passes.analysis.views import Access, arms_of, body_of, constraints_of, yielded
 from ...passes.carried import Branch
 from .. import arithmetic
@@ -172,6 +172,8 @@ class Dataflow:
 
     def run(self, ops: Iterable[Operation], guard: Guard) -> None:
         for op in ops:
+            if isinstance(op, affine.ApplyOp) and is_tangled(op):  # now, or a long chain would recurse
+                self.value(op.result)
             if isinstance(op, _PASSIVE):
                 continue
             if isinstance(op, Branch):

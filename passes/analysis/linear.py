@@ -30,6 +30,7 @@ Interval = tuple[int, int]
 # How many ops deep a value is traced. Real index arithmetic is shallow; this bounds the cost on the rest.
 _REACH = 8
 _APPLY_REACH = 4  # further, for `affine.apply` alone
+_MAX_NESTED = 4  # divisions inside each other
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,11 @@ Atom = SSAValue | Division
 class Linear:
     """A constant plus multiples of atoms, over exact integers. Immutable."""
 
-    __slots__ = ("offset", "terms")
+    __slots__ = ("_hash", "offset", "terms")
 
     def __init__(self, offset: int = 0, terms: Mapping[Atom, int] | None = None) -> None:
         self.offset = offset
+        self._hash: int | None = None
         self.terms: Mapping[Atom, int] = {atom: by for atom, by in (terms or {}).items() if by}
 
     @staticmethod
@@ -61,7 +63,9 @@ class Linear:
         return isinstance(other, Linear) and self.offset == other.offset and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash((self.offset, frozenset(self.terms.items())))
+        if self._hash is None:
+            self._hash = hash((self.offset, frozenset(self.terms.items())))
+        return self._hash
 
     @property
     def constant(self) -> int | None:
@@ -256,26 +260,28 @@ def _product(left: Linear, right: Linear) -> Linear | None:
     return right * left.offset if left.constant is not None else None
 
 
-def _of_natural(divide: Callable[[Linear, int], Linear]) -> Callable[[Linear, Linear], Linear | None]:
-    return lambda a, b: divide(a, b.offset) if (b.constant or 0) > 0 and a.interval()[0] >= 0 else None
+def _by_constant(divide: Callable[[Linear, int], Linear]) -> Callable[[Linear, Linear], Linear | None]:
+    return lambda a, b: divide(a, b.offset) if (b.constant or 0) > 0 else None
 
 
 _SUMS = ("arith.addi", "arith.subi", "arith.muli", "arith.shli")
+_QUOTIENTS = {
+    f"arith.{name}" for name in ("shrsi", "floordivsi", "ceildivsi", "divsi", "divui", "remsi", "remui")
+}
 _OPS: dict[str, Callable[..., Linear | None]] = {
     "arith.addi": Linear.__add__,
     "arith.subi": Linear.__sub__,
     "arith.muli": _product,
     "arith.shli": lambda a, b: a * (1 << b.offset) if b.constant in range(63) else None,
     "arith.shrsi": lambda a, b: a // (1 << b.offset) if b.constant in range(63) else None,
-    "arith.floordivsi": lambda a, b: a // b.offset if (b.constant or 0) > 0 else None,
-    "arith.ceildivsi": lambda a, b: a.ceildiv(b.offset) if (b.constant or 0) > 0 else None,
-    "arith.divsi": _of_natural(Linear.__floordiv__),
-    "arith.divui": _of_natural(Linear.__floordiv__),
-    "arith.remsi": _of_natural(Linear.__mod__),
-    "arith.remui": _of_natural(Linear.__mod__),
-    **dict.fromkeys(("arith.index_cast", "arith.extsi", "arith.trunci"), lambda a: a),
-    **dict.fromkeys(("arith.index_castui", "arith.extui"), lambda a: a if a.interval()[0] >= 0 else None),
+    "arith.ceildivsi": _by_constant(Linear.ceildiv),
+    **dict.fromkeys(("arith.floordivsi", "arith.divsi", "arith.divui"), _by_constant(Linear.__floordiv__)),
+    **dict.fromkeys(("arith.remsi", "arith.remui"), _by_constant(Linear.__mod__)),
+    **dict.fromkeys(("arith.index_cast", "arith.index_castui", "arith.extsi", "arith.extui"), lambda a: a),
+    "arith.trunci": lambda a: a,
 }
+# These mean what `_OPS` says only if their first operand is not negative.
+_OF_NATURALS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "index_castui", "extui")}
 
 
 def linear(value: SSAValue, reach: int = _REACH, *, address: bool = False) -> Linear:
@@ -290,6 +296,8 @@ def linear(value: SSAValue, reach: int = _REACH, *, address: bool = False) -> Li
     if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
         half = 1 << bit_width(value.type) >> 1
         return Linear((op.value.value.data + half) % (2 * half) - half)
+    if is_tangled(op):
+        return Linear.of(value)
     if isinstance(op, affine.ApplyOp) and reach > -_APPLY_REACH:
         try:
             return forms(op.map.data, op.operands, op, reach - 1)[0]
@@ -299,10 +307,36 @@ def linear(value: SSAValue, reach: int = _REACH, *, address: bool = False) -> Li
         address &= op.name in _SUMS and isinstance(value.type, IndexType)
         operands = [linear(operand, reach - 1, address=address) for operand in op.operands]
         indexed = all(isinstance(atom.type, IndexType) for form in operands for atom in form.values())
-        form = _OPS[op.name](*operands) if indexed else None
+        valid = indexed and (op.name not in _OF_NATURALS or operands[0].interval(reach - 1)[0] >= 0)
+        form = _OPS[op.name](*operands) if valid else None
         if form and ((address and _is_modest(form)) or _is_exact(form, value, reach - 1)):
             return form
     return Linear.of(value)
+
+
+def _nesting(expression: AffineExpr) -> int:
+    if not isinstance(expression, AffineBinaryOpExpr):
+        return 0
+    return max(map(_nesting, (expression.lhs, expression.rhs))) + (expression.kind in _DIVISIONS)
+
+
+def _divisions(op: Operation) -> int:
+    """How many it has inside each other."""
+    return _nesting(op.map.data.results[0]) if isinstance(op, affine.ApplyOp) else op.name in _QUOTIENTS
+
+
+def is_tangled(op: Operation) -> bool:
+    """Whether `op` divides what has been divided many times already. Each time can double a form."""
+    layer, depth = {op} if _divisions(op) else set[Operation](), 0
+    for _ in range(2 * _REACH * (_MAX_NESTED + 1)):
+        depth += max(map(_divisions, layer), default=0)
+        if not layer or depth > _MAX_NESTED:
+            break
+        sources = (value.owner for each in layer for value in each.operands)
+        layer = {
+            s for s in sources if isinstance(s, Operation) and s.name.startswith(("arith.", "affine.apply"))
+        }
+    return depth > _MAX_NESTED
 
 
 def _is_exact(form: Linear, value: SSAValue, reach: int) -> bool:

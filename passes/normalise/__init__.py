@@ -17,7 +17,6 @@ from ..binomial import LowerBinomialProgress
 from ..lower_mod import LowerMod
 from ..parallel import SequenceParallel
 from ..promote_scalars import PromoteScalars
-from ..remainders import ReduceRemainders
 from ..simplify import Simplify
 from ..split_results import SplitMultiResults
 from .aggregates import SplitAggregates
@@ -62,6 +61,3 @@ def normalisation(top: str | None, sizes: Mapping[str, tuple[int, ...]]) -> list
         Simplify(),
         CheckNormalForm(),
     ]
-
-
-PASSES: tuple[type[ModulePass], ...] = (*dict.fromkeys(map(type, normalisation(None, {}))), ReduceRemainders)

@@ -37,6 +37,7 @@ from .planning import Plan, Planner
 from .scanning import NotExpressible, scan
 from .statements import Demotion, Temporary, dependences_of, is_static, statements_of
 
+_MAX_DEPTH = 14  # of a nest that is reordered; the search takes long on deeper ones
 _WORTH_A_BUFFER = 1.3  # how far from the ideal a nest must be before accumulators get a memory of their own
 
 
@@ -69,9 +70,13 @@ def order_loops(function: FuncOp, factor: int, cycles: Cycles) -> None:
         root = pending.pop()
         if not (isinstance(root, Counted) and is_static(root)):
             pending += nests(root)
-        elif any(nests(root)):
+        elif 1 < _depth(root) <= _MAX_DEPTH:
             _reorder(root, function, factor_at(root, factor), cycles)
     simplify(function)
+
+
+def _depth(loop: Operation) -> int:
+    return 1 + max(map(_depth, nests(loop)), default=0)
 
 
 def _reorder(root: Counted, function: FuncOp, factor: int, cycles: Cycles) -> None:

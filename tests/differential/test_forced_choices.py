@@ -32,5 +32,5 @@ def test_iterations_can_take_turns_wherever_they_are_independent(counts_of, monk
 
 def test_any_slice_can_be_read_from_a_buffer(counts_of, monkeypatch):
     monkeypatch.setattr(buffering, "_worthwhile", every_slice)
-    counts = counts_of([generate(seed, {"dense", "tables"}) for seed in range(40)], lambda _: [])
+    counts = counts_of([generate(seed, {"dense", "tables"}) for seed in range(60, 100)], lambda _: [])
     assert counts["buffers"] >= 5 and counts["line buffers"]

@@ -2,9 +2,11 @@
 
 from itertools import product
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tepal
 from tepal.frontend.mlir import parse
 from tepal.ir import affine
 from tepal.passes.analysis.linear import Division, Linear
@@ -67,3 +69,24 @@ def test_components_are_the_cycles_and_follow_what_they_need(needs):
     for a, b in product(range(8), repeat=2):
         assert (place[a] == place[b]) == (a in reach[b] and b in reach[a])
         assert b not in reach[a] or place[b] <= place[a]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "%v{next} = affine.apply affine_map<(d0) -> (d0 floordiv 2 + d0 mod 3)>(%v{at})",
+        "%q{at} = arith.divui %v{at}, %three : index\n%v{next} = arith.ori %q{at}, %three : index",
+    ],
+)
+def test_a_long_chain_of_divisions_is_not_composed_into_one_form(step):
+    chain = "\n".join(step.format(at=at, next=at + 1) for at in range(150))
+    source = f"""
+    func.func @f(%a: memref<20xindex>) {{
+      %three = arith.constant 3 : index
+      affine.for %v0 = 0 to 20 {{
+        {chain}
+        memref.store %v0, %a[%v150] : memref<20xindex>
+      }}
+      return
+    }}"""
+    assert tepal.compile(source).simulate().match
