@@ -23,8 +23,7 @@ from .annotate import ApplySettings
 from .estimate import QUICK
 from .kernel import Data, Kernel
 
-_NO_GAIN = "no lanes: they would not make the design faster"
-_WORTH_LANES = 1.03  # how much faster they must make a design
+_SLOWER = "no lanes: they would make the design slower"
 
 
 def compiled(kernel: Kernel) -> tuple[Design, ModuleOp | None]:
@@ -35,10 +34,10 @@ def compiled(kernel: Kernel) -> tuple[Design, ModuleOp | None]:
     design, algorithms = _at_factor(kernel, kernel.settings.factor)
     if kernel.settings.factor > 1 and _is_doubtful(design) and (cycles := fixed_cycles(design, QUICK)):
         plain, plain_algorithms = _at_factor(kernel, 1)
-        if (fixed_cycles(plain, QUICK) or inf) < cycles * _WORTH_LANES:
+        if (fixed_cycles(plain, QUICK) or inf) < cycles:
             reasons = {place_of(loop): marks.note_of(loop) for loop in _without_lanes(design)}
             for loop in _without_lanes(plain):
-                marks.mark(loop, marks.NOTE, reasons.get(place_of(loop)) or _NO_GAIN)
+                marks.mark(loop, marks.NOTE, reasons.get(place_of(loop)) or _SLOWER)
             return plain, plain_algorithms
     return design, algorithms
 

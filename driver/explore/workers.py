@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from loky import ProcessPoolExecutor, cpu_count
@@ -71,13 +71,14 @@ def _perform_within(task: Task, seconds: float) -> Result | Failure:
         raise _Overdue
 
     signal.signal(signal.SIGVTALRM, give_up)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds if task.wanted is Portrait else 0)
-    try:
-        return perform(task)
-    except _Overdue:
-        return Failure(f"not compiled within {seconds:g} s; allow more with --timeout")
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    with suppress(_Overdue):
+        try:
+            # It repeats, since Python drops an exception that is raised in a finaliser.
+            signal.setitimer(signal.ITIMER_VIRTUAL, seconds if task.wanted is Portrait else 0, 0.1)
+            return perform(task)
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    return Failure(f"not compiled within {seconds:g} s; allow more with --timeout")
 
 
 def _process(scratch: str) -> ProcessPoolExecutor:

@@ -140,7 +140,7 @@ def bubble_sort(a: i32[64]):
 def test_lanes_that_turn_out_slower_are_left_out():
     inputs = {"a": integers(64)}
     assert cycles_of(bubble_sort, inputs, factor=3) == cycles_of(bubble_sort, inputs)
-    assert "would not make the design faster" in tepal.compile(bubble_sort, factor=3).summary.loops[0].note
+    assert "would make the design slower" in tepal.compile(bubble_sort, factor=3).summary.loops[0].note
 
 
 @tepal.kernel
