@@ -81,9 +81,9 @@ def typical_gap(pairs: Any, iterations: Any) -> tuple[tuple[int, ...], tuple[int
         if not sources.is_empty() and sources.is_bounded():
             gap = []
             for at, value in enumerate(target.point):  # isl's `lexmax` fails on some sets with remainders
-                last = sources.dim_max_val(at)
-                sources = sources.fix_val(isl.dim_type.set, at, last)
-                gap.append(value - last.to_python())
+                last = extent(sources, at)[1] or 0
+                sources = sources.fix_val(isl.dim_type.set, at, isl.Val(str(last)))
+                gap.append(value - last)
             gaps.append((tuple(gap), target.trips))
     return sorted(gaps)[1] if len(gaps) > 1 else None
 

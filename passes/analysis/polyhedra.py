@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -140,6 +140,9 @@ def _iterates(counter: SSAValue) -> list[Constraint | None]:
 
 def extent(points: Any, dimension: int) -> tuple[int | None, int | None]:
     """The least and greatest value of a dimension, over all parameters; None where there is no bound."""
+    if points.n_basic_set() > 1:  # isl takes an empty piece of a union to hold 0.
+        pieces = (isl.Set.from_basic_set(piece) for piece in points.get_basic_sets() if not piece.is_empty())
+        points = reduce(isl.Set.union, pieces, isl.Set.empty(points.get_space()))
     ends = points.dim_min_val(dimension), points.dim_max_val(dimension)
     low, high = (end.to_python() if end.is_int() else None for end in ends)
     return low, high
@@ -182,7 +185,7 @@ def sample(points: Any, fraction: float = 0.5) -> Sample | None:
             trips.append(high - low + 1)
         rest = points.lower_bound_val(isl.dim_type.set, at, isl.Val(str(wanted)))
         value = isl.Val(str(extent(rest, at)[0] or 0))
-        if points.fix_val(isl.dim_type.set, at, value).is_empty():  # isl's minimum of a union may be too low.
+        if points.fix_val(isl.dim_type.set, at, value).is_empty():  # as when the set ends before `wanted`
             value = _any_value(points if rest.is_empty() else rest, at)
         points = points.fix_val(isl.dim_type.set, at, value)
         if at < count:

@@ -28,4 +28,6 @@ def rewritten(case):
     options = ["--mlir-use-nameloc-as-prefix", "--mlir-print-local-scope", "--mlir-disable-threading"]
     done = subprocess.run(["mlir-opt-22", passes, *options], input=named, text=True, capture_output=True)
     inside = "\n".join(done.stdout.strip().splitlines()[1:-1])
+    inside = inside.replace("ub.poison : i", "arith.constant 0 : i")  # the padding of vectors may be stored
+    inside = inside.replace("ub.poison : f", "arith.constant 0.0 : f")
     return case if done.returncode else replace(case, source=inside + "\n")

@@ -11,13 +11,13 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 
 from tepal.ir import affine, arith, scf
-from tepal.ir.constants import constant_from_bits
 from tepal.ir.errors import TepalError
 from tepal.ir.functions import clone
 from tepal.ir.printing import to_text
 from tepal.ir.types import is_array
 from tepal.passes.analysis.views import Counted, inits_of
 from tepal.passes.effects import is_pure
+from tepal.passes.emit import Emitter
 
 
 def shrink(case, fails):
@@ -128,8 +128,7 @@ def _simpler_maps(old):
 
 
 def _one(type, before: Operation):
-    Rewriter.insert_op(one := arith.ConstantOp(constant_from_bits(1, type)), InsertPoint.before(before))
-    return one.result
+    return Emitter.before(before).number(1, type)
 
 
 def _by_constants(op):
