@@ -4,6 +4,8 @@ import re
 import subprocess
 from dataclasses import replace
 
+from tepal.ir.errors import TepalError
+
 FORMS = (
     "lower-affine,convert-scf-to-cf",
     "lower-affine,scf-for-to-while",
@@ -30,4 +32,13 @@ def rewritten(case):
     inside = "\n".join(done.stdout.strip().splitlines()[1:-1])
     inside = inside.replace("ub.poison : i", "arith.constant 0 : i")  # the padding of vectors may be stored
     inside = inside.replace("ub.poison : f", "arith.constant 0.0 : f")
-    return case if done.returncode else replace(case, source=inside + "\n")
+    new = replace(case, source=inside + "\n")
+    return case if done.returncode or _is_spoilt(new) else new
+
+
+def _is_spoilt(case):
+    """MLIR's unrolling can make a loop with no iterations run one, out of bounds."""
+    try:
+        return not case.references
+    except TepalError as error:
+        return "out of bounds" in error.message
