@@ -86,7 +86,6 @@ MOMENTS = {
     "cxxrtl compiles": ((*SIM, "--simulator", "cxxrtl"), running("cc1plus"), "g++"),
     "amaranth runs": ((*SIM, "--simulator", "amaranth"), made("scratch/*/waves.vcd"), None),
     "yosys runs": (("synth", "k.mlir"), made("scratch/*/design.v"), "yosys"),
-    "build writes verilog": (("build", "k.mlir", "-o", "out"), running("yosys"), None),
     "explore simulates": (
         ("explore", "k.mlir", "-o", "out", "--factors", "1"),
         made("scratch/*/*/*"),
@@ -95,14 +94,28 @@ MOMENTS = {
 }
 
 
-@pytest.mark.parametrize(
+SIGNALS = pytest.mark.parametrize(
     ("number", "group"), [(signal.SIGINT, True), (signal.SIGTERM, False)], ids=["ctrl-c", "kill"]
 )
+
+
+@SIGNALS
 @pytest.mark.parametrize(("arguments", "condition", "program"), MOMENTS.values(), ids=MOMENTS)
 def test_an_interrupted_run_leaves_nothing(tmp_path, tool, arguments, condition, program, number, group):
     if program:
         tool(program)
     interrupt(tmp_path, arguments, condition, number, group=group)
+
+
+@SIGNALS
+def test_an_interrupted_build_leaves_nothing(tmp_path, monkeypatch, number, group):
+    """The Yosys that writes the Verilog is too quick to catch at work, so one that stalls stands in."""
+    stalling = tmp_path / "yosys"
+    stalling.write_text('#!/bin/sh\n[ "$1" = -V ] && exec echo "Yosys 0.50"\n: >started\nexec sleep 60\n')
+    stalling.chmod(0o755)
+    monkeypatch.setenv("AMARANTH_USE_YOSYS", "system")
+    monkeypatch.setenv("YOSYS", str(stalling))
+    interrupt(tmp_path, ("build", "k.mlir", "-o", "out"), made("started"), number, group=group)
 
 
 def test_more_signals_do_not_cut_the_cleaning_short(tmp_path, tool):
