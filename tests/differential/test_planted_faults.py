@@ -91,4 +91,4 @@ def test_a_failing_case_shrinks_to_a_few_ops_that_fail_alike(monkeypatch):
     case, fault = first_caught(in_passes)
     small = shrunk(case, fault)
     assert fault_of(in_passes, small).stage == fault.stage
-    assert len(list(small.module.walk())) <= 16 < len(list(case.module.walk()))
+    assert len(list(small.module.walk())) <= 15 < len(list(case.module.walk()))
