@@ -25,6 +25,7 @@ class LoopSummary:
     depth: int | None
     limit: str
     note: str
+    ways: int = 1  # the iterations of an outer loop that take turns
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ def _pipelined(pipeline: Pipeline) -> LoopSummary:
         schedule.latency + 1,
         pipeline.limit,
         "; ".join(notes),
+        pipeline.turns.ways if pipeline.turns else 1,
     )
 
 

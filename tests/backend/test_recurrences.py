@@ -7,6 +7,7 @@ import pytest
 
 import tepal
 from tepal import f32, i32, u8
+from tepal.sim.answers import cycle_estimates
 
 RANDOM = np.random.default_rng(11)
 
@@ -154,3 +155,20 @@ def torus(a: i32[8, 16], out: i32[8, 16]):
 @pytest.mark.parametrize("factor", [1, 4])
 def test_a_stencil_that_wraps_round_and_reads_on_a_condition_has_ports_enough(factor):
     assert cycles_of(torus, {"a": integers(8, 16), "out": integers(8, 16)}, factor=factor) < 128 / factor + 12
+
+
+@tepal.kernel
+def count_down(x: tepal.u64[128], modulus: tepal.u64):
+    for i in range(128):
+        left, steps = x[i], tepal.u64(0)
+        while left != 0:
+            left, steps = (left - 1) % modulus, steps + 1
+        x[i] = steps
+
+
+def test_one_way_that_runs_long_after_the_others_is_not_taken_for_a_hang():
+    x = np.zeros(128, np.uint64)
+    x[0] = 9000
+    summary = tepal.compile(count_down).summary
+    _, limit = cycle_estimates(summary, tepal.run(count_down, {"x": x, "modulus": 1_000_003}))
+    assert limit > 9000 * summary.loops[0].ways > 9000 * 40
