@@ -18,7 +18,7 @@ from xdsl.utils.hints import isa
 from ..ir import arith, complex, math, vector
 from ..ir.constants import constant_bits, dense_bits, part_type
 from ..ir.semantics import from_bits
-from ..ir.types import element_type
+from ..ir.types import FLOAT_FORMATS, element_type
 from .emit import Emitter, constant_of, replace
 
 Flags = frozenset[FastMathFlag]
@@ -63,6 +63,14 @@ def _flags(op: Operation) -> Flags:
     return frozenset(flags.data) if isinstance(flags, arith.FastMathFlagsAttr) else Flags()
 
 
+def _product(base: SSAValue, exponent: int, multiply: Callable[[SSAValue, SSAValue], SSAValue]) -> SSAValue:
+    """By repeated squaring."""
+    squares = [base]
+    while len(squares) < exponent.bit_length():
+        squares.append(multiply(squares[-1], squares[-1]))
+    return reduce(multiply, (square for bit, square in enumerate(squares) if exponent >> bit & 1))
+
+
 class _Power:
     """Builds powers of the first operand of `op`, with its fast-math flags."""
 
@@ -74,13 +82,6 @@ class _Power:
 
     def _number(self, number: float) -> SSAValue:
         return self.emitter.number(number, self.base.type)
-
-    def _product(self, exponent: int, multiply: Callable[[SSAValue, SSAValue], SSAValue]) -> SSAValue:
-        """By repeated squaring."""
-        squares = [self.base]
-        while len(squares) < exponent.bit_length():
-            squares.append(multiply(squares[-1], squares[-1]))
-        return reduce(multiply, (square for bit, square in enumerate(squares) if exponent >> bit & 1))
 
     def real(self, exponent: float, threshold: int) -> SSAValue | None:
         if exponent in (1, 2, 3, -1):
@@ -110,15 +111,34 @@ class _Power:
             return self._number(1)
         if abs(exponent) > threshold:
             return None
-        product = self._product(abs(int(exponent)), partial(self._op, arith.MulfOp))
-        return product if exponent > 0 else self._op(arith.DivfOp, self._number(1), product)
+        multiply, count = partial(self._op, arith.MulfOp), abs(int(exponent))
+        if exponent > 0:
+            return _product(self.base, count, multiply)
+        if count == 1 or FastMathFlag.APPROX_FUNC in self.flags:
+            return self._op(arith.DivfOp, self._number(1), _product(self.base, count, multiply))
+        return self._reciprocal(count)
+
+    def _reciprocal(self, count: int) -> SSAValue | None:
+        """1 / x^n as s^n / (s x)^n, for a power of two s that moves x towards 1.
+
+        The product is then a normal number whenever the result is finite and not 0, and scaling is exact.
+        """
+        form, multiply = FLOAT_FORMATS[element_type(self.base.type)], partial(self._op, arith.MulfOp)
+        down = -(-form.fraction_bits // count)
+        if down * count >= form.bias:
+            return None
+        large = self.emitter.compare("oge", self._op(math.AbsFOp, self.base), 1)
+        scales = (2.0**-down, 2.0)
+        base = self.emitter.select(large, *(multiply(self.base, self._number(scale)) for scale in scales))
+        top = self.emitter.select(large, *(self._number(scale**count) for scale in scales))
+        return self._op(arith.DivfOp, top, _product(base, count, multiply))
 
     def integer(self, exponent: float, threshold: int) -> SSAValue | None:
         if exponent == 0:
             return self._number(1)
         if exponent > 0:
             return (
-                self._product(int(exponent), partial(self.emitter.op, arith.MuliOp))
+                _product(self.base, int(exponent), partial(self.emitter.op, arith.MuliOp))
                 if exponent <= threshold
                 else None
             )
@@ -131,10 +151,12 @@ class _Power:
             return None
         multiply = partial(self._op, complex.MulOp)
         if exponent > 0:
-            return self._product(int(exponent), multiply)
+            return _product(self.base, int(exponent), multiply)
         parts = [self.emitter.number(part, part_type(self.base.type)) for part in (1, 0)]
         one = self.emitter.op(complex.CreateOp, *parts, to=self.base.type)
-        return self._op(complex.DivOp, one, self._product(-int(exponent), multiply)) if exponent else one
+        return (
+            self._op(complex.DivOp, one, _product(self.base, -int(exponent), multiply)) if exponent else one
+        )
 
 
 _POWERS: dict[str, Callable[[_Power, float, int], SSAValue | None]] = {

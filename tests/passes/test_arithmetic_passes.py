@@ -1,17 +1,22 @@
 """The passes that restate arithmetic give the values that its definition does."""
 
 import math
+from fractions import Fraction
 from random import Random
 
+import mpmath
 import numpy as np
 import pytest
 
+import tepal
 from tepal.frontend.mlir import parse
+from tepal.ir.types import FLOAT_FORMATS
 from tepal.passes.algebraic import MathAlgebraicSimplification
 from tepal.passes.binomial import LowerBinomialProgress
 from tepal.passes.lower_mod import LowerMod
 from tepal.passes.normalise import normalisation
 from tepal.passes.split_results import SplitMultiResults
+from tepal.sim.arrays import from_bits, to_bits
 from tepal.sim.reference import execute
 
 DIVISIONS = ["divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui"]
@@ -142,27 +147,55 @@ def test_integer_powers_do_not_change(transform, same_results):
     same_results(text, result, [inputs(xs, rows)])
 
 
-@pytest.mark.parametrize(
-    "op, exponent, bound",
-    [
-        *(("powf", e, 2) for e in (1.0, 2.0, 3.0, -1.0, 0.5, -0.5, 0.75)),
-        *(("fpowi", e, abs(e) + 1) for e in range(-8, 9)),
-    ],
-)
-def test_float_powers_stay_within_their_bounds(op, exponent, bound, transform):
-    types = ("f32", "f32") if op == "powf" else ("i32", "f32, i32")
-    rows = [f"%k = arith.constant {exponent} : {types[0]}\n%r = math.{op} %x, %k : {types[1]}"]
+POWERS = [
+    *(("powf", e, 2) for e in (1.0, 2.0, 3.0, -1.0, 0.5, -0.5, 0.75)),
+    *(("fpowi", e, abs(e) + 1) for e in range(-8, 9)),
+]
+
+
+def bases(form, exponent):
+    """From all over the range, and crowded where the power leaves the normal numbers."""
+    random, least = Random(1), 1 - form.bias - form.fraction_bits
+    logs = [random.uniform(least, form.bias) for _ in range(40)]
+    for low, high in ((least - 2, 3 - form.bias), (form.bias - 2, form.bias + 2)):
+        logs += [random.uniform(low, high) / (exponent or 1) for _ in range(40)]
+    return [form.round(2**log) * random.choice((1, 1, -1)) for log in logs if least <= log < form.bias + 1]
+
+
+@pytest.mark.parametrize("kind, form", FLOAT_FORMATS.items(), ids=str)
+def test_float_powers_stay_within_their_bounds_over_the_whole_range(kind, form, transform):
     specials = [0.0, -0.0, math.inf, -math.inf, math.nan, 1.0, -1.0]
-    xs = np.array([*specials, *np.random.default_rng(1).uniform(-50, 50, 300)], np.float32)
-    result = transform(table("f32", len(xs), rows), [MathAlgebraicSimplification()])
-    assert f"math.{op}" not in result
-    with np.errstate(all="ignore"):
-        exact = np.power(xs.astype(np.float64), np.full(len(xs), float(exponent))).astype(np.float32)
-    got, numbers = outputs(result, inputs(xs, rows))[0], ~np.isnan(exact)
-    assert np.array_equal(np.isnan(got), ~numbers)
-    distances = np.abs(got.view(np.int32).astype(np.int64) - exact.view(np.int32))
-    assert distances[numbers].max() <= bound
-    assert not distances[: len(specials)][numbers[: len(specials)]].any()
+    for op, exponent, bound in POWERS:
+        types = (kind, kind) if op == "powf" else ("i32", f"{kind}, i32")
+        rows = [f"%k = arith.constant {exponent} : {types[0]}\n%r = math.{op} %x, %k : {types[1]}"]
+        xs = [*specials, *bases(form, exponent)]
+        result = transform(table(kind, len(xs), rows), [MathAlgebraicSimplification()])
+        assert f"math.{op}" not in result or (form.name, exponent) == ("f16", -8)
+        array = from_bits([*map(form.to_bits, xs)], kind, [len(xs)])
+        for x, bits in zip(xs, to_bits(outputs(result, inputs(array, rows)), kind), strict=True):
+            if x in specials or (x < 0 and exponent % 1):
+                with np.errstate(all="ignore"):
+                    true, allowed = float(np.power([x], [float(exponent)])[0]), 0
+            else:
+                with mpmath.workprec(200):
+                    mantissa, power = (mpmath.mpf(abs(x)) ** exponent).man_exp
+                size, allowed = form.round_exact(mantissa * Fraction(2) ** power), bound
+                true = math.copysign(size, x if exponent % 2 else 1)
+            if math.isnan(true):
+                assert math.isnan(form.from_bits(bits)), (x, exponent)
+            else:
+                assert abs(bits - form.to_bits(true)) <= allowed, (x, exponent)
+
+
+def test_a_negative_power_is_scaled_unless_it_may_be_approximate():
+    text = """func.func @k(%x: f32) -> f32 {{
+      %e = arith.constant -2 : i32
+      %r = math.fpowi %x, %e {} : f32, i32
+      return %r : f32
+    }}"""
+    for flags, power in (("", 2.5e-39), ("fastmath<afn>", 0)):
+        got = tepal.compile(text.format(flags)).simulate({"x": 2e19}).outputs["result0"]
+        assert got == pytest.approx(power, rel=1e-5, abs=0)
 
 
 def test_complex_powers_match_the_reference_for_any_exponent(transform, same_results):
