@@ -12,6 +12,7 @@ NEST_FACTOR = "tepal.factor"  # on an outermost loop: lanes for its nest, on whi
 LANES = "tepal.lanes"  # on a loop that was split: how many ways
 LANE_LOOP = "tepal.lane_loop"  # on the loop whose iterations are the lanes
 NOTE = "tepal.note"  # why a loop has fewer lanes than were asked for
+CLEARED = "tepal.cleared"  # on an allocation: no word of it is read before it is written
 BANK_FACTORS = "banking.factors"
 BANK_DIMENSIONS = "banking.dimensions"
 

@@ -23,6 +23,7 @@ from .aggregates import SplitAggregates
 from .calls import Inline, SelectTop
 from .check import CheckNormalForm
 from .choices import ResolveMemrefs
+from .clearing import ClearMemories
 from .expand import ExpandOps
 from .loops import RaiseLoops
 from .memories import HoistMemories
@@ -55,6 +56,7 @@ def normalisation(top: str | None, sizes: Mapping[str, tuple[int, ...]]) -> list
         PromoteScalars(),
         Simplify(),
         RaiseLoops(),
+        ClearMemories(),
         HoistMemories(),
         LowerBinomialProgress(),
         SplitMultiResults(),

@@ -15,12 +15,13 @@ from xdsl.rewriter import InsertPoint
 from ...ir import arith, memref, ub
 from ...ir.errors import TepalError
 from ..analysis.linear import Linear
-from ..analysis.views import ancestors, is_root
+from ..analysis.views import Loop, ancestors, is_root
 from ..build import INDEX
 from ..carried import Bundle, bundles, send
 from ..dead_code import remove_dead_code
 from ..emit import Emitter, kernel_of, replace, substitute
 from ..promote_scalars import promote
+from .clearing import clear
 from .memories import hoisted
 from .views import Allocation, is_view, uncast
 
@@ -54,10 +55,9 @@ def _is_memory(value: SSAValue) -> bool:
 class _Resolver:
     def __init__(self, function: FuncOp) -> None:
         self.function = function
-        self.ops = list(function.walk())
         self.sources: dict[SSAValue, list[SSAValue]] = {}  # of each choice, what may flow into it
         self.passes: list[tuple[Bundle, tuple[SSAValue, ...], tuple[SSAValue, ...]]] = []
-        for op in self.ops:
+        for op in function.walk():
             if isinstance(op, arith.SelectOp) and _is_memory(op.result):
                 self.sources[op.result] = [uncast(op.lhs), uncast(op.rhs)]
             for bundle in bundles(op):
@@ -83,13 +83,17 @@ class _Resolver:
         ]
 
     def run(self) -> None:
+        for op in [_behind(option).owner for each in self.options.values() for option in each]:
+            if isinstance(op, Allocation) and any(isinstance(parent, Loop) for parent in ancestors(op)):
+                clear(op)  # now, since it is about to leave its loop
+        ops = list(self.function.walk())
         for bundle, _, received in self.passes:
             self.tags |= zip(received, bundle.receive(INDEX), strict=True)
         options = dict.fromkeys(option for each in self.options.values() for option in each)
         holders = {option: self._holders(option) for option in options}
         for option in sorted(options, key=lambda option: not is_root(option)):
             self._prepare(option, holders[option])
-        for op in self.ops:
+        for op in ops:
             if isinstance(op, arith.SelectOp) and op.result in self.sources:
                 emitter = Emitter.before(op)
                 self.tags[op.result] = emitter.select(
@@ -99,7 +103,7 @@ class _Resolver:
             for sender, value in zip(bundle.senders, sent, strict=True):
                 send(sender, [self._tag(Emitter.before(sender), value)])
         senders = {sender for bundle, _, _ in self.passes for sender in bundle.senders}
-        for op in self.ops:
+        for op in ops:
             passes_on = any(result.first_use and _is_memory(result) for result in op.results)
             if op not in senders and not passes_on and op.next_op:
                 self._dispatch(op)

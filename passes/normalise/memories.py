@@ -26,7 +26,8 @@ from .views import Allocation
 class HoistMemories(ModulePass):
     """Allocations move to the top of the function, as does one `memref.get_global` for each global.
 
-    A size that varies becomes the largest that it can be.
+    A size that varies becomes the largest that it can be. The trips of a loop then share one memory, so
+    `clear-memories` must run first.
     """
 
     name = "hoist-memories"

@@ -25,7 +25,7 @@ func.func @f(%a: memref<4x6xi32, strided<[?, ?], offset: ?>>) -> (memref<2xi32, 
 }
 // -----
 // a buffer that each trip allocates and hands to the next becomes two
-// CHECK-COUNT-2: memref.alloc() : memref<100xi32>
+// CHECK-COUNT-2: memref.alloc() {{.*}}: memref<100xi32>
 // CHECK:         affine.for %t = 0 to 3 iter_args({{.*}}) -> (index)
 // CHECK-NOT:     memref.alloc
 func.func @f(%a: memref<100xi32>) {
