@@ -31,7 +31,7 @@ CASES = (
 def figures(example: str, factor: int, passes: Iterable[ModulePass]) -> list[str]:
     design = tepal.compile(EXAMPLES / f"{example}.mlir", factor=factor)
     pipeline.run(module := clone(design.kernel.module), passes)
-    design = replace(design, schedule=lower(module, 100), algorithms=module)
+    design = replace(design, schedule=lower(module, 100), optimised=module)
     result, mapped = design.simulate(), design.synthesise(tepal.Target(route=False))
     assert result.match, result.mismatch
     return [f"{result.cycles:,}", f"{mapped.lut:,}", str(mapped.dsp)]

@@ -6,6 +6,7 @@ import html
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ from ..backend.calyx import Program, program
 from ..backend.interface import Interface
 from ..backend.summary import Summary, summarise
 from ..ir.errors import TepalError
+from ..ir.limits import MAX_RUNS
 from ..sim import calyx_data
 from ..sim.answers import Answer
 from ..sim.arrays import words_of
@@ -45,7 +47,7 @@ class Design:
 
     kernel: Kernel  # its settings hold the sizes that the hardware was built for
     schedule: scheduled.Design
-    algorithms: ModuleOp | None  # with no single right answer, the IR that the hardware must match
+    optimised: ModuleOp  # the IR that was scheduled
     data: Data = None
 
     @staticmethod
@@ -121,31 +123,34 @@ class Design:
             texts |= FORMATS[name](self)
         return texts | {"report.json": self.report.as_json(), "report.html": self.html}
 
-    def answer(self, data: Data = None) -> Answer:
-        """What the hardware must give for these inputs."""
+    def answer(self, data: Data = None, runs: int = 1) -> Answer:
+        """What the hardware must give for these inputs, in each of `runs` runs."""
         kernel = self.kernel
         inputs = kernel.inputs(data)
         if (given := kernel.sizes(inputs)) != (built := kernel.sizes()):
             raise TepalError(f"the design was built for the sizes {built}, but the data has {given}")
-        return Answer.of(kernel.function, inputs, kernel.run(inputs), self.algorithms)
+        return Answer.of(kernel.module, kernel.function.sym_name.data, self.optimised, inputs, runs)
 
     def simulate(
         self,
         data: Data = None,
         *,
+        runs: int = 1,
         backend: str = "amaranth",
         simulator: str | None = None,
         vcd: str | PathLike[str] | None = None,
         max_cycles: int | None = None,
         progress: Progress = quiet,
     ) -> Simulation:
-        """Run the hardware through its ports, and compare it with the reference run of the source."""
+        """Run the hardware through its ports, `runs` times with no reset between, and check every run."""
         from ..sim.verification import verify  # the simulators take a while to import
 
         if backend not in BACKENDS:
             raise TepalError(unknown("backend", backend, BACKENDS))
+        if not (isinstance(runs, Integral) and 1 <= runs <= MAX_RUNS):
+            raise TepalError(f"expected from 1 to {MAX_RUNS:,} runs, got {runs!r}")
         progress("running the reference", 0, 0)
-        answer = self.answer(data)
+        answer = self.answer(data, runs)
         progress("elaborating", 0, 0)
         return verify(
             BACKENDS[backend](self),

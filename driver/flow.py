@@ -17,7 +17,6 @@ from ..ir.errors import place_of
 from ..ir.functions import clone
 from ..passes import marks
 from ..passes.normalise import normalisation
-from ..sim.algorithms import algorithms_of
 from . import pipeline
 from .annotate import ApplySettings
 from .estimate import QUICK
@@ -26,27 +25,26 @@ from .kernel import Data, Kernel
 _SLOWER = "no lanes: they would make the design slower"
 
 
-def compiled(kernel: Kernel) -> tuple[Design, ModuleOp | None]:
-    """The hardware, and any IR that it must match in place of the source.
+def compiled(kernel: Kernel) -> tuple[Design, ModuleOp]:
+    """The hardware, and the optimised IR that it was made of.
 
     Lanes are chosen by a model. Where that can be far out, the cycles are counted with them and without.
     """
-    design, algorithms = _at_factor(kernel, kernel.settings.factor)
+    design, module = _at_factor(kernel, kernel.settings.factor)
     if kernel.settings.factor > 1 and _is_doubtful(design) and (cycles := fixed_cycles(design, QUICK)):
-        plain, plain_algorithms = _at_factor(kernel, 1)
+        plain, plain_module = _at_factor(kernel, 1)
         if (fixed_cycles(plain, QUICK) or inf) < cycles:
             reasons = {place_of(loop): marks.note_of(loop) for loop in _without_lanes(design)}
             for loop in _without_lanes(plain):
                 marks.mark(loop, marks.NOTE, reasons.get(place_of(loop)) or _SLOWER)
-            return plain, plain_algorithms
-    return design, algorithms
+            return plain, plain_module
+    return design, module
 
 
-def _at_factor(kernel: Kernel, factor: int) -> tuple[Design, ModuleOp | None]:
+def _at_factor(kernel: Kernel, factor: int) -> tuple[Design, ModuleOp]:
     module = normalised(kernel)
-    algorithms = algorithms_of(kernel.module, module)
     pipeline.run(module, pipeline.back(factor, kernel.settings.clock))
-    return lower(module, kernel.settings.clock), algorithms
+    return lower(module, kernel.settings.clock), module
 
 
 def _without_lanes(design: Design) -> list[Operation]:

@@ -11,3 +11,4 @@ MAX_VECTOR_ELEMENTS = 4096  # each becomes hardware of its own
 MAX_CALLS = 4096  # in a Python kernel, where each is translated anew
 MAX_LANES = 1024
 MAX_BANKS = 4096
+MAX_RUNS = 1_000_000  # of one simulation

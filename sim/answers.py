@@ -2,56 +2,169 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import prod
 from statistics import fmean
+from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
+from xdsl.passes import ModulePass
 
 from ..backend.summary import Summary
-from .algorithms import run_algorithms
-from .arrays import arguments, results, to_bits, words_of
-from .comparison import Output
-from .reference import Execution
+from ..ir.errors import TepalError
+from ..ir.functions import top_function
+from ..ir.semantics.approximate import exact_arithmetic
+from ..passes.normalise import normalisation
+from .approximations import Accuracy, Rewrites, has_rewrites, with_plain_reductions
+from .arrays import Words, arguments, from_bits, output_words, results, words_of
+from .comparison import Bits, Output, mismatch
+from .data import sizes_of
+from .flows import approximate_outputs
+from .reference import MAX_STEPS, Execution, Meanings, check_length, executions
 
 SPARE_ITERATIONS = 2_000  # that the default cycle limit allows for
 HANDOVER_CYCLES = 32  # between pipelines, and in the code that lies between them
 
-Words = Mapping[str, Sequence[int]]  # bit patterns, flat and row-major, keyed "arg0" or "result0"
+
+@dataclass(frozen=True)
+class Standard:
+    """One of the checks of a simulation."""
+
+    name: str
+    claim: str  # what holds if it is met
+    fault: Callable[[Sequence[Bits]], str | None]  # what is wrong, given the hardware's outputs of each run
 
 
 @dataclass(frozen=True)
 class Answer:
-    """One run in software, as bit patterns."""
+    """Some runs of a kernel in software, on the same inputs."""
 
     inputs: Words
-    reference: Execution
+    references: Sequence[Execution]  # one for each run
     outputs: tuple[Output, ...]
-    exact: Words  # the reference's outputs
-    approximated: Words | None  # with no single right answer, those of the hardware's own algorithms
+    approximate: frozenset[str]  # the keys of the outputs that have no single right answer
+    exact: Sequence[Words]  # the reference's outputs in each run
+    wanted: Words  # what the hardware must give in the first
+    standards: tuple[Standard, ...] = ()
 
     @staticmethod
     def of(
-        source: FuncOp, inputs: Mapping[str, np.ndarray], reference: Execution, algorithms: ModuleOp | None
+        source: ModuleOp, top: str, optimised: ModuleOp, inputs: Mapping[str, np.ndarray], runs: int
     ) -> Answer:
-        """`source` gave `reference` for `inputs`."""
-        words, arrays = words_of(inputs, source), reference.outputs
-        fields = [field for field in arguments(source) + results(source) if field.key in arrays]
-        return Answer(
-            words,
-            reference,
-            tuple(Output(field, arrays[field.key].shape) for field in fields),
-            {field.key: to_bits(arrays[field.key], field.type) for field in fields},
-            None if algorithms is None else run_algorithms(algorithms, words),
-        )
+        """The hardware was made of `optimised`, which the passes made of the function `top` of `source`."""
+        function = top_function(source, top)
+        check_length(source, function, MAX_STEPS)
+        references = executions(source, inputs, runs, top=top)
+        arrays, exact = references[0].outputs, _words(references, function)
+        fields = [field for field in arguments(function) + results(function) if field.key in arrays]
+        outputs = tuple(Output(field, arrays[field.key].shape) for field in fields)
+        passes = normalisation(top, sizes_of(inputs, function))
+        source = with_plain_reductions(source, passes)
+        approximate = approximate_outputs(source, top_function(source, top))
+        answer = Answer(words_of(inputs, function), references, outputs, approximate, exact, exact[0])
+        if len(approximate) < len(outputs) or not approximate:
+            answer = answer.held_to("reference", "the reference", exact)
+        return answer._with_approximations(source, top, passes, optimised) if approximate else answer
 
     @property
-    def wanted(self) -> Words:
-        """What the hardware must match."""
-        return self.exact if self.approximated is None else self.approximated
+    def reference(self) -> Execution:
+        return self.references[0]
+
+    def held_to(
+        self, name: str, origin: str, runs: Sequence[Words], tolerance: float | None = None
+    ) -> Answer:
+        """With one more standard: the outputs that `origin` gave in each run.
+
+        Those with no single right answer count only if there is a `tolerance`: see `comparison.mismatch`.
+        """
+        exact = [x for x in self.outputs if x.field.key not in self.approximate]
+        near = [x for x in self.outputs if x.field.key in self.approximate and tolerance is not None]
+        subject = (
+            f"{_names(exact)} match{'es' * (len(exact) == 1)}" if self.approximate else "the outputs match"
+        )
+        claims = [f"{subject} {origin} bit for bit"] * bool(exact or not near)
+        claims += [f"{origin} gives {_names(near)} within a tolerance of {tolerance}"] * bool(near)
+
+        def fault(seen: Sequence[Bits]) -> str | None:
+            return _first(
+                mismatch(exact, got, want, origin) or mismatch(near, got, want, origin, tolerance=tolerance)
+                for got, want in zip(seen, runs, strict=True)
+            )
+
+        return replace(self, standards=(*self.standards, Standard(name, ", and ".join(claims), fault)))
+
+    def _with_approximations(
+        self, source: ModuleOp, top: str, passes: Sequence[ModulePass], optimised: ModuleOp
+    ) -> Answer:
+        accuracy = Accuracy()
+        outputs = [x for x in self.outputs if x.field.key in self.approximate]
+        shapes = {x.field.key: x.shape for x in self.outputs}
+
+        def run(module: ModuleOp, meanings: Meanings, limit: int = MAX_STEPS) -> list[Words]:
+            """The inputs keep their bits, whatever their types have become."""
+            function = top_function(module, top)
+            given = {
+                x.key: from_bits(
+                    self.inputs[x.key], x.type, shapes[x.key] if None in x.shape else cast(Any, x.shape)
+                )
+                for x in arguments(function)
+            }
+            found = executions(
+                module, given, len(self.references), top=top, meanings=meanings, max_steps=limit
+            )
+            return _words(found, function)
+
+        def differ(got: Sequence[Bits], subject: str, want: Sequence[Words], origin: str) -> str | None:
+            return _first(mismatch(outputs, *pair, origin, subject) for pair in zip(got, want, strict=True))
+
+        built = run(optimised, accuracy.algorithms)
+        standards = [
+            Standard(
+                "algorithms",
+                f"a software run of the hardware's own algorithms gives {_names(outputs)} bit for bit",
+                lambda seen: differ(seen, "the hardware", built, "the software run"),
+            )
+        ]
+        # Without its rounding errors, a kernel may fault or never end. It cannot be checked in this way.
+        limit = 16 * (max(each.iterations for each in self.references) + SPARE_ITERATIONS)
+        try:
+            forms = [run(source, exact_arithmetic, limit)]
+        except TepalError:
+            pass
+        else:
+            if has_rewrites(source):
+                rewrites = Rewrites(source, passes, accuracy)
+                forms += [run(rewrites.module, x) for x in (rewrites.as_source, rewrites.as_built)]
+            forms.append(run(optimised, exact_arithmetic))
+            pairs = zip(forms[::2], forms[1::2], strict=True)
+            faults = (differ(new, "the optimised kernel", old, "the source") for old, new in pairs)
+            fault = next((f"with reassociable ops taken exactly, {x}" for x in faults if x), None)
+            claim = "with reassociable ops taken exactly, the optimised kernel gives what the source gives"
+            standards.append(Standard("exact-arithmetic", claim, lambda _: fault))
+        if accuracy.used:
+            claim = "every function and power is within its documented accuracy"
+            standards.append(Standard("accuracy", claim, lambda _: accuracy.fault))
+        wanted = {**self.wanted, **{key: built[0][key] for key in self.approximate}}
+        return replace(self, wanted=wanted, standards=(*self.standards, *standards))
+
+
+def _words(runs: Sequence[Execution], function: FuncOp) -> list[Words]:
+    """Runs that are one object are converted once."""
+    distinct = {id(run): run for run in runs}
+    words = {key: output_words(run.outputs, function) for key, run in distinct.items()}
+    return [words[id(run)] for run in runs]
+
+
+def _names(outputs: Sequence[Output]) -> str:
+    return ", ".join(output.field.name for output in outputs)
+
+
+def _first(faults: Iterable[str | None]) -> str | None:
+    """Of a fault or None for each run."""
+    return next((f"in run {at}, " * (at > 1) + x for at, x in enumerate(faults, 1) if x), None)
 
 
 def cycle_estimates(summary: Summary, reference: Execution) -> tuple[int, int]:

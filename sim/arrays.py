@@ -20,6 +20,8 @@ from ..ir.constants import part_type
 from ..ir.limits import MAX_MEMORY_WORDS
 from ..ir.types import FLOAT_FORMATS, bit_width, element_type, is_float, is_unsigned, shape_of, signed
 
+Words = Mapping[str, Sequence[int]]  # bit patterns, flat and row-major, keyed "arg0" or "result0"
+
 
 @dataclass(frozen=True)
 class Field:
@@ -87,6 +89,12 @@ def to_bits(array: np.ndarray, type: Attribute) -> list[int]:
 def words_of(inputs: Mapping[str, np.ndarray], function: FuncOp) -> dict[str, list[int]]:
     """The bit patterns of each argument."""
     return {field.key: to_bits(inputs[field.key], field.type) for field in arguments(function)}
+
+
+def output_words(outputs: Mapping[str, np.ndarray], function: FuncOp) -> Words:
+    """The bit patterns of each array argument and result."""
+    fields = [field for field in arguments(function) + results(function) if field.key in outputs]
+    return {field.key: to_bits(outputs[field.key], field.type) for field in fields}
 
 
 def from_bits(patterns: Sequence[int], type: Attribute, shape: Sequence[int]) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import isnan
+from math import isfinite, isnan
 
 from ..ir.constants import part_type
 from ..ir.floats import FloatFormat
@@ -22,11 +22,20 @@ class Output:
     field: Field
     shape: tuple[int, ...]
 
-    def differences(self, got: Bits, want: Bits) -> Iterator[tuple[int, Word, Word]]:
-        format = self.format
-        for at, (a, b) in enumerate(zip(got[self.field.key], want[self.field.key], strict=True)):
-            if a != b and not (format and _is_nan(a, format) and _is_nan(b, format)):
+    def differences(
+        self, got: Bits, want: Bits, tolerance: float | None = None
+    ) -> Iterator[tuple[int, Word, Word]]:
+        format, ours, theirs = self.format, got[self.field.key], want[self.field.key]
+        slack = None if tolerance is None else tolerance * max(map(abs, self._finite(theirs)), default=0)
+        for at, (a, b) in enumerate(zip(ours, theirs, strict=True)):
+            if a == b or (format and distance(a, b, format) == 0):
+                continue
+            if slack is None or len(pair := self._finite([a, b])) < 2 or abs(pair[0] - pair[1]) > slack:
                 yield at, a, b
+
+    def _finite(self, words: Sequence[Word]) -> list[float]:
+        known = [word for word in words if word is not None]
+        return list(filter(isfinite, from_bits(known, part_type(self.field.scalar), (-1,)).tolist()))
 
     @property
     def format(self) -> FloatFormat | None:
@@ -43,15 +52,25 @@ class Output:
         return f"{from_bits([word], part_type(self.field.scalar), ())!s} ({word:#x})"
 
 
-def mismatch(outputs: Sequence[Output], got: Bits, want: Bits, standard: str) -> str | None:
-    """What is first wrong with the hardware's outputs, if anything. `standard` is where `want` is from."""
+def mismatch(
+    outputs: Sequence[Output],
+    got: Bits,
+    want: Bits,
+    origin: str,
+    subject: str = "the hardware",
+    tolerance: float | None = None,
+) -> str | None:
+    """What is first wrong with the outputs that `subject` gave, if anything. `want` is from `origin`.
+
+    With a `tolerance`, an element may be off by that share of the largest finite one in its array.
+    """
     for output in outputs:
         count, wanted = len(got[output.field.key]), len(want[output.field.key])
         if count != wanted:
-            return f"the hardware gave {count} words of {output.field}, not {wanted}"
-        if differences := list(output.differences(got, want)):
+            return f"{subject} gave {count} words of {output.field}, not {wanted}"
+        if differences := list(output.differences(got, want, tolerance)):
             at, a, b = differences[0]
-            values = f"{output.show(a)} in the hardware, but {output.show(b)} in {standard}"
+            values = f"{output.show(a)} in {subject}, but {output.show(b)} in {origin}"
             return f"{output.element(at)} is {values}; {len(differences)} of its {count} words differ"
     return None
 
@@ -61,15 +80,18 @@ def largest_ulp(outputs: Sequence[Output], got: Bits, want: Bits) -> int | None:
     largest = 0
     for output in outputs:
         for _, a, b in output.differences(got, want):
-            format = output.format
-            if format is None or a is None or b is None or _is_nan(a, format) or _is_nan(b, format):
+            if output.format is None or (apart := distance(a, b, output.format)) is None:
                 return None
-            largest = max(largest, abs(_rank(a, format) - _rank(b, format)))
+            largest = max(largest, apart)
     return largest
 
 
-def _is_nan(word: Word, format: FloatFormat) -> bool:
-    return word is not None and isnan(format.from_bits(word))
+def distance(a: Word, b: Word, format: FloatFormat) -> int | None:
+    """In ulp; None if either is unknown, or just one is a NaN."""
+    if a is None or b is None:
+        return None
+    nans = [isnan(format.from_bits(word)) for word in (a, b)]
+    return 0 if all(nans) else None if any(nans) else abs(_rank(a, format) - _rank(b, format))
 
 
 def _rank(word: int, format: FloatFormat) -> int:

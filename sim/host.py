@@ -51,19 +51,26 @@ class Pins(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """One call of a design. Inputs are flat bit patterns, keyed "arg0", "arg1" and so on."""
+    """Some runs of a design, each on the same inputs: flat bit patterns, keyed "arg0", "arg1" and so on."""
 
     inputs: Mapping[str, Sequence[int]]
-    expected_cycles: int
-    max_cycles: int
+    expected_cycles: int  # of one run
+    max_cycles: int  # of one run
+    runs: int = 1
+    loaded_once: Collection[str] = ()  # the keys that are not loaded again
 
 
 @dataclass(frozen=True)
 class Observation:
-    """What the ports showed. `cycles` is None, and there are no outputs, if `done` never rose."""
+    """What the ports showed."""
 
-    cycles: int | None
-    outputs: Mapping[str, Sequence[Word]]
+    cycles: int | None  # of the first run; None if `done` never rose in one of them
+    runs: Sequence[Mapping[str, Sequence[Word]]]  # the outputs of each that ended
+    period: int | None = None  # the cycles between the ends of the last two
+
+    @property
+    def outputs(self) -> Mapping[str, Sequence[Word]]:
+        return self.runs[-1]
 
 
 def ports(interface: Interface) -> tuple[dict[str, int], dict[str, int]]:
@@ -84,6 +91,7 @@ class Host:
         self._pins = pins
         self._interface = interface
         self._progress = progress
+        self._transfer_cycles = 0  # spent so far on loading and reading back
         arrays = (*interface.arrays, *interface.streams, *interface.memories)
         self._arrays: dict[str, Elements] = {
             name: port for port in arrays for name in (port.name, *port.keys)
@@ -139,16 +147,28 @@ class Host:
         return self._pins.get(self._results[name].name)
 
     async def call(self, job: Job) -> Observation:
-        """The whole procedure, from reset to the last word read back."""
+        """The whole procedure: one reset, and for each run loading, starting and reading back."""
         await self.reset()
-        await self.write({key: words for key, words in job.inputs.items() if key in self._arrays})
         scalars = {key: words[0] for key, words in job.inputs.items() if key in self._scalars}
-        cycles = await self.run(scalars, max_cycles=job.max_cycles, expected_cycles=job.expected_cycles)
-        if cycles is None:
-            return Observation(None, {})
-        results = {port.key: [self.result(port.key)] for port in self._interface.results}
-        arrays = await self.read(*(key for port in self._interface.readable for key in port.keys))
-        return Observation(cycles, arrays | results)
+        loaded = {key: words for key, words in job.inputs.items() if key in self._arrays}
+        runs, lengths, transfers = list[Mapping[str, Sequence[Word]]](), list[int](), list[int]()
+        for _ in range(job.runs):
+            await self.write(loaded)
+            loaded = {key: words for key, words in loaded.items() if key not in job.loaded_once}
+            cycles = await self.run(scalars, max_cycles=job.max_cycles, expected_cycles=job.expected_cycles)
+            if cycles is None:
+                return Observation(None, runs)
+            lengths.append(cycles)
+            transfers.append(self._transfer_cycles)
+            outputs = {port.key: [self.result(port.key)] for port in self._interface.results}
+            outputs = (
+                await self.read(*(key for port in self._interface.readable for key in port.keys)) | outputs
+            )
+            runs.append(
+                runs[-1] if runs and runs[-1] == outputs else outputs
+            )  # equal ones share their memory
+        period = transfers[-1] - transfers[-2] + lengths[-1] if job.runs > 1 else None
+        return Observation(lengths[0], runs, period)
 
     async def _load(self, contents: Mapping[str, list[int]]) -> None:
         def drive(port: ArrayPort, address: int) -> None:
@@ -177,6 +197,7 @@ class Host:
         """Access every word of each array in turn, then idle until the last access is over."""
         arrays = [port for port in self._interface.arrays if port.name in names]
         length = max((port.words + port.latency for port in arrays), default=0)
+        self._transfer_cycles += length
         for address in range(length):
             for port in arrays:
                 if address in (0, port.words):

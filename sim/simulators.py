@@ -33,9 +33,9 @@ class Simulator:
     def seconds(self, circuit: Circuit, job: Job) -> float:
         size = circuit.cells / 1000
         words = [port.words for port in circuit.interface.arrays]
-        cycles = job.expected_cycles + max(words, default=0)
+        cycles = job.runs * (job.expected_cycles + max(words, default=0))
         cycle = self.cycle * (1 + size / self.crowded)
-        return self.launch + size * (self.build + cycles * cycle) + sum(words) * self.word
+        return self.launch + size * (self.build + cycles * cycle) + job.runs * sum(words) * self.word
 
 
 SIMULATORS = {

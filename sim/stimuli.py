@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from random import Random
 
 import numpy as np
 from xdsl.dialects.builtin import IndexType, ModuleOp
-from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
-from xdsl.ir import Operation, SSAValue
-from xdsl.traits import IsTerminator
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
 
-from ..ir import cf, scf
 from ..ir.constants import part_type
 from ..ir.errors import TepalError
 from ..ir.functions import call_order, functions, top_function
 from ..ir.types import FLOAT_FORMATS, bit_width, element_type, is_array, shape_of
 from .arrays import Field, arguments, check_shape, from_bits
+from .flows import Node, closure, data_flows
 from .reference import StepLimitError, execute
 
 _LARGEST = 256  # of a value used as a bound or an index
@@ -111,51 +109,8 @@ def _draw(random: Random, field: Field, shape: tuple[int, ...], bound: int | Non
     return from_bits(patterns, field.type, shape)
 
 
-def _delicate_values(ops: Sequence[Operation], known: Mapping[str, FuncOp]) -> set[SSAValue]:
+def _delicate_values(ops: Sequence[Operation], known: Mapping[str, FuncOp]) -> set[Node]:
     """All that may reach an index or a delicate operand, through values or through memory."""
-    sources: defaultdict[SSAValue | Operation, list[SSAValue | Operation]] = defaultdict(list)
-    pending: list[SSAValue | Operation] = []
-    for op in ops:
-        pending += op.operands[_DELICATE.get(op.name, slice(0))]
-        pending += [value for value in op.operands if value.type == IndexType()]
-        for target, source in _flows(op, known):
-            sources[target].append(source)
-            if (
-                isinstance(source, SSAValue)
-                and is_array(source.type)
-                and isinstance(target, SSAValue)
-                and is_array(target.type)
-            ):
-                sources[source].append(target)  # what is stored through an alias
-    found = set(pending)
-    while pending:
-        fresh = set(sources[pending.pop()]) - found
-        found |= fresh
-        pending += fresh
-    return {value for value in found if isinstance(value, SSAValue)}
-
-
-def _flows(
-    op: Operation, known: Mapping[str, FuncOp]
-) -> Iterator[tuple[SSAValue | Operation, SSAValue | Operation]]:
-    """Pairs of a value and one that it may come from. A function stands for all its results."""
-    parent = op.parent_op()
-    if isinstance(op, CallOp):
-        callee = known[op.callee.string_value()]
-        yield from zip(callee.args, op.operands, strict=True)
-        yield from ((result, callee) for result in op.results)
-    elif isinstance(op, ReturnOp) and parent:
-        yield from ((parent, value) for value in op.operands)
-    elif op.successors:
-        yield from (pair for block, values in cf.edges(op) for pair in zip(block.args, values, strict=True))
-    elif op.regions or op.has_trait(IsTerminator):
-        # Carried values come last in every list that holds them, so the lists line up from their ends.
-        holder = op if op.regions and not isinstance(op, scf.ReduceOp) else parent or op
-        lists = [holder.results, *(block.args for region in holder.regions for block in region.blocks)]
-        yield from (
-            pair for targets in lists for pair in zip(targets[::-1], list(op.operands)[::-1], strict=False)
-        )
-    elif op.results:
-        yield from ((result, value) for result in op.results for value in op.operands)
-    elif len(op.operands) > 1:  # a store or a copy
-        yield op.operands[1], op.operands[0]
+    operands = [value for op in ops for value in op.operands[_DELICATE.get(op.name, slice(0))]]
+    indices = [value for op in ops for value in op.operands if value.type == IndexType()]
+    return closure(operands + indices, (edge for op in ops for edge in data_flows(op, known)))

@@ -1,4 +1,4 @@
-"""One verified simulation: the hardware's outputs against those of the reference run."""
+"""One verified simulation: the hardware's outputs against the standards of an answer."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from . import calyx_data, simulators
 from .answers import Answer, cycle_estimates
 from .arrays import from_bits
 from .circuit import Circuit
-from .comparison import largest_ulp, mismatch
+from .comparison import largest_ulp
 from .host import Job, Progress
 from .reference import Execution
 
@@ -23,27 +23,35 @@ from .reference import Execution
 class Simulation:
     """What the hardware did. `outputs` are in the source's shapes and types, with 0 for a word that was X."""
 
-    outputs: Mapping[str, np.ndarray]
-    cycles: int
+    outputs: Mapping[str, np.ndarray]  # of the last run
+    cycles: int  # of the first run
+    period: int | None  # the cycles between the ends of the last two runs
     simulator: str
-    reference: Execution
+    reference: Execution  # of the first run
     mismatch: str | None  # names the first wrong element
-    approximate: bool  # whether the kernel has no single right answer
+    approximate: bool  # whether any output has no single right answer
     ulp: int | None  # the largest distance from the reference; None if a NaN or an integer differs
+    claims: Mapping[str, str]  # what each standard that was used requires, by its name
 
     @property
     def match(self) -> bool:
         return self.mismatch is None
 
+    @property
+    def standards(self) -> list[str]:
+        return list(self.claims)
+
     def __str__(self) -> str:
-        took = f"{self.cycles:,} cycles for {self.reference.steps:,} steps, on {self.simulator}"
+        period = "" if self.period is None else f" and a period of {self.period:,}"
+        took = f"{self.cycles:,} cycles for {self.reference.steps:,} steps{period}, on {self.simulator}"
+        standards = f"standards: {', '.join(self.standards)}"
         if not self.match:
-            return f"{took}; the outputs are WRONG"
-        if not self.approximate:
-            return f"{took}; the outputs match the reference bit for bit"
-        distance = "a NaN or an integer differs" if self.ulp is None else f"{self.ulp:,} ulp"
-        verdict = "the outputs match the same algorithms in software bit for bit"
-        return f"{took}; {verdict}\nlargest distance from the reference: {distance}"
+            return f"{took}; the outputs are WRONG\n{standards}"
+        lines = [f"{took}; {next(iter(self.claims.values()))}", *list(self.claims.values())[1:]]
+        if self.approximate:
+            distance = "a NaN or an integer differs" if self.ulp is None else f"{self.ulp:,} ulp"
+            lines.append(f"largest distance from the reference: {distance}")
+        return "\n".join([*lines, standards])
 
 
 def verify(
@@ -57,26 +65,42 @@ def verify(
     progress: Progress,
 ) -> Simulation:
     """Simulate `circuit`, whose loops `summary` describes, on the inputs of `answer`."""
-    reference, banked = answer.reference, circuit.banked
+    reference, banked = max(answer.references, key=lambda run: run.iterations), circuit.banked
     expected, most = cycle_estimates(summary, reference)
     inputs = calyx_data.split(banked, answer.inputs) if banked else answer.inputs
-    job = Job(inputs, expected, max_cycles or most)
+    returned = {bank.name for memory in banked if not memory.is_argument for bank in memory.banks}
+    job = Job(inputs, expected, max_cycles or most, len(answer.references), returned)
     simulator = simulator or simulators.choose(circuit, job)
     seen = simulators.simulate(circuit, job, simulator, vcd, progress)
     if seen.cycles is None:
+        which = f" run {len(seen.runs) + 1}" if seen.runs else ""
         raise TepalError(
-            f"the design did not finish within {job.max_cycles:,} cycles; the reference run took "
+            f"the design did not finish{which} within {job.max_cycles:,} cycles; the reference run took "
             f"{reference.steps:,} steps. Allow more with --max-cycles, or see where it is with --vcd"
         )
 
-    found = calyx_data.join(banked, seen.outputs) if banked else seen.outputs
-    approximate = answer.approximated is not None
-    standard = "the software run" if approximate else "the reference"
-    wrong = mismatch(answer.outputs, found, answer.wanted, standard)
-    whole = [x for x in answer.outputs if len(found[x.field.key]) == len(answer.exact[x.field.key])]
+    runs = [calyx_data.join(banked, run) for run in seen.runs] if banked else seen.runs
+    wrong = next(filter(None, (standard.fault(runs) for standard in answer.standards)), None)
+    whole = [
+        x
+        for x in answer.outputs
+        if all(len(run[x.field.key]) == len(answer.wanted[x.field.key]) for run in runs)
+    ]
     arrays = {
-        x.field.key: from_bits([word or 0 for word in found[x.field.key]], x.field.type, x.shape)
+        x.field.key: from_bits([word or 0 for word in runs[-1][x.field.key]], x.field.type, x.shape)
         for x in whole
     }
-    ulp = largest_ulp(whole, found, answer.exact)
-    return Simulation(arrays, seen.cycles, simulator, reference, wrong, approximate, ulp)
+    ulps = [largest_ulp(whole, *pair) for pair in zip(runs, answer.exact, strict=True)]
+    ulp = None if None in ulps else max(filter(None, ulps), default=0)
+    claims = {standard.name: standard.claim for standard in answer.standards}
+    return Simulation(
+        arrays,
+        seen.cycles,
+        seen.period,
+        simulator,
+        answer.reference,
+        wrong,
+        bool(answer.approximate),
+        ulp,
+        claims,
+    )

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ...ir.errors import TepalError
+from ...ir.limits import MAX_RUNS
 from ...sim import data as data_files
 from ...sim.simulators import SIMULATORS
 from ..design import BACKENDS, Design
@@ -15,6 +16,14 @@ from . import options, output
 @click.command("sim")
 @options.hardware_options
 @options.save
+@click.option(
+    "--runs",
+    type=click.IntRange(1, MAX_RUNS),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Run this many times on the same inputs, with no reset between.",
+)
 @click.option(
     "--backend",
     type=click.Choice(BACKENDS, False),
@@ -28,13 +37,14 @@ from . import options, output
     "--max-cycles",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Give up after this long.  [default: from the run]",
+    help="Give up after this long in one run.  [default: from the run]",
 )
 def command(
     kernel: Kernel,
     data: Path | None,
     as_json: bool,
     save: Path | None,
+    runs: int,
     backend: str,
     simulator: str | None,
     vcd: Path | None,
@@ -45,7 +55,13 @@ def command(
         inputs = data and kernel.inputs(data)
         design = Design.of(kernel, inputs)
         result = design.simulate(
-            inputs, backend=backend, simulator=simulator, vcd=vcd, max_cycles=max_cycles, progress=progress
+            inputs,
+            runs=runs,
+            backend=backend,
+            simulator=simulator,
+            vcd=vcd,
+            max_cycles=max_cycles,
+            progress=progress,
         )
     output.warn(result.reference.warnings)
     if result.simulator == "amaranth" and simulator is None:
@@ -54,7 +70,10 @@ def command(
         )
     if save and result.match:
         data_files.save(save, result.outputs)
-    facts = {name: getattr(result, name) for name in ("cycles", "match", "simulator", "mismatch", "ulp")}
+    facts = {
+        name: getattr(result, name)
+        for name in ("cycles", "period", "match", "standards", "simulator", "mismatch", "ulp")
+    }
     output.answer(as_json, facts | {"steps": result.reference.steps}, f"{design.report}\n\n{result}")
     if result.mismatch:
         raise TepalError(result.mismatch)

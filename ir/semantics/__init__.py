@@ -12,6 +12,7 @@ from xdsl.ir import Attribute, Operation
 
 from ..constants import constant_bits, constant_from_bits
 from ..types import FLOAT_FORMATS, bit_width, is_float, is_integer, signed
+from .approximate import Unrounded, exact_arithmetic, reassociates
 from .scalars import NAMESPACE, Scalar
 
 __all__ = ["NAMESPACE", "Scalar", "constant_bits", "fold", "from_bits", "to_bits"]
@@ -26,7 +27,11 @@ def to_bits(value: int | float, type: Attribute) -> int:
 
 
 def fold(op: Operation, operands: Sequence[Attribute]) -> Sequence[Attribute] | None:
-    """The results of `op` on constant operands; None if it is no scalar op, or divides by zero."""
+    """The results of `op` on constant operands; None if it is no scalar op, or divides by zero.
+
+    An op that may be reassociated is folded only if that rounds nothing, so that the passes keep the value of
+    a kernel in `exact_arithmetic`. The dataflow graph folds the others.
+    """
     scalar = Scalar.of(op)
     if (
         scalar is None
@@ -36,8 +41,10 @@ def fold(op: Operation, operands: Sequence[Attribute]) -> Sequence[Attribute] | 
         return None
     values = [from_bits(constant_bits(x), type) for x, type in zip(operands, op.operand_types, strict=True)]
     try:
-        result = scalar.function()(*values)
+        result = ((reassociates(op) and exact_arithmetic(scalar, op)) or scalar.function())(*values)
     except ZeroDivisionError:
+        return None
+    if isinstance(result, Unrounded):
         return None
     results = zip(result if len(op.results) > 1 else [result], op.result_types, strict=True)
     return [constant_from_bits(to_bits(value, type), type) for value, type in results]

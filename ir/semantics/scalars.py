@@ -32,7 +32,7 @@ NAMESPACE: dict[str, Any] = {
 }
 """The names that the expressions use."""
 
-_ELEMENTARY = (
+ELEMENTARY = (
     "exp exp2 expm1 log log2 log10 log1p erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 )
 
@@ -70,7 +70,7 @@ _FITTED = {
     "math.powf": "power({a}, {b})",
     "math.fpowi": "power({a}, {b})",
     "math.atan2": "math.atan2({a}, {b})",
-    **{f"math.{name}": f"elementary(math.{name}, {{a}})" for name in _ELEMENTARY.split()},
+    **{f"math.{name}": f"elementary(math.{name}, {{a}})" for name in ELEMENTARY.split()},
 }
 
 # These give a value of the result's type as they are.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 
 from ...ir.errors import TepalError
 from ...ir.functions import call_order, top_function
@@ -14,11 +15,11 @@ from ...ir.types import is_array
 from .. import arrays
 from . import control, memory, values, vectors
 from .length import check_length
-from .program import Overrides, Program
+from .program import Meanings, Program
 from .runtime import Run, StepLimitError
 from .storage import from_array, to_array
 
-__all__ = ["MAX_STEPS", "Execution", "StepLimitError", "check_length", "execute"]
+__all__ = ["MAX_STEPS", "Execution", "Meanings", "StepLimitError", "check_length", "execute", "executions"]
 
 MAX_STEPS = 200_000_000  # about a minute of the tightest loop
 _TRANSLATORS = {**control.TRANSLATORS, **memory.TRANSLATORS, **values.TRANSLATORS, **vectors.TRANSLATORS}
@@ -33,24 +34,37 @@ class Execution:
 
 
 def execute(
-    module: ModuleOp,
-    inputs: Mapping[str, np.ndarray],
-    *,
-    top: str | None = None,
-    overrides: Overrides | None = None,
-    max_steps: int = MAX_STEPS,
+    module: ModuleOp, inputs: Mapping[str, np.ndarray], *, top: str | None = None, max_steps: int = MAX_STEPS
 ) -> Execution:
     """Run the top function on `inputs`, which are keyed "arg0", "arg1" and so on, and stay unchanged.
 
-    `overrides` may give, for a scalar op, a function on bit patterns that takes the place of its meaning.
     The run is given up after `max_steps` iterations, of all its loops together.
     """
+    return executions(module, inputs, 1, top=top, max_steps=max_steps)[0]
+
+
+def executions(
+    module: ModuleOp,
+    inputs: Mapping[str, np.ndarray],
+    runs: int,
+    *,
+    top: str | None = None,
+    meanings: Meanings | None = None,
+    max_steps: int = MAX_STEPS,
+) -> list[Execution]:
+    """As `execute`, several times on the same inputs. A global keeps what the run before left in it."""
     function = top_function(module, top)
-    run = Run(max_steps)
-    program = Program(module, run, _TRANSLATORS, values.translate_scalar, overrides)
+    program = Program(module, Run(max_steps), _TRANSLATORS, values.translate_scalar, meanings)
     for callee in call_order(module, function):
         control.translate_function(program, callee)
-    given = {}
+    if program.has_state:
+        return [_call(program, function, inputs) for _ in range(runs)]
+    return [_call(program, function, inputs)] * runs
+
+
+def _call(program: Program, function: FuncOp, inputs: Mapping[str, np.ndarray]) -> Execution:
+    run, given = program.run, {}
+    run.steps = run.iterations = 0
     for field in arrays.arguments(function):
         if field.key not in inputs:
             raise TepalError(f"there is no input for {field}", function)

@@ -95,6 +95,7 @@ def _global(program: Program, op: memref.GetGlobalOp) -> None:
         if isa(array.initial_value, DenseIntOrFPElementsAttr):
             view.words[:] = decode(dense_bits(array.initial_value), array.type.element_type)
         program.globals[name] = program.constant(view)
+        program.has_state |= array.constant is None
     program.define(op, program.globals[name])
 
 

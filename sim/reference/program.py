@@ -16,7 +16,8 @@ from ...ir.functions import functions
 from ...ir.types import is_array, is_integer, shape_of
 from .runtime import Fault, Run
 
-Overrides = Callable[[Operation], Callable[..., int] | None]
+# For a scalar step of an op, a function that takes the place of its meaning, or None.
+Meanings = Callable[[semantics.Scalar, Operation], Callable[..., Any] | None]
 Translator = Callable[["Program", Any], None]
 
 _FILE = "<tepal reference>"
@@ -40,16 +41,17 @@ class Program:
         run: Run,
         translators: Mapping[type[Operation], Translator],
         otherwise: Translator,
-        overrides: Overrides | None,
+        meanings: Meanings | None,
     ) -> None:
         self.module = module
         self.functions = functions(module)
         self.run = run
-        self.overrides = overrides
         self.ranges: dict[SSAValue, range] = {}  # of the induction variables with constant bounds
         self.globals: dict[str, str] = {}  # the constant that holds each memref.global in use
+        self.has_state = False  # whether any of those can change
         self.looping: set[Operation] = set()  # the ops and functions translated so far that run a loop
         self._translators, self._otherwise = translators, otherwise
+        self._meanings = meanings
         self._namespace = dict(semantics.NAMESPACE)
         self._names: dict[SSAValue | Operation, str] = {}
         self._finished: list[tuple[str, Operation]] = []
@@ -72,6 +74,15 @@ class Program:
     def invoke(self, function: Callable[..., object], *arguments: object) -> str:
         """The source of a call; each argument is source too."""
         return f"{self.constant(function)}({', '.join(map(str, arguments))})"
+
+    def meaning(self, scalar: semantics.Scalar, op: Operation | None = None) -> Callable[..., Any]:
+        """The function for a step of `op`, which by default is the one being translated."""
+        return (self._meanings and self._meanings(scalar, op or self._op)) or scalar.function()
+
+    def apply(self, scalar: semantics.Scalar, operands: Sequence[str]) -> str:
+        """The source of such a step."""
+        function = self._meanings and self._meanings(scalar, self._op)
+        return self.invoke(function, *operands) if function else scalar.source(operands)
 
     def emit(self, line: str) -> None:
         self._lines.append((" " * self._indent + line, self._op))
@@ -142,7 +153,8 @@ class Program:
                 self.emit(f"{name}_words, {name}_offset, {sizes}, {strides} = {name}")
 
     def call(self, function: Operation, arguments: Sequence[Any]) -> Sequence[Any]:
-        exec(compile("\n".join(line for line, _ in self._finished), _FILE, "exec"), self._namespace)
+        if self.name(function) not in self._namespace:
+            exec(compile("\n".join(line for line, _ in self._finished), _FILE, "exec"), self._namespace)
         try:
             return self._namespace[self.name(function)](*arguments)
         except (Fault, ZeroDivisionError) as error:

@@ -22,7 +22,7 @@ from ...ir import affine, arith, complex, daphne, llvm, ub
 from ...ir.constants import constant_bits, dense_bits, part_type
 from ...ir.errors import TepalError
 from ...ir.reductions import COMBINERS
-from ...ir.semantics import Scalar, complexes, from_bits, to_bits
+from ...ir.semantics import Scalar, complexes
 from ...ir.semantics.scalars import fitted
 from ...ir.types import bit_width, element_type, is_array, is_float, is_integer, is_unsigned, shape_of
 from .indices import extreme
@@ -36,17 +36,11 @@ def translate_scalar(program: Program, op: Operation) -> None:
     if scalar is None:
         raise TepalError(f"the reference run has no meaning for '{op.name}'", op)
     operands = program.names(op.operands)
-    override = program.overrides(op) if program.overrides else None
-    function = partial(_on_bits, override, scalar) if override else None
     if isinstance(op.operands[0].type, VectorType):
-        each = program.invoke(map, program.constant(function or scalar.function()), *operands)
+        each = program.invoke(map, program.constant(program.meaning(scalar)), *operands)
         program.define(op, f"zip(*{each})" if len(op.results) > 1 else f"tuple({each})")
     else:
-        program.define(op, program.invoke(function, *operands) if function else scalar.source(operands))
-
-
-def _on_bits(function: Callable[..., int], scalar: Scalar, *operands: int | float) -> int | float:
-    return from_bits(function(*map(to_bits, operands, scalar.operands)), scalar.results[0])
+        program.define(op, program.apply(scalar, operands))
 
 
 def combination(program: Program, kind: str, type: Attribute, total: str, value: str) -> str:
@@ -55,8 +49,8 @@ def combination(program: Program, kind: str, type: Attribute, total: str, value:
         return value
     scalar = Scalar.uniform(combiner.name, element_type(type))
     if isinstance(type, VectorType):
-        return f"tuple(map({program.constant(scalar.function())}, {total}, {value}))"
-    return scalar.source([total, value])
+        return f"tuple(map({program.constant(program.meaning(scalar))}, {total}, {value}))"
+    return program.apply(scalar, [total, value])
 
 
 def _constant(program: Program, op: arith.ConstantOp | daphne.ConstantOp | complex.ConstantOp) -> None:
@@ -95,9 +89,10 @@ class _Numbers:
     """Runs the recipes of complex arithmetic."""
 
     type: Attribute
+    meaning: Callable[[str, int], Callable[..., Any]]  # by name and arity
 
     def __call__(self, name: str, *operands: Any) -> Any:
-        return _function(name, self.type, len(operands))(*operands)
+        return self.meaning(name, len(operands))(*operands)
 
     def constant(self, value: float) -> float:
         return value
@@ -106,14 +101,12 @@ class _Numbers:
         return Scalar("arith.cmpf", (self.type, self.type), (i1,), predicate).function()(a, b)
 
 
-@cache
-def _function(name: str, type: Attribute, arity: int) -> Callable[..., Any]:
-    return Scalar.uniform(name, type, arity).function()
-
-
 def _complex(program: Program, op: Operation) -> None:
     recipe = complexes.power if isinstance(op, complex.PowiOp) else complexes.RECIPES[op.name]
-    numbers = _Numbers(part_type(op.operands[0].type))
+    part = part_type(op.operands[0].type)
+    numbers = _Numbers(
+        part, cache(lambda name, arity: program.meaning(Scalar.uniform(name, part, arity), op))
+    )
     program.define(op, program.invoke(partial(recipe, numbers), *program.names(op.operands)))
 
 

@@ -152,13 +152,13 @@ def _insert(program: Program, op: vector.InsertOp) -> None:
 
 
 def _fma(program: Program, op: vector.FMAOp) -> None:
-    fma = Scalar.uniform("math.fma", element_type(op.res.type), 3).function()
+    fma = program.meaning(Scalar.uniform("math.fma", element_type(op.res.type), 3))
     program.define(op, f"tuple({program.invoke(map, program.constant(fma), *program.names(op.operands))})")
 
 
 def _reduction(program: Program, op: vector.ReductionOp) -> None:
     """In order, from the accumulator if there is one."""
-    combine = Scalar.uniform(vector.combiner_name(op), op.dest.type).function()
+    combine = program.meaning(Scalar.uniform(vector.combiner_name(op), op.dest.type))
     program.define(op, program.invoke(reduce, program.constant(combine), *program.names(op.operands)))
 
 

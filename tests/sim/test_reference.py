@@ -190,15 +190,6 @@ def test_a_switch_with_thousands_of_cases_runs():
     assert [execute(module, {"arg0": n}).outputs["result0"] for n in (3, 4, 5997)] == [1, 4, 1999]
 
 
-def test_an_override_works_on_bit_patterns():
-    text = """func.func @f(%x: f32) -> f32 {
-      %e = math.exp %x : f32  %y = arith.addf %e, %e : f32  return %y : f32 }"""
-    execution = run(
-        text, 1.5, overrides=lambda op: (lambda bits: bits + (1 << 23)) if op.name == "math.exp" else None
-    )
-    assert execution.outputs["result0"] == 6
-
-
 def test_the_bits_of_a_nan_pass_through_memory():
     text = """func.func @f(%a: memref<?xf32>, %b: memref<?xf32>) {
       memref.copy %a, %b : memref<?xf32> to memref<?xf32>  return }"""

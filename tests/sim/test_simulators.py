@@ -82,6 +82,12 @@ def test_words_go_in_and_come_back_through_the_ports(simulator):
     }
 
 
+def test_every_run_is_seen(simulator):
+    seen = simulators.simulate(CIRCUIT, replace(job(9), runs=3), simulator)
+    assert [run["arg0"] for run in seen.runs] == [[2, 3, 4, 5, 0]] * 3
+    assert (seen.cycles, seen.period) == (9, 9 + 2 * (8 + 1))  # the longer array goes out and in
+
+
 def test_cycles_are_counted_exactly_and_the_limit_is_inclusive(simulator):
     stride = {"amaranth": 500, "cxxrtl": 50_000}.get(simulator, 5_000)
     for cycles in (1, 2, stride + 1, stride + 2):
