@@ -83,7 +83,9 @@ def to_bits(array: np.ndarray, type: Attribute) -> list[int]:
         flat = flat.astype(dtype_of(part), copy=False)
         return (flat.view(f"u{flat.itemsize}") >> 8 * flat.itemsize - bit_width(part)).tolist()
     mask = (1 << bit_width(part)) - 1
-    return [value & mask for value in flat.tolist()]
+    if flat.dtype == object or bit_width(part) > 64:
+        return [value & mask for value in flat.tolist()]
+    return (flat.astype(np.uint64) & np.uint64(mask)).tolist()
 
 
 def words_of(inputs: Mapping[str, np.ndarray], function: FuncOp) -> dict[str, list[int]]:
@@ -105,9 +107,12 @@ def from_bits(patterns: Sequence[int], type: Attribute, shape: Sequence[int]) ->
         size = dtype_of(part).itemsize
         flat = (np.array(patterns, f"u{size}") << 8 * size - width).view(dtype_of(part))
         return flat.astype(np.finfo(dtype).dtype, copy=False).view(dtype).reshape(shape)
-    return np.array(patterns if is_unsigned(part) else [signed(x, width) for x in patterns], dtype).reshape(
-        shape
-    )
+    if width > 64:
+        numbers = patterns if is_unsigned(part) else [signed(x, width) for x in patterns]
+        return np.array(numbers, dtype).reshape(shape)
+    top = np.array(patterns, np.uint64) << np.uint64(64 - width)
+    extended = top >> np.uint64(64 - width) if is_unsigned(part) else top.view(np.int64) >> 64 - width
+    return extended.astype(dtype).reshape(shape)
 
 
 def conform(array: np.ndarray, field: Field) -> np.ndarray:
@@ -116,11 +121,9 @@ def conform(array: np.ndarray, field: Field) -> np.ndarray:
     part = part_type(field.scalar)
     if array.dtype.kind not in ("biufO" if part == field.scalar else "biufcO"):
         raise ValueError(f"holds {array.dtype.name} values, but its type is {field.type}")
-    if not is_float(part):
-        return from_bits(_integers(array, field), field.type, array.shape)
     if array.dtype == dtype_of(field.type) and bit_width(part) == 8 * parts_of(array).itemsize:
         return array
-    return from_bits(_floats(array, field), field.type, array.shape)
+    return from_bits((_floats if is_float(part) else _integers)(array, field), field.type, array.shape)
 
 
 def check_shape(shape: Sequence[int], field: Field) -> None:

@@ -10,10 +10,10 @@ from cocotb.simtime import get_sim_time
 from cocotb.triggers import FallingEdge, First, RisingEdge, Timer
 
 from ..backend.interface import BankPort, Interface
-from .host import Host, Progress, Word, all_ports, quiet
+from .host import Host, Pins, Progress, Word, all_ports, quiet
 
 
-class CocotbPins:
+class CocotbPins(Pins):
     """Drives and samples at the falling edge, on which all simulators agree."""
 
     stride = 5_000

@@ -26,6 +26,8 @@ class Output:
         self, got: Bits, want: Bits, tolerance: float | None = None
     ) -> Iterator[tuple[int, Word, Word]]:
         format, ours, theirs = self.format, got[self.field.key], want[self.field.key]
+        if ours == theirs:
+            return
         slack = None if tolerance is None else tolerance * max(map(abs, self._finite(theirs)), default=0)
         for at, (a, b) in enumerate(zip(ours, theirs, strict=True)):
             if a == b or (format and distance(a, b, format) == 0):

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import ctypes
+import re
+import struct
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
@@ -11,20 +14,31 @@ from ..backend.interface import Interface
 from ..ir.errors import TepalError
 from . import cache, tools
 from .circuit import WAVES, Circuit
-from .host import Host, Job, Observation, Progress, Word, all_ports
+from .host import Host, Job, Observation, Pins, Progress, Word, all_ports
 
 COMPILERS = ("c++", "g++", "clang++")
+
+# A memory's initial contents: zeros in RTLIL, which a model starts with anyway, and any in the C++.
+_ZEROS = re.compile(
+    r"^ *cell \$meminit_v2 .*\n(?: *(?:parameter|connect) .*\n)*? *connect \\DATA \d+'0+\n(?s:.*?)^ *end\n",
+    re.M,
+)
+_CONTENTS = re.compile(
+    r"static const value<\d+> (\w+)\[\d+\] \{(?P<words>[^;]*)\};\s*"
+    r"std::copy\(std::begin\(\1\), std::end\(\1\), (?P<target>[^;]*)\);"
+)
 
 _SIGNATURES = {
     "model_open": (ctypes.c_void_p, ctypes.c_char_p),
     "model_close": (None, ctypes.c_void_p),
     "model_tick": (None, ctypes.c_void_p),
     "model_port": (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int),
+    "model_burst": (None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p, ctypes.c_int),
     "model_wait": (ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64),
 }
 
 
-class CxxrtlPins:
+class CxxrtlPins(Pins):
     stride = 50_000
 
     def __init__(self, model: Path, interface: Interface, waves: Path) -> None:
@@ -55,6 +69,32 @@ class CxxrtlPins:
     async def wait(self, port: str, limit: int) -> int | None:
         edges = self._library.model_wait(self._model, self._ports[port], limit)
         return None if edges < 0 else edges
+
+    async def burst(
+        self, cycles: int, driven: Mapping[str, Sequence[int]], watched: Sequence[str]
+    ) -> Mapping[str, Sequence[Word]]:
+        sizes = {port: len(self._ports[port]) for port in (*driven, *watched)}
+        tapes = {port: ctypes.create_string_buffer(size * cycles) for port, size in sizes.items()}
+        for port, values in driven.items():
+            tapes[port].raw = b"".join([value.to_bytes(sizes[port], "little") for value in values])
+        fields = [
+            field
+            for port, size in sizes.items()
+            for field in (
+                ctypes.addressof(self._ports[port]),
+                ctypes.addressof(tapes[port]),
+                size,
+                port in driven,
+            )
+        ]
+        self._library.model_burst(self._model, cycles, (ctypes.c_size_t * len(fields))(*fields), len(sizes))
+        return {
+            port: [
+                int.from_bytes(word, "little")
+                for (word,) in struct.iter_unpack(f"{sizes[port]}s", tapes[port])
+            ]
+            for port in watched
+        }
 
 
 def installed() -> bool:
@@ -120,9 +160,19 @@ def _compile(circuit: Circuit, model: Path, waves: bool) -> None:
     folder, yosys = model.parent, tools.yosys()
     if not _headers(yosys).is_dir():
         raise TepalError(f"CXXRTL needs the headers of Yosys 0.40 or later, in {_headers(yosys)}")
-    (folder / "design").write_text(_source(circuit))
+    (folder / "design").write_text(_ZEROS.sub("", _source(circuit)))
     (folder / "model.cpp").write_text(_shim())
     members = (f"top.p_{name.replace('_', '__')}" for name in all_ports(circuit.interface))
     (folder / "ports.inc").write_text("".join(f"chunks({member}),\n" for member in members))
     tools.run([yosys, "-q", "-p", _script(circuit, waves)], folder)
+    code = folder / "design.cpp"
+    code.write_text(_CONTENTS.sub(_as_bytes, code.read_text()))
     tools.run([_compiler(), *_flags(waves), f"-I{_headers(yosys)}", "-o", model.name, "model.cpp"], folder)
+
+
+def _as_bytes(contents: re.Match[str]) -> str:
+    """A compiler needs kilobytes for each word of an array of `value`s, and next to nothing for a string."""
+    chunks = re.findall(r"\b(\w+)u\b", contents["words"])
+    data = b"".join(int(chunk, 16).to_bytes(4, "little") for chunk in chunks)
+    text = "\\x" + data.hex("x").replace("x", "\\x")
+    return f'memcpy((void *){contents["target"]}, "{text}", {len(data)});' if any(data) else ""

@@ -1,5 +1,7 @@
 // A C interface to the model that Yosys wrote. With WAVES defined, it writes a VCD file.
 
+#include <cstring>
+
 #include "design.cpp"
 
 #ifdef WAVES
@@ -42,6 +44,14 @@ struct Model {
     return one_pass;
   }
 
+  // A cycle in one pass, always at a rising edge. `look` sees the outputs as they were before that edge.
+  template <class Look> void edge(Look look) {
+    top.prev_p_clk.set(false);
+    top.eval();
+    look();
+    top.commit();
+  }
+
   bool tick() {
     top.p_clk.set(false);
     settle();
@@ -49,6 +59,12 @@ struct Model {
     top.step();
     return settle();
   }
+};
+
+// The values of a port in each cycle of a burst.
+struct Tape {
+  char *port, *values;
+  size_t size, driven;
 };
 
 extern "C" {
@@ -68,6 +84,27 @@ uint32_t *model_port(Model *model, int number) {
   return ports[number];
 }
 
+void model_burst(Model *model, int64_t cycles, const Tape *tapes, int count) {
+  bool one_pass = false;
+  for (int64_t cycle = 0; cycle < cycles; cycle++) {
+    auto copy = [&](bool driven) {
+      for (const Tape *tape = tapes; tape < tapes + count; tape++) {
+        char *value = tape->values + cycle * tape->size;
+        if (tape->driven == driven)
+          memcpy(driven ? tape->port : value, driven ? value : tape->port, tape->size);
+      }
+    };
+    copy(true);
+    if (one_pass) {
+      model->edge([&] { copy(false); });
+    } else {
+      copy(false);
+      one_pass = model->tick();
+    }
+  }
+  model->top.step();
+}
+
 // The number of edges after which `port` is high, or -1 after `limit` of them.
 int64_t model_wait(Model *model, const uint32_t *port, int64_t limit) {
   auto &top = model->top;
@@ -76,12 +113,9 @@ int64_t model_wait(Model *model, const uint32_t *port, int64_t limit) {
   for (; !one_pass && !*port && edges < limit; edges++)
     one_pass = model->tick();
   if (!*port && edges < limit) {
-    // One pass a cycle, always at a rising edge. It shows the outputs as they were before that edge.
     for (; edges < limit; edges++) {
-      top.prev_p_clk.set(false);
-      top.eval();
-      bool high = *port;
-      top.commit();
+      bool high;
+      model->edge([&] { high = *port; });
       if (high)
         return edges;
     }

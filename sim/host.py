@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
-from ..backend.interface import ArrayPort, Elements, Interface
+from ..backend.interface import Elements, Interface
 
 # A word's bits, or None where a four-state simulator shows X or Z.
 Word = int | None
@@ -47,6 +48,19 @@ class Pins(Protocol):
         Once the port has risen, the clock may run one cycle more.
         """
         ...
+
+    async def burst(
+        self, cycles: int, driven: Mapping[str, Sequence[int]], watched: Sequence[str]
+    ) -> Mapping[str, Sequence[Word]]:
+        """Go past some edges. Before each, read the `watched` ports and set those that are `driven`."""
+        seen: dict[str, list[Word]] = {port: [] for port in watched}
+        for cycle in range(cycles):
+            for port, words in seen.items():
+                words.append(self.get(port))
+            for port, values in driven.items():
+                self.set(port, values[cycle])
+            await self.tick()
+        return seen
 
 
 @dataclass(frozen=True)
@@ -113,7 +127,8 @@ class Host:
         contents = {}
         for name, values in arrays.items():
             port = self._arrays[name]
-            words = contents[port.name] = [cut(value, port.width) for value in values]
+            mask = (1 << port.width) - 1
+            words = contents[port.name] = [int(value) & mask for value in values]
             if len(words) != port.words:
                 raise ValueError(f"expected {port.words} words for {port.name}, got {len(words)}")
         await self._load(contents)
@@ -171,42 +186,38 @@ class Host:
         return Observation(lengths[0], runs, period)
 
     async def _load(self, contents: Mapping[str, list[int]]) -> None:
-        def drive(port: ArrayPort, address: int) -> None:
-            if address < port.words:
-                self._pins.set(f"{port.name}_wdata", contents[port.name][address])
-
-        await self._sweep("loading", contents, write=True, before_edge=drive)
+        await self._sweep("loading", contents, contents)
 
     async def _unload(self, names: Collection[str]) -> dict[str, list[Word]]:
-        contents: dict[str, list[Word]] = {name: [] for name in names}
-
-        def collect(port: ArrayPort, _: int) -> None:
-            if self._pins.get(f"{port.name}_rvalid") == 1:
-                contents[port.name].append(self._pins.get(f"{port.name}_rdata"))
-
-        await self._sweep("reading back", names, write=False, before_edge=collect)
-        return contents
+        return await self._sweep("reading back", names, {})
 
     async def _sweep(
-        self,
-        stage: str,
-        names: Collection[str],
-        write: bool,
-        before_edge: Callable[[ArrayPort, int], None],
-    ) -> None:
-        """Access every word of each array in turn, then idle until the last access is over."""
+        self, stage: str, names: Collection[str], written: Mapping[str, Sequence[int]]
+    ) -> dict[str, list[Word]]:
+        """Access every word of each array in turn, then idle until the last access is over.
+
+        Gives the words of those that are not `written`.
+        """
         arrays = [port for port in self._interface.arrays if port.name in names]
-        length = max((port.words + port.latency for port in arrays), default=0)
+        ends = {end for port in arrays for end in (port.words, port.words + port.latency)}
+        length = max(ends, default=0)
+        read: dict[str, list[Word]] = {name: [] for name in names if name not in written}
         self._transfer_cycles += length
-        for address in range(length):
+        for start, stop in pairwise(sorted({*range(0, length, self._pins.stride), *ends})):
+            driven: dict[str, Sequence[int]] = {}
             for port in arrays:
-                if address in (0, port.words):
-                    self._pins.set(f"{port.name}_en", int(address < port.words))
-                    self._pins.set(f"{port.name}_we", int(address < port.words and write))
-                if address < port.words:
-                    self._pins.set(f"{port.name}_addr", address)
-                if address < port.words + port.latency:
-                    before_edge(port, address)
-            await self._pins.tick()
-            if address % 1024 == 0:
-                self._progress(stage, address, length)
+                active, writes = start < port.words, port.name in written
+                self._pins.set(f"{port.name}_en", int(active))
+                self._pins.set(f"{port.name}_we", int(active and writes))
+                if active:
+                    driven[f"{port.name}_addr"] = range(start, stop)
+                if active and writes:
+                    driven[f"{port.name}_wdata"] = written[port.name][start:stop]
+            due = [x.name for x in arrays if x.name in read and start < x.words + x.latency]
+            watched = [f"{name}_{pin}" for name in due for pin in ("rvalid", "rdata")]
+            seen = await self._pins.burst(stop - start, driven, watched)
+            for name in due:
+                pairs = zip(seen[f"{name}_rvalid"], seen[f"{name}_rdata"], strict=True)
+                read[name] += [word for valid, word in pairs if valid == 1]
+            self._progress(stage, stop, length)
+        return read

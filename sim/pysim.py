@@ -12,12 +12,12 @@ from amaranth.sim import Simulator, SimulatorContext
 
 from ..ir.errors import TepalError
 from .circuit import WAVES, Circuit
-from .host import Host, Job, Observation, Progress, Word, all_ports
+from .host import Host, Job, Observation, Pins, Progress, Word, all_ports
 
 PERIOD = 1e-8  # seconds, as the waves show it
 
 
-class AmaranthPins:
+class AmaranthPins(Pins):
     stride = 500
 
     def __init__(self, context: SimulatorContext, signals: Mapping[str, Signal]) -> None:

@@ -15,7 +15,7 @@ from xdsl.ir import Attribute
 
 from ...ir import semantics
 from ...ir.constants import part_type
-from ...ir.types import element_type, is_array, vector_shape
+from ...ir.types import bit_width, element_type, is_array, is_float, vector_shape
 from .. import arrays
 
 
@@ -57,11 +57,30 @@ def _groupings(type: Attribute) -> Iterator[int]:
 def decode(patterns: Sequence[int], type: Attribute) -> list[Any]:
     """Values of `type`, which is no array, from the bit patterns of their parts."""
     part = part_type(element_type(type))
-    meanings = {bits: semantics.from_bits(bits, part) for bits in set(patterns)}
-    values: list[Any] = [meanings[bits] for bits in patterns]
+    if is_float(part):
+        array = arrays.from_bits(patterns, part, (-1,))
+        values: list[Any] = array.tolist()
+        for at in np.flatnonzero(np.isnan(array)).tolist():  # NumPy may change the bits of a NaN
+            values[at] = semantics.from_bits(patterns[at], part)
+    else:
+        half = 1 << bit_width(part) - 1
+        values = [(bits ^ half) - half for bits in patterns]
     for length in _groupings(type):
         values = [tuple(values[at : at + length]) for at in range(0, len(values), length)]
     return values
+
+
+def _encode(values: Sequence[Any], part: Attribute) -> list[int]:
+    """The bit patterns of scalars."""
+    if not is_float(part):
+        mask = (1 << bit_width(part)) - 1
+        return [value & mask for value in values]
+    with np.errstate(invalid="ignore"):
+        array = np.array(values, arrays.dtype_of(part))
+    patterns = arrays.to_bits(array, part)
+    for at in np.flatnonzero(np.isnan(array)).tolist():
+        patterns[at] = semantics.to_bits(values[at], part)
+    return patterns
 
 
 def zero(type: Attribute) -> Any:
@@ -83,6 +102,4 @@ def to_array(value: Any, type: Attribute) -> np.ndarray:
     for _ in _groupings(element):
         parts = [x for group in parts for x in group]
     part = part_type(element_type(element))
-    return arrays.from_bits(
-        [semantics.to_bits(x, part) for x in parts], type, view.sizes + vector_shape(element)
-    )
+    return arrays.from_bits(_encode(parts, part), type, view.sizes + vector_shape(element))

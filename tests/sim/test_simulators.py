@@ -7,6 +7,7 @@ from amaranth.back import rtlil, verilog
 from amaranth.hdl import Module, Signal
 from amaranth.lib import memory, wiring
 
+import tepal
 from tepal.backend.interface import ArrayPort, Interface, ScalarPort
 from tepal.ir.errors import TepalError
 from tepal.sim import simulators, tools
@@ -119,6 +120,28 @@ def test_a_compiled_model_is_used_again(tool, monkeypatch):
     simulators.simulate(CIRCUIT, job(3), "cxxrtl")
     monkeypatch.setattr(tools, "run", lambda *_: pytest.fail("compiled again"))
     assert simulators.simulate(CIRCUIT, job(4), "cxxrtl").cycles == 4
+
+
+@pytest.mark.parametrize("width", [3, 64])
+def test_cxxrtl_has_the_contents_of_tables_but_compiles_no_value_for_each_word(width, tool, monkeypatch):
+    tool(*tools.YOSYS), tool("c++")
+    table = [(word * 0x9E3779B97F4A7C15 >> 7) % (1 << width - 1) for word in range(3000)]
+    source = f"""
+    memref.global "private" constant @t : memref<3000xi{width}> = dense<{table}>
+    func.func @k(%a: memref<3000xi{width}>, %unused: memref<60000xi8>) {{
+      %t = memref.get_global @t : memref<3000xi{width}>
+      memref.copy %t, %a : memref<3000xi{width}> to memref<3000xi{width}>
+      return
+    }}"""
+    run, compiled = tools.run, []
+
+    def watch(command, folder):
+        compiled.extend(path.read_text().count("value<") for path in folder.glob("design.cpp"))
+        return run(command, folder)
+
+    monkeypatch.setattr(tools, "run", watch)
+    result = tepal.compile(source).simulate(simulator="cxxrtl")
+    assert result.match and result.outputs["arg0"].tolist() == table and compiled[-1] < len(table)
 
 
 def test_the_default_suits_the_length_of_the_job(tool):
