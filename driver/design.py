@@ -24,10 +24,11 @@ from ..sim import calyx_data
 from ..sim.answers import Answer
 from ..sim.arrays import words_of
 from ..sim.circuit import Circuit
-from ..sim.files import writing
+from ..sim.folders import write_folder
 from ..sim.host import Progress, quiet
 from . import flow
 from .estimate import Estimate
+from .inputs import check_output, input_files
 from .kernel import Data, Kernel
 from .point import Point
 from .portrait import Portrait
@@ -112,8 +113,11 @@ class Design:
 
     def write(self, folder: str | PathLike[str], emit: Formats = "verilog") -> list[Path]:
         """Write the hardware in each of the formats, and the report. No file changes until all are ready."""
-        with writing(Path(folder), self._files(emit)) as paths:
-            return paths
+        return self._write(folder, self._files(emit))
+
+    def _write(self, folder: str | PathLike[str], texts: Mapping[str, str], data: Data = None) -> list[Path]:
+        inputs = input_files(self.kernel, self.data, data)
+        return write_folder(Path(folder), texts, "report.json", self.interface.name, inputs)
 
     def _files(self, emit: Formats) -> dict[str, str]:
         texts: dict[str, str] = {}
@@ -149,6 +153,8 @@ class Design:
             raise TepalError(unknown("backend", backend, BACKENDS))
         if not (isinstance(runs, Integral) and 1 <= runs <= MAX_RUNS):
             raise TepalError(f"expected from 1 to {MAX_RUNS:,} runs, got {runs!r}")
+        if vcd is not None:
+            check_output(Path(vcd), self.kernel, self.data, data)
         progress("running the reference", 0, 0)
         answer = self.answer(data, runs)
         progress("elaborating", 0, 0)

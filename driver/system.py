@@ -21,7 +21,6 @@ from ..backend.interface import Interface
 from ..backend.rtl.text import to_rtlil
 from ..backend.rtl.top import Accelerator, Library, in_place
 from ..ir.errors import TepalError
-from ..sim.files import writing
 from .design import Design, Formats
 from .kernel import Data
 from .settings import unknown
@@ -93,8 +92,7 @@ class System(Design):
             texts[f"{interface.name}.h"] = header(interface)
         if testbench:
             texts |= bench_files(self, self.connection.driver, self.data if data is None else data)
-        with writing(Path(folder), texts) as paths:
-            return paths
+        return self._write(folder, texts, data)
 
 
 def connect(design: Design, interface: str = "native") -> System:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -29,17 +28,26 @@ def entry(ingredients: Iterable[str]) -> Path:
 def provide(kept: Path, model: Path, build: Callable[[], object]) -> None:
     """Make the file `model` by copying the entry `kept`, or else by calling `build`.
 
-    A run uses its own copy, so eviction cannot harm it. A cache that cannot be written only costs time.
+    A run uses its own copy, so eviction cannot harm it. A cache that cannot be written only costs time, as
+    does an entry that no longer has the digest that it starts with.
     """
-    try:
-        os.utime(kept)
-        shutil.copy(kept, model)
-    except OSError:
-        build()
-        with suppress(OSError, TepalError):
-            with replacing(kept) as scratch:
-                shutil.copy(model, scratch)
-            _evict()
+    with suppress(OSError):
+        stored = kept.read_bytes()
+        if stored == _sealed(kept, data := stored[hashlib.sha256().digest_size :]):
+            model.write_bytes(data)
+            model.chmod(0o700)
+            os.utime(kept)
+            return
+    model.unlink(missing_ok=True)
+    build()
+    with suppress(OSError, TepalError):
+        with replacing(kept) as scratch:
+            scratch.write_bytes(_sealed(kept, model.read_bytes()))
+        _evict()
+
+
+def _sealed(kept: Path, data: bytes) -> bytes:
+    return hashlib.sha256(kept.name.encode() + data).digest() + data
 
 
 def _evict() -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from ...sim.data_formats import READERS
+from ..inputs import check_output
 from ..kernel import load
 from ..settings import Settings
 
@@ -57,7 +58,11 @@ def kernel_options(command: Command) -> Command:
     def with_kernel(file: Path, config: Path | None, **options: Any) -> None:
         flags = {name: options.pop(name, None) for name in ("top", "factor", "clock")}
         settings = Settings.of(config).override(**flags)
-        command(load(file, settings), **options)
+        kernel = load(file, settings)
+        for name in ("save", "vcd"):
+            if output := options.get(name):
+                check_output(output, kernel, config, options["data"])
+        command(kernel, **options)
 
     return with_kernel
 

@@ -7,6 +7,7 @@ import click
 from ...ir.errors import TepalError
 from ...ir.limits import MAX_RUNS
 from ...sim import data as data_files
+from ...sim.files import is_among
 from ...sim.simulators import SIMULATORS
 from ..design import BACKENDS, Design
 from ..kernel import Kernel
@@ -51,6 +52,8 @@ def command(
     max_cycles: int | None,
 ) -> None:
     """Compile FILE, simulate the hardware and compare it with the reference run."""
+    if save and vcd and is_among(save, [vcd]):
+        raise click.UsageError("--save and --vcd name the same file")
     with output.progress_bar() as progress:
         inputs = data and kernel.inputs(data)
         design = Design.of(kernel, inputs)

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ...ir.errors import TepalError
-from ...sim.files import writing
+from ...sim.folders import write_folder
+from ..inputs import input_files
 from ..kernel import Kernel
 from ..page import page
 from ..point import FIGURES, Point
@@ -73,8 +74,8 @@ class Exploration:
             "explore.csv": self.as_csv(),
             "explore.html": page(self.kernel, self.points, self.verdict),
         }
-        with writing(Path(folder), texts) as paths:
-            return paths
+        top = self.kernel.function.sym_name.data
+        return write_folder(Path(folder), texts, "explore.json", top, input_files(self.kernel))
 
     def __str__(self) -> str:
         rows = [(point.label, *point.figures(), point.status or " ") for point in self.points]

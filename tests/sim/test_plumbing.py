@@ -21,11 +21,23 @@ def provide(name, folder):
 
 def test_the_cache_drops_the_least_recently_used_model(tmp_path, monkeypatch):
     monkeypatch.setenv("TEPAL_CACHE", str(tmp_path))
-    monkeypatch.setattr(cache, "MAX_BYTES", 250)
+    monkeypatch.setattr(cache, "MAX_BYTES", 300)
     for age, name in enumerate("ab"):
         assert provide(name, tmp_path)
         os.utime(cache.entry([name]), (age, age))
     assert [provide(name, tmp_path) for name in "acab"] == [False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda x: b"", lambda x: x[:32], lambda x: x[:-1], lambda x: x[:-1] + b"?", lambda x: x + b"?"],
+    ids=["emptied", "only a digest", "truncated", "corrupted", "extended"],
+)
+def test_a_damaged_model_is_built_again(damage, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEPAL_CACHE", str(tmp_path))
+    provide("a", tmp_path)
+    cache.entry(["a"]).write_bytes(damage(cache.entry(["a"]).read_bytes()))
+    assert provide("a", tmp_path) and not provide("a", tmp_path)
 
 
 def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path, monkeypatch):
