@@ -8,6 +8,7 @@ from functools import cached_property
 
 from xdsl.ir import Operation, SSAValue
 
+from ..ir.errors import Place
 from ..passes.shaping.turns import Turns
 from .graph import Kind, Unit
 from .interface import ArrayPort, Interface
@@ -25,6 +26,7 @@ class Pipeline:
 
     name: str
     schedule: Schedule
+    place: Place | None
     loops: tuple[Operation, ...] = ()  # outermost first
     limit: str = ""  # what keeps the initiation interval above 1
     remarks: tuple[str, ...] = ()
@@ -99,6 +101,7 @@ class Design:
     hosts: tuple[Host, ...]
     scalars: Mapping[str, Register]  # by the name of the argument's or result's port
     registers: Mapping[SSAValue, Register]  # the values that are held between pipelines
+    place: Place | None  # of the function
 
     @property
     def period(self) -> float:
@@ -107,6 +110,11 @@ class Design:
     @cached_property
     def pipelines(self) -> tuple[Pipeline, ...]:
         return tuple(control for control in walk(self.control) if isinstance(control, Pipeline))
+
+    @cached_property
+    def first_users(self) -> dict[Unit, Pipeline]:
+        uses = ((node, each) for each in reversed(self.pipelines) for node in each.schedule.slots)
+        return {node.parameter: pipeline for node, pipeline in uses if node.kind is Kind.CALL}
 
     @cached_property
     def units(self) -> dict[Unit, int]:

@@ -80,10 +80,13 @@ class ArrayPort(Elements):
     def address_width(self) -> int:
         return _address_width(self.words)
 
-    def wires(self) -> Iterator[Wire]:
+    def pins(self) -> tuple[Wire, ...]:
+        """The wires, without the array's name."""
         inputs = Wire("en", 1), Wire("we", 1), Wire("addr", self.address_width), Wire("wdata", self.width)
-        for wire in (*inputs, Wire("rdata", self.width, True), Wire("rvalid", 1, True)):
-            yield wire.under(self.name)
+        return (*inputs, Wire("rdata", self.width, True), Wire("rvalid", 1, True))
+
+    def wires(self) -> Iterator[Wire]:
+        return (pin.under(self.name) for pin in self.pins())
 
 
 @dataclass(frozen=True)

@@ -37,10 +37,13 @@ _OWN = "busy clk done rst start elaborate metadata signature"  # our ports, and 
 _RESERVED = frozenset(f"{_VERILOG} {_CALYX} {_C} {_OWN}".split()) | frozenset(keyword.kwlist)
 
 _LONGEST = 64  # tools shorten or refuse much longer names, once a hierarchy is prefixed
+_PLAIN = re.compile("[A-Za-z](?:_?[A-Za-z0-9])*")
 
 
 def identifier(text: str) -> str:
     """`text` in ASCII letters, digits and single underscores, starting with a letter."""
+    if len(text) <= _LONGEST and _PLAIN.fullmatch(text):
+        return text
     letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     plain = "".join(c if c.isascii() else f"u{ord(c):x}" for c in letters)
     name = "_".join(re.findall("[A-Za-z0-9]+", plain))[:_LONGEST].rstrip("_")
@@ -48,10 +51,10 @@ def identifier(text: str) -> str:
 
 
 class Names:
-    """Hands out identifiers, none twice and none reserved."""
+    """Hands out identifiers, none twice, none reserved and none of those already `taken`."""
 
-    def __init__(self) -> None:
-        self._taken = set(_RESERVED)
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = {*_RESERVED, *taken}
         self._counts: dict[str, int] = {}
 
     def take(self, wanted: str, suffixes: Iterable[str] = ()) -> str:

@@ -96,20 +96,24 @@ class Design:
         return f"<pre>{html.escape(str(self.report))}</pre>"
 
     @cached_property
+    def netlist(self) -> rtl.Netlist:
+        return rtl.elaborate(self.component(), self.interface.name)
+
+    @cached_property
     def rtlil(self) -> str:
-        return rtl.rtlil(self.schedule)
+        return rtl.to_rtlil(self.netlist)
 
     @cached_property
     def verilog(self) -> str:
-        return rtl.to_verilog(self.rtlil)
+        return rtl.to_verilog(self.netlist)
 
     @cached_property
     def calyx(self) -> Program:
         return program(self.schedule)
 
-    def component(self) -> rtl.Accelerator:
+    def component(self) -> rtl.Task:
         """A new Amaranth component, to use as a submodule."""
-        return rtl.Accelerator(self.schedule)
+        return rtl.Task(self.schedule)
 
     def write(self, folder: str | PathLike[str], emit: Formats = "verilog") -> list[Path]:
         """Write the hardware in each of the formats, and the report. No file changes until all are ready."""

@@ -9,8 +9,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from amaranth.lib import wiring
-
 from ..backend import design as scheduled
 from ..backend.buses.address_map import header, mapped
 from ..backend.buses.axi_lite import AxiLite
@@ -18,8 +16,8 @@ from ..backend.buses.axi_stream import AxiStream, streamed
 from ..backend.buses.banks import banked
 from ..backend.calyx import Program
 from ..backend.interface import Interface
-from ..backend.rtl.text import to_rtlil
-from ..backend.rtl.top import Accelerator, Library, in_place
+from ..backend.rtl import Task
+from ..backend.rtl.part import Part
 from ..ir.errors import TepalError
 from .design import Design, Formats
 from .kernel import Data
@@ -35,15 +33,15 @@ class Connection:
     """One way to connect a design."""
 
     ports: Callable[[scheduled.Design], Interface]
-    top: Callable[[scheduled.Design, Interface, Library], wiring.Component]
+    top: Callable[[scheduled.Design, Interface], Part]
     driver: str  # the public class that drives it under cocotb
 
 
 INTERFACES: Mapping[str, Connection] = {
-    "native": Connection(lambda design: design.interface, Accelerator, "Driver"),
+    "native": Connection(lambda design: design.interface, Task, "Driver"),
     "axi-lite": Connection(mapped, AxiLite, "AxiLiteDriver"),
     "axi-stream": Connection(streamed, AxiStream, "AxiStreamDriver"),
-    "banks": Connection(banked, Accelerator, "BanksDriver"),
+    "banks": Connection(banked, Task, "BanksDriver"),
 }
 
 
@@ -59,20 +57,13 @@ class System(Design):
         return self.connection.ports(self.schedule)
 
     @cached_property
-    def rtlil(self) -> str:
-        return to_rtlil(self._top, self.interface.name)
-
-    @cached_property
     def calyx(self) -> Program:
         if self.connection is not INTERFACES["native"]:
             raise TepalError("Calyx comes only with the native interface")
         return self.core.calyx
 
     def component(self) -> Any:
-        return self._top(in_place)
-
-    def _top(self, library: Library) -> wiring.Component:
-        return self.connection.top(self.schedule, self.interface, library)
+        return self.connection.top(self.schedule, self.interface)
 
     def simulate(self, data: Data = None, **options: Any) -> Simulation:
         """Simulate the kernel through its native ports. The testbench is what drives the others."""

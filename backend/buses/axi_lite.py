@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import wiring
 
 from ..design import Design
 from ..interface import BUS_BYTES, BUS_WIDTH, Interface, Region
-from ..rtl.logic import signature_of, union, update
-from ..rtl.top import Accelerator, Library
+from ..rtl.logic import members_of, union, update
+from ..rtl.part import Heading, Part, source
+from ..rtl.task import Task
 from .address_map import ACKNOWLEDGE, CONTROL, IRQ_ENABLE, START
 
 _OKAY, _SLVERR = 0b00, 0b10
@@ -54,7 +54,7 @@ class _Target:
     refuses: Value
 
 
-class AxiLite(wiring.Component):
+class AxiLite(Part):
     """A design behind the ports `s_axi_*`, with the interrupt `irq`; `interface` holds the address map.
 
     It serves one transaction at a time. A write fetches the element, changes the strobed bytes and stores it,
@@ -63,17 +63,20 @@ class AxiLite(wiring.Component):
 
     irq: Signal
 
-    def __init__(self, design: Design, interface: Interface, library: Library) -> None:
-        self._core, self._regions = Accelerator(design, library=library), interface.regions
+    def __init__(self, design: Design, interface: Interface) -> None:
+        self._core, self._regions = Task(design), interface.regions
         self._arrays = {port.keys for port in interface.arrays}
-        super().__init__(signature_of(interface.wires()))
+        heading = Heading(
+            "axi_lite", f"The AXI4-Lite ports of {interface.name}, from {source(design.place)}."
+        )
+        super().__init__(heading, members_of(interface.wires()))
 
     def _port(self, name: str) -> Signal:
         return getattr(self, f"s_axi_{name}")
 
-    def elaborate(self, platform: Any) -> Module:
-        module, port, regions = Module(), self._port, self._regions
-        module.submodules.core = self._core
+    def _build(self, module: Module) -> None:
+        port, regions = self._port, self._regions
+        self._add(module, "core", self._core)
         access = _Access(
             writing=Signal(name="writing"),
             address=Signal(len(port("awaddr")), name="address", reset_less=True),
@@ -119,7 +122,6 @@ class AxiLite(wiring.Component):
             port("bvalid").eq(respond & access.writing),
             port("rvalid").eq(respond & ~access.writing),
         ]
-        return module
 
     def _merge(
         self, module: Module, access: _Access, selected: Signal, fetched: Value, waiting: Value, merge: Value

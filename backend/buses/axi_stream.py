@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from amaranth.hdl import Module, Mux, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.fifo import SyncFIFO
 
 from ..design import Design
 from ..interface import Interface, StreamPort
 from ..names import Names
-from ..rtl.logic import signature_of, union, update
+from ..rtl.logic import members_of, union, update
+from ..rtl.part import Heading, Part, source
 from ..rtl.parts import rams_of
-from ..rtl.top import Accelerator, Library
+from ..rtl.task import Task
 
 _SUFFIXES = ("_tdata", "_tvalid", "_tready", "_tlast")
 
@@ -45,7 +44,7 @@ class _Mover:
     address: Value  # 0 from the second cycle after its last access
 
 
-class AxiStream(wiring.Component):
+class AxiStream(Part):
     """After `start`, takes a packet from each input stream, runs the design, sends a packet on each output
     stream, and raises `done`. Scalars and results are plain ports, as in the design.
 
@@ -56,14 +55,17 @@ class AxiStream(wiring.Component):
     busy: Signal
     done: Signal
 
-    def __init__(self, design: Design, interface: Interface, library: Library) -> None:
-        self._core, self._interface = Accelerator(design, library=library), interface
+    def __init__(self, design: Design, interface: Interface) -> None:
+        self._core, self._interface = Task(design), interface
         self._latencies = {port.name: port.latency for port in design.interface.arrays}
-        super().__init__(signature_of(interface.wires()))
+        heading = Heading(
+            "axi_stream", f"The AXI4-Stream ports of {interface.name}, from {source(design.place)}."
+        )
+        super().__init__(heading, members_of(interface.wires()))
 
-    def elaborate(self, platform: Any) -> Module:
-        module, core, interface = Module(), self._core, self._interface
-        module.submodules.core = core
+    def _build(self, module: Module) -> None:
+        core, interface = self._core, self._interface
+        self._add(module, "core", core)
         update(
             module, ~self.busy, *((getattr(core, p.name), getattr(self, p.name)) for p in interface.scalars)
         )
@@ -88,7 +90,6 @@ class AxiStream(wiring.Component):
             self.busy.eq(accepted | (self.busy & ~sent)),
             self.done.eq(sent),
         ]
-        return module
 
     def _signals(self, port: StreamPort) -> list[Signal]:
         return [getattr(self, port.prefix + suffix) for suffix in _SUFFIXES]

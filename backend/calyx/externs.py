@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-
-from amaranth.lib import wiring
 
 from ..design import Design
 from ..graph import Kind, Node, Unit
 from ..interface import BankPort, MemoryPort, Ram, Wire
 from ..names import Names
 from ..problem import Schedule
-from ..rtl.parts import Filling, RamModule, UnitModule, rams_of
-from ..rtl.text import parts_verilog
+from ..rtl import elaborate, to_verilog
+from ..rtl.netlist import Filling
+from ..rtl.parts import RamModule, UnitModule, rams_of
 from ..storage import Bank
 from .syntax import Component, block, signature
 
 Seat = Bank | tuple[Unit, int]  # a bank, or one instance of a unit
-
-# Idle iterations read past the end of a bank, and a four-state simulator would spread the X that gives.
-_LOADED_READ = re.compile(r"^( +)(\w+) <= mem\[(.*)\];\n", re.MULTILINE)
-_NEVER_UNKNOWN = "\\g<0>`ifndef SYNTHESIS\n\\1if (\\3 >= $size(mem)) \\2 <= 0;\n`endif\n"
 
 
 def seat_of(node: Node, schedule: Schedule) -> Seat:
@@ -39,7 +33,7 @@ def _attribute(wire: Wire) -> str:
 class Primitive:
     name: str
     wires: tuple[Wire, ...]  # but for the clock
-    make: Callable[[], wiring.Component]
+    make: Callable[[], RamModule | UnitModule]
 
     def declaration(self) -> str:
         wires = (wire._replace(name=_attribute(wire) + wire.name) for wire in self.wires)
@@ -66,7 +60,7 @@ class Externs:
         self.cells: dict[Seat, str] = {}
         self.memories: list[MemoryPort] = []  # a scalar is a memory of one word
         self.modules: dict[str, str] = {}  # the primitive of each `@external` cell
-        self._main, self._names = main, Names()
+        self._main, self._names, self._place = main, Names(), design.place
         self._primitives: dict[Hashable, Primitive] = {}
         rams, interface = rams_of(design.pipelines), design.interface
         for host in design.hosts:
@@ -79,14 +73,14 @@ class Externs:
             banks = (self._external(Bank(scalar.name, scalar.name, 1, scalar.width), None),)
             self.memories.append(MemoryPort(scalar.name, (scalar.key,), (), scalar.width, (), banks))
         for bank, ram in rams.items():
-            name, make = f"ram_{ram.depth}x{ram.width}", partial(RamModule, ram, Filling.PRESET)
+            name, make = f"ram_{ram.depth}x{ram.width}", partial(RamModule, ram, Filling.PRESET, design.place)
             self._add(bank, bank.name, self._primitive(ram, name, tuple(ram.wires()), make))
         for unit, count in design.units.items():
             wires = (
                 *(Wire(x.parameter, x.width) for x in unit.inputs),
                 Wire("result", unit.result.width, True),
             )
-            make = partial(UnitModule, unit, design.period)
+            make = partial(UnitModule, unit, design.period, design.first_users[unit].place)
             for slot in range(count):
                 primitive = self._primitive(unit, f"unit_{unit.name}", wires, make)
                 self._add((unit, slot), f"{unit.name}_{slot}", primitive)
@@ -95,8 +89,7 @@ class Externs:
         return block(f'extern "{file}"', (primitive.declaration() for primitive in self._primitives.values()))
 
     def verilog(self) -> str:
-        text = parts_verilog({primitive.name: primitive.make() for primitive in self._primitives.values()})
-        return _LOADED_READ.sub(_NEVER_UNKNOWN, text)
+        return to_verilog(*(elaborate(x.make(), x.name, resets=False) for x in self._primitives.values()))
 
     def _external(self, bank: Bank, used: Ram | None) -> BankPort:
         """Port 0 both reads and writes, for whoever loads the memory.
@@ -105,14 +98,14 @@ class Externs:
         """
         reading, writing = ((0, *used.reading), (0, *used.writing)) if used else ((0,), (0,))
         ram = Ram(max(bank.depth, 1), bank.width, (*sorted({*reading}),), (*sorted({*writing}),))
-        name, make = f"mem_d1_{ram.depth}x{ram.width}", partial(RamModule, ram, Filling.BENCH)
+        name, make = f"mem_d1_{ram.depth}x{ram.width}", partial(RamModule, ram, Filling.BENCH, self._place)
         primitive = self._primitive((ram, "loaded"), name, tuple(ram.wires()), make)
         cell = self._add(bank, bank.name, primitive, "@external")
         self.modules[cell] = primitive.name
         return BankPort(cell, replace(ram, contents=bank.contents))
 
     def _primitive(
-        self, key: Hashable, name: str, wires: tuple[Wire, ...], make: Callable[[], wiring.Component]
+        self, key: Hashable, name: str, wires: tuple[Wire, ...], make: Callable[[], RamModule | UnitModule]
     ) -> Primitive:
         if key not in self._primitives:
             self._primitives[key] = Primitive(self._names.take(name), wires, make)

@@ -11,6 +11,7 @@ from functools import cache, reduce
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...ir import scf
+from ...ir.errors import place_of
 from ...ir.types import is_integer
 from ...passes import carried
 from ...passes.analysis.linear import bounds_of, interval
@@ -105,8 +106,9 @@ class Sequencing:
         if not flow.graph.effects:
             return []
         flow.graph.effect(Kind.OUTPUT, (start,), "done")
-        name = self._names.take(label("code", next((op for op in ops if op.operands), origin)))
-        return [Pipeline(name, straight(pose(flow.graph, ports.orders, self.period)))]
+        first = next((op for op in ops if op.operands), origin)
+        schedule = straight(pose(flow.graph, ports.orders, self.period))
+        return [Pipeline(self._names.take(label("code", first)), schedule, place_of(first))]
 
     def _structure(self, op: Operation) -> tuple[Control, tuple[Finale, ...]]:
         """The control for an op that holds a loop, and what must be set up before it."""
@@ -120,6 +122,7 @@ class Sequencing:
         whole = Pipeline(
             self._names.take(label("loop", op)),
             best.schedule,
+            place_of(op),
             tuple(loops),
             best.limit,
             best.remarks,

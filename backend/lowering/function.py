@@ -6,6 +6,7 @@ from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import SSAValue
 
 from ...ir import memref
+from ...ir.errors import place_of
 from ...ir.functions import top_function
 from ...ir.types import bit_width
 from ...passes.analysis.views import yielded
@@ -55,4 +56,6 @@ def lower(module: ModuleOp, clock: float) -> Design:
     )
     interface = Interface(Names().take(function.sym_name.data), inputs, outputs, tuple(h.port for h in hosts))
     arrays = tuple(memories.arrays.values())
-    return Design(interface, clock, control, arrays, tuple(hosts), scalars, sequencing.registers)
+    return Design(
+        interface, clock, control, arrays, tuple(hosts), scalars, sequencing.registers, place_of(function)
+    )

@@ -1,7 +1,14 @@
-"""A design as Amaranth modules, Verilog and RTLIL."""
+"""A design as Amaranth components, and those as Verilog and RTLIL.
 
-from .text import rtlil, unit_verilog, verilog
-from .top import Accelerator
-from .translation import to_verilog
+The hardware is described once, as `Part`s: a `Task` holds pipelines, host ports, units and banks.
+`elaboration` reads parts into a `netlist`, which `verilog` and `rtlil` print.
+"""
 
-__all__ = ["Accelerator", "rtlil", "to_verilog", "unit_verilog", "verilog"]
+from .elaboration import elaborate
+from .netlist import Netlist
+from .parts import unit_verilog
+from .rtlil import to_rtlil
+from .task import Task
+from .verilog import to_verilog
+
+__all__ = ["Netlist", "Task", "elaborate", "to_rtlil", "to_verilog", "unit_verilog"]

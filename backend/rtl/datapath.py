@@ -1,16 +1,23 @@
-"""A schedule as Amaranth logic: a signal for each node, and the delay lines between stages."""
+"""A schedule as a component: the logic of each node, and the delay lines between stages."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
+from amaranth.lib.wiring import In, Member, Out
 
 from ..graph import MEANING, Kind, Node, Span
-from ..problem import Schedule, Tap
+from ..names import Names
+from ..problem import USERS, Schedule, Tap
 from ..storage import Register
+from .naming import Naming
+from .part import Heading, Part
+
+_LARGEST_EXPRESSION = 4  # in nodes; values with no name in the source are written out where they are used
 
 
 def shape_of(span: Span) -> Shape:
@@ -32,9 +39,10 @@ def _table(entries: tuple[int, ...], index: Value) -> Any:
 # Amaranth's operators are exact, as Python's are, so the meaning of these kinds builds their logic too.
 _OPERATORS = (Kind.ADD, Kind.SUB, Kind.MUL, Kind.AND, Kind.OR, Kind.XOR, Kind.SHL, Kind.SHR)
 
-# Each takes the parameter, then the operands. Assigning to the node's signal does any truncation.
+# Each takes the parameter, then the operands. The result may have more bits than the node.
 _LOGIC: dict[Kind, Callable[..., Any]] = {
     **{kind: MEANING[kind] for kind in _OPERATORS},
+    Kind.XOR: lambda _, a, b: ~a if _is_one(b) and a.shape() == b.shape() == Shape(1) else a ^ b,
     Kind.SHIFT: lambda by, a: a.shift_left(by),
     Kind.WRAP: lambda _, a: a,
     Kind.CAT: _cat,
@@ -43,87 +51,144 @@ _LOGIC: dict[Kind, Callable[..., Any]] = {
     Kind.MUX: lambda _, a, b, c: Mux(a, b, c),
     Kind.TABLE: _table,
 }
+_ENABLES = {Kind.STORE: 2, Kind.WRITE: 0}  # which operand says whether to write
+
+
+def _is_one(value: Value) -> bool:
+    return isinstance(value, Const) and value.value == 1
 
 
 @dataclass(frozen=True)
 class Use:
-    """A node that reaches outside its datapath: to a unit, a bank or a register."""
+    """The ports by which a node reaches a unit, a bank or a register."""
 
+    user: Datapath
     node: Node
     slot: int
-    active: Value  # high in the cycles in which the node runs
-    operands: tuple[Value, ...]
-    result: Signal | None  # for whoever serves the use to drive
+    active: Value  # high in the cycles in which the node runs; an enable among the operands is low in others
+    operands: tuple[Signal, ...]
+    result: Signal | None
 
 
-class Datapath:
-    """Builds a schedule's logic in `module`. Whoever owns it connects `uses` and `outputs`.
+class Datapath(Part):
+    """Beside `ports`, which has the schedule's inputs and outputs, it has ports for what it reads and uses.
 
-    Bit k of `phases` is high in the cycles k, k + interval, ... of a run; leave it out for logic that runs
-    all the time. `clear`, in the last cycle, empties the one-bit delay lines. So does a reset, if `resets`.
+    A subclass says when its stages are `_active`, and builds its logic with `_run`.
     """
 
     def __init__(
-        self,
-        module: Module,
-        schedule: Schedule,
-        inputs: Mapping[str, Value],
-        *,
-        read: Callable[[Register], Value] | None = None,
-        phases: Value | None = None,
-        clear: Value | None = None,
-        resets: bool = True,
+        self, heading: Heading, schedule: Schedule, ports: Mapping[str, Member], *, stalls: bool = False
     ) -> None:
-        self.uses: list[Use] = []
-        self.outputs: dict[str, Value] = {}
-        self._module, self._schedule, self._clear = module, schedule, clear
-        self._phases = Const(1) if phases is None else phases
-        self._resets = resets
-        self._names = schedule.problem.names
-        self._lines: dict[Node, list[Value]] = {}
-        for node in schedule.nodes:
-            if node.kind is Kind.CONST:
-                self._lines[node] = [Const(node.parameter, shape_of(node.span))]
-            elif node.kind is Kind.INPUT:
-                self._lines[node] = [inputs[node.parameter]]
-            elif node.kind is Kind.READ:
-                assert read is not None
-                self._lines[node] = [read(node.parameter)]
-            elif node.kind in _LOGIC or node.kind in (Kind.CALL, Kind.LOAD):
-                self._lines[node] = [Signal(shape_of(node.span), name=self._names[node])]
-        for node in schedule.nodes:
-            if node.operands:
-                self._connect(node, tuple(map(self._tap, schedule.taps(node))))
+        self._schedule, self._naming = schedule, Naming(schedule)
+        names, members = Names(ports), dict(ports)
 
-    def _connect(self, node: Node, operands: tuple[Value, ...]) -> None:
-        stage, result = self._schedule.stages[node], self._lines.get(node, [None])[0]
-        assert result is None or isinstance(result, Signal)
-        if result is not None and node.kind in _LOGIC:
-            self._module.d.comb += result.eq(_LOGIC[node.kind](node.parameter, *operands))
-        elif node.kind is Kind.OUTPUT:
-            always = self._schedule.interval == 1
-            self.outputs[node.parameter] = operands[0] if always else operands[0] & self._active(stage)
-        else:
-            self.uses.append(
-                Use(node, self._schedule.slots.get(node, 0), self._active(stage), operands, result)
+        def port(name: str, member: Member) -> str:
+            members[name := names.take(name)] = member
+            return name
+
+        self._results: dict[Node, str] = {}
+        self._operands: dict[Node, list[str]] = {}
+        for node in schedule.nodes:
+            if node.kind in (*USERS, Kind.WRITE):
+                named = zip(self._naming.operands(node), schedule.problem.sources[node], strict=True)
+                self._operands[node] = [port(name, Out(shape_of(x.span))) for name, (x, _) in named]
+            if node.kind is Kind.INPUT:
+                self._results[node] = node.parameter
+            elif node.kind in (Kind.READ, Kind.LOAD, Kind.CALL):
+                name = node.parameter.name if node.kind is Kind.READ else self._naming.result(node)
+                self._results[node] = port(name, In(shape_of(node.span)))
+        super().__init__(heading, members, stalls=stalls)
+
+    def reads_(self) -> list[tuple[Register, Signal]]:
+        return [(x.parameter, self.ports_[port]) for x, port in self._results.items() if x.kind is Kind.READ]
+
+    def uses_(self) -> list[Use]:
+        return [
+            Use(
+                self,
+                node,
+                self._schedule.slots.get(node, 0),
+                self._active(self._schedule.stages[node]),
+                tuple(self.ports_[port] for port in operands),
+                self.ports_[self._results[node]] if node in self._results else None,
             )
+            for node, operands in self._operands.items()
+        ]
 
     def _active(self, stage: int) -> Value:
-        return Value.cast(self._phases[stage % self._schedule.interval])
+        """High in the cycles in which this stage runs."""
+        return Const(1)
 
-    def _tap(self, tap: Tap) -> Value:
-        line = self._lines[tap.source]
-        while len(line) <= tap.registers:
-            control = (
-                self._resets and tap.source.width == 1 and tap.source not in self._schedule.problem.steady
-            )
-            name = f"{self._names[tap.source]}_d{len(line)}"
-            register = Signal(shape_of(tap.source.span), name=name, reset_less=not control)
-            value = line[-1]
-            if self._schedule.interval > 1:
-                value = Mux(self._active(self._schedule.ready(tap.source)), value, register)
-            if control and self._clear is not None:
-                value = Mux(self._clear, 0, value)
-            self._module.d.sync += register.eq(value)
-            line.append(register)
-        return line[tap.registers]
+    def _run(self, module: Module, *, resets: bool = True, clear: Value | None = None) -> None:
+        """The one-bit delay lines are emptied by a reset, if `resets`, and after a cycle with `clear`."""
+        schedule = self._schedule
+        taps = {node: schedule.taps(node) for node in schedule.nodes}
+        lines = self._lines(taps, resets)
+        logic: list[tuple[int, Any]] = []
+        for node in schedule.nodes:
+            operands, stage = [lines[tap] for tap in taps[node]], schedule.stages[node]
+            if node.kind in _LOGIC:
+                value, tap = _LOGIC[node.kind](node.parameter, *operands), Tap(node, 0)
+                if tap not in lines and len(value) >= node.width:
+                    bits = value[: node.width]
+                    lines[tap] = bits.as_signed() if node.span.signed else bits
+                    continue
+                if tap not in lines:
+                    lines[tap] = self._signal(node, stage)
+                logic.append((stage, lines[tap].eq(value)))
+            elif node.kind is Kind.OUTPUT:
+                value = operands[0] if schedule.interval == 1 else operands[0] & self._active(stage)
+                logic.append((stage, self.ports_[node.parameter].eq(value)))
+            elif node in self._operands:
+                if node.kind in _ENABLES:
+                    operands[_ENABLES[node.kind]] &= self._active(stage)
+                ports = zip(self._operands[node], operands, strict=True)
+                logic += [(stage, self.ports_[port].eq(value)) for port, value in ports]
+            if node.kind is Kind.LOAD and node.name:
+                logic.append((schedule.ready(node), lines[Tap(node, 0)].eq(self.ports_[self._results[node]])))
+        module.d.comb += [statement for _, statement in sorted(logic, key=lambda pair: pair[0])]
+
+        for tap in sorted((tap for tap in lines if tap.registers), key=self._stage):
+            register, value = lines[tap], lines[Tap(tap.source, tap.registers - 1)]
+            if schedule.interval > 1:
+                value = Mux(self._active(schedule.ready(tap.source)), value, register)
+            if clear is not None and not register.reset_less:
+                value = Mux(clear, 0, value)
+            module.d.sync += register.eq(value)
+
+    def _lines(self, taps: Mapping[Node, list[Tap]], resets: bool) -> dict[Tap, Any]:
+        """Every register, constant and input, and a signal for each node that is not written out in place."""
+        schedule = self._schedule
+        lines: dict[Tap, Any] = {}
+        readers: Counter[Node] = Counter()  # of a node's own value; its delay line is one
+        for tap in (tap for each in taps.values() for tap in each):
+            source = tap.source
+            readers[source] += not tap.registers or Tap(source, 1) not in lines
+            control = resets and source.width == 1 and source not in schedule.problem.steady
+            for registers in range(tap.registers, 0, -1):
+                if (step := Tap(source, registers)) in lines:
+                    break
+                lines[step] = self._signal(source, self._stage(step), reset_less=not control)
+        sizes: dict[Node, int] = {}  # of the expressions that are written out
+        read_already: set[Node] = set()  # by a later iteration of an earlier node
+        for node in schedule.nodes:
+            direct = [tap.source for tap in taps[node] if not tap.registers]
+            read_already.update(direct)
+            size = 1 + sum(sizes.get(source, 0) for source in direct)
+            small = readers[node] == 1 and size < _LARGEST_EXPRESSION and node.kind is not Kind.TABLE
+            if node.kind is Kind.CONST:
+                lines[Tap(node, 0)] = Const(node.parameter, shape_of(node.span))
+            elif node in self._results and not (node.kind is Kind.LOAD and node.name):
+                lines[Tap(node, 0)] = self.ports_[self._results[node]]
+            elif node.kind in _LOGIC and small and not node.name and node not in read_already:
+                sizes[node] = size
+            elif node.kind in (*_LOGIC, Kind.LOAD):
+                lines[Tap(node, 0)] = self._signal(node, schedule.ready(node))
+        return lines
+
+    def _stage(self, tap: Tap) -> int:
+        """The first stage that sees a value in this register."""
+        return self._schedule.ready(tap.source) + (tap.registers - 1) * self._schedule.interval + 1
+
+    def _signal(self, node: Node, stage: int, *, reset_less: bool = False) -> Signal:
+        return Signal(shape_of(node.span), name=self._naming.value(node, stage), reset_less=reset_less)

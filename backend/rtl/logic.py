@@ -7,20 +7,19 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from amaranth.hdl import Const, Module, Mux, Signal, Value
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Member, Out
 
 from ...passes.trees import tree
 from ..interface import Wire
 
 
-def signature_of(wires: Iterable[Wire]) -> wiring.Signature:
-    return wiring.Signature({wire.name: (Out if wire.output else In)(wire.width) for wire in wires})
+def members_of(wires: Iterable[Wire]) -> dict[str, Member]:
+    return {wire.name: (Out if wire.output else In)(wire.width) for wire in wires}
 
 
-def delayed(module: Module, value: Any, cycles: int) -> Any:
-    for _ in range(cycles):
-        register = Signal(value.shape(), name="delayed", reset_less=True)
+def delayed(module: Module, value: Any, cycles: int, name: str) -> Any:
+    for cycle in range(1, cycles + 1):
+        register = Signal(value.shape(), name=f"{name}_d{cycle}", reset_less=True)
         module.d.sync += register.eq(value)
         value = register
     return value

@@ -1,39 +1,99 @@
-"""The modules that a design may hold many of: units and banks."""
+"""What a task is made of: pipelines, host ports, units and banks."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from enum import Enum
 from itertools import accumulate
 from typing import Any
 
-from amaranth.hdl import Const, Module, Signal, Value
-from amaranth.lib import memory, wiring
+from amaranth.hdl import Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
+from ...ir.errors import Place
 from ..design import Host, Pipeline
 from ..graph import Kind, Unit
 from ..interface import Ram
 from ..schedule import schedule_unit
 from ..storage import Bank, pieces, read_latency
 from .datapath import Datapath, shape_of
-from .logic import delayed, select, signature_of
+from .elaboration import elaborate
+from .logic import delayed, members_of, select
+from .netlist import Filling
+from .part import Heading, Part, Words, source
+from .verilog import to_verilog
 
 
-class UnitModule(wiring.Component):
+def _timing(interval: int, latency: int) -> str:
+    return f"interval {interval}, depth {latency + 1}"
+
+
+def description(pipeline: Pipeline) -> str:
+    timing = _timing(pipeline.schedule.interval, pipeline.schedule.latency)
+    return f"Pipeline {pipeline.name}, from {source(pipeline.place)}: {timing}."
+
+
+class PipelineModule(Datapath):
+    """A pipeline. Its first cycle follows one with `launch` high, and `done` is high in its last.
+
+    Bit k of `phases` is high in the cycles k, k + interval, ... of a run.
+    """
+
+    launch: Signal
+    done: Signal
+    phases: Signal
+
+    def __init__(self, pipeline: Pipeline, *, stalls: bool = False) -> None:
+        ports = {"launch": In(1), "start": Out(1), "done": Out(1), "phases": Out(pipeline.schedule.interval)}
+        heading = Heading(pipeline.name, description(pipeline))
+        super().__init__(heading, pipeline.schedule, ports, stalls=stalls)
+
+    def _active(self, stage: int) -> Value:
+        return Value.cast(self.phases[stage % len(self.phases)])
+
+    def _build(self, module: Module) -> None:
+        following = Mux(self.done, 0, self.phases.rotate_left(1)) | self.launch
+        module.d.sync += [self.ports_["start"].eq(self.launch), self.phases.eq(following)]
+        self._run(module, clear=self.done)
+
+
+class HostModule(Datapath):
+    """The logic between a host port and its array's banks, whose ports it has while `idle` is high."""
+
+    idle: Signal
+
+    def __init__(self, host: Host, place: Place | None, *, stalls: bool = False) -> None:
+        timing = _timing(1, host.schedule.latency)
+        heading = Heading(
+            f"host_{host.port.name}", f"Host port {host.port.name}, of {source(place)}: {timing}."
+        )
+        ports = {"idle": In(1), **members_of(host.port.pins())}
+        super().__init__(heading, host.schedule, ports, stalls=stalls)
+
+    def _active(self, stage: int) -> Value:
+        return self.idle
+
+    def _build(self, module: Module) -> None:
+        self._run(module)
+
+
+class UnitModule(Datapath):
     """A unit. It takes operands `a`, `b`, ... every cycle; `result` follows after its schedule's latency."""
 
-    def __init__(self, unit: Unit, period: float) -> None:
-        self._unit, self._period = unit, period
-        inputs = {node.parameter: In(shape_of(node.span)) for node in unit.inputs}
-        super().__init__(inputs | {"result": Out(shape_of(unit.result.span))})
+    def __init__(
+        self, unit: Unit, period: float, place: Place | None = None, *, stalls: bool = False
+    ) -> None:
+        schedule = schedule_unit(unit, period)
+        comment = f"Unit {unit.name}, first used by {source(place)}: {_timing(1, schedule.latency)}."
+        ports = {node.parameter: In(shape_of(node.span)) for node in unit.inputs}
+        ports["result"] = Out(shape_of(unit.result.span))
+        super().__init__(Heading(unit.name, comment, (unit, period, stalls)), schedule, ports, stalls=stalls)
 
-    def elaborate(self, platform: Any) -> Module:
-        module = Module()
-        ports = {name: getattr(self, name) for name in self.signature.members}
-        datapath = Datapath(module, schedule_unit(self._unit, self._period), ports, resets=False)
-        module.d.comb += ports["result"].eq(datapath.outputs["result"])
-        return module
+    def _build(self, module: Module) -> None:
+        self._run(module, resets=False)
+
+
+def unit_verilog(unit: Unit, period: float) -> str:
+    return to_verilog(elaborate(UnitModule(unit, period), resets=False))
 
 
 def rams_of(users: Iterable[Pipeline | Host]) -> dict[Bank, Ram]:
@@ -51,39 +111,28 @@ def rams_of(users: Iterable[Pipeline | Host]) -> dict[Bank, Ram]:
     }
 
 
-class Filling(Enum):
-    """Who gives a bank its first contents. The value names its array in Verilog, for `to_verilog`."""
+class RamModule(Part):
+    """A bank, with the ports that `ram` describes. `filling` says where its first contents come from."""
 
-    HOST = "words"  # an argument's; its zeros at power-up are there for simulation only
-    PRESET = "preset"  # the design's own; synthesis must keep even zeros, or it would choose other contents
-    BENCH = "mem"  # Calyx's test benches, which need one array of exactly the bank's depth
-
-
-class RamModule(wiring.Component):
-    """A bank, with the ports that `ram` describes.
-
-    `filling` says where its first contents come from.
-    """
-
-    def __init__(self, ram: Ram, filling: Filling = Filling.HOST) -> None:
+    def __init__(
+        self, ram: Ram, filling: Filling = Filling.HOST, place: Place | None = None, *, stalls: bool = False
+    ) -> None:
         self._ram, self._filling = ram, filling
-        super().__init__(signature_of(ram.wires()))
+        size, timing = f"{ram.depth}x{ram.width}", _timing(1, read_latency(ram.depth))
+        heading = Heading(
+            f"ram_{size}", f"Bank {size}, of {source(place)}: {timing}.", (ram, filling, stalls)
+        )
+        super().__init__(heading, members_of(ram.wires()), stalls=stalls)
 
-    def elaborate(self, platform: Any) -> Module:
-        module, ram = Module(), self._ram
-        ports: dict[str, Signal] = {name: getattr(self, name) for name in self.signature.members}
+    def _build(self, module: Module) -> None:
+        ram, ports = self._ram, self.ports_
         depths = [ram.depth] if self._filling is Filling.BENCH else pieces(max(ram.depth, 2))
         whole = len(depths) == 1
         reads: dict[int, list[tuple[Value, Value]]] = {n: [] for n in ram.reading}
         for start, depth in zip(accumulate(depths, initial=0), depths, strict=False):
             name = f"{self._filling.value}_from_{start}" if start else self._filling.value
-            # Schedules never use a read that collides with a write, so synthesis need not emulate any order.
-            module.submodules[name] = words = memory.Memory(
-                shape=ram.width,
-                depth=depth,
-                init=ram.contents[start : start + depth],
-                attrs={"no_rw_check": 1},
-            )
+            words = Words(ram.width, depth, ram.contents[start : start + depth], self._filling)
+            module.submodules[name] = words
             bits = (depth - 1).bit_length()
             here = {n: ports[f"addr{n}"][bits:] == start >> bits for n in (*ram.reading, *ram.writing)}
             for n in ram.writing:
@@ -96,7 +145,7 @@ class RamModule(wiring.Component):
             for n in ram.reading:
                 read: Any = words.read_port()
                 module.d.comb += read.addr.eq(ports[f"addr{n}"])
-                chosen = Const(1) if whole else delayed(module, here[n], 2)
-                reads[n].append((chosen, delayed(module, read.data, read_latency(ram.depth) - 1)))
+                chosen = Const(1) if whole else delayed(module, here[n], 2, f"{name}_chosen{n}")
+                word = delayed(module, read.data, read_latency(ram.depth) - 1, f"{name}_rdata{n}")
+                reads[n].append((chosen, word))
         module.d.comb += [ports[f"rdata{n}"].eq(select(cases)) for n, cases in reads.items()]
-        return module

@@ -12,8 +12,8 @@ from tepal.backend import estimate
 from tepal.backend.design import Branch, Repeat, walk
 from tepal.backend.estimate.memories import mapped
 from tepal.backend.interface import Ram
+from tepal.backend.rtl import elaborate, to_verilog
 from tepal.backend.rtl.parts import RamModule
-from tepal.backend.rtl.text import parts_verilog
 from tepal.driver import synthesis
 from tepal.driver.estimate import Estimate
 from tepal.sim import tools
@@ -172,7 +172,9 @@ def test_banks_take_the_block_rams_that_yosys_gives_them(tool, tmp_path, device)
         f"ram{n}": Ram(rng.choice(depths), rng.choice([1, 8, 16, 32, 32, 64]), *rng.choice(ports))
         for n in range(24)
     }
-    (tmp_path / "rams.v").write_text(parts_verilog({name: RamModule(ram) for name, ram in rams.items()}))
+    (tmp_path / "rams.v").write_text(
+        to_verilog(*(elaborate(RamModule(ram), name) for name, ram in rams.items()))
+    )
     real, family = synthesis.FAMILIES[device], estimate.FAMILIES[device]
     start = {"ecp5": "coarse", "xilinx": "prepare"}[device]
     script = f"read_verilog rams.v; {real.command} -run {start}:map_ffram; write_json rams.json"

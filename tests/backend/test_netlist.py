@@ -90,6 +90,6 @@ def test_banks_are_block_ram_and_the_netlist_has_the_reported_units(tool, root):
 
 def test_the_same_input_gives_the_same_bytes(root):
     kernel = root / "benchmarks" / "kernels" / "syrk_f32.mlir"
-    command = [sys.executable, "-c", f"import tepal; print(tepal.compile({str(kernel)!r}, factor=3).rtlil)"]
+    command = [sys.executable, "-c", f"import tepal; print(tepal.compile({str(kernel)!r}, factor=3).verilog)"]
     first, second = (subprocess.check_output(command, env={"PYTHONHASHSEED": seed}) for seed in "12")
     assert first == second and b"module" in first

@@ -29,6 +29,8 @@ def main(context):
 @click.argument("end", type=int)
 @click.option("--each-pass", default=100, help="Seeds in each hundred that are checked after every pass.")
 @click.option("--verilog", default=40, help="Seeds in each hundred that also run as Verilog.")
+@click.option("--verilator", default=2, help="Seeds in each hundred that also run on Verilator.")
+@click.option("--stalls", default=5, help="Seeds in each hundred that also run with random stalls.")
 @click.option("--calyx", default=5, help="Seeds in each hundred that also run through Calyx.")
 @click.option("--rewritten", "forms", default=20, help="Seeds in each hundred that mlir-opt rewrites first.")
 @click.option("--out", type=Path, default="build/differential", help="Where failing cases go.")

@@ -8,45 +8,79 @@ from tempfile import TemporaryDirectory
 from tepal.sim.host import ports
 
 TOOLS = ("iverilog", "vvp")
+ICARUS = (["iverilog", "-g2012", "-s", "bench", "all.v"], ["vvp", "-n", "a.out"])
+# Verilator optimises as it does for users, and any warning about the design is an error.
+_QUICKLY = ["-MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O0 VM_PARALLEL_BUILDS=0"]
+VERILATOR = (["verilator", "--binary", *_QUICKLY, "--top-module", "bench", "all.v"], ["obj_dir/Vbench"])
+
 _MODULE = re.compile(r"^module .*?(?=^endmodule)", re.MULTILINE | re.DOTALL)
 _WRITE = re.compile(r"if \((we\d)\)\s+\w+\[(addr\d)\] <=")
-_READ = re.compile(r"<= (\w+\[(addr\d)\]);")
+_READ = re.compile(r"(?<=<= )(?:addr\d < \S+ \? )?(\w+\[(addr\d)\])")
 
 
-def simulate(verilog, interface, runs, max_cycles):
+def simulate(verilog, interface, runs, max_cycles, commands=ICARUS):
     """The outputs' bit patterns for each run's inputs, with None for X. A run that hangs has no outputs."""
     with TemporaryDirectory() as folder:
-        Path(folder, "all.v").write_text(
-            _MODULE.sub(_unforgiving, verilog) + _bench(interface, runs, max_cycles)
-        )
-        for command in (["iverilog", "-g2012", "-s", "bench", "all.v"], ["vvp", "-n", "a.out"]):
-            done = subprocess.run(
-                command, cwd=folder, text=True, stdout=subprocess.PIPE, check=True, timeout=300
-            )
+        Path(folder, "all.v").write_text(unforgiving(verilog) + _bench(interface, runs, max_cycles))
+        for command in commands:
+            done = subprocess.run(command, cwd=folder, text=True, capture_output=True, timeout=300)
+            assert not done.returncode, done.stderr
     seen = [{} for _ in runs]
     for run, key, word in (line.split()[1:] for line in done.stdout.splitlines() if line.startswith("word ")):
         seen[int(run)].setdefault(key, []).append(None if set(word) & set("xXzZ") else int(word, 16))
     return seen
 
 
-def _unforgiving(module):
+def unforgiving(verilog):
     """Block RAM promises nothing when its ports meet. So garble the read, and stop at two writes."""
+    return _MODULE.sub(_unforgiving, verilog)
+
+
+def _unforgiving(module):
     writes = _WRITE.findall(module[0])
 
     def garbled(read):
-        meets = " || ".join(f"{enable} === 1 && {address} === {read[2]}" for enable, address in writes) or "0"
-        return f"<= {meets} ? ~{read[1]} : {read[1]};"
+        meets = (f"{enable} === 1'b1 && {address} === {read[2]}" for enable, address in writes)
+        return read[0].replace(
+            read[1], f"({' || '.join(meets)} ? ~{read[1]} : {read[1]})" if writes else read[1]
+        )
 
     watch = "always @(posedge clk) if (we0 && we1 && addr0 === addr1) $finish;\n"
     return _READ.sub(garbled, module[0]) + watch * (len(writes) == 2)
+
+
+def stalling(module, interface):
+    """A top module around one with an `enable`, which it stalls for up to three further edges in each cycle.
+
+    The inputs are noise meanwhile.
+    """
+    inputs, outputs = ports(interface)
+    [enable] = {net.name for net in module.ports} - {*inputs, *outputs}
+    pins = {name: f"running$ ? {name} : {{4{{noise$}}}}" for name in inputs} | {
+        x: x for x in (*outputs, "rst")
+    }
+    pins |= {"clk": "clk | extra$", enable: "running$"}
+    declared = [f"input [{width - 1}:0] {name}" for name, width in inputs.items()]
+    declared += [f"output [{width - 1}:0] {name}" for name, width in outputs.items()]
+    return f"""
+module {interface.name}(input clk, {", ".join(declared)});
+reg running$ = 1, extra$ = 0; reg [31:0] noise$ = 0;
+always @(negedge clk) begin
+  #1 running$ = 0;
+  repeat ($random & 3) begin noise$ = $random; #1 extra$ = 1; #1 extra$ = 0; end
+  #1 running$ = 1;
+end
+{module.name} stalled$({", ".join(f".{pin}({value})" for pin, value in pins.items())});
+endmodule
+"""
 
 
 def _bench(interface, runs, max_cycles):
     inputs, outputs = ports(interface)
     pins = ", ".join(f".{name}({name})" for name in ("clk", *inputs, *outputs))
     lines = [
-        "module bench;",
-        "reg clk = 0; always #1 clk = ~clk;",
+        "/* verilator lint_off WIDTH */ module bench;",
+        "reg clk = 0; always #10 clk = ~clk;",
         "integer run, at;",
         *(f"reg [{width - 1}:0] {name} = {int(name == 'rst')};" for name, width in inputs.items()),
         *(f"wire [{width - 1}:0] {name};" for name, width in outputs.items()),

@@ -34,6 +34,17 @@ def test_calyx_agrees_with_llvm(counts_of, tool):
     assert counts_of([generate(seed) for seed in range(50, 56)], lambda _: ["calyx"])["calyx"] == 6
 
 
+def test_verilator_finds_no_fault_and_agrees_with_llvm(counts_of, tool):
+    tool("verilator")
+    counts = counts_of([generate(seed) for seed in range(56, 58)], lambda _: ["verilator"])
+    assert counts["verilator"] == 2
+
+
+def test_a_task_that_is_stalled_at_random_agrees_with_llvm(counts_of):
+    counts = counts_of([generate(seed) for seed in range(84, 92)], lambda _: ["stalls"])
+    assert {"forwarding", "replay", "turns", "lanes", "sequenced loops and branches"} <= set(counts)
+
+
 def test_the_cases_that_once_failed_pass(counts_of, tool):
     tool("calyx")
     counts = counts_of([Case.read(path) for path in CASES], lambda _: [EACH_PASS, "verilog", "calyx"])
@@ -46,7 +57,10 @@ def test_a_seed_always_gives_the_same_case():
 
 @pytest.mark.usefixtures("counts_of")
 def test_the_long_run_counts_what_it_tried(root, tmp_path):
-    options = ["--verilog", "50", "--calyx", "0", "--out", str(tmp_path)]
+    options = ["--verilog", "50", "--verilator", "0", "--stalls", "0", "--calyx", "0", "--out", str(tmp_path)]
     command = [sys.executable, "-m", "tests.differential", "run", "4", "6", *options]
     done = subprocess.run(command, cwd=root, text=True, capture_output=True, check=True)
-    assert "up to seed 6: kernels 2, calyx 0, each_pass 2, verilog 1, faults 0" in done.stdout
+    assert (
+        "up to seed 6: kernels 2, calyx 0, each_pass 2, stalls 0, verilator 0, verilog 1, faults 0"
+        in done.stdout
+    )

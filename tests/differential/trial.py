@@ -3,6 +3,7 @@
 import signal
 import traceback
 from contextlib import contextmanager
+from functools import partial
 
 from tepal.backend import rtl
 from tepal.backend.calyx import program
@@ -108,11 +109,24 @@ def schedule(case, module):
         return lower(module, case.clock)
 
 
-def check_verilog(case, design):
-    with stage("verilog"):
-        seen = icarus.simulate(rtl.verilog(design), design.interface, case.words, _cycle_limit(case, design))
+def _printed(design):
+    return rtl.to_verilog(rtl.elaborate(rtl.Task(design), design.interface.name))
+
+
+def _stalling(design):
+    task = rtl.elaborate(rtl.Task(design, stalls=True), f"{design.interface.name}_stalled")
+    return rtl.to_verilog(task) + icarus.stalling(task, design.interface)
+
+
+def _check_hardware(name, verilog, commands, case, design):
+    with stage(name):
+        limit = _cycle_limit(case, design)
+        seen = icarus.simulate(verilog(design), design.interface, case.words, limit, commands)
     for run, got in enumerate(seen):
-        case.expect("verilog", run, got)
+        case.expect(name, run, got)
+
+
+check_verilog = partial(_check_hardware, "verilog", _printed, icarus.ICARUS)
 
 
 def check_calyx(case, design):
@@ -129,7 +143,12 @@ def _cycle_limit(case, design):
     return max(cycle_estimates(summarise(design), reference)[1] for reference in case.references)
 
 
-BACKENDS = {"verilog": check_verilog, "calyx": check_calyx}
+BACKENDS = {
+    "verilog": check_verilog,
+    "verilator": partial(_check_hardware, "verilator", _printed, icarus.VERILATOR),
+    "stalls": partial(_check_hardware, "stalls", _stalling, icarus.ICARUS),
+    "calyx": check_calyx,
+}
 
 
 def check(case, checks):

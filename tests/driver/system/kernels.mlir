@@ -201,10 +201,12 @@ func.func @sort(%x: memref<4xi8>) {
   return
 }
 
+memref.global "private" @cells : memref<2500xi8> = dense<0>
+
 // A bank made of several memories, whose reads take two cycles.
 func.func @deep(%where: memref<3xi16>, %other: memref<2xi8>, %by: i8) -> i8 {
   %zero = arith.constant 0 : i8
-  %target = memref.alloca() : memref<2500xi8>
+  %target = memref.get_global @cells : memref<2500xi8>
   %r = affine.for %i = 0 to 3 iter_args(%sum = %zero) -> i8 {
     %w = affine.load %where[%i] : memref<3xi16>
     %at = arith.index_cast %w : i16 to index

@@ -1,0 +1,156 @@
+"""A task: its ports, its pipelines, and the units, banks and registers that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
+
+from ..design import Design, Host
+from ..graph import Kind, Unit
+from ..interface import Interface, Ram
+from ..storage import Bank, Register, read_latency
+from .datapath import Use, shape_of
+from .logic import delayed, members_of, select, union
+from .netlist import Filling
+from .part import Heading, Part, source
+from .parts import HostModule, PipelineModule, RamModule, UnitModule, description, rams_of
+from .sequencer import Sequencer
+
+Slots = dict[int, list[Use]]  # the users of each port of a bank, or each instance of a unit
+
+
+class Task(Part):
+    """A compiled kernel. `tepal.backend.interface` gives the ports and their timing.
+
+    An `interface` other than the design's own may have memories in place of some host ports. If the task
+    `stalls`, its ports' timing counts only the cycles with `enable` high, and those memories must stall too.
+    """
+
+    start: Signal
+    busy: Signal
+    done: Signal
+
+    def __init__(self, design: Design, interface: Interface | None = None, *, stalls: bool = False) -> None:
+        interface = interface or design.interface
+        self._design = design
+        self._hosts = [host for host in design.hosts if host.port in interface.arrays]
+        self._arguments = {bank for host in self._hosts if host.port.is_argument for bank in host.array.banks}
+        arrays = {host.port.name: host.array for host in design.hosts}
+        self._outside = {
+            bank: port.name
+            for memory in interface.memories
+            for bank, port in zip(arrays[memory.name].banks, memory.banks, strict=True)
+        }
+        lines = [f"Task {interface.name}, from {source(design.place)}. One pipeline runs at a time."]
+        lines += [f"  {description(pipeline)}" for pipeline in design.pipelines]
+        super().__init__(Heading("task", "\n".join(lines)), members_of(interface.wires()), stalls=stalls)
+
+    def _build(self, module: Module) -> None:
+        design, ports = self._design, self.ports_
+        registers: dict[Register, Signal] = {}
+
+        def read(register: Register) -> Signal:
+            if register not in registers:
+                registers[register] = Signal(shape_of(register.span), name=register.name, reset_less=True)
+            return registers[register]
+
+        pipelines = {each: PipelineModule(each, stalls=self.stalls_) for each in design.pipelines}
+        accepted = self.start & ~self.busy
+        begin, idle = self._begin(module, accepted), Signal(init=1, name="idle")
+        ended = Sequencer(module, pipelines, read).run(design.control, begin)
+        module.d.sync += idle.eq((idle & ~begin) | ended)
+        module.d.sync += [self.busy.eq((self.busy | accepted) & ~ended), self.done.eq(ended)]
+        for port in design.interface.scalars:
+            held = read(design.scalars[port.name])
+            module.d.sync += held.eq(Mux(self.busy, held, ports[port.name]))
+        for port in design.interface.results:
+            module.d.comb += ports[port.name].eq(read(design.scalars[port.name]))
+
+        uses: list[Use] = []
+        for pipeline, part in pipelines.items():
+            self._add(module, pipeline.name, part)
+            module.d.comb += [port.eq(read(register)) for register, port in part.reads_()]
+            uses += part.uses_()
+        uses += [use for host in self._hosts for use in self._host(module, host, idle)]
+        users: dict[Hashable, Slots] = {}
+        for use in uses:
+            users.setdefault(use.node.parameter, {}).setdefault(use.slot, []).append(use)
+        rams = rams_of([*design.pipelines, *self._hosts])
+        for shared, slots in users.items():
+            if isinstance(shared, Bank):
+                _connect(module, self._memory(module, shared, rams[shared]), slots)
+            elif isinstance(shared, Unit):
+                self._units(module, shared, slots)
+            else:
+                assert isinstance(shared, Register)
+                writes = [(use.operands[0], use.operands[1]) for use in slots[0]]
+                written = union(bit for bit, _ in writes)
+                module.d.sync += read(shared).eq(Mux(written, select(writes), read(shared)))
+
+    def _begin(self, module: Module, accepted: Value) -> Signal:
+        """High once for each accepted `start`, as soon as no host access is on its way to a bank."""
+        hosts = self._hosts
+        stages = [stage for host in hosts for n, stage in host.schedule.stages.items() if n.kind is Kind.LOAD]
+        recent = Signal(max([1, *stages]), name="recent_accesses")
+        waiting, begin = Signal(name="waiting"), Signal(name="launch")
+        accessed = union(self.ports_[f"{host.port.name}_en"] for host in hosts) & ~self.busy
+        module.d.comb += begin.eq((accepted | waiting) & ~accessed & ~recent.any())
+        module.d.sync += [recent.eq(Cat(accessed, recent)), waiting.eq((accepted | waiting) & ~begin)]
+        return begin
+
+    def _host(self, module: Module, host: Host, idle: Value) -> list[Use]:
+        """A host has its banks' ports whenever the kernel is not running."""
+        part = HostModule(host, self._design.place, stalls=self.stalls_)
+        inner = self._add(module, f"host_{host.port.name}", part)
+        module.d.comb += part.idle.eq(idle)
+        for pin in host.port.pins():
+            outer = self.ports_[pin.under(host.port.name).name]
+            given = outer & ~self.busy if pin.name == "en" else outer
+            module.d.comb += outer.eq(inner[pin.name]) if pin.output else inner[pin.name].eq(given)
+        return part.uses_()
+
+    def _units(self, module: Module, unit: Unit, slots: Slots) -> None:
+        design = self._design
+        for slot, uses in slots.items():
+            part = UnitModule(unit, design.period, design.first_users[unit].place, stalls=self.stalls_)
+            ports = self._add(module, name := f"unit_{unit.name}_{slot}", part)
+            if len(uses) > 1:
+                uses = [_with_own_select(module, use, name) for use in uses]
+            for at, node in enumerate(unit.inputs):
+                module.d.comb += ports[node.parameter].eq(select([(u.active, u.operands[at]) for u in uses]))
+            module.d.comb += [use.result.eq(ports["result"]) for use in uses if use.result is not None]
+
+    def _memory(self, module: Module, bank: Bank, ram: Ram) -> dict[str, Signal]:
+        if prefix := self._outside.get(bank):
+            ports = {wire.name: self.ports_[wire.under(prefix).name] for wire in ram.wires()}
+            late = read_latency(bank.depth) - 1  # RAM outside always answers in a cycle
+            words = [f"rdata{n}" for n in ram.reading]
+            return ports | {word: delayed(module, ports[word], late, f"{prefix}_{word}") for word in words}
+        filling = Filling.HOST if bank in self._arguments else Filling.PRESET
+        part = RamModule(ram, filling, self._design.place, stalls=self.stalls_)
+        return self._add(module, f"bank_{bank.name}", part)
+
+
+def _with_own_select(module: Module, use: Use, unit: str) -> Use:
+    """A copy of the pipeline's one phase can lie near the unit. Its feedback keeps it from being merged."""
+    pipeline = use.user
+    assert isinstance(pipeline, PipelineModule)
+    if len(pipeline.phases) > 1:
+        return use
+    own = Signal(name=f"{unit}_for_{pipeline.heading_.name}")
+    module.d.sync += own.eq((own & ~pipeline.done) | pipeline.launch)
+    return replace(use, active=own)
+
+
+def _connect(module: Module, ports: dict[str, Signal], slots: Slots) -> None:
+    """Give a bank's ports to their users."""
+    for slot, uses in slots.items():
+        module.d.comb += ports[f"addr{slot}"].eq(select([(use.active, use.operands[0]) for use in uses]))
+        module.d.comb += [use.result.eq(ports[f"rdata{slot}"]) for use in uses if use.result is not None]
+        if stores := [use for use in uses if use.node.kind is Kind.STORE]:
+            module.d.comb += [
+                ports[f"wdata{slot}"].eq(select([(use.active, use.operands[1]) for use in stores])),
+                ports[f"we{slot}"].eq(union(use.operands[2] for use in stores)),
+            ]

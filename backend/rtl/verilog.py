@@ -1,0 +1,174 @@
+"""Netlists as Verilog-2005 in which every width is explicit and nothing starts as X.
+
+All logic is in continuous assignments, since under SystemVerilog's rules an `always @*` block stays at X
+until an input changes. Names made here have a `$` in them, as none in a netlist does.
+"""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+
+from .expressions import TRUE, both, negation
+from .netlist import Bits, Cell, Filling, FlipFlops, Join, Literal, Memory, Net, Netlist, Repeat, Select
+
+_COLUMNS = 120
+_ZEROS = 64  # words to an `initial`, since the time that Yosys takes grows with the square of its length
+
+
+def to_verilog(*tops: Netlist) -> str:
+    modules = (module for top in tops for module in top.hierarchy())
+    return "\n".join("".join(f"{line}\n" for line in _module(module)) for module in modules)
+
+
+def _module(module: Netlist) -> Iterator[str]:
+    yield from (f"// {line}" for line in module.comment.splitlines())
+    ports = [f"  input wire {name}" for name in module.controls]
+    for net, output in module.ports.items():
+        ports.append(f"  {'output' if output else 'input'} {_declaration(module, net)}")
+    yield from (f"module {module.name} (", ",\n".join(ports), ");")
+    sections = [
+        [f"localparam {_range(x.width)}{x.name} = {_text(value)};" for x, value in module.tables.items()],
+        [f"{_declaration(module, net)};" for net in module.nets],
+        [f"assign {_text(target)} = {_text(value)};" for target, value in module.assignments],
+    ]
+    if module.flip_flops:
+        updates = (f"  {_update(each)}" for each in module.flip_flops)
+        sections.append(["always @(posedge clk) begin", *updates, "end"])
+    sections += [list(_memory(memory)) for memory in module.memories]
+    for instance in module.instances:
+        pins = [f"  .{name}({name})," for name in instance.module.controls]
+        pins += [f"  .{port}({_text(bits)})," for port, bits in instance.connections.items()]
+        sections.append([f"{instance.module.name} {instance.name} (", *pins[:-1], pins[-1][:-1], ");"])
+    for at, section in enumerate(filter(None, sections)):
+        if at:
+            yield ""
+        yield from map(_indented, section)
+    yield "endmodule"
+
+
+def _indented(line: str) -> str:
+    if len(line) + 2 <= _COLUMNS:
+        return line if line.startswith("`") else f"  {line}"
+    return textwrap.fill(f"  {line}", _COLUMNS, subsequent_indent=" " * 8, break_long_words=False)
+
+
+def _range(width: int) -> str:
+    return f"[{width - 1}:0] " if width > 1 else ""
+
+
+def _declaration(module: Netlist, net: Net) -> str:
+    text = f"{'reg' if net in module.registers else 'wire'} {_range(net.width)}{net.name}"
+    initial = module.registers.get(net)
+    return text if initial is None else f"{text} = {_text(Literal(initial, net.width))}"
+
+
+def _update(each: FlipFlops) -> str:
+    """A register that keeps its value under some condition is written with an `if`."""
+    target, value, enable = each.target, each.value, TRUE
+    while isinstance(value, Cell) and value.operator == "?" and target in value.operands[1:]:
+        condition, then, otherwise = value.operands
+        enable = both(enable, condition if otherwise == target else negation(condition))
+        value = then if otherwise == target else otherwise
+    update = _when(enable, f"{_text(target)} <= {_text(value)};")
+    return f"if (rst) {_text(target)} <= {_text(each.reset)}; else {update}" if each.reset else update
+
+
+def _when(condition: Bits, statement: str) -> str:
+    return statement if condition == TRUE else f"if ({_text(condition)}) {statement}"
+
+
+def _memory(memory: Memory) -> Iterator[str]:
+    name, simulated = memory.name, []
+    attributes = "".join(f"(* {key} = {value} *) " for key, value in memory.attributes.items())
+    declaration = f"{attributes}reg {_range(memory.width)}{name}"
+    if memory.filling is Filling.BENCH:
+        yield f"{declaration} [0:{memory.depth - 1}];"
+    else:
+        yield from _filled(memory, declaration)
+    for port in memory.writes:
+        write = f"{name}[{_text(port.address)}] <= {_text(port.data)};"
+        yield f"always @(posedge clk) {_when(port.enable, write)}"
+    for port in memory.reads:
+        data, word, zero = _text(port.data), f"{name}[{_text(port.address)}]", _text(Literal(0, memory.width))
+        if not port.clocked:
+            yield f"assign {data} = {word};"
+            continue
+        read = f"always @(posedge clk) {_when(port.enable, f'{data} <= {word};')}"
+        simulated.append(f"initial {data} = {zero};")
+        if memory.filling is Filling.BENCH and memory.depth < 1 << port.address.width:
+            inside = Cell("<", (port.address, Literal(memory.depth, port.address.width)), 1)
+            guarded = _when(port.enable, f"{data} <= {_text(inside)} ? {word} : {zero};")
+            yield from ("`ifdef SYNTHESIS", read, "`else", f"always @(posedge clk) {guarded}", "`endif")
+        else:
+            yield read
+    if simulated:
+        yield from ("`ifndef SYNTHESIS", *simulated, "`endif")
+
+
+def _filled(memory: Memory, declaration: str) -> Iterator[str]:
+    """In simulation a memory has a word at every address, so that a wild read gives no X."""
+    name, width, rows = memory.name, memory.width, list(memory.rows())
+    zeros, zero = [run for run, words in rows if not words], _text(Literal(0, width))
+    padded = max(1 << (memory.depth - 1).bit_length(), 2)
+    yield from ("`ifdef SYNTHESIS", f"{declaration} [0:{memory.depth - 1}];")
+    if zeros and memory.filling is Filling.PRESET:
+        yield f"genvar {name}$row;"
+        for run in zeros:
+            row = f"{name}$row"
+            yield f"generate for ({row} = {run.start}; {row} < {run.stop}; {row} = {row} + {_ZEROS})"
+            yield f"begin : {name}${run.start} integer at;"
+            within = f"at < {row} + {_ZEROS} && at < {run.stop}"
+            yield f"  initial for (at = {row}; {within}; at = at + 1) {name}[at] = {zero};"
+            yield "end endgenerate"
+    yield from ("`else", f"{declaration} [0:{padded - 1}];", f"initial begin : {name}$zeros integer at;")
+    for run in filter(None, [*zeros, range(memory.depth, padded)]):
+        yield f"  for (at = {run.start}; at < {run.stop}; at = at + 1) {name}[at] = {zero};"
+    yield from ("end", "`endif")
+    for run, words in rows:
+        if words:
+            row, bits = f"{name}$row{run.start}", len(run) * width
+            yield f"localparam [{bits - 1}:0] {row} = {bits}'h{words:x};"
+            yield f"initial begin : {name}${run.start} integer at;"
+            word = f"{row}[at * {width} +: {width}]"
+            yield f"  for (at = 0; at < {len(run)}; at = at + 1) {name}[{run.start} + at] = {word};"
+            yield "end"
+
+
+def _text(bits: Bits) -> str:
+    match bits:
+        case Literal(value, width):
+            return f"{width}'d{value}" if value < 1 << 12 else f"{width}'h{value:x}"
+        case Select(net, low, width):
+            if width == net.width:
+                return net.name
+            return f"{net.name}[{low}]" if width == 1 else f"{net.name}[{low + width - 1}:{low}]"
+        case Repeat(bit, width):
+            return f"{{{width}{{{_text(bit)}}}}}"
+        case Join(parts):
+            return f"{{{', '.join(map(_text, reversed(parts)))}}}"
+        case Cell("[]", (table, index)):
+            return f"{_text(table)}[{_text(index)}]"
+        case Cell("?", (condition, then, otherwise)):
+            return f"{_operand(condition)} ? {_operand(then)} : {_operand(otherwise)}"
+        case Cell(operator, (only,)):
+            return f"{operator}({_text(only)})" if isinstance(only, Cell) else operator + _text(only)
+        case Cell(">>>", (shifted, amount)):
+            return f"$signed({_text(shifted)}) >>> {_operand(amount)}"
+        case Cell(operator, operands, _, True):
+            return f" {operator} ".join(f"$signed({_text(operand)})" for operand in operands)
+        case Cell(operator, operands):
+            return f" {operator} ".join(_operand(operand, operator) for operand in operands)
+
+
+def _operand(bits: Bits, within: str = "") -> str:
+    text = _text(bits)
+    if not isinstance(bits, Cell) or bits.operator in ("~", "[]"):
+        return text
+    if bits.signed and bits.operator in (
+        "*",
+        ">>>",
+    ):  # or its neighbour would make it unsigned
+        return f"$unsigned({text})"
+    chained = bits.operator == within and within in ("&", "|", "^") and len(bits.operands) == 2
+    return text if chained else f"({text})"
