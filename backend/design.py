@@ -50,6 +50,7 @@ class Branch:
     condition: Register
     then: Control
     otherwise: Control
+    origin: Operation
 
 
 @dataclass(frozen=True)

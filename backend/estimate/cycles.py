@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -55,6 +55,24 @@ def fixed_cycles(design: Design, effort: int) -> int | None:
 
     counted = cycles(design, no_inputs, effort)
     return counted and counted.total
+
+
+def least_cycles(design: Design, effort: int) -> int | None:
+    """As `fixed_cycles`, but as if no iteration were ever replayed."""
+
+    def without_replays(control: Control) -> Control:
+        match control:
+            case Pipeline():
+                return replace(control, replays=False)
+            case Series(steps):
+                return Series(tuple(map(without_replays, steps)))
+            case Branch(_, then, otherwise):
+                return replace(control, then=without_replays(then), otherwise=without_replays(otherwise))
+            case Repeat(head, _, body):
+                return replace(control, head=without_replays(head), body=without_replays(body))
+
+    replays = any(pipeline.replays for pipeline in design.pipelines)
+    return fixed_cycles(replace(design, control=without_replays(design.control)), effort) if replays else None
 
 
 class _Lazy(dict[K, V]):

@@ -1,15 +1,16 @@
 """The cycles of counted loops, from their bounds.
 
-A loop is multiplied out unless the bounds inside it depend on its counter. Only then is it stepped through,
-so a rectangular nest takes no longer to count for being large.
+A loop is multiplied out unless the bounds inside it depend on its counter. Then the cycles inside it are a
+piecewise quasi-polynomial of that counter, which a few of its values settle.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from math import lcm
 
 from xdsl.ir import Operation, SSAValue
 
@@ -18,6 +19,7 @@ from ...passes.analysis.linear import Bounds, Division, Linear, bounds_of
 from ...passes.analysis.views import Constraint, Counted, ancestors, constraints_of
 from ..design import Branch, Control, Pipeline, Repeat, Series
 from .machine import Effort
+from .series import Count, length, total
 
 Values = dict[SSAValue, int]
 
@@ -32,21 +34,30 @@ class NoFormula(Exception):
 class Level:
     """A counted loop, which runs if each guard's constraints all hold, or don't all hold, as it says."""
 
-    counter: SSAValue
+    counter: SSAValue | None  # None for a loop of at most one trip that stands for a branch
     bounds: Bounds
     guards: tuple[tuple[tuple[Constraint, ...], bool], ...] = ()
 
-    def reads(self) -> set[SSAValue]:
-        forms = [*self.bounds.forms(), *(c.form for constraints, _ in self.guards for c in constraints)]
-        return {value for form in forms for value in form.values()}
+    def forms(self) -> list[Linear]:
+        return [*self.bounds.forms(), *(c.form for constraints, _ in self.guards for c in constraints)]
 
     def runs(self, values: Values) -> bool:
         return all(all(_holds(c, values) for c in constraints) == way for constraints, way in self.guards)
 
-    def range(self, values: Values) -> range:
-        lower = max(_value(form, values) for form in self.bounds.lowers)
-        upper = min(_value(form, values) for form in self.bounds.uppers)
-        return range(lower, upper, max(_value(self.bounds.step, values), 1))
+    def steps(self, values: Values) -> tuple[range, Hashable]:
+        """The counter's values, and the case: which bounds set them, and each guard's sign."""
+        lowers, uppers = (
+            [_value(f, values) for f in side] for side in (self.bounds.lowers, self.bounds.uppers)
+        )
+        sides = [_value(c.form, values) for constraints, _ in self.guards for c in constraints]
+        steps = range(max(lowers), min(uppers), max(_value(self.bounds.step, values), 1))
+        case = (
+            lowers.index(steps.start),
+            uppers.index(steps.stop),
+            bool(steps),
+            *((x > 0) - (x < 0) for x in sides),
+        )
+        return steps if self.runs(values) else range(0), case
 
 
 @dataclass(frozen=True)
@@ -70,7 +81,7 @@ class Formula:
     def cycles(self, values: Mapping[SSAValue, int], effort: Effort) -> Counter[Pipeline | None]:
         spent: Counter[Pipeline | None] = Counter()
         for term in self._terms:
-            spent[term.pipeline] += _Count(term, dict(values), effort).cycles(0)
+            spent[term.pipeline] += _Count(term, dict(values), effort).cycles(0)[0]
         return spent
 
 
@@ -79,58 +90,93 @@ class _Count:
         self._term, self._values, self._effort = term, values, effort
         self._levels = (*term.around, *term.nest)
         self._reads = [tuple(_free(self._levels[at:])) for at in range(len(self._levels) + 1)]
-        self._known: dict[tuple[object, ...], int] = {}
+        self._known: dict[tuple[object, ...], Count] = {}
         turns = term.pipeline and term.pipeline.turns
-        self._shared = term.nest[turns.source.level] if turns else None
+        self._shared = len(term.around) + turns.source.level if turns else -1
         self._way, self._ways = 0, turns.ways if turns else 1
+        self._periods = list(map(self._period, range(len(self._levels))))
 
-    def cycles(self, depth: int) -> int:
+    def cycles(self, depth: int) -> Count:
         """Of one run of the sequential loop at `depth`."""
+        pipeline = self._term.pipeline
         if depth < len(self._term.around):
             return self._sum(depth, self.cycles)
-        if (pipeline := self._term.pipeline) is None:
-            return _trips(self._levels[depth].range(self._values)) + 1
+        if pipeline is None:
+            steps, case = self._levels[depth].steps(self._values)
+            return length(steps) + 1, case
         if not pipeline.loops:
-            return pipeline.cycles(1)
-        return pipeline.cycles(max(self._last_slot(depth, way) for way in range(self._ways)) + 1)
+            return pipeline.cycles(1), None
+        slots, cases = zip(*(self._last_slot(depth, way) for way in range(self._ways)), strict=True)
+        return pipeline.cycles(max(slots) + 1), (cases, slots.index(max(slots)))
 
-    def _last_slot(self, depth: int, way: int) -> int:
+    def _last_slot(self, depth: int, way: int) -> Count:
         self._way = way
-        return (self._iterations(depth) - 1) * self._ways + way
+        count, case = self._iterations(depth)
+        return (count - 1) * self._ways + way, case
 
-    def _iterations(self, depth: int) -> int:
+    def _iterations(self, depth: int) -> Count:
         """A loop that is skipped or empty takes one iteration all the same."""
         level, pipeline = self._levels[depth], self._term.pipeline
         assert pipeline is not None
-        if not level.runs(self._values):
-            return 1
         if level is not self._levels[-1]:
-            return max(self._sum(depth, self._iterations), 1)
-        return pipeline.lead + max(_trips(level.range(self._values)) + pipeline.tail, 1)
+            count, case = self._sum(depth, self._iterations)
+            return max(count, 1), case
+        steps, case = level.steps(self._values)
+        return pipeline.lead + max(length(steps) + pipeline.tail, 1) if level.runs(self._values) else 1, case
 
-    def _sum(self, depth: int, inner: Callable[[int], int]) -> int:
+    def _sum(self, depth: int, inner: Callable[[int], Count]) -> Count:
         level, reads, values = self._levels[depth], self._reads[depth + 1], self._values
-        steps = level.range(values)
-        steps = steps[self._way :: self._ways] if level is self._shared else steps
+        steps, own = level.steps(values)
+        steps = steps[self._way :: self._ways] if depth == self._shared else steps
 
-        def once() -> int:
-            key = (depth, self._way, *map(values.__getitem__, reads))
+        def term(step: int) -> Count:
+            if level.counter is not None:
+                values[level.counter] = step
+            key = (
+                depth,
+                self._way * (len(self._term.around) <= depth < self._shared),
+                *map(values.get, reads),
+            )
+            self._effort.spend(_STEP // 8 if key in self._known else _STEP)
             if key not in self._known:
-                self._effort.spend(_STEP)
                 self._known[key] = inner(depth + 1)
             return self._known[key]
 
-        if level.counter not in reads:
-            return _trips(steps) * once() if steps else 0
-        self._effort.spend(_trips(steps) * _STEP // 8)
-        total = 0
-        for values[level.counter] in steps:
-            total += once()
-        return total
+        if not steps:
+            return 0, own
+        if level.counter in reads:
+            count, case = total(term, steps, self._periods[depth], len(self._levels) - depth - 1)
+            return count, (own, case)
+        count, case = term(steps[0])
+        return count * length(steps), (own, case)
+
+    def _period(self, depth: int) -> int:
+        """After how many steps of a loop the roundings inside it are likely to repeat."""
+        inside = self._levels[depth + 1 :]
+        counters = {level.counter for level in inside}
+
+        def moduli(form: Linear) -> Iterator[int]:
+            for atom, by in form.terms.items():
+                if isinstance(atom, Division):
+                    yield atom.divisor * lcm(*moduli(atom.dividend))
+                elif atom in counters:
+                    yield by
+
+        steps = (level.bounds.step.constant or 1 for level in inside)
+        ways = self._ways if depth < self._shared else 1
+        return (
+            lcm(*steps, *(each for level in inside for form in level.forms() for each in moduli(form))) * ways
+        )
 
 
 def _terms(control: Control, around: tuple[Level, ...]) -> Iterator[Term]:
     match control:
+        case Branch(_, then, otherwise, affine.IfOp() as op):
+            yield Term(around, (Level(None, Bounds.counting(0)),), None)
+            for arm, way in ((then, True), (otherwise, False)):
+                yield from _terms(
+                    arm, (*around, Level(None, Bounds.counting(1), ((constraints_of(op), way),)))
+                )
         case Pipeline(replays=True) | Branch():
             raise NoFormula
         case Pipeline(loops=loops):
@@ -157,12 +203,14 @@ def _level(loop: Operation, outer: Operation | None) -> Level:
 
 
 def _free(levels: Sequence[Level]) -> set[SSAValue]:
-    return {value for level in levels for value in level.reads()} - {level.counter for level in levels}
-
-
-def _trips(steps: range) -> int:
-    """As `len`, which gives up past a machine word."""
-    return max(-((steps.start - steps.stop) // steps.step), 0)
+    counters = {level.counter for level in levels}
+    return {
+        value
+        for level in levels
+        for form in level.forms()
+        for value in form.values()
+        if value not in counters
+    }
 
 
 def _value(form: Linear, values: Values) -> int:

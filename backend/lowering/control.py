@@ -37,7 +37,6 @@ from .arrays import Memories
 from .dataflow import Dataflow, label, span_of
 from .guards import Guard
 from .hazards import Overlap, Remedy
-from .nest import Slots
 from .pipelining import Pipelining
 
 # Adds register writes to the straight-line code that runs just before a piece of control.
@@ -61,6 +60,7 @@ class Sequencing:
         self._names = names
         self.registers: dict[SSAValue, Register] = {}
         self._searches: dict[Pipeline, Callable[[], float]] = {}
+        self._alone: dict[Operation, float] = {}  # the pace of each innermost loop that was tried by itself
 
     def register(self, value: SSAValue) -> Register:
         if value not in self.registers:
@@ -117,10 +117,15 @@ class Sequencing:
         loops = chain(op)
         if loops is None:
             return self._repeat(op)
-        search = Pipelining(loops, self)
-        best = search.best()
+        search, name, apart = Pipelining(loops, self), self._names.take(label("loop", op)), None
+        best = search.without_slots()
+        if len(loops) == 1:
+            self._alone[op] = best.pace
+        elif best.pace > 1:
+            apart = self._repeat(op)
+            best = search.with_slots(best, self._alone.get(loops[-1], 1))
         whole = Pipeline(
-            self._names.take(label("loop", op)),
+            name,
             best.schedule,
             place_of(op),
             tuple(loops),
@@ -132,11 +137,7 @@ class Sequencing:
             turns=best.remedy.turns,
         )
         self._searches[whole] = lambda: search.cycles(best)
-        if len(loops) > 1 and (best.pace > 1 or best.slots != Slots()):
-            apart = self._repeat(op)
-            if self._cycles(apart[0]) < self._cycles(whole):
-                return apart
-        return whole, ()
+        return apart if apart and self._cycles(apart[0]) < self._cycles(whole) else (whole, ())
 
     def _cycles(self, control: Control) -> float:
         """An estimate, to choose between ways of running a nest."""
@@ -161,7 +162,7 @@ class Sequencing:
                 flow.write(condition, fact.bit)
 
         cases = reversed(list(zip(conditions, arms, strict=True)))
-        return reduce(lambda otherwise, case: Branch(*case, otherwise), cases, last), (decide,)
+        return reduce(lambda otherwise, case: Branch(*case, otherwise, op), cases, last), (decide,)
 
     def _repeat(self, loop: Operation) -> tuple[Control, tuple[Finale, ...]]:
         assert isinstance(loop, Loop)

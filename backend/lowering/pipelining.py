@@ -94,13 +94,17 @@ class Pipelining:
         forwards, turns = bool(candidate.ports.forwarded), bool(candidate.remedy.turns)
         return self.cycles(candidate) * _FORWARDING**forwards * _TURNS**turns
 
-    def best(self) -> Candidate:
-        best = self._best_turns(Slots(), inf)
+    def without_slots(self) -> Candidate:
+        return self._best_turns(Slots(), inf)
+
+    def with_slots(self, best: Candidate, alone: float) -> Candidate:
+        """Slots cannot make the innermost loop quicker than it is `alone`, unless the nest takes turns."""
         innermost = self._loops[-1]
         outside = len(accesses_in(self._loops[0])) > len(accesses_in(innermost))
-        if len(self._loops) > 1 and not isinstance(innermost, scf.WhileOp):
+        least = 1 if self._sources else alone
+        if not isinstance(innermost, scf.WhileOp):
             for slots in (Slots(lead=True), *[Slots(tail=True)] * outside, Slots(True, True)):
-                if best.pace * self._slots(best.slots) > self._slots(slots):
+                if best.pace * self._slots(best.slots) > least * self._slots(slots):
                     best = min(best, self._best_turns(slots, best.pace), key=self._cost)
         return best
 

@@ -10,6 +10,7 @@ import pytest
 import tepal
 from tepal.backend import estimate
 from tepal.backend.design import Branch, Repeat, walk
+from tepal.backend.estimate import trips
 from tepal.backend.estimate.memories import mapped
 from tepal.backend.interface import Ram
 from tepal.backend.rtl import elaborate, to_verilog
@@ -58,6 +59,35 @@ def test_static_nests_take_the_cycles_that_simulation_shows(seed):
     design = tepal.compile(kernel(random_nest(rng)), factor=rng.choice([1, 1, 2, 3]))
     cycles = counted(design)
     assert (cycles.total, cycles.from_data) == (simulated(design), False)
+
+
+def up_to(counter, lower, upper, *body):
+    ends = (f"affine_map<(d) -> (d)>({end})" if isinstance(end, str) else end for end in (lower, upper))
+    return "affine.for {} = {} to {} {{\n{}\n}}".format(counter, *ends, "\n".join(body))
+
+
+def triangles(size):
+    """Nests whose innermost bounds follow both outer counters: as one pipeline, and with a branch."""
+    sum_up = BUMP.format("%k mod 16", "%k mod 16")
+    inner = up_to("%k", "%j", "%i", sum_up)
+    rare = f"affine.if affine_set<(i, j) : (i - 2 * j - 7 == 0)>(%i, %j) {{\n{inner}\n}}"
+    backwards = up_to("%k", 0, "%j", sum_up.replace("%a", "%c").replace("%b", "%a").replace("%c", "%b"))
+    return [
+        kernel(up_to("%i", 0, size, up_to("%j", 0, "%i", *body))) for body in ([inner], [rare, backwards])
+    ]
+
+
+@pytest.mark.parametrize("factor", [1, 8])
+@pytest.mark.parametrize("which", range(2))
+def test_triangular_nests_are_counted_at_any_size(which, factor, monkeypatch):
+    for size in (1200, 10**6):
+        assert tepal.compile(triangles(size)[which], factor=factor).estimate.cycles
+    design = tepal.compile(triangles(12)[which], factor=factor)
+    assert counted(design).total == simulated(design)
+    design = tepal.compile(triangles(150)[which], factor=factor)
+    fitted = counted(design)
+    monkeypatch.setattr(trips, "total", lambda term, steps, *_: (sum(term(at)[0] for at in steps), None))
+    assert fitted == counted(design, effort=10**9)
 
 
 ROWS = """affine.for %i = 0 to 5 {
@@ -132,6 +162,13 @@ def test_cycles_that_depend_on_the_data_are_taken_from_it(body, feature):
         assert (cycles.total, cycles.from_data) == (simulated(design, data), True)
         seen.add(cycles.total)
     assert len(seen) == 2
+
+
+def test_a_long_run_with_replays_has_the_cycles_without_them():
+    design = tepal.compile(kernel(CHASE, ", %k: i32"))
+    apart = {"a": np.arange(16, dtype=np.int32), "b": np.ones(16, np.int32), "k": np.int32(1)}
+    short = Estimate.of(design.schedule, design.kernel, apart, effort=200)
+    assert short.cycles is None and f"{simulated(design, apart)} cycles, plus those of replays" in str(short)
 
 
 def repeated(times):
