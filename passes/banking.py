@@ -58,7 +58,7 @@ class MemoryBanking(ModulePass):
             for access in reversed(accesses):
                 if access.memory in banked:
                     factors, banks = banked[access.memory]
-                    replace(access.op, _select(access, factors, banks, (), Builder.before(access.op)))
+                    replace(access.op, _select(access, factors, banks))
 
 
 def _memories(function: FuncOp) -> Iterator[tuple[SSAValue, Mapping[str, Attribute], Builder]]:
@@ -128,28 +128,25 @@ def _make_banks(
 
 
 def _select(
-    access: Access,
-    factors: Sequence[int],
-    banks: Mapping[tuple[int, ...], SSAValue],
-    chosen: tuple[int, ...],
-    builder: Builder,
+    access: Access, factors: Sequence[int], banks: Mapping[tuple[int, ...], SSAValue]
 ) -> Sequence[SSAValue]:
-    """A switch for each dimension after the `chosen` ones, with an arm for each bank that can be meant."""
-    if len(chosen) == len(factors):
-        indices = [index // factor for index, factor in zip(access.indices, factors, strict=True)]
-        if access.stored is None:
-            return [builder.load(banks[chosen], indices)]
-        builder.store(access.stored, banks[chosen], indices)
-        return []
-    factor, types = factors[len(chosen)], access.op.result_types
-    selector = access.indices[len(chosen)] % factor
-    cases = possible(selector, range(factor))
-    if len(cases) == 1:
-        return _select(access, factors, banks, (*chosen, cases[0]), builder)
-    switch = builder.switch(selector, cases, types)
-    for case, region in zip([None, *cases], switch.regions, strict=True):
-        inner = builder.inside(region.block)
-        inner.finish(
-            poison(inner, types) if case is None else _select(access, factors, banks, (*chosen, case), inner)
-        )
-    return switch.results
+    """A switch for each dimension, with an arm for each bank that can be meant."""
+    pairs, types = list(zip(access.indices, factors, strict=True)), access.op.result_types
+    indices, selectors = [index // by for index, by in pairs], [index % by for index, by in pairs]
+    options = list(map(possible, selectors, map(range, factors)))
+
+    def among(chosen: tuple[int, ...], builder: Builder) -> Sequence[SSAValue]:
+        if len(chosen) == len(factors):
+            if access.stored is None:
+                return [builder.load(banks[chosen], indices)]
+            builder.store(access.stored, banks[chosen], indices)
+            return []
+        if len(cases := options[len(chosen)]) == 1:
+            return among((*chosen, cases[0]), builder)
+        switch = builder.switch(selectors[len(chosen)], cases, types)
+        for case, region in zip([None, *cases], switch.regions, strict=True):
+            inner = builder.inside(region.block)
+            inner.finish(poison(inner, types) if case is None else among((*chosen, case), inner))
+        return switch.results
+
+    return among((), Builder.before(access.op))

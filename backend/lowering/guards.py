@@ -24,7 +24,7 @@ class Fact:
 
     def contradicts(self, other: Fact) -> bool:
         gap, modulus = self.value - other.value, gcd(self.modulus, other.modulus)
-        return bool(gap % modulus if modulus else gap) and self.key is other.key
+        return self.key is other.key and bool(gap % modulus if modulus else gap)
 
     @staticmethod
     def that(bit: Node, *, late: bool = False) -> Fact:
@@ -42,10 +42,10 @@ class Guard:
         return Guard((*self.facts, *facts))
 
     def bit(self, graph: Graph) -> Node:
-        return reduce(and_, (fact.bit for fact in self.facts), graph.node(1))
+        return reduce(and_, (fact.bit for fact in self.facts)) if self.facts else graph.node(1)
 
     def excludes(self, other: Guard) -> bool:
-        return any(a.contradicts(b) for a in self.facts for b in other.facts)
+        return any(a.contradicts(b) for a in self.facts for b in other.facts if a.key is b.key)
 
     def switches_from(self, other: Guard) -> bool:
         """Whether the two are different cases of an index."""

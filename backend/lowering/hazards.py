@@ -6,6 +6,8 @@ initiation interval. Two remedies hide the stores of the last few iterations fro
 - Forwarding compares the load's address with theirs, and takes the newest matching data.
 - Replay lets the pipeline run on, and on a real conflict drops the iteration and those behind it, and
   starts again from it. Both are plain dataflow: nothing ever stalls.
+
+A bank with so many stores that it has fences gets neither: each iteration waits for the one before.
 """
 
 from __future__ import annotations
@@ -91,8 +93,12 @@ class Overlap:
         orders, hazards, clashes = [], [], []
         forwarded: set[Bank] = set()
         replayed: dict[Bank, float] = {}
+        stores = {bank: [turn for turn in own if turn.writes] for bank, own in by_bank.items()}
+        crowded = dict.fromkeys(turn.bank for turn in turns if any(r.is_fence for r in turn.requests))
+        for bank in crowded if self._dependences else ():
+            orders += _in_sequence([nodes[turn] for turn in by_bank[bank]], remedy.ways)
         for turn in turns:
-            rivals = [other for other in by_bank[turn.bank] if turn.writes or other.writes]
+            rivals = () if turn.bank in crowded else (by_bank if turn.writes else stores)[turn.bank]
             carried = [(other, distance) for other in rivals if (distance := self._distance(other, turn))]
             follows = list(turn.after)
             if turn.writes:
@@ -112,7 +118,7 @@ class Overlap:
                         bypasses.append((back, hazard.store))
                 if bypasses:
                     # This iteration's own stores are newer than any forwarded, so they are forwarded too.
-                    own = [other for other in by_bank[turn.bank] if other in follows]
+                    own = [other for other in stores[turn.bank] if other in follows]
                     bypasses += [(0, nodes[other]) for other in own]
                     follows = []
                     forwarded.add(turn.bank)
@@ -141,7 +147,7 @@ class Overlap:
         if self._dependences is None:
             return None
         found: list[Distance] = []
-        for a, b in product(*([x for r in turn.requests for x in r.accesses] for turn in (first, second))):
+        for a, b in product(first.sites, second.sites):
             found += self._dependences.carried(a, b, self._idle)
             found += [Distance(1)] * self._dependences.staggered(a, b)
         if not found:
@@ -149,6 +155,17 @@ class Overlap:
         ways = self._remedy.ways
         typical = cache(lambda: min(distance.typical() for distance in found) * ways)
         return Distance(min(distance.least for distance in found) * ways, typical)
+
+
+def _in_sequence(accesses: Sequence[Node], distance: int) -> list[Order]:
+    """No access passes a store of the iteration `distance` before, and no store any access of it."""
+    first, *_, last = (at for at, node in enumerate(accesses) if node.kind is Kind.STORE)
+    return [
+        *(Order(node, accesses[last], 0) for node in accesses[:last]),
+        *(Order(accesses[last], node, distance) for node in accesses),
+        *(Order(node, accesses[first], distance) for node in accesses[last + 1 :]),
+        *(Order(accesses[first], node, 0) for node in accesses[first + 1 : last] if node.kind is Kind.STORE),
+    ]
 
 
 def _overwrites(store: Node, back: int, address: Node) -> Node:

@@ -6,32 +6,62 @@ same word, and accesses that exclude each other take turns on one port.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from heapq import merge
+from itertools import count, islice, takewhile
 
-from ...passes.analysis.dependence import NestDependences
+from ...passes.analysis.dependence import NestDependences, Site
 from ...passes.analysis.views import Access, are_apart
 from ..graph import Graph, Kind, Node, Span
 from ..storage import Bank
 from .guards import Guard
 
+# A bank with more writes than this in an iteration is ordered coarsely, by fences. Exact orders, and
+# forwarding, take time and area in the square of their number.
+_FENCE_AFTER = 32
+_MAX_RIVALS = 256  # how far back a load looks for a value to reuse
+
 
 @dataclass(eq=False)
 class Request:
-    """A load or a store, standing for all the `accesses` that were folded into it."""
+    """A load or a store, standing for all that were folded into it."""
 
-    accesses: list[Access]
+    access: Access
+    sites: dict[Site, None]  # empty outside loops
     address: Node
     guard: Guard  # holds whenever it is needed
     needed: Node  # set exactly when it is
     data: Node  # a store's operand; for a load, a link that stands for what the bank gives
+    serial: int
     value: Node | None = None  # what a load's users get, earlier stores included
     bypassed: list[Request] = field(default_factory=list["Request"])  # the stores that `value` includes
+    is_fence: bool = False  # whether it is a store that no other request to its bank may pass
 
     @property
     def writes(self) -> bool:
-        return self.accesses[0].writes
+        return self.access.writes
+
+    @cached_property
+    def _displacement(self) -> tuple[Node, int, int]:
+        """A base and an offset whose sum has the same low bits as the address, and how many bits."""
+        node, offset, bits = self.address, 0, self.address.width
+        while True:
+            if node.kind is Kind.WRAP:
+                bits = min(bits, node.parameter[0])
+            elif node.kind is Kind.ADD and node.operands[1].constant is not None:
+                offset += node.operands[1].parameter
+            else:
+                return node, offset, bits
+            node = node.operands[0]
+
+    def is_apart_from(self, other: Request) -> bool:
+        """Whether the addresses differ by a constant, even where they wrap round."""
+        (base, offset, bits), (other_base, other_offset, other_bits) = self._displacement, other._displacement
+        wrapped_gap = base is other_base and (offset - other_offset) % (1 << min(bits, other_bits))
+        return bool(wrapped_gap) or are_apart(self.access.indices, other.access.indices)
 
     def repeats(self, other: Request) -> bool:
         """Lanes that rotate over the banks stay apart: joined, they would not exclude the others."""
@@ -44,7 +74,7 @@ class Request:
     def absorb(self, other: Request) -> None:
         if not self.happens_under(other.guard):
             self.needed = other.needed if other.happens_under(self.guard) else self.needed | other.needed
-        self.accesses += other.accesses
+        self.sites |= other.sites
         self.guard = self.guard.common([other.guard])
 
 
@@ -59,6 +89,10 @@ class Turn:
     @property
     def writes(self) -> bool:
         return self.requests[0].writes
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        return list(dict.fromkeys(site for request in self.requests for site in request.sites))
 
     @cached_property
     def address(self) -> Node:
@@ -78,17 +112,30 @@ class Turn:
         return graph.choose([(g.beyond(known).bit(graph), v) for g, v in zip(guards, values, strict=True)])
 
 
+def _join(request: Request, groups: list[list[Request]]) -> list[Request]:
+    """Adds it to the first group that it excludes all of, or to a new one."""
+    free = (group for group in groups if all(request.guard.excludes(other.guard) for other in group))
+    if (group := next(free, None)) is None:
+        groups.append(group := [])
+    group.append(request)
+    return group
+
+
 class Traffic:
     def __init__(self, graph: Graph, dependences: NestDependences | None) -> None:
         self.graph = graph
         self._dependences = dependences
-        self._requests: dict[Bank, list[Request]] = {}
-        self._program: dict[Request, Bank] = {}  # in program order
+        # All in program order.
+        self._program: dict[Request, Bank] = {}
+        self._requests: dict[Bank, list[Request]] = defaultdict(list)
+        self._stores: dict[Bank, list[Request]] = defaultdict(list)
+        self._by_address: dict[tuple[Bank, Node, bool], list[Request]] = defaultdict(list)
+        self._serials = count()
 
     def load(self, access: Access, bank: Bank, address: Node, guard: Guard) -> Node:
         needed = guard.bit(self.graph)
         data = self.graph.link(Span.bits(bank.width))
-        request = Request([access], address, guard.for_loading(), needed, data)
+        request = self._request(access, address, guard.for_loading(), needed, data)
         value, reused = data, False
         for earlier in self._rivals(bank, request):
             if earlier.address is not address:
@@ -112,26 +159,38 @@ class Traffic:
         return value
 
     def store(self, access: Access, bank: Bank, address: Node, data: Node, guard: Guard) -> None:
-        request = Request([access], address, guard, guard.bit(self.graph), data.wrap(bank.width))
-        requests = self._requests.get(bank, [])
-        at = next((at for at, r in reversed(list(enumerate(requests))) if r.repeats(request)), None)
-        if at is not None:
-            earlier, between = requests[at], requests[at + 1 :]
+        request = self._request(access, address, guard, guard.bit(self.graph), data.wrap(bank.width))
+        if earlier := next(
+            (r for r in reversed(self._by_address[bank, address, True]) if r.repeats(request)), None
+        ):
+            between = takewhile(lambda other: other is not earlier, reversed(self._requests[bank]))
             if all(earlier in other.bypassed or not self._collide(earlier, other) for other in between):
                 if not request.happens_under(earlier.guard):
                     request.data = request.needed.mux(request.data, earlier.data)
                 request.absorb(earlier)
-                del requests[at], self._program[earlier]
+                del self._program[earlier]
+                for requests in self._lists(bank, earlier):
+                    requests.remove(earlier)
         self._add(bank, request)
 
-    def _add(self, bank: Bank, request: Request) -> None:
-        self._requests.setdefault(bank, []).append(request)
-        self._program[request] = bank
+    def _request(self, access: Access, address: Node, guard: Guard, needed: Node, data: Node) -> Request:
+        sites = {self._dependences.site(access): None} if self._dependences else {}
+        return Request(access, sites, address, guard, needed, data, next(self._serials))
 
-    def _rivals(self, bank: Bank, request: Request) -> Iterator[Request]:
+    def _lists(self, bank: Bank, request: Request) -> list[list[Request]]:
+        alike = self._by_address[bank, request.address, request.writes]
+        return [self._requests[bank], alike, *[self._stores[bank]] * request.writes]
+
+    def _add(self, bank: Bank, request: Request) -> None:
+        self._program[request] = bank
+        for requests in self._lists(bank, request):
+            requests.append(request)
+
+    def _rivals(self, bank: Bank, load: Request) -> Iterator[Request]:
         """The earlier requests that may be for the same word, latest first."""
-        for earlier in reversed(self._requests.get(bank, ())):
-            if earlier.repeats(request) or self._collide(earlier, request):
+        loads, stores = reversed(self._by_address[bank, load.address, False]), reversed(self._stores[bank])
+        for earlier in islice(merge(loads, stores, key=lambda request: -request.serial), _MAX_RIVALS):
+            if earlier.repeats(load) or self._collide(earlier, load):
                 yield earlier
 
     def _collide(self, first: Request, second: Request) -> bool:
@@ -139,32 +198,46 @@ class Traffic:
             return False
         if first.address is second.address:
             return True
-        if are_apart(first.accesses[0].indices, second.accesses[0].indices):
+        if first.is_apart_from(second):
             return False
         if self._dependences is None:
             return True
-        return any(self._dependences.together(a, b) for a in first.accesses for b in second.accesses)
+        return any(self._dependences.together(a, b) for a in first.sites for b in second.sites)
 
     def turns(self) -> list[Turn]:
         """Each after those that it depends on."""
-        follows = {
-            request: [e for e in requests[:at] if e not in request.bypassed and self._collide(e, request)]
-            for requests in self._requests.values()
-            for at, request in enumerate(requests)
-        }
+        follows = dict(pair for requests in self._requests.values() for pair in self._follows(requests))
         levels = self._levels(follows)
         turn_of: dict[Request, Turn] = {}
-        peers: dict[tuple[Bank, int, bool], list[Turn]] = {}
+        peers: dict[tuple[Bank, int, bool], list[list[Request]]] = defaultdict(list)
         for request, bank in sorted(self._program.items(), key=lambda item: levels[item[0]]):
             # Requests of one level do not depend on each other, so joining them makes no cycle.
-            turns = peers.setdefault((bank, levels[request], request.writes), [])
-            free = (turn for turn in turns if all(request.guard.excludes(r.guard) for r in turn.requests))
-            if (turn := next(free, None)) is None:
-                turns.append(turn := Turn(bank, []))
-            turn.requests.append(request)
+            group = _join(request, peers[bank, levels[request], request.writes])
+            turn = turn_of[request] = turn_of.get(group[0]) or Turn(bank, group)
             turn.after += [turn_of[earlier] for earlier in follows[request]]
-            turn_of[request] = turn
         return list(dict.fromkeys(turn_of.values()))
+
+    def _follows(self, requests: list[Request]) -> Iterator[tuple[Request, list[Request]]]:
+        """Each request to a bank with the earlier ones that it must follow, but for those before a fence."""
+        fence: list[Request] = []
+        since: list[Request] = []
+        stores: list[Request] = []
+        writes: list[list[Request]] = []  # the stores, by the port that they could share
+        for request in requests:
+            if request.writes:
+                _join(request, writes)
+            if len(writes) > _FENCE_AFTER:
+                request.is_fence = True
+                yield request, fence + since
+                fence, since, stores, writes = [request], [], [], []
+                continue
+            rivals = since if request.writes else stores
+            yield (
+                request,
+                fence + [e for e in rivals if e not in request.bypassed and self._collide(e, request)],
+            )
+            since.append(request)
+            stores += [request] * request.writes
 
     def _levels(self, follows: dict[Request, list[Request]]) -> dict[Request, int]:
         """The length of the longest chain of requests that leads to each."""

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import product
-from math import gcd, prod
+from itertools import accumulate, product
+from math import gcd, inf, prod
 
 from xdsl.ir import Operation, SSAValue
 
@@ -22,6 +22,11 @@ _MULTIPLEXER_INPUT = 0.5
 _TWO_READS_OR_WRITES = 2.1  # true dual-port block RAM is half as wide
 _ODD_MODULUS = 1.0  # a remainder that is not a slice of bits
 _MAX_CANDIDATES = 3000  # keeps the search quick on memories of many dimensions
+# The multiplexer inputs between a loop and one memory, at most.
+# They would grow with the square of the loop's accesses.
+_MAX_INPUTS = 4096
+_MAX_INPUTS_IN_PLACE = 1024  # if the loop also writes it, where a recurrence is likely to be the limit
+_INPUTS_PER_LANE_PAIR = 128  # but lanes that all move over the banks may have more
 
 
 @dataclass(frozen=True)
@@ -30,11 +35,11 @@ class _Stream:
 
     base: tuple[Linear, ...]
     lanes: tuple[int, ...]  # the numbers of those lanes that each compute a value in `base` for themselves
-    offsets: tuple[tuple[tuple[int, ...], bool], ...]  # each with whether it writes
+    offsets: Counter[tuple[tuple[int, ...], bool]]  # how many accesses have each, with whether they write
 
 
 # The offsets of each base and lanes, as they are gathered.
-_Streams = dict[tuple[tuple[Linear, ...], tuple[int, ...]], dict[tuple[tuple[int, ...], bool], None]]
+_Streams = dict[tuple[tuple[Linear, ...], tuple[int, ...]], Counter[tuple[tuple[int, ...], bool]]]
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,11 @@ class _Cycle:
 
     streams: tuple[_Stream, ...]
     weight: int
+
+    @property
+    def max_inputs(self) -> int:
+        in_place = len({writes for stream in self.streams for _, writes in stream.offsets}) > 1
+        return _MAX_INPUTS_IN_PLACE if in_place else _MAX_INPUTS
 
 
 def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int, ...]:
@@ -53,10 +63,15 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int,
         longest = max(options, key=len)
         del longest[len(longest) // 2]
     remainder = cache(_residue)
+    lanes = max(
+        (prod(len(_numbers(lane)) for lane in _lanes_around(access.op)) for access in accesses), default=1
+    )
+    allowed = [max(cycle.max_inputs, _INPUTS_PER_LANE_PAIR * lanes**2) for cycle in cycles]
 
-    def cost(factors: tuple[int, ...]) -> tuple[int, float]:
+    def cost(factors: tuple[int, ...]) -> tuple[float, float]:
         time, extra, doubled = 0, 0.0, False
-        for cycle in cycles:
+        for cycle, most in zip(cycles, allowed, strict=True):
+            inputs = 0
             loads: dict[object, Counter[tuple[int, ...]]] = {}
             alike: Counter[object] = Counter()
             for stream in cycle.streams:
@@ -65,6 +80,8 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int,
                 ]
                 moving = tuple(residue.varying for residue in residues)
                 reach = [f // gcd(f, *m.terms.values()) for m, f in zip(moving, factors, strict=True)]
+                if (inputs := inputs + (prod(reach) - 1) * stream.offsets.total()) > most:
+                    return inf, inf
                 extra += _MULTIPLEXER_INPUT * (prod(reach) - 1) * len(stream.offsets)
                 extra += _ODD_MODULUS * sum(count & (count - 1) > 0 for count in reach)
                 for offsets, writes in stream.offsets:
@@ -90,23 +107,24 @@ def _residue(base: Linear, factor: int) -> Linear:
 
 def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
     groups: dict[tuple[Operation, int], _Streams] = {}
+    stretches = cache(_stretches)
     for access in accesses:
-        around = list(ancestors(access.op))
-        loop = next((op for op in around if isinstance(op, Loop) and not is_lane_loop(op)), None)
+        loop = next(
+            (op for op in ancestors(access.op) if isinstance(op, Loop) and not is_lane_loop(op)), None
+        )
         if loop is None:
             continue
-        lanes = [counter for op in around if is_lane_loop(op) for counter in counters_of(op)]
+        lanes = _lanes_around(access.op)
         atoms = {value for index in access.indices for value in index.values()}
         hidden = [lane for lane in lanes if any(derives(atom, lane) for atom in atoms - {lane})]
         used = [lane for lane in lanes if lane in atoms or lane in hidden]
-        ranges = [range(0, bounds.uppers[0].offset, bounds.step.offset) for bounds in map(bounds_of, used)]
-        streams = groups.setdefault((loop, _loops_before(access.op, loop)), {})
-        for numbers in product(*ranges):
+        streams = groups.setdefault((loop, stretches(loop)[access.op]), {})
+        for numbers in product(*map(_numbers, used)):
             fixed = dict(zip(used, map(Linear, numbers), strict=True))
             indices = [index.given(fixed) for index in access.indices]
             base = tuple(index.varying for index in indices)
             key = (base, tuple(fixed[lane].offset for lane in hidden))
-            streams.setdefault(key, {})[tuple(index.offset for index in indices), access.writes] = None
+            streams.setdefault(key, Counter())[tuple(index.offset for index in indices), access.writes] += 1
     cycles = [_cycle([streams], 8 if is_innermost(loop) else 1) for (loop, _), streams in groups.items()]
     # In one pipeline, what stands around a loop runs with that loop's first and last iterations.
     pipelines: dict[Operation, list[_Streams]] = {}
@@ -117,18 +135,25 @@ def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
 
 
 def _cycle(groups: Iterable[_Streams], weight: int) -> _Cycle:
-    streams = (_Stream(*key, tuple(offsets)) for group in groups for key, offsets in group.items())
+    streams = (_Stream(*key, offsets) for group in groups for key, offsets in group.items())
     return _Cycle(tuple(streams), weight)
 
 
-def _loops_before(op: Operation, loop: Operation) -> int:
+def _lanes_around(op: Operation) -> list[SSAValue]:
+    return [counter for parent in ancestors(op) if is_lane_loop(parent) for counter in counters_of(parent)]
+
+
+def _numbers(lane: SSAValue) -> range:
+    bounds = bounds_of(lane)
+    return range(0, bounds.uppers[0].offset, bounds.step.offset)
+
+
+def _stretches(loop: Operation) -> dict[Operation, int]:
     """Tells the stretches of a loop's body apart that inner loops separate."""
-    count = 0
-    for inner in loop.walk():
-        if inner is op:
-            break
-        count += isinstance(inner, Loop) and not is_lane_loop(inner)
-    return count
+    ops = list(loop.walk())
+    return dict(
+        zip(ops, accumulate(isinstance(op, Loop) and not is_lane_loop(op) for op in ops), strict=True)
+    )
 
 
 def _spreads(cycle: _Cycle, dimension: int) -> Iterator[tuple[Linear, set[int]]]:

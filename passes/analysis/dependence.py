@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from math import ceil, inf
 from typing import Any
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
-from ...ir import scf
-from .linear import bounds_of
+from ...ir import memref, scf
+from .linear import Division, Linear, bounds_of, linear
 from .polyhedra import Polyhedra, Touch, extent, isl, least, sample
-from .views import Access, Loop, accesses_in, ancestors, by_memory, counters_of, holds_loop, is_innermost
+from .views import (
+    Access,
+    Loop,
+    accesses_in,
+    ancestors,
+    arms_of,
+    by_memory,
+    counters_of,
+    holds_loop,
+    is_innermost,
+)
 
 # Where a relation is sampled: off the middle and the diagonals, at which rare dependences gather.
 _FRACTIONS = (0.55, 0.3, 0.8)
@@ -107,31 +117,66 @@ class Distance:
         return Distance(self.least + by, lambda: self.typical() + by) if by else self
 
 
+@dataclass(frozen=True, eq=False)
+class Site:
+    """Stands for all the accesses of a nest that touch the same elements in the same iterations."""
+
+    access: Access
+    stretch: int
+    loops: tuple[Operation, ...]  # around it, outermost first
+
+
 class NestDependences:
     """Dependences among the accesses of a loop nest that runs as one flat sequence of iterations."""
 
     def __init__(self, root: Operation) -> None:
         self.root = root
-        self._polyhedra = cache(Polyhedra)
+        self._polyhedra, self._unbanked = cache(Polyhedra), cache(_whole_index)
         self.together, self._distances = cache(self._together), cache(self._by_loop)
         self._trips, self._is_innermost = cache(_steady_trips), cache(is_innermost)
+        self._touch = cache(self._touch)
         self._stretches: dict[Operation, int] = {}
-        self._touches: dict[tuple[Operation, Operation, int], Touch] = {}
+        self._sites: dict[Hashable, Site] = {}
 
-    def _together(self, first: Access, second: Access) -> bool:
+    def site(self, access: Access) -> Site:
+        if access.op not in self._sites:
+            whole, stretch = self._whole(access), self._stretch(access.op)
+            # Conditions on data say nothing of the iterations.
+            outer = [whole.op, *takewhile(lambda op: isinstance(op, scf.IfOp), ancestors(whole.op))][-1]
+            loops = [op for op in ancestors(outer) if isinstance(op, Loop) and self.root.is_ancestor(op)]
+            key = (outer.parent, outer is whole.op, stretch, whole.memory, whole.indices)
+            self._sites[access.op] = self._sites.setdefault(key, Site(whole, stretch, tuple(loops[::-1])))
+        return self._sites[access.op]
+
+    def _whole(self, access: Access) -> Access:
+        """An access to a bank as one to its array, from outside the switches that choose the bank."""
+        if not isinstance(view := access.memory.owner, memref.SubviewOp):
+            return access
+        op, indices = access.op, []
+        banking = zip(
+            access.indices, view.static_strides.get_values(), view.static_offsets.get_values(), strict=True
+        )
+        for index, factor, bank in reversed(list(banking)):
+            switch, whole = op.parent_op(), None
+            if isinstance(switch, scf.IndexSwitchOp) and arms_of(switch).get(int(bank)) is op.parent:
+                whole = self._unbanked(index * int(factor), switch.arg)
+                op = switch if whole else op
+            indices.insert(0, whole or index * int(factor) + int(bank))
+        return Access(op, view.source, tuple(indices), access.stored)
+
+    def _together(self, first: Site, second: Site) -> bool:
         """Whether the two may touch one element in one iteration of the loops around both."""
-        if not (shared := self._shared(first, second)):
+        if not (shared := _shared(first, second)):
             return True
-        pairs = meetings(*(self._touch(access, shared[-1:]) for access in (first, second)))
+        pairs = meetings(self._touch(first, shared[-1:]), self._touch(second, shared[-1:]))
         return not agreeing(pairs, len(counters_of(shared[-1]))).is_empty()
 
-    def staggered(self, first: Access, second: Access) -> bool:
+    def staggered(self, first: Site, second: Site) -> bool:
         """Whether `second` may touch `first`'s element later in one iteration of the loops around both.
 
         An inner loop around or between them spreads that iteration over several flat ones.
         """
-        before, after = self._stretch(first.op), self._stretch(second.op)
-        return before < after and self.together(first, second)
+        return first.stretch < second.stretch and self.together(first, second)
 
     def _stretch(self, op: Operation) -> int:
         """Numbers the runs of ops between one start or end of a loop and the next."""
@@ -143,7 +188,7 @@ class NestDependences:
                 self._stretches[inner] = count
         return self._stretches[op]
 
-    def carried(self, first: Access, second: Access, idle: int) -> list[Distance]:
+    def carried(self, first: Site, second: Site, idle: int) -> list[Distance]:
         """How soon after `first` a later iteration's `second` may touch the same element.
 
         Each run of the innermost loop is `idle` iterations apart from the next.
@@ -151,9 +196,9 @@ class NestDependences:
         found = self._distances(first, second)
         return [distance.later(idle * apart) for distance, apart in found]
 
-    def _by_loop(self, first: Access, second: Access) -> list[tuple[Distance, bool]]:
+    def _by_loop(self, first: Site, second: Site) -> list[tuple[Distance, bool]]:
         """For each loop that carries a dependence, and whether that is from one innermost run to another."""
-        shared, distances = self._shared(first, second), []
+        shared, distances = _shared(first, second), []
         for level in range(len(shared)):
             loops = shared[level:]
             touches = (self._touch(first, loops), self._touch(second, loops))
@@ -161,20 +206,28 @@ class NestDependences:
                 near = Distance(1, lambda: 1) if all(touch.affine for touch in touches) else Distance(1)
                 found = None if meetings(*touches).is_empty() else near
             else:
-                found = _distance(*touches, self._trips(tuple(loops)))
+                found = _distance(*touches, self._trips(loops))
             distances += [(found, len(loops) > 1 and self._is_innermost(loops[-1]))] if found else []
         return distances
 
-    def _shared(self, first: Access, second: Access) -> list[Operation]:
-        around = [op for op in ancestors(first.op) if isinstance(op, Loop) and self.root.is_ancestor(op)]
-        return [loop for loop in reversed(around) if loop.is_ancestor(second.op)]
+    def _touch(self, site: Site, loops: tuple[Operation, ...]) -> Touch:
+        return self._polyhedra(loops[0]).touch(site.access, [c for loop in loops for c in counters_of(loop)])
 
-    def _touch(self, access: Access, loops: Sequence[Operation]) -> Touch:
-        key = (access.op, loops[0], len(loops))
-        if key not in self._touches:
-            polyhedra = self._polyhedra(loops[0])
-            self._touches[key] = polyhedra.touch(access, [c for loop in loops for c in counters_of(loop)])
-        return self._touches[key]
+
+def _shared(first: Site, second: Site) -> tuple[Operation, ...]:
+    return tuple(loop for loop in first.loops if loop in second.loops)
+
+
+def _whole_index(start: Linear, selector: SSAValue) -> Linear | None:
+    """`start + selector`, if the selector is the remainder that goes with a quotient in `start`."""
+    total = start + (rest := linear(selector))
+    for atom, by in rest.terms.items():
+        if not (isinstance(atom, Division) and atom.remainder):
+            return None
+        if total.terms.get(quotient := Division(atom.dividend, atom.divisor)) != by * atom.divisor:
+            return None
+        total += (atom.dividend - Linear.of(atom) - Linear.of(quotient) * atom.divisor) * by
+    return total
 
 
 def _steady_trips(loops: Sequence[Operation]) -> tuple[int, ...] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil, inf, prod
 
 from xdsl.context import Context
@@ -63,10 +64,11 @@ class _Demand:
     def __init__(self, loops: Sequence[Operation], accesses: Sequence[Access]) -> None:
         self._loops, self._memory = loops, accesses[0].memory
         inner = [access for access in accesses if loops[-1].is_ancestor(access.op)]
-        parts = (inner, [access for access in accesses if access not in inner])
+        parts = (inner, [access for access in accesses if not loops[-1].is_ancestor(access.op)])
         self._reads = [[access for access in part if not access.writes] for part in parts]
         self._writes = max(self._uses(access for access in part if access.writes) for part in parts)
-        self.interval = ceil((max(map(self._uses, self._reads)) + self._writes) / PORTS)
+        self._ports = [self._uses(reads) + self._writes for reads in self._reads]
+        self.interval = ceil(max(self._ports) / PORTS)
 
     def _uses(self, accesses: Iterable[Access]) -> int:
         return port_uses(accesses, {})[self._memory]
@@ -74,16 +76,25 @@ class _Demand:
     def relief(self, interval: int) -> list[Slice] | None:
         """The cheapest slices that leave ports enough for `interval`."""
         chosen: list[Slice] = []
-        for reads in self._reads:
-            if (surplus := self._uses(reads) + self._writes - interval * PORTS) > 0:
-                found = sorted(filter(None, map(self._cheapest, _lone_streams(reads))), key=_cost)
-                if len(found) < surplus:
+        for part, ports in enumerate(self._ports):
+            if (surplus := ports - interval * PORTS) > 0:
+                if len(self._slices[part]) < surplus:
                     return None
-                chosen += found[:surplus]
+                chosen += self._slices[part][:surplus]
         return chosen
 
+    @cached_property
+    def _slices(self) -> list[list[Slice]]:
+        """For each part of the reads, cheapest first."""
+        found = (filter(None, map(self._cheapest, _lone_streams(reads))) for reads in self._reads)
+        return [sorted(each, key=_cost) for each in found]
+
+    @cached_property
+    def _trips(self) -> tuple[int, ...]:
+        return typical_trips(self._loops)
+
     def _cheapest(self, loads: Sequence[Access]) -> Slice | None:
-        trips, found = typical_trips(self._loops), []
+        trips, found = self._trips, []
         counters = {value for index in loads[0].indices for value in index.values()}
         largest = max(MAX_WORDS, prod(shape_of(self._memory)) // _SHARE)
         for level, loop in enumerate(self._loops):
