@@ -60,7 +60,7 @@ def samples(designs: Sequence[str], device: str) -> Iterator[Sample]:
         file, _, factor = name.rpartition(":")
         paths = (Path(file), ROOT / "benchmarks" / "kernels" / file, ROOT / "examples" / file)
         design = tepal.compile(next((path for path in paths if path.exists()), file), factor=int(factor))
-        key = hashlib.sha256(f"{device} {tools.fingerprint(tools.yosys())} {design.rtlil}".encode())
+        key = hashlib.sha256(f"{device} {tools.fingerprint(tools.yosys())} {design.verilog}".encode())
         kept = folder().with_name("areas") / key.hexdigest()
         if not kept.exists():
             found = design.synthesise(tepal.Target(device, route=False))

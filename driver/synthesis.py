@@ -6,17 +6,20 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ..backend.estimate.families import ECP5_RAM_LUTS
 from ..ir.errors import TepalError
 from ..sim import tools
 from ..sim.host import Progress, quiet
-from .routing import NEXTPNR, place_and_route
+from .chips import PARTS
+from .routing import place_and_route, too_large
 
-ECP5_PARTS = ("12k", "25k", "45k", "85k")
+ECP5_PARTS = tuple(name.removeprefix("ecp5-") for name in PARTS if name.startswith("ecp5-"))
 ECP5_SPEEDS = (6, 7, 8)
+_TILE = 8  # the LUTs of an ECP5's logic tile, which holds at most one LUT RAM
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ FAMILIES = {
     "ecp5": Family(
         "synth_ecp5",
         ("-noflatten", ""),
-        lut={"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 4},
+        lut={"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": ECP5_RAM_LUTS},
         ff={"TRELLIS_FF": 1},
         dsp={"MULT18X18D": 1},
         bram={"DP16KD": 1, "PDPW16KD": 1},
@@ -56,17 +59,20 @@ FAMILIES = {
 
 @dataclass(frozen=True)
 class Target:
-    """What to synthesise for. The part, the speed grade and place and route apply to the ECP5 only."""
+    """What to synthesise for. The part, the speed grade and place and route apply to the ECP5 only.
+
+    A design must fit a part that is named. With none, it is placed on the largest.
+    """
 
     device: str = "ecp5"
-    part: str = "85k"
+    part: str | None = None
     speed: int = 6
     route: bool = True
     flatten: bool = True  # if not, each distinct unit is mapped once: much quicker, and a little larger
 
     def __post_init__(self) -> None:
         for name, choices in (("device", FAMILIES), ("part", ECP5_PARTS), ("speed", ECP5_SPEEDS)):
-            if (value := getattr(self, name)) not in choices:
+            if (value := getattr(self, name)) not in choices and (name, value) != ("part", None):
                 raise TepalError(f"expected a {name} among {', '.join(map(str, choices))}, got {value!r}")
 
 
@@ -98,7 +104,7 @@ def synthesise(
     An ECP5 design is also placed and routed, if the target asks for that and nextpnr is installed.
     """
     target = target or Target()
-    family = FAMILIES[target.device]
+    family, part = FAMILIES[target.device], target.part or ECP5_PARTS[-1]
     if not re.fullmatch(r"[\w$]+", top):
         raise TepalError(f"expected a plain Verilog name for the top module, got {top!r}")
     with tools.scratch() as name:
@@ -111,15 +117,30 @@ def synthesise(
             sum(cells[kind] * share for kind, share in resource.items())
             for resource in (family.lut, family.ff, family.dsp, family.bram)
         )
-        mapped = Synthesis(target, lut, ff, dsp, bram, dict(sorted(cells.items())))
-        nextpnr = tools.find(*NEXTPNR)
-        if not (target.device == "ecp5" and target.route and nextpnr):
-            return mapped
+        result = Synthesis(replace(target, part=part), lut, ff, dsp, bram, dict(sorted(cells.items())))
+        if target.device != "ecp5":
+            return result
+        nextpnrs = tools.copies(tools.NEXTPNR) if target.route else []
+        if target.part or nextpnrs:
+            _check_fit(result, part)
+        if not nextpnrs:
+            return result
         progress("placing and routing", 0, 0)
         routed = place_and_route(
-            nextpnr, netlist, top, folder, part=target.part, speed=target.speed, clock=clock
+            nextpnrs[0], netlist, top, folder, part=part, speed=target.speed, clock=clock
         )
-        return replace(mapped, lut=routed.lut, fmax_mhz=routed.fmax_mhz, critical_path=routed.critical_path)
+        result = replace(result, lut=routed.lut, fmax_mhz=routed.fmax_mhz, critical_path=routed.critical_path)
+        _check_fit(result, part)
+        return result
+
+
+def _check_fit(design: Synthesis, part: str) -> None:
+    """nextpnr alone would not do: it gives the 12k all of the 25k, whose die it is."""
+    chip = PARTS[f"ecp5-{part}"]
+    needs = {name.upper(): (getattr(design, name), limit) for name, limit in asdict(chip).items()}
+    needs["LUT RAM"] = design.cells.get("TRELLIS_DPR16X4", 0), chip.lut // _TILE
+    if short := [f"{used} {name} of {limit}" for name, (used, limit) in needs.items() if used > limit]:
+        raise too_large(part, short)
 
 
 def _netlist(verilog: str, top: str, family: Family, folder: Path, flatten: bool) -> dict[str, Any]:

@@ -98,8 +98,9 @@ class CxxrtlPins(Pins):
 
 
 def installed() -> bool:
-    yosys = tools.find(*tools.YOSYS)
-    return bool(yosys and _headers(yosys).is_dir() and tools.find(*COMPILERS))
+    return any(_headers(yosys).is_dir() for yosys in tools.copies(tools.YOSYS)) and bool(
+        tools.find(*COMPILERS)
+    )
 
 
 def simulate(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Progress) -> Observation:
@@ -115,8 +116,13 @@ def simulate(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Pr
 
 
 def _cache_entry(circuit: Circuit, waves: bool) -> Path:
-    programs = map(tools.fingerprint, (tools.yosys(), _compiler()))
+    programs = map(tools.fingerprint, (_yosys(), _compiler()))
     return cache.entry([*programs, _shim(), _script(circuit, waves), *_flags(waves), _source(circuit)])
+
+
+def _yosys() -> str:
+    usable = (yosys for yosys in tools.copies(tools.YOSYS) if _headers(yosys).is_dir())
+    return next(usable, None) or tools.yosys()
 
 
 def _compiler() -> str:
@@ -157,7 +163,7 @@ def _headers(yosys: str) -> Path:
 
 
 def _compile(circuit: Circuit, model: Path, waves: bool) -> None:
-    folder, yosys = model.parent, tools.yosys()
+    folder, yosys = model.parent, _yosys()
     if not _headers(yosys).is_dir():
         raise TepalError(f"CXXRTL needs the headers of Yosys 0.40 or later, in {_headers(yosys)}")
     (folder / "design").write_text(_ZEROS.sub("", _source(circuit)))

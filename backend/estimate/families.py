@@ -44,13 +44,14 @@ def _column(at: int) -> dict[Piece, float]:
 
 
 _NARROW = (1, 2, 4, 9, 18)
+ECP5_RAM_LUTS = 6  # of a 16 x 4 LUT RAM: four hold the words, and two are its write port
 
 FAMILIES = {
     "ecp5": Family(
         _column(0),
         _column(1),
         (
-            Cell(16, (4,), 4, writing=1, reading=1, luts=4),
+            Cell(16, (4,), 4, writing=1, reading=1, luts=ECP5_RAM_LUTS),
             Cell(1 << 14, _NARROW, 128, shared=2, blocks=1),
             Cell(1 << 14, (*_NARROW, 36), 128, writing=1, reading=1, blocks=1),
         ),

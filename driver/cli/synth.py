@@ -18,13 +18,11 @@ from . import options, output
 @click.option(
     "--device", type=click.Choice(FAMILIES, False), default=Target.device, help="ECP5 or Xilinx 7-series."
 )
-@click.option(
-    "--part", type=click.Choice(ECP5_PARTS, False), default=Target.part, help="The size of the ECP5."
-)
+@click.option("--part", type=click.Choice(ECP5_PARTS, False), help="The size of the ECP5 that it must fit.")
 @click.option("--speed", type=click.Choice(ECP5_SPEEDS), default=Target.speed, help="The ECP5's speed grade.")
 @click.option("--route/--no-route", default=Target.route, help="Place and route, to find the clock rate.")
 def command(
-    kernel: Kernel, data: Path | None, as_json: bool, device: str, part: str, speed: int, route: bool
+    kernel: Kernel, data: Path | None, as_json: bool, device: str, part: str | None, speed: int, route: bool
 ) -> None:
     """Compile FILE, and measure its area and clock rate with Yosys and nextpnr."""
     with output.progress_bar() as progress:

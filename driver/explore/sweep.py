@@ -14,7 +14,6 @@ from ..annotate import ApplySettings
 from ..kernel import Data, Kernel
 from ..point import Point, Simulated, Synthesised
 from ..portrait import Portrait
-from ..routing import NEXTPNR
 from ..settings import Settings
 from ..synthesis import Target
 from . import workers
@@ -53,7 +52,7 @@ def sweep(
         points = _Points(Parcel.of(kernel, inputs), Store(folder and folder / STORE), run, target, progress)
         search(kernel.settings, budget, points.look)
         # Where a fit is too close for the model to call, Yosys calls it.
-        leeway = -DOUBT if plan.cluster or tools.find(*tools.YOSYS) else 0
+        leeway = -DOUBT if plan.cluster or tools.copies(tools.YOSYS) else 0
         while wanted := _unmeasured(points.all(), budget, plan, leeway):
             points.find(wanted, "measuring")
     found = points.all()
@@ -81,8 +80,8 @@ def _target(budget: Budget, plan: Plan) -> Target:
     if (plan.synth or plan.route) and not plan.cluster:
         tools.yosys()
     if plan.route and not plan.cluster:
-        tools.require(*NEXTPNR, advice="install it, or tepal's `synth` extra")
-    part = budget.part.removeprefix("ecp5-") if budget.part and plan.route else Target.part
+        tools.best(tools.NEXTPNR)
+    part = budget.part.removeprefix("ecp5-") if budget.part and plan.route else None
     return Target(budget.device, part, route=plan.route)
 
 

@@ -98,6 +98,9 @@ def cluster(address: str) -> Iterator[Workers]:
         raise TepalError("a cluster needs Dask; install tepal's `cluster` extra") from error
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (TypeError, RuntimeError) as error:  # how Dask says that it has no certificates, or wants some
+        advice = "give a tls:// address, and set `distributed.comm.tls` in Dask's configuration"
+        raise TepalError(f"cannot connect securely to the Dask scheduler at {address}; {advice}") from error
     except (OSError, ValueError) as error:
         raise TepalError(f"cannot reach the Dask scheduler at {address}: {error}") from error
 

@@ -1,11 +1,16 @@
 """Area and clock rate, on Verilog whose cost is plain to see."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from tepal import Target, TepalError, synthesise
-from tepal.sim import tools
+from tepal.backend import estimate
+from tepal.backend.estimate.memories import mapped
+from tepal.backend.interface import Ram
+from tepal.driver.chips import PARTS
+from tepal.sim import cxxrtl, tools
 
 # 8 + 8 + 8 registers, with the slow path between the second and the third.
 ADDER = """
@@ -61,8 +66,63 @@ def test_multipliers_and_block_rams_are_counted(device):
 
 
 def test_a_design_too_large_for_the_part_says_what_is_short(nextpnr):
-    with pytest.raises(TepalError, match="does not fit an ECP5-25k: it needs 29 MULT18X18D of 28"):
+    with pytest.raises(TepalError, match="does not fit an ECP5-25k: it needs 29 DSP of 28"):
         synthesise(multipliers(29), "top", Target(part="25k"))
+
+
+@pytest.mark.parametrize("route", [False, True])
+def test_the_12k_has_fewer_block_rams_than_the_25k(route):
+    memory = MEMORY.replace("[9:0]", "[15:0]").replace("1023", str(48 * 1024 - 1))
+    with pytest.raises(TepalError, match=r"does not fit an ECP5-12k: it needs 4\d BRAM of 32;"):
+        synthesise(memory, "top", Target(part="12k", route=route))
+
+
+def test_area_alone_is_measured_whatever_it_fits(monkeypatch):
+    monkeypatch.setitem(PARTS, "ecp5-85k", replace(PARTS["ecp5-85k"], ff=23))
+    assert synthesise(ADDER, "top", Target(route=False)).ff == 24
+    with pytest.raises(TepalError, match="24 FF of 23"):
+        synthesise(ADDER, "top", Target(part="85k", route=False))
+
+
+def test_lut_ram_is_counted_as_nextpnr_counts_it(nextpnr):
+    memory = MEMORY.replace("[9:0]", "[3:0]").replace("1023", "15")
+    quick, routed = (synthesise(memory, "top", Target(part="12k", route=route)) for route in (False, True))
+    family = estimate.FAMILIES["ecp5"]
+    model = sum(each.luts for each in mapped(Ram(16, 16, (0,), (1,)), family.memories, family.rom_cost))
+    assert quick.cells["TRELLIS_DPR16X4"] == 4
+    assert model == quick.lut == pytest.approx(routed.lut, abs=2)  # nextpnr adds a LUT for each constant
+
+
+@pytest.mark.parametrize(
+    ("program", "says", "preferred"),
+    [
+        (tools.YOSYS, "echo 'Yosys 0.9 (git sha1 1979e0b)'", False),
+        (tools.YOSYS, "echo 'Yosys 0.100+3'", True),
+        (tools.YOSYS, "exit 1", False),
+        (tools.NEXTPNR, "echo 'nextpnr-ecp5 -- Next Generation Place and Route (Version 0.3-2)' >&2", False),
+        (
+            tools.NEXTPNR,
+            "echo '\"nextpnr-ecp5\" -- Next Generation Place and Route (Version nextpnr-0.9)'",
+            True,
+        ),
+    ],
+)
+def test_only_a_recent_program_on_the_path_hides_the_extras(program, says, preferred, tmp_path, monkeypatch):
+    for name, body in zip(program, (says, "exit 1"), strict=True):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert tools.best(program) == str(tmp_path / program[not preferred])
+
+
+@pytest.mark.parametrize("version", ["0.23", "0.60"])
+def test_a_yosys_with_no_headers_does_not_hide_cxxrtl(version, tool, tmp_path, monkeypatch):
+    tool(*cxxrtl.COMPILERS)
+    (tmp_path / "yosys").write_text(f"#!/bin/sh\necho Yosys {version}\n")
+    (tmp_path / "yosys").chmod(0o755)
+    before = cxxrtl.installed()
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    assert cxxrtl.installed() == before
 
 
 def test_the_command_reports_a_kernel_with_more_ports_than_the_chip_has_pins(cli, gemm, nextpnr):

@@ -16,8 +16,8 @@ from tepal.backend.arithmetic.quotients import divider
 from tepal.backend.graph import wrapped
 from tepal.backend.rtl import unit_verilog
 from tepal.backend.schedule import schedule_unit
-from tepal.driver.synthesis import NEXTPNR, Target, synthesise
-from tepal.sim.tools import YOSYS
+from tepal.driver.synthesis import Target, synthesise
+from tepal.sim.tools import NEXTPNR, YOSYS
 
 F32 = BY_NAME["f32"]
 

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -92,3 +94,33 @@ def test_a_cluster_that_loses_a_worker_midway_gives_the_same_points(gemm, reques
         remote = sweep(kernel, None, None, plan, kill_a_busy_worker)
     request.getfixturevalue("in_process")
     assert killed and remote.points == sweep(kernel, None, None, Plan(simulate=False)).points
+
+
+def test_the_documented_cluster_listens_on_loopback_only(root, tool):
+    distributed = pytest.importorskip("distributed")
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    manual = (root / "docs" / "explore.md").read_text(encoding="utf-8").replace("8786", str(port))
+    commands = [
+        line.split() for line in re.findall(r"^dask (.*) &$", manual.replace("auto", "1"), re.MULTILINE)
+    ]
+    assert len(commands) == 2 and all(words[words.index("--host") + 1] == "127.0.0.1" for words in commands)
+    started = [psutil.Popen([tool("dask"), *words]) for words in commands]
+    try:
+        with distributed.Client(f"tcp://127.0.0.1:{port}", timeout=60) as client:
+            client.wait_for_workers(1, timeout=60)
+        processes = [each for parent in started for each in (parent, *parent.children(recursive=True))]
+        sockets = [each for process in processes for each in process.net_connections()]
+        assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    finally:
+        for process in reversed(started):
+            process.terminate()
+            process.wait()
+
+
+def test_a_secure_cluster_with_no_certificates_says_where_they_go():
+    pytest.importorskip("distributed")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"tls://127.0.0.1:{server.getsockname()[1]}"
+        with pytest.raises(tepal.TepalError, match=r"distributed\.comm\.tls"), workers.cluster(address):
+            pass
