@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -30,6 +31,7 @@ Interval = tuple[int, int]
 # How many ops deep a value is traced. Real index arithmetic is shallow; this bounds the cost on the rest.
 _REACH = 8
 _APPLY_REACH = 4  # further, for `affine.apply` alone
+_INDEX_BITS = bit_width(IndexType())
 _MAX_NESTED = 4  # divisions inside each other
 
 
@@ -340,8 +342,9 @@ def is_tangled(op: Operation) -> bool:
 
 
 def _is_exact(form: Linear, value: SSAValue, reach: int) -> bool:
+    """Whether the form fits the value's type, and an `index`, as which it may be built again."""
     low, high = form.interval(reach)
-    return max(~low, high).bit_length() < bit_width(value.type)
+    return max(~low, high).bit_length() < min(bit_width(value.type), _INDEX_BITS)
 
 
 def _is_modest(form: Linear) -> bool:
@@ -471,4 +474,27 @@ def _traced_interval(value: SSAValue, reach: int) -> Interval | None:
             lows, highs = zip(*(interval(operand, reach) for operand in operands), strict=True)
             pick = min if value.op.name == "arith.minsi" else max
             return pick(lows), pick(highs)
-    return None
+    return _wide_interval(value.op, reach) if bit_width(value.type) > _INDEX_BITS else None
+
+
+def _wide_interval(op: Operation, reach: int) -> Interval | None:
+    """Wide integers are mostly made from narrow ones, and so are worth following through arithmetic."""
+    if op.name == "arith.select":
+        ends = [end for operand in op.operands[1:] for end in interval(operand, reach)]
+    elif op.name in _MONOTONE:
+        left, right = (interval(operand, reach) for operand in op.operands)
+        if op.name.startswith("arith.sh") and not 0 <= right[0] <= right[1] < bit_width(op.results[0].type):
+            return None
+        ends = [_MONOTONE[op.name](a, b) for a in left for b in right]
+    else:
+        return None
+    return min(ends), max(ends)
+
+
+_MONOTONE: dict[str, Callable[[int, int], int]] = {
+    "arith.addi": operator.add,
+    "arith.subi": operator.sub,
+    "arith.muli": operator.mul,
+    "arith.shli": operator.lshift,
+    "arith.shrsi": operator.rshift,
+}
