@@ -36,7 +36,7 @@ endmodule
 COMMANDS = {
     "icarus": ("iverilog -g2005 -o bench bench.v", "vvp -n bench"),
     "verilator": (
-        "verilator --binary -Wno-fatal -Wno-lint -MAKEFLAGS OPT_GLOBAL=-O0 --top-module bench bench.v",
+        "verilator --binary -MAKEFLAGS OPT_GLOBAL=-O0 --top-module bench bench.v",
         "obj_dir/Vbench",
     ),
 }

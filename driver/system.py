@@ -17,7 +17,7 @@ from ..backend.buses.banks import banked
 from ..backend.calyx import Program
 from ..backend.interface import Interface
 from ..backend.rtl import Task
-from ..backend.rtl.part import Part
+from ..backend.rtl.entity import Entity
 from ..ir.errors import TepalError
 from .design import Design, Formats
 from .kernel import Data
@@ -33,7 +33,7 @@ class Connection:
     """One way to connect a design."""
 
     ports: Callable[[scheduled.Design], Interface]
-    top: Callable[[scheduled.Design, Interface], Part]
+    top: Callable[[scheduled.Design, Interface], Entity]
     driver: str  # the public class that drives it under cocotb
 
 

@@ -9,8 +9,8 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
 from ..design import Design
 from ..interface import BUS_BYTES, BUS_WIDTH, Interface, Region
+from ..rtl.entity import Entity, Heading, source
 from ..rtl.logic import members_of, union, update
-from ..rtl.part import Heading, Part, source
 from ..rtl.task import Task
 from .address_map import ACKNOWLEDGE, CONTROL, IRQ_ENABLE, START
 
@@ -54,7 +54,7 @@ class _Target:
     refuses: Value
 
 
-class AxiLite(Part):
+class AxiLite(Entity):
     """A design behind the ports `s_axi_*`, with the interrupt `irq`; `interface` holds the address map.
 
     It serves one transaction at a time. A write fetches the element, changes the strobed bytes and stores it,

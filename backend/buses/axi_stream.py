@@ -10,8 +10,8 @@ from amaranth.lib.fifo import SyncFIFO
 from ..design import Design
 from ..interface import Interface, StreamPort
 from ..names import Names
+from ..rtl.entity import Entity, Heading, source
 from ..rtl.logic import members_of, union, update
-from ..rtl.part import Heading, Part, source
 from ..rtl.parts import rams_of
 from ..rtl.task import Task
 
@@ -44,7 +44,7 @@ class _Mover:
     address: Value  # 0 from the second cycle after its last access
 
 
-class AxiStream(Part):
+class AxiStream(Entity):
     """After `start`, takes a packet from each input stream, runs the design, sends a packet on each output
     stream, and raises `done`. Scalars and results are plain ports, as in the design.
 

@@ -1,7 +1,7 @@
 """A design as Amaranth components, and those as Verilog and RTLIL.
 
-The hardware is described once, as `Part`s: a `Task` holds pipelines, host ports, units and banks.
-`elaboration` reads parts into a `netlist`, which `verilog` and `rtlil` print.
+The hardware is described once, as entities: a `Task` holds pipelines, host ports, units and banks.
+`elaboration` reads entities into a `netlist`, which `verilog` and `rtlil` print.
 """
 
 from .elaboration import elaborate

@@ -14,8 +14,8 @@ from ..graph import MEANING, Kind, Node, Span
 from ..names import Names
 from ..problem import USERS, Schedule, Tap
 from ..storage import Register
+from .entity import Entity, Heading
 from .naming import Naming
-from .part import Heading, Part
 
 _LARGEST_EXPRESSION = 4  # in nodes; values with no name in the source are written out where they are used
 
@@ -70,7 +70,7 @@ class Use:
     result: Signal | None
 
 
-class Datapath(Part):
+class Datapath(Entity):
     """Beside `ports`, which has the schedule's inputs and outputs, it has ports for what it reads and uses.
 
     A subclass says when its stages are `_active`, and builds its logic with `_run`.

@@ -1,4 +1,4 @@
-"""Parts as netlists, read from the statements that Amaranth elaborates them to."""
+"""Entities as netlists, read from the statements that Amaranth elaborates them to."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from amaranth.hdl._ast import Assign, Slice, Switch
 from amaranth.lib import memory, wiring
 
 from ..names import Names
+from .entity import Entity, Outline, Words
 from .expressions import TRUE, Expressions, both, choice, negation
 from .netlist import (
     Bits,
@@ -28,21 +29,20 @@ from .netlist import (
     cut,
     join,
 )
-from .part import Outline, Part, Words
 
 
-def elaborate(top: Part, name: str | None = None, *, resets: bool = True) -> Netlist:
+def elaborate(top: Entity, name: str | None = None, *, resets: bool = True) -> Netlist:
     """`top` as the module `name`, with the port `rst` if it `resets`, even where nothing uses that.
 
-    The names of the modules below it start with its own. Equal parts are elaborated once.
+    The names of the modules below it start with its own. Equal entities are elaborated once.
     """
     prefix, names = name or top.heading_.name, Names()
     known: dict[Hashable, Netlist] = {}
 
-    def below(part: Part) -> Netlist:
-        key = part.heading_.key or part
+    def below(entity: Entity) -> Netlist:
+        key = entity.heading_.key or entity
         if key not in known:
-            known[key] = _Reader(part, f"{prefix}_{names.take(part.heading_.name)}", below).netlist
+            known[key] = _Reader(entity, f"{prefix}_{names.take(entity.heading_.name)}", below).netlist
         return known[key]
 
     netlist = _Reader(top, prefix, below).netlist
@@ -67,28 +67,28 @@ class _Driver:
 
 
 class _Reader:
-    """Reads one part. Plain modules inside it are merged into it. Signals are known by their `id`."""
+    """Reads one entity. Plain modules inside it are merged into it. Signals are known by their `id`."""
 
-    def __init__(self, part: Part, name: str, below: Callable[[Part], Netlist]) -> None:
-        self.netlist = netlist = Netlist(name, part.heading_.comment)
-        self._names = Names(part.ports_)
+    def __init__(self, entity: Entity, name: str, below: Callable[[Entity], Netlist]) -> None:
+        self.netlist = netlist = Netlist(name, entity.heading_.comment)
+        self._names = Names(entity.ports_)
         self._expressions = Expressions(self._read, self._store)
         self._nets: dict[int, Net] = {}
         self._stored: dict[Bits, Bits] = {}
         self._drivers: dict[int, _Driver] = {}
-        self._driven_outside: set[int] = set()  # by a port, a part or a memory
-        self._pins: set[int] = set()  # inputs of parts and memories, which need no net
+        self._driven_outside: set[int] = set()  # by a port, an entity or a memory
+        self._pins: set[int] = set()  # inputs of entities and memories, which need no net
         self._wanted_names: dict[int, str] = {}
         self._target = ""  # what is being worked out, to name any nets on the way
-        self._parts: list[tuple[str, Part]] = []
+        self._entities: list[tuple[str, Entity]] = []
         self._memories: list[tuple[str, Any]] = []
-        for port, signal in part.ports_.items():
+        for port, signal in entity.ports_.items():
             net = self._nets[id(signal)] = Net(port, len(signal))
-            netlist.ports[net] = part.signature.members[port].flow is wiring.Out
-        self._collect(Fragment.get(part, Outline(part)), "")
+            netlist.ports[net] = entity.signature.members[port].flow is wiring.Out
+        self._collect(Fragment.get(entity, Outline(entity)), "")
 
-        for port, signal in part.ports_.items():
-            if part.signature.members[port].flow is wiring.Out and not self._is_driven(signal):
+        for port, signal in entity.ports_.items():
+            if entity.signature.members[port].flow is wiring.Out and not self._is_driven(signal):
                 netlist.assignments.append((self._net(signal).bits, _initial(signal)))
         drivers = [x for x in self._drivers.values() if len(x.signal)]
         drivers = [x for x in drivers if x.clocked or id(x.signal) not in self._pins]
@@ -97,7 +97,7 @@ class _Reader:
         for driver in drivers:
             self._drive(driver)
         netlist.memories += [self._memory(*each) for each in self._memories]
-        for instance, inner in self._parts:
+        for instance, inner in self._entities:
             connections = {port: self._pin(f"{instance}_{port}", x) for port, x in inner.ports_.items()}
             netlist.instances.append(Instance(instance, below(inner), connections))
         netlist.resets = any(each.reset for each in netlist.flip_flops) or any(
@@ -112,8 +112,8 @@ class _Reader:
                 self._wanted_names.setdefault(id(signal), prefix + signal.name)
         for inner, name, _ in fragment.subfragments:
             origin, name = inner.origins[0], prefix + name
-            if isinstance(origin, Part):
-                self._parts.append((name := self._names.take(name), origin))
+            if isinstance(origin, Entity):
+                self._entities.append((name := self._names.take(name), origin))
                 for port, signal in origin.ports_.items():
                     self._connect(signal, f"{name}_{port}", origin.signature.members[port].flow is wiring.Out)
             elif isinstance(origin, memory.Memory):

@@ -17,9 +17,9 @@ from ..schedule import schedule_unit
 from ..storage import Bank, pieces, read_latency
 from .datapath import Datapath, shape_of
 from .elaboration import elaborate
+from .entity import Entity, Heading, Words, source
 from .logic import delayed, members_of, select
 from .netlist import Filling
-from .part import Heading, Part, Words, source
 from .verilog import to_verilog
 
 
@@ -111,7 +111,7 @@ def rams_of(users: Iterable[Pipeline | Host]) -> dict[Bank, Ram]:
     }
 
 
-class RamModule(Part):
+class RamModule(Entity):
     """A bank, with the ports that `ram` describes. `filling` says where its first contents come from."""
 
     def __init__(

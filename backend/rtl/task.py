@@ -12,16 +12,16 @@ from ..graph import Kind, Unit
 from ..interface import Interface, Ram
 from ..storage import Bank, Register, read_latency
 from .datapath import Use, shape_of
+from .entity import Entity, Heading, source
 from .logic import delayed, members_of, select, union
 from .netlist import Filling
-from .part import Heading, Part, source
 from .parts import HostModule, PipelineModule, RamModule, UnitModule, description, rams_of
 from .sequencer import Sequencer
 
 Slots = dict[int, list[Use]]  # the users of each port of a bank, or each instance of a unit
 
 
-class Task(Part):
+class Task(Entity):
     """A compiled kernel. `tepal.backend.interface` gives the ports and their timing.
 
     An `interface` other than the design's own may have memories in place of some host ports. If the task
@@ -69,10 +69,10 @@ class Task(Part):
             module.d.comb += ports[port.name].eq(read(design.scalars[port.name]))
 
         uses: list[Use] = []
-        for pipeline, part in pipelines.items():
-            self._add(module, pipeline.name, part)
-            module.d.comb += [port.eq(read(register)) for register, port in part.reads_()]
-            uses += part.uses_()
+        for pipeline, entity in pipelines.items():
+            self._add(module, pipeline.name, entity)
+            module.d.comb += [port.eq(read(register)) for register, port in entity.reads_()]
+            uses += entity.uses_()
         uses += [use for host in self._hosts for use in self._host(module, host, idle)]
         users: dict[Hashable, Slots] = {}
         for use in uses:
@@ -102,20 +102,20 @@ class Task(Part):
 
     def _host(self, module: Module, host: Host, idle: Value) -> list[Use]:
         """A host has its banks' ports whenever the kernel is not running."""
-        part = HostModule(host, self._design.place, stalls=self.stalls_)
-        inner = self._add(module, f"host_{host.port.name}", part)
-        module.d.comb += part.idle.eq(idle)
+        entity = HostModule(host, self._design.place, stalls=self.stalls_)
+        inner = self._add(module, f"host_{host.port.name}", entity)
+        module.d.comb += entity.idle.eq(idle)
         for pin in host.port.pins():
             outer = self.ports_[pin.under(host.port.name).name]
             given = outer & ~self.busy if pin.name == "en" else outer
             module.d.comb += outer.eq(inner[pin.name]) if pin.output else inner[pin.name].eq(given)
-        return part.uses_()
+        return entity.uses_()
 
     def _units(self, module: Module, unit: Unit, slots: Slots) -> None:
         design = self._design
         for slot, uses in slots.items():
-            part = UnitModule(unit, design.period, design.first_users[unit].place, stalls=self.stalls_)
-            ports = self._add(module, name := f"unit_{unit.name}_{slot}", part)
+            entity = UnitModule(unit, design.period, design.first_users[unit].place, stalls=self.stalls_)
+            ports = self._add(module, name := f"unit_{unit.name}_{slot}", entity)
             if len(uses) > 1:
                 uses = [_with_own_select(module, use, name) for use in uses]
             for at, node in enumerate(unit.inputs):
@@ -129,8 +129,8 @@ class Task(Part):
             words = [f"rdata{n}" for n in ram.reading]
             return ports | {word: delayed(module, ports[word], late, f"{prefix}_{word}") for word in words}
         filling = Filling.HOST if bank in self._arguments else Filling.PRESET
-        part = RamModule(ram, filling, self._design.place, stalls=self.stalls_)
-        return self._add(module, f"bank_{bank.name}", part)
+        entity = RamModule(ram, filling, self._design.place, stalls=self.stalls_)
+        return self._add(module, f"bank_{bank.name}", entity)
 
 
 def _with_own_select(module: Module, use: Use, unit: str) -> Use:

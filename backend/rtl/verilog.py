@@ -108,31 +108,53 @@ def _memory(memory: Memory) -> Iterator[str]:
 
 def _filled(memory: Memory, declaration: str) -> Iterator[str]:
     """In simulation a memory has a word at every address, so that a wild read gives no X."""
-    name, width, rows = memory.name, memory.width, list(memory.rows())
-    zeros, zero = [run for run, words in rows if not words], _text(Literal(0, width))
+    zeros: list[range] = []
+    rows: dict[range, str] = {}  # the constant that has these words
+    for run, words in memory.rows():
+        if words:
+            rows[run], bits = f"{memory.name}${run.start}", len(run) * memory.width
+            yield f"localparam [{bits - 1}:0] {rows[run]} = {bits}'h{words:x};"
+        else:
+            zeros.append(run)
     padded = max(1 << (memory.depth - 1).bit_length(), 2)
     yield from ("`ifdef SYNTHESIS", f"{declaration} [0:{memory.depth - 1}];")
-    if zeros and memory.filling is Filling.PRESET:
-        yield f"genvar {name}$row;"
-        for run in zeros:
-            row = f"{name}$row"
-            yield f"generate for ({row} = {run.start}; {row} < {run.stop}; {row} = {row} + {_ZEROS})"
-            yield f"begin : {name}${run.start} integer at;"
-            within = f"at < {row} + {_ZEROS} && at < {run.stop}"
-            yield f"  initial for (at = {row}; {within}; at = at + 1) {name}[at] = {zero};"
-            yield "end endgenerate"
-    yield from ("`else", f"{declaration} [0:{padded - 1}];", f"initial begin : {name}$zeros integer at;")
-    for run in filter(None, [*zeros, range(memory.depth, padded)]):
-        yield f"  for (at = {run.start}; at < {run.stop}; at = at + 1) {name}[at] = {zero};"
-    yield from ("end", "`endif")
-    for run, words in rows:
-        if words:
-            row, bits = f"{name}$row{run.start}", len(run) * width
-            yield f"localparam [{bits - 1}:0] {row} = {bits}'h{words:x};"
-            yield f"initial begin : {name}${run.start} integer at;"
-            word = f"{row}[at * {width} +: {width}]"
-            yield f"  for (at = 0; at < {len(run)}; at = at + 1) {name}[{run.start} + at] = {word};"
-            yield "end"
+    yield from _synthesised_contents(memory, zeros if memory.filling is Filling.PRESET else [], rows)
+    yield from ("`else", f"{declaration} [0:{padded - 1}];")
+    yield from _simulated_contents(memory, [*filter(None, [*zeros, range(memory.depth, padded)])], rows)
+    yield "`endif"
+
+
+def _synthesised_contents(memory: Memory, zeros: list[range], rows: dict[range, str]) -> Iterator[str]:
+    name, first = memory.name, f"{memory.name}$first"
+    if zeros:
+        yield f"genvar {first};"
+    for run in zeros:
+        yield f"generate for ({first} = {run.start}; {first} < {run.stop}; {first} = {first} + {_ZEROS})"
+        yield f"begin : {name}${run.start}$zeros integer at;"
+        within = f"at < {first} + {_ZEROS} && at < {run.stop}"
+        yield f"  initial for (at = {first}; {within}; at = at + 1) {name}[at] = {memory.width}'d0;"
+        yield "end endgenerate"
+    for run, row in rows.items():
+        yield from (f"initial begin : {row}$fill integer at;", f"  {_copy(memory, run, row)}", "end")
+
+
+def _simulated_contents(memory: Memory, zeros: list[range], rows: dict[range, str]) -> Iterator[str]:
+    """A row goes through a variable, as Icarus would build the constant again for each word."""
+    name, widest = memory.name, max(map(len, rows), default=0)
+    yield f"initial begin : {name}$fill integer at;"
+    if rows:
+        yield f"  reg [{widest * memory.width - 1}:0] row;"
+    for run in zeros:
+        yield f"  for (at = {run.start}; at < {run.stop}; at = at + 1) {name}[at] = {memory.width}'d0;"
+    for run, row in rows.items():
+        part = "" if len(run) == widest else f"[{len(run) * memory.width - 1}:0]"
+        yield f"  row{part} = {row}; {_copy(memory, run, 'row')}"
+    yield "end"
+
+
+def _copy(memory: Memory, run: range, row: str) -> str:
+    word = f"{row}[at * {memory.width} +: {memory.width}]"
+    return f"for (at = 0; at < {len(run)}; at = at + 1) {memory.name}[{run.start} + at] = {word};"
 
 
 def _text(bits: Bits) -> str:

@@ -96,11 +96,12 @@ def cluster(address: str) -> Iterator[Workers]:
         import distributed
     except ImportError as error:
         raise TepalError("a cluster needs Dask; install tepal's `cluster` extra") from error
+    security, encrypted = distributed.Security(), address.startswith("tls://")
+    if (encrypted or security.require_encryption) and not (encrypted and security.tls_client_cert):
+        advice = "give a tls:// address, and set `distributed.comm.tls` in Dask's configuration"
+        raise TepalError(f"cannot connect securely to the Dask scheduler at {address}; {advice}")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (TypeError, RuntimeError) as error:  # how Dask says that it has no certificates, or wants some
-        advice = "give a tls:// address, and set `distributed.comm.tls` in Dask's configuration"
-        raise TepalError(f"cannot connect securely to the Dask scheduler at {address}; {advice}") from error
     except (OSError, ValueError) as error:
         raise TepalError(f"cannot reach the Dask scheduler at {address}: {error}") from error
 

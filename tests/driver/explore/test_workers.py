@@ -118,9 +118,11 @@ def test_the_documented_cluster_listens_on_loopback_only(root, tool):
             process.wait()
 
 
-def test_a_secure_cluster_with_no_certificates_says_where_they_go():
+@pytest.mark.parametrize(("protocol", "required"), [("tls", None), ("tcp", True)])
+def test_a_cluster_that_is_half_secured_says_what_is_missing(protocol, required):
     pytest.importorskip("distributed")
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        address = f"tls://127.0.0.1:{server.getsockname()[1]}"
+    settings = pytest.importorskip("dask.config").set({"distributed.comm.require-encryption": required})
+    with settings, socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"{protocol}://127.0.0.1:{server.getsockname()[1]}"
         with pytest.raises(tepal.TepalError, match=r"distributed\.comm\.tls"), workers.cluster(address):
             pass

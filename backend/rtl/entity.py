@@ -19,7 +19,7 @@ from .netlist import Filling
 
 @dataclass(frozen=True)
 class Heading:
-    """A module's name, and the comment that it starts with. Parts with equal keys share one module.
+    """A module's name, and the comment that it starts with. Entities with equal keys share one module.
 
     No line of the comment may start with a user's name: tools obey one that starts with their own.
     """
@@ -38,15 +38,15 @@ def source(place: Place | None) -> str:
 
 @dataclass(frozen=True)
 class Outline:
-    """The platform on which `part` alone is elaborated. The parts inside it stay empty."""
+    """The platform on which `entity` alone is elaborated. The entities inside it stay empty."""
 
-    part: Part
+    entity: Entity
 
 
-class Part(wiring.Component):
+class Entity(wiring.Component):
     """A component in the `sync` domain.
 
-    One that `stalls` has a further input, `enable`. At an edge at which that is low, nothing in the part
+    One that `stalls` has a further input, `enable`. At an edge at which that is low, nothing in the entity
     changes, unless it is reset. The attributes here end in `_`, as no port's name does.
     """
 
@@ -60,7 +60,7 @@ class Part(wiring.Component):
 
     def elaborate(self, platform: Any) -> Any:
         module = Module()
-        if isinstance(platform, Outline) and platform.part is not self:
+        if isinstance(platform, Outline) and platform.entity is not self:
             return module
         self._build(module)
         return module if self.enable_ is None else EnableInserter(self.enable_)(module)
@@ -68,13 +68,13 @@ class Part(wiring.Component):
     def _build(self, module: Module) -> None:
         raise NotImplementedError
 
-    def _add(self, module: Module, name: str, part: Part) -> dict[str, Signal]:
-        """Put `part` inside this one, so that they stall together, and give its ports."""
-        module.submodules[name] = part
+    def _add(self, module: Module, name: str, entity: Entity) -> dict[str, Signal]:
+        """Put `entity` inside this one, so that they stall together, and give its ports."""
+        module.submodules[name] = entity
         if self.enable_ is not None:
-            assert part.enable_ is not None, f"{name} cannot stall"
-            module.d.comb += part.enable_.eq(self.enable_)
-        return part.ports_
+            assert entity.enable_ is not None, f"{name} cannot stall"
+            module.d.comb += entity.enable_.eq(self.enable_)
+        return entity.ports_
 
 
 class Words(memory.Memory):
