@@ -47,6 +47,12 @@ from ..ir.limits import (
 from ..ir.types import FLOAT_FORMATS, bit_width, is_float, is_integer, is_unsigned
 
 _Number = tuple[int | float, bool]  # a literal's value, and whether it is written in hexadecimal
+_BRACKETS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+_MARKS = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|//[^\n]*|->|<=|[][(){}<>,\n"]')
+
+
+class LimitError(ParseError):
+    """The text is past a limit that holds even for what tepal ignores."""
 
 
 class _Lexer(MLIRLexer):
@@ -91,30 +97,31 @@ class AttributeParser(Parser):
         self._depth += levels
         self._deepest = max(self._deepest, self._depth)
         if self._depth > MAX_NESTING:
-            self.raise_error(f"this is nested more than {MAX_NESTING} deep")
+            raise LimitError(self._current_token.span, f"this is nested more than {MAX_NESTING} deep")
         yield
         self._depth -= levels
 
     def _expand(self, size: int) -> None:
         self._expanded += size
         if self._expanded > 4 * MAX_SOURCE_BYTES:
-            self.raise_error(
-                f"aliases and repeated constants expand to more than {MAX_SOURCE_BYTES >> 18} MiB"
-            )
+            message = f"aliases and repeated constants expand to more than {MAX_SOURCE_BYTES >> 18} MiB"
+            raise LimitError(self._current_token.span, message)
 
-    def _parse_alias_def(self) -> None:
-        name, start, expanded = self._current_token.text, self.pos, self._expanded
-        self._deepest = 0
-        super()._parse_alias_def()
+    @contextmanager
+    def alias(self, name: str) -> Generator[None]:
+        """Measures the definition of an alias."""
+        start, expanded, self._deepest = self.pos, self._expanded, 0
+        yield
         self._alias_costs[name] = (self.pos - start + self._expanded - expanded, self._deepest)
 
-    def _charge_alias(self) -> None:
+    def use_alias(self) -> None:
+        """Counts the next token towards the limits, if it is an alias."""
         if cost := self._alias_costs.get(self._current_token.text):
             with self.nested(cost[1]):
                 self._expand(cost[0])
 
     def parse_optional_type(self) -> TypeAttribute | None:
-        self._charge_alias()
+        self.use_alias()
         with self.nested():
             return super().parse_optional_type()
 
@@ -128,7 +135,7 @@ class AttributeParser(Parser):
         return super()._parse_optional_integer_or_float_type()
 
     def parse_optional_attribute(self) -> Attribute | None:
-        self._charge_alias()
+        self.use_alias()
         with self.nested():
             return self.parse_optional_location() or super().parse_optional_attribute()
 
@@ -142,19 +149,21 @@ class AttributeParser(Parser):
         """Skips the location: messages point into the file that tepal was given."""
         if not self.parse_optional_keyword("loc"):
             return None
+        start = self.pos + 1
         self.parse_punctuation("(")
-        unclosed = 1
-        while unclosed:
-            if self._current_token.kind is Token.EOF:
-                self.raise_error("the file ends inside a location")
-            unclosed += {Token.L_PAREN: 1, Token.R_PAREN: -1}.get(self._consume_token().kind, 0)
+        if (end := end_of(self.lexer.input.content, start, ")")) is None:
+            self.raise_error("this location is never closed", start)
+        self._resume_from(end + 1)
         return UnknownLoc()
 
     def parse_optional_builtin_int_or_float_attr(self) -> IntegerAttr | FloatAttr | None:
         """Keeps every bit of a NaN."""
-        literal = self._current_token.text
+        start, literal = self.pos, self._current_token.text
         attribute = super().parse_optional_builtin_int_or_float_attr()
-        if isa(attribute, FloatAttr) and is_float(attribute.type) and literal.startswith("0x"):
+        if isa(attribute, FloatAttr) and not is_float(attribute.type):
+            formats = ", ".join(map(str, FLOAT_FORMATS))
+            self.raise_error(f"the type {attribute.type} is not supported: floats are {formats}", start)
+        if isa(attribute, FloatAttr) and literal.startswith("0x"):
             return constant_from_bits(int(literal, 16), attribute.type)
         return attribute
 
@@ -171,12 +180,18 @@ class AttributeParser(Parser):
             type = self._parse_dense_literal_type()
         part, count = self._dense_layout(type, start)
         if text is not None:
-            data = _unpack(bytes.fromhex(text.removeprefix("0x")), part, count, packed=True)
+            data = _unpack(self._hexadecimal(text, start), part, count, packed=True)
         elif shape in ([], list(type.get_shape())) or count == len(numbers) == 0:
             data = pack_bits((self._bits(number, part, start) for number in numbers), part)
         else:
             self.raise_error(f"the data has shape {shape}, but its type is {type}", start)
         return self._dense(type, data, count, start)
+
+    def _hexadecimal(self, text: str, start: int) -> bytes:
+        try:
+            return bytes.fromhex(text.removeprefix("0x"))
+        except ValueError:
+            self.raise_error('expected data as pairs of hexadecimal digits, as in "0x01FF"', start)
 
     def _dense_layout(self, type: RankedStructure[AnyDenseElement], start: int) -> tuple[Attribute, int]:
         """The scalar type of dense data, and the number of its elements."""
@@ -260,8 +275,24 @@ class AttributeParser(Parser):
             )
         assert isa(type, RankedStructure[AnyDenseElement])
         part, count = self._dense_layout(type, start)
-        blob = bytes.fromhex(self._blobs[name].removeprefix("0x"))[4:]  # after its alignment
+        blob = self._hexadecimal(self._blobs[name], start)[4:]  # after its alignment
         return self._dense(type, _unpack(blob, part, count, packed=False), count, start)
+
+
+def end_of(text: str, start: int, ends: str) -> int | None:
+    """Where the first of `ends` lies outside all brackets; None if they do not match."""
+    unclosed: list[str] = []
+    for mark in _MARKS.finditer(text, start):
+        found = mark[0]
+        if not unclosed and found in tuple(ends):
+            return mark.start()
+        if found in _BRACKETS:
+            unclosed.append(_BRACKETS[found])
+        elif unclosed[-1:] == [found]:
+            unclosed.pop()
+        elif found in (")", "]", "}", '"'):
+            return None
+    return None
 
 
 def _unpack(raw: bytes, part: Attribute, count: int, *, packed: bool) -> bytes:

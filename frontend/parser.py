@@ -6,7 +6,7 @@ import re
 from bisect import bisect_right
 from collections import ChainMap
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 from xdsl.dialects.builtin import (
     DenseResourceAttr,
@@ -27,7 +27,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind as Token
 from ..ir.context import make_context
 from ..ir.errors import Place, TepalError, respelling
 from ..ir.functions import TENSOR_ADVICE
-from .attributes import AttributeParser
+from .discardable import TolerantParser, Unread
 from .messages import reason
 
 _TENSOR_DIALECTS = ("tensor", "linalg", "bufferization")
@@ -49,7 +49,7 @@ class _Lines:
         return FileLineColLoc(StringAttr(place.file), IntAttr(place.line), IntAttr(place.column))
 
 
-class _OperationParser(AttributeParser):
+class _OperationParser(TolerantParser):
     def __init__(self, text: str, name: str, lines: _Lines) -> None:
         super().__init__(make_context(), text, name)
         self.ctx.register_dialect("index", _index_dialect)
@@ -85,6 +85,7 @@ class _OperationParser(AttributeParser):
         op.location = self._lines.location(self._start)
         _sort_attributes(op)
         for key, value in op.properties.items():
+            self.need(value)
             if isinstance(value, DenseResourceAttr):
                 self._resource_users.append((op, key, value, self._start))
         self._start = outer
@@ -106,7 +107,25 @@ class _OperationParser(AttributeParser):
             self.raise_error(f"expected an operation or '}}', got '{token.text[:20]}'")
         if token.text[1:] in self.blocks and token.text[1:] not in self.forward_block_references:
             self.raise_error(f"the block {token.text} is already defined")
-        return super()._parse_block()
+        name = self._consume_token().text[1:]
+        block = self._get_block_from_name(token.span)
+        self.blocks[name] = (block, token.span)
+        self.forward_block_references.pop(name)
+        self._parse_optional_block_arg_list(block)
+        self.parse_punctuation(":")
+        self._parse_block_body(block)
+        return block
+
+    def parse_optional_successor(self) -> Block | None:
+        token = self._parse_optional_token(Token.CARET_IDENT)
+        return token and self._get_block_from_name(token.span)
+
+    def parse_optional_argument(self, expect_type: bool = True) -> Any:
+        """A loop's variable may have a location, though it has no type."""
+        argument = super().parse_optional_argument(expect_type)
+        if argument is not None:
+            self.parse_optional_location()
+        return argument
 
     def resolve_operand(self, operand: UnresolvedOperand, type: AttributeInvT) -> SSAValue[AttributeInvT]:
         if operand.operand_name not in self.ssa_values:
@@ -144,12 +163,15 @@ def _index_dialect() -> Dialect:
 
 
 def _sort_attributes(op: Operation) -> None:
-    """Make properties of just the attributes that the op's definition names, wherever they were."""
+    """Make properties of just the attributes that the op's definition names, wherever they were.
+
+    Any other that could not be read goes.
+    """
     assert isinstance(op, IRDLOperation)
     defined = op.get_irdl_definition().properties
     everything = op.properties | op.attributes
     op.properties = {key: value for key, value in everything.items() if key in defined}
-    op.attributes = {key: value for key, value in everything.items() if key not in defined}
+    op.attributes = {key: x for key, x in everything.items() if not (key in defined or isinstance(x, Unread))}
 
 
 def read_module(text: str, name: str) -> ModuleOp:
@@ -159,5 +181,5 @@ def read_module(text: str, name: str) -> ModuleOp:
         return _OperationParser(text, name, lines).parse_module()
     except ParseError as error:
         ends = error.span.start >= len(text.rstrip()) > 0
-        message = f"the file ends too soon: {error.msg}" if ends else error.msg
+        message = "the file ends too soon: " * ends + reason(error)
         raise TepalError(message, lines.place(error.span.start)) from None

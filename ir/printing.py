@@ -10,8 +10,6 @@ from xdsl.dialects.builtin import (
     AffineSetAttr,
     AnyFloat,
     DenseIntOrFPElementsAttr,
-    Float80Type,
-    Float128Type,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineConstraintExpr, AffineMap, AffineSet
@@ -40,8 +38,6 @@ class _Printer(Printer):
     def print_float(self, value: float, type: AnyFloat) -> None:
         if math.isnan(value) and type in FLOAT_FORMATS:
             self.print_string(f"0x{FLOAT_FORMATS[type].to_bits(value):X}")
-        elif isinstance(type, Float80Type | Float128Type):  # xDSL cannot; only an unknown attribute has them
-            self.print_string(f"{value:.16e}")
         else:
             super().print_float(value, type)
 

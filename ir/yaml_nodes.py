@@ -32,6 +32,7 @@ def _located(error: ReaderError | yaml.MarkedYAMLError, file: str, text: str) ->
             f"expected UTF-8 text: {str(error).splitlines()[0]}", place_in(file, text, error.position)
         )
     message = ", ".join(filter(None, [error.context, error.problem]))
+    message = message.removesuffix("; first occurrence, second occurrence")
     if "\t" in text or "\N{NO-BREAK SPACE}" in text:
         message += "; the file has tabs or no-break spaces, and YAML takes only plain spaces"
     in_key = "simple key" in message  # the problem shows only on the next line

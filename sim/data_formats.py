@@ -55,8 +55,8 @@ def _read_npz(path: Path) -> Iterator[Entry]:
                     yield Entry(key, _read_npy(file, f"{path}: '{key}'"), path)
     except OSError as error:
         raise TepalError(f"{path} cannot be read: {error.strerror or error}") from None
-    except (BadZipFile, EOFError, RuntimeError, UnicodeDecodeError, zlib.error) as error:
-        raise TepalError(f"{path} is truncated, or is not a file from numpy.savez: {error}") from None
+    except (BadZipFile, EOFError, RuntimeError, UnicodeDecodeError, zlib.error):
+        raise TepalError(f"{path} is truncated, or is not a file from numpy.savez") from None
 
 
 def _read_npy(file: IO[bytes], name: str) -> np.ndarray:
@@ -73,8 +73,8 @@ def _read_npy(file: IO[bytes], name: str) -> np.ndarray:
             raise TepalError(f"{name} is larger than the limit of {MAX_MEMORY_WORDS:,} words")
         file.seek(0)
         return npy.read_array(file, allow_pickle=False)
-    except (ValueError, OverflowError, SyntaxError, TokenError, TypeError) as error:
-        raise TepalError(f"{name} is damaged: {error}") from None
+    except (ValueError, OverflowError, SyntaxError, TokenError, TypeError):
+        raise TepalError(f"{name} is damaged; save it again with numpy.savez") from None
 
 
 def _read_json(path: Path) -> list[Entry]:

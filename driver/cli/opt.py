@@ -27,16 +27,19 @@ FLOWS = {
 }
 
 
+def _options(kind: type[ModulePass]) -> str:
+    """In braces, with their defaults; nothing if there are none."""
+    defaults = {f.name.replace("_", "-"): f.default for f in fields(kind)}
+    settable = " ".join(key + f"={x}" * (x not in (MISSING, None, ())) for key, x in defaults.items())
+    return f"{{{settable}}}" * bool(settable)
+
+
 def _list_passes(context: click.Context, parameter: click.Parameter, wanted: bool) -> None:
     if not wanted:
         return
     rows = list(FLOWS.items())
     for name, kind in sorted(pipeline.PASSES.items()):
-        defaults = {f.name.replace("_", "-"): f.default for f in fields(kind)}
-        settable = " ".join(key + f"={x}" * (x not in (MISSING, None, ())) for key, x in defaults.items())
-        rows.append(
-            (name + f"{{{settable}}}" * bool(settable), (inspect.getdoc(kind) or "").split("\n\n")[0])
-        )
+        rows.append((name + _options(kind), (inspect.getdoc(kind) or "").split("\n\n")[0]))
     formatter = context.make_formatter()
     formatter.write_dl(rows, col_max=36)
     click.echo(formatter.getvalue(), nl=False)
@@ -53,17 +56,24 @@ def _parse(
             for text in texts
             for spec in parse_pipeline(re.sub(r"\s*,\s*", ",", text.strip()))
         ]
-    except (ArgSpecParseError, ValueError) as error:
-        raise click.BadParameter(str(error)) from error
+    except ArgSpecParseError as error:
+        raise click.BadParameter(
+            "expected a pass pipeline in the form NAME{KEY=VALUE KEY=VALUE},NAME"
+        ) from error
 
 
 def _instantiate(spec: ArgSpec) -> ModulePass | str:
     if spec.name in pipeline.PASSES:
-        return pipeline.PASSES[spec.name].from_spec(spec)
+        kind = pipeline.PASSES[spec.name]
+        try:
+            return kind.from_spec(spec)
+        except ValueError as error:
+            takes = f"its options are {_options(kind)}" if fields(kind) else "it has none"
+            raise click.BadParameter(f"{spec.name} cannot take these options; {takes}") from error
     if spec.name not in FLOWS:
-        raise ValueError(unknown("pass", spec.name, [*FLOWS, *pipeline.PASSES]))
+        raise click.BadParameter(unknown("pass", spec.name, [*FLOWS, *pipeline.PASSES]))
     if spec.parameters:
-        raise ValueError(f"{spec.name} has no options; it follows --factor, --clock and --config")
+        raise click.BadParameter(f"{spec.name} has no options; it follows --factor, --clock and --config")
     return spec.name
 
 

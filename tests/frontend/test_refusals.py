@@ -53,7 +53,6 @@ BAD_LINES = {
     "%y = arith.addi %x,\N{NO-BREAK SPACE}%x : i32": "unexpected character '\\xa0'",
     "%y = arith.muli %a, %a : memref<8xi32>": "memref<8xi32> is not",
     "%y = math.sqrt %x : i32": "i32 is not allowed here",
-    "%y = arith.addi %x, %x {a = array<i100: 1>} : i32": "up to 64 bits, not i100",
     "memref.global @g : memref<1xui8> = dense<-7>": "-7 is not a value of type ui8",
     "%v = ub.poison : vector<2xi32>  %y = vector.extract %v[2] : i32 from vector<2xi32>": "position 2",
     "%v = ub.poison : vector<2xi32>  %y = vector.insert %x, %v[-2] : i32 into vector<2xi32>": "position -2",
@@ -140,11 +139,6 @@ def test_a_value_from_a_block_that_may_be_skipped_is_refused():
         "cf.cond_br %c, ^a, ^b\n^a: %y = arith.addi %x, %x : i32  cf.br ^b\n^b: %z = arith.addi %y, %y : i32"
     )
     assert refusal(kernel(line)).place.line == 4
-
-
-def test_an_unknown_attribute_of_a_float_type_that_tepal_lacks_is_printed():
-    text = to_text(parse(kernel("%y = arith.addi %x, %x {scale = 2.5 : f80} : i32"), "k.mlir"))
-    assert "scale = 2.5000000000000000e+00 : f80" in text
 
 
 def test_nesting_just_below_the_limit_is_read_and_printed():

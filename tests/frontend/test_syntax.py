@@ -64,6 +64,75 @@ func.func @f(%x: i32 loc("x"(#here))) -> i32 {
     ]
 
 
+FOREIGN = [
+    'distinct[0]<"x">',
+    "sparse<[[0, 1]], [5]> : tensor<2x2xi32>",
+    '"a,}" : i32',
+    "1.0 : f8E4M3FN",
+    "1.5 : f80",
+    "5 : i4096",
+    "dense<1> : tensor<2xi128>",
+    'dense<["a", "b>"]> : tensor<2x!foo.s>',
+    "dense_resource<blob> : tensor<2xf8E5M2>",
+    "[affine_set<(d0) : (d0 >= 0, d0 <= 4)>, {x = (i0) -> i1}]",
+    "#foo.bar<a -> b & c> : i32",
+    "#llvm.loop_annotation<unroll = <disable = true>>",
+]
+
+
+@pytest.mark.parametrize(
+    "flags", [None, ["--mlir-print-debuginfo"], GENERIC], ids=["written", "custom", "generic"]
+)
+def test_any_attribute_that_tepal_has_no_use_for_is_ignored(flags, mlir_opt):
+    aliases = "".join(f"#alias{at} = {x}\n" for at, x in enumerate(FOREIGN))
+    entries = ", ".join(f"other.a{at} = {x}, other.b{at} = #alias{at}" for at, x in enumerate(FOREIGN))
+    source = f"""{aliases}
+    module attributes {{{entries}}} {{
+      func.func @f(%x: i32 {{{entries}}}) -> (i32 {{{entries}}}) attributes {{{entries}}} {{
+        %r = affine.for %i = 0 to 3 iter_args(%s = %x) -> i32 {{
+          %t = arith.addi %s, %x {{note = {FOREIGN[0]}, {entries}}} : i32 loc(fused<#foo.x<a & b>>["k":1:1])
+          affine.yield %t : i32
+        }} {{{entries}, unparallelize.factor = 2}}
+        return %r : i32
+      }}
+    }}"""
+    lenient = "--allow-unregistered-dialect"
+    module = parse(source if flags is None else mlir_opt(source, lenient, *flags), "k.mlir")
+    assert execute(module, {"arg0": 5}).outputs["result0"] == 20
+    assert "unparallelize.factor = 2" in mlir_opt(to_text(module), lenient)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("affine.for %i = 0 to 2 { } {unparallelize.factor = 2 : i4096}", "2:60: error: the type i4096"),
+        ('%c = "arith.constant"() <{value = 1 : i4096}> : () -> i8', "2:43: error: the type i4096"),
+        ("%c = arith.constant #wide", "1:13: error: the type i4096"),
+        ("%c = arith.constant {other.a = sparse<[1} 1 : i8", "2:36: error: expected attribute"),
+        ('%c = arith.constant dense<"0xZ"> : vector<2xi8>', "error: expected data as pairs of hexadecimal"),
+        ('"scf.if"() ({}, {}) : (i1) -> ()', "error: expected "),
+    ],
+)
+def test_what_is_needed_and_cannot_be_read_is_an_error_at_its_place(text, message):
+    with pytest.raises(TepalError, match=message):
+        parse(f"#wide = 1 : i4096\n    {text}\n", "k.mlir")
+
+
+@pytest.mark.parametrize("flags", [None, [], GENERIC], ids=["written", "custom", "generic"])
+def test_blocks_may_be_numbered_and_branches_weighted(flags, mlir_opt):
+    source = """func.func @f(%p: i1, %x: i32) -> i32 {
+      %y = arith.addi %x, %x : i32
+      cf.cond_br %p weights([1, 9]), ^1(%x : i32), ^22
+    ^1(%r: i32):
+      return %r : i32
+    ^22:
+      cf.br ^1(%y : i32)
+    }"""
+    module = parse(source if flags is None else mlir_opt(source, *flags), "k.mlir")
+    assert [execute(module, {"arg0": p, "arg1": 3}).outputs["result0"] for p in (1, 0)] == [3, 6]
+    assert mlir_opt(to_text(module)) == mlir_opt(source)
+
+
 def test_names_survive_whole():
     names = ["in_0", "in_1", "c-4_i32", "x.y", "arg0"]
     signature = ", ".join(f"%{name}: i32" for name in names)
