@@ -37,7 +37,7 @@ from .arrays import Memories
 from .dataflow import Dataflow, label, span_of
 from .guards import Guard
 from .hazards import Overlap, Remedy
-from .pipelining import Pipelining
+from .pipelining import Candidate, Pipelining
 
 # Adds register writes to the straight-line code that runs just before a piece of control.
 Finale = Callable[[Dataflow], None]
@@ -60,7 +60,7 @@ class Sequencing:
         self._names = names
         self.registers: dict[SSAValue, Register] = {}
         self._searches: dict[Pipeline, Callable[[], float]] = {}
-        self._alone: dict[Operation, float] = {}  # the pace of each innermost loop that was tried by itself
+        self._alone: dict[Operation, Candidate] = {}  # of each innermost loop that was tried by itself
 
     def register(self, value: SSAValue) -> Register:
         if value not in self.registers:
@@ -120,10 +120,10 @@ class Sequencing:
         search, name, apart = Pipelining(loops, self), self._names.take(label("loop", op)), None
         best = search.without_slots()
         if len(loops) == 1:
-            self._alone[op] = best.pace
+            self._alone[op] = best
         elif best.pace > 1:
             apart = self._repeat(op)
-            best = search.with_slots(best, self._alone.get(loops[-1], 1))
+            best = search.with_slots(best, self._alone.get(loops[-1]))
         whole = Pipeline(
             name,
             best.schedule,

@@ -14,7 +14,6 @@ from xdsl.ir import Operation
 from ...ir import scf
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.polyhedra import typical_trips
-from ...passes.analysis.views import accesses_in
 from ...passes.shaping.turns import Source, Turns, best_turns, sources_in
 from ..graph import Kind
 from ..problem import Circular, Schedule
@@ -97,11 +96,13 @@ class Pipelining:
     def without_slots(self) -> Candidate:
         return self._best_turns(Slots(), inf)
 
-    def with_slots(self, best: Candidate, alone: float) -> Candidate:
+    def with_slots(self, best: Candidate, alone: Candidate | None) -> Candidate:
         """Slots cannot make the innermost loop quicker than it is `alone`, unless the nest takes turns."""
         innermost = self._loops[-1]
-        outside = len(accesses_in(self._loops[0])) > len(accesses_in(innermost))
-        least = 1 if self._sources else alone
+        outside = any(
+            not innermost.is_ancestor(op) and self._around.access_of(op) for op in self._loops[0].walk()
+        )
+        least = alone.pace if alone and not (alone.solution.recurrence and self._sources) else 1
         if not isinstance(innermost, scf.WhileOp):
             for slots in (Slots(lead=True), *[Slots(tail=True)] * outside, Slots(True, True)):
                 if best.pace * self._slots(best.slots) > least * self._slots(slots):

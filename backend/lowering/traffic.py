@@ -112,13 +112,23 @@ class Turn:
         return graph.choose([(g.beyond(known).bit(graph), v) for g, v in zip(guards, values, strict=True)])
 
 
-def _join(request: Request, groups: list[list[Request]]) -> list[Request]:
-    """Adds it to the first group that it excludes all of, or to a new one."""
-    free = (group for group in groups if all(request.guard.excludes(other.guard) for other in group))
-    if (group := next(free, None)) is None:
-        groups.append(group := [])
-    group.append(request)
-    return group
+class _Sharing:
+    """Requests in groups that could each share a port."""
+
+    def __init__(self) -> None:
+        self.groups: list[list[Request]] = []
+        self._taken: dict[Guard, int] = {}  # how many of the groups are known to have no room for a guard
+
+    def join(self, request: Request) -> list[Request]:
+        """Adds it to the first group that it excludes all of, or to a new one."""
+        guard, groups = request.guard, self.groups
+        untried = range(self._taken.get(guard, 0), len(groups))
+        at = next((at for at in untried if all(guard.excludes(r.guard) for r in groups[at])), len(groups))
+        if at == len(groups):
+            groups.append([])
+        groups[at].append(request)
+        self._taken[guard] = at
+        return groups[at]
 
 
 class Traffic:
@@ -209,10 +219,10 @@ class Traffic:
         follows = dict(pair for requests in self._requests.values() for pair in self._follows(requests))
         levels = self._levels(follows)
         turn_of: dict[Request, Turn] = {}
-        peers: dict[tuple[Bank, int, bool], list[list[Request]]] = defaultdict(list)
+        peers: dict[tuple[Bank, int, bool], _Sharing] = defaultdict(_Sharing)
         for request, bank in sorted(self._program.items(), key=lambda item: levels[item[0]]):
             # Requests of one level do not depend on each other, so joining them makes no cycle.
-            group = _join(request, peers[bank, levels[request], request.writes])
+            group = peers[bank, levels[request], request.writes].join(request)
             turn = turn_of[request] = turn_of.get(group[0]) or Turn(bank, group)
             turn.after += [turn_of[earlier] for earlier in follows[request]]
         return list(dict.fromkeys(turn_of.values()))
@@ -222,14 +232,14 @@ class Traffic:
         fence: list[Request] = []
         since: list[Request] = []
         stores: list[Request] = []
-        writes: list[list[Request]] = []  # the stores, by the port that they could share
+        writes = _Sharing()
         for request in requests:
             if request.writes:
-                _join(request, writes)
-            if len(writes) > _FENCE_AFTER:
+                writes.join(request)
+            if len(writes.groups) > _FENCE_AFTER:
                 request.is_fence = True
                 yield request, fence + since
-                fence, since, stores, writes = [request], [], [], []
+                fence, since, stores, writes = [request], [], [], _Sharing()
                 continue
             rivals = since if request.writes else stores
             yield (

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from itertools import pairwise, takewhile
 from math import ceil, inf
 from typing import Any
@@ -28,6 +28,7 @@ from .views import (
 
 # Where a relation is sampled: off the middle and the diagonals, at which rare dependences gather.
 _FRACTIONS = (0.55, 0.3, 0.8)
+_FEW_STORES = 16  # with more to one memory, their union is asked about before each pair
 _FAR = 1024  # iterations
 
 
@@ -62,14 +63,25 @@ class Conflict:
     certain: bool
 
 
-def conflicts_in(loop: Operation) -> Iterator[Conflict]:
-    """The pairs of accesses by which one iteration of `loop` may depend on another."""
+def conflicts_in(loop: Operation, *, certain: bool = False) -> Iterator[Conflict]:
+    """The pairs of accesses by which one iteration of `loop` may depend on another, or `certain`ly does."""
     polyhedra, counters = Polyhedra(loop), counters_of(loop)
     touch = cache(lambda access: polyhedra.touch(access, counters))
-    for a, b in rivals(accesses_in(loop)):
-        pairs = meetings(touch(a), touch(b))
-        if any(not carried_at(pairs, level).is_empty() for level in range(len(counters))):
-            yield Conflict(a, b, touch(a).exact and touch(b).exact)
+
+    def is_carried(pairs: Any) -> bool:
+        return any(not carried_at(pairs, level).is_empty() for level in range(len(counters)))
+
+    def union(accesses: Iterable[Access]) -> Any:
+        return reduce(lambda whole, each: whole.union(each).coalesce(), (touch(a).map for a in accesses))
+
+    for group in by_memory(a for a in accesses_in(loop) if not certain or touch(a).exact).values():
+        if len(stores := [access for access in group if access.writes]) > _FEW_STORES:
+            pairs = union(stores).apply_range(union(group).reverse())
+            if not (is_carried(pairs) or is_carried(pairs.reverse())):
+                continue
+        for a, b in rivals(group):
+            if is_carried(meetings(touch(a), touch(b))):
+                yield Conflict(a, b, touch(a).exact and touch(b).exact)
 
 
 def typical_gap(pairs: Any, iterations: Any) -> tuple[tuple[int, ...], tuple[int, ...]] | None:

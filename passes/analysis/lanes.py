@@ -51,9 +51,13 @@ def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
 
 def _conflict_in(loop: Operation) -> Conflict | None:
     """A certain one if there is any. Lanes that keep their order may overwrite what earlier ones read."""
-    conflicts = (each for each in conflicts_in(loop) if each.first.writes or not keeps_order(loop))
-    first = next(conflicts, None)
-    return next((each for each in conflicts if each.certain), first) if first and not first.certain else first
+    in_order = keeps_order(loop)
+
+    def first(certain: bool) -> Conflict | None:
+        return next((c for c in conflicts_in(loop, certain=certain) if c.first.writes or not in_order), None)
+
+    found = first(certain=False)
+    return first(certain=True) or found if found and not found.certain else found
 
 
 def keeps_order(loop: Operation) -> bool:

@@ -65,6 +65,16 @@ def test_updates_at_distinct_wrapped_offsets_do_not_wait_for_each_other():
     assert loop.schedule.interval < 30 + 10
 
 
+@pytest.mark.parametrize(("stride", "lanes"), [(20, 2), (19, 1)])
+def test_many_stores_have_lanes_only_if_iterations_do_not_meet(stride, lanes):
+    stores = "\n".join(f"affine.store %x, %a[%i * {stride} + {n}] : memref<160xi32>" for n in range(20))
+    source = f"""func.func @k(%a: memref<160xi32>, %x: i32) {{
+      affine.for %i = 0 to 8 {{ {stores} }} {{unparallelize.factor = 2}}
+      return
+    }}"""
+    assert [loop.lanes for loop in tepal.compile(source).summary.loops] == [lanes]
+
+
 def test_a_large_stencil_in_place():
     small, large = (tepal.compile(stencil(side)) for side in (5, 8))
     assert size(large) < size(small) * 8**2 / 5**2

@@ -1,6 +1,7 @@
 """Local memory is cleared where a read could find what was there before, and nowhere else."""
 
 import re
+from random import Random
 
 import numpy as np
 import pytest
@@ -156,3 +157,38 @@ def test_clearing_gets_lanes():
       return %t : memref<512xi32>
     }"""
     assert 512 / 8 < tepal.compile(source, factor=8).estimate.cycles.total < 512 / 8 + 8
+
+
+def random_statement(random, indices, depth):
+    """Of loops, guards and accesses. `indices` are the values in scope that lie from 0 to 7."""
+    name, (a, b) = f"%v{random.getrandbits(40)}", random.choices(indices[-3:], k=2)
+
+    def body(*more):
+        count = random.randint(1, 3)
+        return "\n".join(random_statement(random, [*indices, *more], depth - 1) for _ in range(count))
+
+    match random.choice(
+        ["write", "write", "read", *["loop", "loop", "guard", "derived", "data"] * bool(depth)]
+    ):
+        case "loop":
+            bounds = f"{random.choice(['%c0', a])} to {random.choice(['%c7', b])}"
+            return (
+                f"scf.for {name} = {bounds} step {random.choice(['%c1', '%c1', '%c4'])} {{\n{body(name)}\n}}"
+            )
+        case "guard":
+            test = f"{name} = arith.cmpi {random.choice(['eq', 'ne', 'slt', 'uge'])}, {a}, {b} : index\n"
+            return test + when(name, body(), body())
+        case "derived":
+            op = random.choice(["minsi", "maxsi", "xori", "andi"])
+            return f"{name} = arith.{op} {a}, {b} : index\n{body(name)}"
+        case "data":
+            return picked(name).replace("affine.load %p[%i]", f"memref.load %p[{a}]") + f"\n{body(name)}"
+        case kind:
+            return (write if kind == "write" else read)(a)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_random_kernel_reads_what_an_earlier_run_left(seed, transform, same_results):
+    random = Random(seed)
+    source = KERNEL.format("\n".join([NEW, *(random_statement(random, ["%c4", "%n"], 3) for _ in range(3))]))
+    same_results(source, dirtied(transform(source, normalisation(None, {}))))
