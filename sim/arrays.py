@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import bf16, f64
+from xdsl.dialects.builtin import bf16, f16, f32, f64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
@@ -156,7 +156,13 @@ def _integers(array: np.ndarray, field: Field) -> list[int]:
 
 
 def _floats(array: np.ndarray, field: Field) -> list[int]:
-    part, values = part_type(field.scalar), array.ravel().tolist()
+    part = part_type(field.scalar)
+    if array.dtype.kind == "f" and array.itemsize <= 8 and field.scalar in (f16, f32, f64):
+        with np.errstate(all="ignore"):
+            rounded_all = array.astype(dtype_of(part))
+        if np.isfinite(rounded_all).all():
+            return to_bits(rounded_all, part)
+    values = array.ravel().tolist()
     format, halves = FLOAT_FORMATS[part], 1 + (part != field.scalar)
     patterns: list[int] = []
     for at, value in enumerate(values):

@@ -14,8 +14,8 @@ from xdsl.ir import Operation
 from ..ir.constants import part_type
 from ..ir.errors import TepalError
 from ..ir.functions import call_order, functions, top_function
-from ..ir.types import FLOAT_FORMATS, bit_width, element_type, is_array, shape_of
-from .arrays import Field, arguments, check_shape, from_bits
+from ..ir.types import bit_width, element_type, is_array, is_float, shape_of
+from .arrays import Field, arguments, check_shape, conform, from_bits
 from .flows import Node, closure, data_flows
 from .reference import StepLimitError, execute
 
@@ -95,10 +95,11 @@ def _draw(random: Random, field: Field, shape: tuple[int, ...], bound: int | Non
     """A lone integer equals `bound`, as a trip count would, and those of an array lie below it."""
     part = part_type(field.scalar)
     count, width = prod(shape) * (1 if part == field.scalar else 2), bit_width(part)
-    if format := FLOAT_FORMATS.get(part):
+    if is_float(part):
         low = -1 if bound is None else 0.25
-        patterns = [format.to_bits(format.round(random.uniform(low, 1))) for _ in range(count)]
-    elif bound is None or width == 1:
+        parts = np.array([random.uniform(low, 1) for _ in range(count)], np.float64)
+        return conform((parts if part == field.scalar else parts.view(np.complex128)).reshape(shape), field)
+    if bound is None or width == 1:
         patterns = [random.getrandbits(width) for _ in range(count)]
     else:
         bound = min(bound, (1 << width - 1) - 1)
