@@ -17,9 +17,9 @@ from xdsl.utils.hints import isa
 
 from ..ir import arith, complex, math, vector
 from ..ir.constants import constant_bits, dense_bits, part_type
-from ..ir.semantics import from_bits
+from ..ir.semantics import complexes, from_bits
 from ..ir.types import FLOAT_FORMATS, element_type
-from .emit import Emitter, constant_of, replace
+from .emit import Emitter, Parts, constant_of, replace
 
 Flags = frozenset[FastMathFlag]
 
@@ -152,6 +152,13 @@ class _Power:
         multiply = partial(self._op, complex.MulOp)
         if exponent > 0:
             return _product(self.base, int(exponent), multiply)
+        if exponent < -1 and FastMathFlag.APPROX_FUNC not in self.flags:
+            kind = part_type(self.base.type)
+            real, imaginary = (
+                self.emitter.op(part, self.base, to=kind) for part in (complex.ReOp, complex.ImOp)
+            )
+            power = complexes.power(Parts(self.emitter, kind), (real, imaginary), int(exponent))
+            return self.emitter.op(complex.CreateOp, *power, to=self.base.type)
         parts = [self.emitter.number(part, part_type(self.base.type)) for part in (1, 0)]
         one = self.emitter.op(complex.CreateOp, *parts, to=self.base.type)
         return (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from math import prod
 from typing import cast
 
@@ -161,6 +162,23 @@ class Emitter(Builder):
         for op in ops:
             op.detach()
             Rewriter.insert_op(op, self.point)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Emits the steps of a complex op's recipe. With no fast-math flags, they round as the reference does."""
+
+    emitter: Emitter
+    kind: Attribute
+
+    def __call__(self, name: str, *operands: SSAValue) -> SSAValue:
+        return self.emitter.op(SCALAR_OPS[name], *operands, to=operands[-1].type)
+
+    def constant(self, value: float) -> SSAValue:
+        return self.emitter.number(value, self.kind)
+
+    def compare(self, predicate: str, a: SSAValue, b: SSAValue) -> SSAValue:
+        return self.emitter.compare(predicate, a, b)
 
 
 def substitute(old: SSAValue, new: SSAValue) -> None:

@@ -6,6 +6,7 @@ The recipes work on any kind of value: numbers in the reference run, SSA values 
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import inf
 from typing import Any, Generic, Protocol, TypeVar
 
 V = TypeVar("V")
@@ -85,12 +86,28 @@ RECIPES: dict[str, Callable[..., Any]] = {
 
 
 def power(do: Parts[V], base: Pair[V], exponent: int) -> Pair[V]:
-    """`complex.powi`: repeated squaring from the lowest bit; for a negative exponent, 1 over that."""
-    one = (do.constant(1.0), do.constant(0.0))
+    """`complex.powi`: repeated squaring from the lowest bit."""
+    if exponent < 0:
+        return reciprocal_power(do, base, lambda each: power(do, each, -exponent))
     product, square = None, base
-    for bit in range(abs(exponent).bit_length()):
+    for bit in range(exponent.bit_length()):
         if bit:
             square = multiply(do, square, square)
-        if abs(exponent) >> bit & 1:
+        if exponent >> bit & 1:
             product = square if product is None else multiply(do, product, square)
-    return one if product is None else divide(do, one, product) if exponent < 0 else product
+    return (do.constant(1.0), do.constant(0.0)) if product is None else product
+
+
+def reciprocal_power(do: Parts[V], base: Pair[V], raised: Callable[[Pair[V]], Pair[V]]) -> Pair[V]:
+    """1 over the `raised` base; or, where that has left the normal numbers, 1 over the base, raised."""
+
+    def size(a: Pair[V]) -> V:
+        return do("arith.addf", do("math.absf", a[0]), do("math.absf", a[1]))
+
+    one, product = (do.constant(1.0), do.constant(0.0)), raised(base)
+    direct, inverted = divide(do, one, product), raised(divide(do, one, base))
+    sizes = do("arith.addf", size(product), do("arith.mulf", size(direct), do.constant(8.0)))
+    normal = do.compare("olt", sizes, do.constant(inf))
+    return do("arith.select", normal, direct[0], inverted[0]), do(
+        "arith.select", normal, direct[1], inverted[1]
+    )

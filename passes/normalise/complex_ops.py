@@ -3,40 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import cache, partial
 from typing import cast
 
 from xdsl.dialects.builtin import i1
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ...ir import arith, complex, math, scf
 from ...ir.constants import part_type
 from ...ir.semantics import complexes
-from ..emit import SCALAR_OPS, Emitter, integer_of
+from ..emit import Emitter, Parts, integer_of
 
 Pair = tuple[SSAValue, SSAValue]
 
 
-@dataclass(frozen=True)
-class _Parts:
-    """Emits the steps of a recipe. They carry no fast-math flags, so they round as the reference does."""
-
-    emitter: Emitter
-    kind: Attribute
-
-    def __call__(self, name: str, *operands: SSAValue) -> SSAValue:
-        return self.emitter.op(SCALAR_OPS[name], *operands, to=operands[-1].type)
-
-    def constant(self, value: float) -> SSAValue:
-        return self.emitter.number(value, self.kind)
-
-    def compare(self, predicate: str, a: SSAValue, b: SSAValue) -> SSAValue:
-        return self.emitter.compare(predicate, a, b)
-
-
 def _by_recipe(emitter: Emitter, op: Operation, *operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
     arguments = [tuple(parts) if len(parts) == 2 else parts[0] for parts in operands]
-    result = complexes.RECIPES[op.name](_Parts(emitter, part_type(op.operands[0].type)), *arguments)
+    result = complexes.RECIPES[op.name](Parts(emitter, part_type(op.operands[0].type)), *arguments)
     return [result] if isinstance(result, SSAValue) else result
 
 
@@ -45,13 +28,21 @@ def _constant(emitter: Emitter, op: complex.ConstantOp) -> Sequence[SSAValue]:
 
 
 def _power(emitter: Emitter, op: complex.PowiOp, base: Sequence[SSAValue], _: Sequence[SSAValue]) -> Pair:
-    do = _Parts(emitter, part_type(op.lhs.type))
+    do = Parts(emitter, part_type(op.lhs.type))
     if (exponent := integer_of(op.rhs)) is not None:
         return complexes.power(do, _pair(base), exponent)
-    one = do.constant(1), do.constant(0)
-    loop, test, body = emitter.repeat([emitter.op(math.AbsIOp, op.rhs), emitter.number(0, i1), *one, *base])
+    raised = cache(partial(_raised, do, emitter.op(math.AbsIOp, op.rhs)))
+    negative = emitter.compare("slt", op.rhs, 0)
+    return _choose(
+        emitter, negative, complexes.reciprocal_power(do, _pair(base), raised), raised(_pair(base))
+    )
+
+
+def _raised(do: Parts, count: SSAValue, base: Pair) -> Pair:
+    emitter, one = do.emitter, (do.constant(1), do.constant(0))
+    loop, test, body = emitter.repeat([count, emitter.number(0, i1), *one, *base])
     test.insert(scf.ConditionOp(test.compare("ne", test.arguments[0], 0), *test.arguments))
-    (rest, started, *parts), step = body.arguments, _Parts(body, do.kind)
+    (rest, started, *parts), step = body.arguments, Parts(body, do.kind)
     product, square = _pair(parts[:2]), _pair(parts[2:])
     odd = body.resize(rest, i1, is_signed=False)
     # The first factor is taken as it is: multiplying by 1 + 0i would turn an infinity into a NaN.
@@ -59,8 +50,7 @@ def _power(emitter: Emitter, op: complex.PowiOp, base: Sequence[SSAValue], _: Se
     halved = body.op(arith.ShRUIOp, rest, 1) if rest.type != i1 else body.number(0, i1)
     product, square = _choose(body, odd, grown, product), complexes.multiply(step, square, square)
     body.finish([halved, body.op(arith.OrIOp, started, odd), *product, *square])
-    result = _pair(loop.results[2:4])
-    return _choose(emitter, emitter.compare("slt", op.rhs, 0), complexes.divide(do, one, result), result)
+    return _pair(loop.results[2:4])
 
 
 def _pair(parts: Sequence[SSAValue]) -> Pair:

@@ -207,6 +207,22 @@ def test_complex_powers_match_the_reference_for_any_exponent(transform, same_res
     same_results(text, transform(text, normalisation(None, {})), [inputs(xs, rows, exponents)])
 
 
+@pytest.mark.parametrize("exponent", [-2, -3, -8, -11])
+def test_negative_complex_powers_do_not_overflow_on_the_way(exponent, transform):
+    kind, random = "complex<f32>", Random(exponent)
+    logs = [random.uniform(*ends) for ends in ((-170, -120), (120, 127.9)) for _ in range(30)]
+    xs = np.array([2 ** (log / exponent) * np.exp(1j * random.uniform(0, 7)) for log in logs], np.complex64)
+    rows = [f"%k = arith.constant {exponent} : i32\n%r = complex.powi %x, %k : {kind}, i32"]
+    rows.append(f"%r = complex.powi %x, %y : {kind}, i32")
+    text, given = table(kind, len(xs), rows, "i32"), inputs(xs, rows, np.full(len(xs), exponent, np.int32))
+    split = {key: a.view(np.float32).reshape(*a.shape, 2) for key, a in given.items() if key != "arg1"}
+    built = outputs(transform(text, normalisation(None, {})), given | split).view(np.complex64)[..., 0]
+    for row in (*outputs(text, given), *built):
+        for x, got in zip(xs, row, strict=True):
+            true = mpmath.mpc(complex(x)) ** exponent
+            assert abs(complex(got) - true) <= 2 * -exponent * max(abs(true) * 2**-23, 2**-149), x
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_split_conditions_keep_their_results_and_build_no_op_twice(seed, transform, same_results):
     random = Random(seed)
