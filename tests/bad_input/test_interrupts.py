@@ -108,14 +108,12 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, tool, arguments, condition,
 
 
 @SIGNALS
-def test_an_interrupted_build_leaves_nothing(tmp_path, monkeypatch, number, group):
-    """The Yosys that writes the Verilog is too quick to catch at work, so one that stalls stands in."""
-    stalling = tmp_path / "yosys"
-    stalling.write_text('#!/bin/sh\n[ "$1" = -V ] && exec echo "Yosys 0.50"\n: >started\nexec sleep 60\n')
-    stalling.chmod(0o755)
-    monkeypatch.setenv("AMARANTH_USE_YOSYS", "system")
-    monkeypatch.setenv("YOSYS", str(stalling))
-    interrupt(tmp_path, ("build", "k.mlir", "-o", "out"), made("started"), number, group=group)
+def test_an_interrupted_build_leaves_nothing(tmp_path, number, group):
+    """Writing is too quick to catch, so the kernel's file makes it stall once the files are ready."""
+    stall = f"def stall(*_):\n{indent(ENDLESS, '    ')}os.replace = stall\n"
+    kernel = "@tepal.kernel\ndef f(x: tepal.i8):\n    return x\n"
+    (tmp_path / "k.py").write_text(f"import os, tepal\n{stall}{kernel}")
+    interrupt(tmp_path, ("build", "k.py", "-o", "scratch"), made("started"), number, group=group)
 
 
 def test_more_signals_do_not_cut_the_cleaning_short(tmp_path, tool):
