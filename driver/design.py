@@ -160,7 +160,13 @@ class Design:
         if vcd is not None:
             check_output(Path(vcd), self.kernel, self.data, data)
         progress("running the reference", 0, 0)
-        answer = self.answer(data, runs)
+        inputs = self.kernel.inputs(data)
+        answer = self.answer(inputs, runs)
+        if self.kernel.python:
+            from .cpython import held_to_cpython  # with the Python front end, which MLIR does not need
+
+            progress("running CPython", 0, 0)
+            answer = held_to_cpython(answer, self.kernel.python, inputs)
         progress("elaborating", 0, 0)
         return verify(
             BACKENDS[backend](self),

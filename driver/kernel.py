@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import prod
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +27,9 @@ from ..sim.arrays import Field, arguments, conform
 from ..sim.reference import MAX_STEPS, Execution, check_length, execute
 from .settings import Settings, unknown
 
+if TYPE_CHECKING:
+    from ..frontend.python.module import Translation
+
 # A Python kernel, MLIR text (a string with a brace in it), or a path; "-" is standard input.
 Source = TypedSource | str | PathLike[str]
 # Values by argument name or as "arg0", a data file, or None for seeded random values.
@@ -40,6 +44,7 @@ class Kernel:
     module: ModuleOp
     function: FuncOp
     settings: Settings
+    python: Translation | None = None
 
     def inputs(self, data: Data = None) -> dict[str, np.ndarray]:
         """Every argument in its own type, keyed "arg0", "arg1" and so on."""
@@ -94,28 +99,31 @@ def load(source: Source, settings: Settings | None = None) -> Kernel:
     """Read a kernel."""
     settings = settings or Settings()
     is_text = isinstance(source, str) and "{" in source
+    python = None
     if isinstance(source, TypedSource):
-        file, module = source.file, _translate({source.function.__name__: source}, source.file, settings)
+        file, python = source.file, _translate({source.function.__name__: source}, source.file, settings)
+        module = python.module
     elif not is_text and Path(source).suffix.lower() == ".py":
         from ..frontend.python.files import kernels_in
 
-        file, module = str(source), _translate(kernels_in(Path(source)), str(source), settings)
+        file, python = str(source), _translate(kernels_in(Path(source)), str(source), settings)
+        module = python.module
     else:
         file, text = ("<text>", str(source)) if is_text else read_text(Path(source))
         module = _parse(text, file, settings)
     _check_factors(module)
-    kernel = Kernel(file, module, top_function(module, settings.top), settings)
+    kernel = Kernel(file, module, top_function(module, settings.top), settings, python)
     kernel.sizes()
     return kernel
 
 
-def _translate(kernels: Mapping[str, TypedSource], file: str, settings: Settings) -> ModuleOp:
-    from ..frontend.python.module import only_root, translate  # these need isl, which a run of MLIR does not
+def _translate(kernels: Mapping[str, TypedSource], file: str, settings: Settings) -> Translation:
+    from ..frontend.python.module import only_root, translate  # which a run of MLIR does not need
 
     name = settings.top.removeprefix("@") if settings.top else only_root(kernels, file)
     if name not in kernels:
         raise settings.error(unknown("kernel", name, kernels), "top")
-    return translate(kernels[name], name).module
+    return translate(kernels[name], name)
 
 
 def _parse(text: str, file: str, settings: Settings) -> ModuleOp:

@@ -3,45 +3,71 @@
 from __future__ import annotations
 
 import inspect
-import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from functools import update_wrapper
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from ..frontend.python.module import translate
 from ..frontend.python.source import TypedSource
+from ..frontend.python.types import ArrayType, Kind
+from ..ir import memref
 from ..ir.errors import TepalError
-from .kernel import load
+from ..ir.functions import top_function
+from . import cpython
+from .kernel import Kernel
+from .settings import Settings
 
 
 class PythonKernel(TypedSource):
     """A function that can become hardware. `function` is the plain one."""
 
-    def __init__(self, function: FunctionType, scope: Mapping[str, object]) -> None:
-        super().__init__(function, scope)
+    def __init__(self, function: FunctionType) -> None:
+        super().__init__(function)
         update_wrapper(self, function)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        """The reference run. It changes arrays in place, and gives results as NumPy values."""
+        """The reference run. It changes arrays in place, and returns what the plain function would."""
         bound = inspect.signature(self.function).bind(*arguments, **keywords)
         bound.apply_defaults()
+        if cpython.is_running():
+            return cpython.call(self, bound.arguments.values())
+        translation = translate(self, self.function.__name__, tells_types=True)
+        kernel = Kernel(self.file, translation.module, top_function(translation.module), Settings())
         given = {f"arg{at}": value for at, value in enumerate(bound.arguments.values())}
-        kernel = load(self)
         inputs = kernel.inputs(given)
+        for (name, type), key, memory in zip(
+            self.parameters.items(), given, kernel.function.args, strict=True
+        ):
+            others = [*(x for each, x in given.items() if each != key), *translation.findings.outer_objects]
+            is_written = any(isinstance(use.operation, memref.StoreOp) for use in memory.uses)
+            element = type.element if isinstance(type, ArrayType) else type
+            if element.kind is Kind.INTEGER and not np.array_equal(inputs[key], given[key]):
+                raise TepalError(
+                    f"'{name}' is given a value that is out of bounds for {element}", kernel.function
+                )
+            if is_written and _overlaps(given[key], others):
+                message = f"the kernel writes '{name}', which overlaps another argument or a table"
+                raise TepalError(
+                    f"{message}; in hardware each is a memory of its own, so pass a copy", kernel.function
+                )
         execution = kernel.run(inputs)
         for warning in execution.warnings:
             warnings.warn(warning, RuntimeWarning, stacklevel=2)
         outputs = execution.outputs
         changed = [key for key in given if key in outputs and _differ(outputs[key], inputs[key])]
         for key, name in zip(given, bound.arguments, strict=True):
-            if key in changed and (fault := _cannot_take(given, key, outputs[key].dtype)):
-                raise TepalError(f"the kernel changes '{name}', {fault}", kernel.function)
+            if key in changed and not _can_take(given[key], dtype := outputs[key].dtype):
+                message = f"so that must be a writable NumPy array that can hold {dtype}"
+                raise TepalError(f"the kernel changes '{name}', {message}", kernel.function)
         for key in changed:
             given[key][...] = outputs[key]
-        results = tuple(value[()] for key, value in outputs.items() if key not in given)
+        values = [value for key, value in outputs.items() if key not in given]
+        told = zip(values, translation.results, values[len(translation.results) :], strict=False)
+        results = tuple(types[which](value[()]) if types else value for value, types, which in told)
         return results if len(results) > 1 else next(iter(results), None)
 
 
@@ -49,18 +75,17 @@ def _differ(a: np.ndarray, b: np.ndarray) -> bool:
     return a.tolist() != b.tolist() if a.dtype == object else a.tobytes() != b.tobytes()
 
 
-def _cannot_take(given: Mapping[str, Any], key: str, dtype: np.dtype[Any]) -> str | None:
-    """Why the argument cannot be updated in place, if it cannot."""
-    array = given[key]
-    if not (isinstance(array, np.ndarray) and array.flags.writeable and np.can_cast(dtype, array.dtype)):
-        return f"so that must be a writable NumPy array that can hold {dtype}"
-    if any(np.shares_memory(array, other) for each, other in given.items() if each != key):
-        return "which overlaps another argument; in hardware each is a memory of its own, so pass a copy"
-    return None
+def _can_take(array: Any, dtype: np.dtype[Any]) -> bool:
+    return isinstance(array, np.ndarray) and array.flags.writeable and np.can_cast(dtype, array.dtype)
+
+
+def _overlaps(array: Any, others: Iterable[object]) -> bool:
+    arrays = (each for each in others if isinstance(each, np.ndarray))
+    return isinstance(array, np.ndarray) and any(np.shares_memory(array, each) for each in arrays)
 
 
 def kernel(function: Callable[..., Any]) -> PythonKernel:
     """Marks a function whose parameters have types, such as `a: tepal.i32[32, 32]`, as a kernel."""
     if not isinstance(function, FunctionType):
         raise TepalError(f"@tepal.kernel takes a plain function, not {function!r}")
-    return PythonKernel(function, sys._getframe(1).f_locals)
+    return PythonKernel(function)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import prod
 from statistics import fmean
 from typing import Any, cast
@@ -49,6 +49,7 @@ class Answer:
     exact: Sequence[Words]  # the reference's outputs in each run
     wanted: Words  # what the hardware must give in the first
     standards: tuple[Standard, ...] = ()
+    unused: Mapping[str, str] = field(default_factory=dict)  # why a standard could not be used, by its name
 
     @staticmethod
     def of(
@@ -59,42 +60,42 @@ class Answer:
         check_length(source, function, MAX_STEPS)
         references = executions(source, inputs, runs, top=top)
         arrays, exact = references[0].outputs, _words(references, function)
-        fields = [field for field in arguments(function) + results(function) if field.key in arrays]
-        outputs = tuple(Output(field, arrays[field.key].shape) for field in fields)
+        fields = [x for x in arguments(function) + results(function) if x.key in arrays]
+        outputs = tuple(Output(x, arrays[x.key].shape) for x in fields)
         passes = normalisation(top, sizes_of(inputs, function))
         source = with_plain_reductions(source, passes)
         approximate = approximate_outputs(source, top_function(source, top))
         answer = Answer(words_of(inputs, function), references, outputs, approximate, exact, exact[0])
         if len(approximate) < len(outputs) or not approximate:
-            answer = answer.held_to("reference", "the reference", exact)
+            answer = answer._with_reference()
         return answer._with_approximations(source, top, passes, optimised) if approximate else answer
 
     @property
     def reference(self) -> Execution:
         return self.references[0]
 
-    def held_to(
-        self, name: str, origin: str, runs: Sequence[Words], tolerance: float | None = None
-    ) -> Answer:
-        """With one more standard: the outputs that `origin` gave in each run.
+    def meeting(self, name: str, claim: str, fault: str | None) -> Answer:
+        """With one more standard, which was tried in software."""
+        return replace(self, standards=(*self.standards, Standard(name, claim, lambda _: fault)))
 
-        Those with no single right answer count only if there is a `tolerance`: see `comparison.mismatch`.
-        """
+    def without(self, name: str, reason: str) -> Answer:
+        """With the reason that a standard could not be used."""
+        return replace(self, unused={**self.unused, name: reason})
+
+    def _with_reference(self) -> Answer:
         exact = [x for x in self.outputs if x.field.key not in self.approximate]
-        near = [x for x in self.outputs if x.field.key in self.approximate and tolerance is not None]
         subject = (
             f"{_names(exact)} match{'es' * (len(exact) == 1)}" if self.approximate else "the outputs match"
         )
-        claims = [f"{subject} {origin} bit for bit"] * bool(exact or not near)
-        claims += [f"{origin} gives {_names(near)} within a tolerance of {tolerance}"] * bool(near)
 
         def fault(seen: Sequence[Bits]) -> str | None:
             return _first(
-                mismatch(exact, got, want, origin) or mismatch(near, got, want, origin, tolerance=tolerance)
-                for got, want in zip(seen, runs, strict=True)
+                mismatch(exact, *pair, "the reference") for pair in zip(seen, self.exact, strict=True)
             )
 
-        return replace(self, standards=(*self.standards, Standard(name, ", and ".join(claims), fault)))
+        return replace(
+            self, standards=(Standard("reference", f"{subject} the reference bit for bit", fault),)
+        )
 
     def _with_approximations(
         self, source: ModuleOp, top: str, passes: Sequence[ModulePass], optimised: ModuleOp

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import isfinite, isnan
+from math import isnan
 
 from ..ir.constants import part_type
 from ..ir.floats import FloatFormat
@@ -22,22 +22,11 @@ class Output:
     field: Field
     shape: tuple[int, ...]
 
-    def differences(
-        self, got: Bits, want: Bits, tolerance: float | None = None
-    ) -> Iterator[tuple[int, Word, Word]]:
+    def differences(self, got: Bits, want: Bits) -> Iterator[tuple[int, Word, Word]]:
         format, ours, theirs = self.format, got[self.field.key], want[self.field.key]
-        if ours == theirs:
-            return
-        slack = None if tolerance is None else tolerance * max(map(abs, self._finite(theirs)), default=0)
-        for at, (a, b) in enumerate(zip(ours, theirs, strict=True)):
-            if a == b or (format and distance(a, b, format) == 0):
-                continue
-            if slack is None or len(pair := self._finite([a, b])) < 2 or abs(pair[0] - pair[1]) > slack:
+        for at, (a, b) in enumerate(zip(ours, theirs, strict=True) if ours != theirs else ()):
+            if a != b and not (format and distance(a, b, format) == 0):
                 yield at, a, b
-
-    def _finite(self, words: Sequence[Word]) -> list[float]:
-        known = [word for word in words if word is not None]
-        return list(filter(isfinite, from_bits(known, part_type(self.field.scalar), (-1,)).tolist()))
 
     @property
     def format(self) -> FloatFormat | None:
@@ -60,17 +49,13 @@ def mismatch(
     want: Bits,
     origin: str,
     subject: str = "the hardware",
-    tolerance: float | None = None,
 ) -> str | None:
-    """What is first wrong with the outputs that `subject` gave, if anything. `want` is from `origin`.
-
-    With a `tolerance`, an element may be off by that share of the largest finite one in its array.
-    """
+    """What is first wrong with the outputs that `subject` gave, if anything. `want` is from `origin`."""
     for output in outputs:
         count, wanted = len(got[output.field.key]), len(want[output.field.key])
         if count != wanted:
             return f"{subject} gave {count} words of {output.field}, not {wanted}"
-        if differences := list(output.differences(got, want, tolerance)):
+        if differences := list(output.differences(got, want)):
             at, a, b = differences[0]
             values = f"{output.show(a)} in {subject}, but {output.show(b)} in {origin}"
             return f"{output.element(at)} is {values}; {len(differences)} of its {count} words differ"

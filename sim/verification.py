@@ -32,6 +32,7 @@ class Simulation:
     approximate: bool  # whether any output has no single right answer
     ulp: int | None  # the largest distance from the reference; None if a NaN or an integer differs
     claims: Mapping[str, str]  # what each standard that was used requires, by its name
+    unused: Mapping[str, str]  # why each other one that applies could not be used
 
     @property
     def match(self) -> bool:
@@ -45,6 +46,7 @@ class Simulation:
         period = "" if self.period is None else f" and a period of {self.period:,}"
         took = f"{self.cycles:,} cycles for {self.reference.steps:,} steps{period}, on {self.simulator}"
         standards = f"standards: {', '.join(self.standards)}"
+        standards += "".join(f"; not {name}: {reason}" for name, reason in self.unused.items())
         if not self.match:
             return f"{took}; the outputs are WRONG\n{standards}"
         lines = [f"{took}; {next(iter(self.claims.values()))}", *list(self.claims.values())[1:]]
@@ -103,4 +105,5 @@ def verify(
         bool(answer.approximate),
         ulp,
         claims,
+        answer.unused,
     )

@@ -1,4 +1,4 @@
-"""Arrays: arguments, local ones and constant tables, and their subscripts."""
+"""Arrays and their subscripts."""
 
 from __future__ import annotations
 
@@ -8,18 +8,24 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
-from xdsl.dialects.builtin import StringAttr, TensorType, UnitAttr
 from xdsl.ir import Block, Region, SSAValue
 
 from ...ir import arith, memref, scf
-from ...ir.constants import dense_from_bytes
 from ...ir.limits import MAX_MEMORY_WORDS
-from . import integers, ranges
+from . import tables
+from .branches import choose
 from .builder import Builder, give_name
-from .conversions import as_index, cast, convert, from_stored, require_within, to_stored
-from .operators import binary, fold
-from .types import INT, ArrayType, Kind, Type, named_by
-from .values import Array, Number, Value, describe, is_constant
+from .constants import fold
+from .scalars import integers, ranges
+from .scalars.conversions import from_stored, require_within, to_index, to_stored
+from .scalars.mixed import as_index, convert, truth
+from .scalars.operators import binary, compare
+from .types import INT, ArrayType, Type, strong
+from .values import Array, Number, Table, Value, describe, is_constant, scalar_type
+
+
+class TableWrittenError(Exception):
+    """An array that was taken for a constant is changed. The lessons say so, for the next attempt."""
 
 
 def argument(b: Builder, memory: SSAValue, type: ArrayType) -> Array:
@@ -27,48 +33,14 @@ def argument(b: Builder, memory: SSAValue, type: ArrayType) -> Array:
         value = b.op(memref.DimOp, memory, b.literal(axis, INT.ir), to=INT.ir)
         return b.number(INT, value, ranges.between(0, MAX_MEMORY_WORDS))
 
-    return Array(type.element, memory, tuple(size(at) if n is None else n for at, n in enumerate(type.shape)))
+    shape = tuple(size(at) if n is None else n for at, n in enumerate(type.shape))
+    return Array(strong(type.element), memory, shape)
 
 
 def as_array(b: Builder, value: Value) -> Array:
-    """A NumPy array, or nested lists or tuples of constants, is a table."""
-    if isinstance(value, Array):
-        return value
-    if not (isinstance(value, np.ndarray | list | tuple) and is_constant(value)):
-        raise b.error(f"expected an array or a table of constants, got {describe(value)}")
-    data = np.asarray(fold(b, np.array, value))
-    if (element := named_by(data.dtype)) is None:
-        raise b.error(f"a table holds integers of up to 64 bits, floats or booleans, not {data.dtype.name}")
-    span = (int(data.min()), int(data.max())) if element.kind is Kind.INTEGER and data.size else None
-    stored = _narrowest(*span) if span and not isinstance(value, np.ndarray) else element
-    name = b.names.get(id(value), "table")
-    if id(value) not in b.tables:
-        b.tables[id(value)] = value, _global(b, name, data, stored)
-    table = b.tables[id(value)][1]
-    memory = b.insert(memref.GetGlobalOp(table.sym_name.data, table.type)).memref
-    give_name(memory, name)
-    if data.size and not isinstance(value, np.ndarray):  # its items stay Python's own numbers
-        kinds = {named_by(type(item)) for item in np.array(value, object).flat}
-        element = next(iter(kinds)) or element if len(kinds) == 1 else replace(element, weak=True)
-    return Array(element, memory, data.shape, stored=stored, span=span)
-
-
-def _narrowest(low: int, high: int) -> Type:
-    bits = max((~low).bit_length(), high.bit_length()) + 1 if low < 0 else max(high.bit_length(), 1)
-    return Type(Kind.INTEGER, bits, is_signed=low < 0)
-
-
-def _global(b: Builder, name: str, data: np.ndarray, element: Type) -> memref.GlobalOp:
-    taken = {table.sym_name.data for _, table in b.tables.values()}
-    contents = data.astype(element.dtype.newbyteorder("<")).tobytes()
-    properties = {
-        "sym_name": StringAttr(f"{name}.{len(taken)}" if name in taken else name),
-        "sym_visibility": StringAttr("private"),
-        "type": ArrayType(element, data.shape).stored,
-        "initial_value": dense_from_bytes(TensorType(element.stored, data.shape), contents),
-        "constant": UnitAttr(),
-    }
-    return b.located(memref.GlobalOp.create(properties=properties))
+    if array := value if isinstance(value, Array) else tables.of(b, value):
+        return array
+    raise b.error(f"expected an array or a table of constant numbers, got {describe(value)}")
 
 
 def allocate(b: Builder, element: Type, shape: Sequence[Value]) -> Array:
@@ -78,6 +50,7 @@ def allocate(b: Builder, element: Type, shape: Sequence[Value]) -> Array:
     type = ArrayType(element, tuple(size if isinstance(size, int) else None for size in sizes))
     varying = [size.value for size in sizes if isinstance(size, Number)]
     op = b.insert(memref.AllocOp.build(operands=[varying, []], result_types=[type.stored]))
+    b.findings.odd_locals |= {element} if element.is_odd else set()
     return Array(element, op.memref, sizes)
 
 
@@ -87,7 +60,7 @@ def each_element(b: Builder, shape: Sequence[int | Number]) -> Iterator[tuple[Nu
     if not shape:
         yield ()
         return
-    body, size = Block(arg_types=[INT.ir]), cast(b, shape[0], INT)
+    body, size = Block(arg_types=[INT.ir]), to_index(b, shape[0])
     give_name(body.args[0], "element")
     b.insert(scf.ForOp(b.literal(0, INT.ir), size.value, b.literal(1, INT.ir), [], Region(body)))
     with b.inside(body):
@@ -96,8 +69,45 @@ def each_element(b: Builder, shape: Sequence[int | Number]) -> Iterator[tuple[Nu
         b.insert(scf.YieldOp())
 
 
+def item(b: Builder, base: Value, subscript: Value) -> Value:
+    """`base[subscript]`."""
+    if is_constant(subscript) and (isinstance(base, tuple | list | dict) or is_constant(base)):
+        found = fold(b, lambda: base[subscript])
+        if isinstance(found, np.ndarray):
+            b.findings.names.setdefault(
+                id(found), (found, b.findings.names.get(id(base), (None, "table"))[1])
+            )
+        return found
+    if isinstance(base, tuple | list) and tables.of(b, base) is None:
+        position = b.number(INT, _position(b, subscript, len(base)))
+        require_within(b, position, (0, len(base) - 1), f"the index is out of bounds for {len(base)} items")
+        return _pick(b, base, position, range(max(len(base), 1)))
+    return read(b, part(b, base, subscript))
+
+
+def _pick(b: Builder, items: Sequence[Value], position: Number, among: range) -> Value:
+    if len(among) == 1:
+        return item(b, items, among[0])
+    low, high = among[: len(among) // 2], among[len(among) // 2 :]
+    is_low = truth(b, compare(b, ast.Lt, position, high[0]))
+    return choose(b, is_low, lambda: _pick(b, items, position, low), lambda: _pick(b, items, position, high))
+
+
+def part(b: Builder, base: Value, subscript: Value) -> Array:
+    """The part of an array that `base[subscript]` stands for."""
+    array = as_array(b, base)
+    if not isinstance(subscript, tuple):
+        return select(b, array, [subscript])
+    if isinstance(array.memory, Table) and len(array.prefix) < array.memory.lists:
+        raise b.error(
+            "a list or a tuple takes one subscript at a time; write [i][j], or make it a NumPy array"
+        )
+    return select(b, array, subscript)
+
+
 def select(b: Builder, array: Array, subscripts: Sequence[Value]) -> Array:
-    """The part of `array` that the subscripts pick."""
+    if any(isinstance(each, slice) for each in subscripts):
+        raise b.error("a kernel can take a slice only of constants; loop over the elements")
     if len(subscripts) > len(array.shape):
         raise b.error(f"there are {len(subscripts)} subscripts, but this is {describe(array)}")
     indices = [_position(b, each, size) for each, size in zip(subscripts, array.shape, strict=False)]
@@ -106,43 +116,54 @@ def select(b: Builder, array: Array, subscripts: Sequence[Value]) -> Array:
 
 def _position(b: Builder, subscript: Value, size: int | Number) -> SSAValue:
     """A negative subscript counts from the end."""
-    index = convert(b, as_index(b, subscript), INT)
+    index = to_index(b, as_index(b, subscript))
     if is_constant(subscript) and isinstance(size, int) and int(subscript) not in range(-size, size):
         raise b.error(f"index {subscript} is out of bounds for a dimension of size {size}")
     low, high = b.bounds(index)
     if low >= 0:
         return index.value
     if high < 0:
-        return binary(b, ast.Add, index, size).value
-    is_counted = subscript.type.weak and low > -integers.MODEST and high < integers.MODEST
+        return to_index(b, binary(b, ast.Add, index, size)).value
+    is_counted = scalar_type(subscript) == INT and low > -integers.MODEST and high < integers.MODEST
     if isinstance(size, int) and size and (is_counted or size.bit_count() == 1):
         require_within(
-            b, index, -size, size - 1, f"the index is out of bounds for a dimension of size {size}"
+            b, index, (-size, size - 1), f"the index is out of bounds for a dimension of size {size}"
         )
         return binary(b, ast.Mod, index, size).value
-    from_end = b.op(arith.AddiOp, index.value, cast(b, size, INT).value)
+    from_end = b.op(arith.AddiOp, index.value, to_index(b, size).value)
     return b.select(b.test("slt", index.value, 0), from_end, index.value)
 
 
-def read(b: Builder, part: Array) -> Array | Number:
+def read(b: Builder, part: Array) -> Value:
     """An element; a row stays a view."""
     if part.shape:
         return part
-    stored = part.stored or part.element
-    loaded = from_stored(b, b.insert(memref.LoadOp.get(part.memory, part.prefix)).res, stored)
-    return cast(b, b.number(stored, loaded, ranges.between(*part.span) if part.span else None), part.element)
+    if isinstance(part.memory, Table):
+        return part.memory.read(part.prefix)
+    loaded = b.insert(memref.LoadOp.get(part.memory, part.prefix)).res
+    return b.number(part.element, from_stored(b, loaded, part.element))
 
 
 def write(b: Builder, part: Array, value: Value) -> None:
-    if part.stored:
-        raise b.error("a table is constant; pass the array as an argument, or change a .copy() of it")
+    if isinstance(part.memory, Table):
+        _, site = b.findings.makers.get(id(owner_of(part.memory.source)), (None, None))
+        if site is not None and site not in b.lessons.written:
+            b.lessons.written.add(site)
+            raise TableWrittenError
+        kind = "change a .copy() of it" if part.is_numpy and not part.memory.lists else "use numpy.zeros(...)"
+        raise b.error(f"a table is constant; pass the array as an argument, or {kind}")
     if part.shape:
         raise b.error(f"a kernel assigns one element at a time, but this is {describe(part)}; use a loop")
     b.insert(memref.StoreOp.get(to_stored(b, convert(b, value, part.element)), part.memory, part.prefix))
 
 
+def owner_of(array: object) -> object:
+    """The array that a NumPy view is of."""
+    return owner_of(array.base) if isinstance(array, np.ndarray) and array.base is not None else array
+
+
 def copy(b: Builder, source: Array) -> Array:
-    target = allocate(b, source.element, source.shape)
+    target = allocate(b, strong(source.element), source.shape)
     with each_element(b, source.shape) as indices:
         write(b, select(b, target, indices), read(b, select(b, source, indices)))
     return target

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -16,15 +18,24 @@ from ...ir.errors import Place, TepalError
 from ...ir.limits import MAX_NESTING
 from ...ir.semantics import to_bits
 from ...ir.types import FLOAT_FORMATS, is_float
-from . import ranges
-from .ranges import Facts, Form
+from .scalars import ranges
+from .scalars.ranges import Bounds, Facts, Form
+from .source import Source
 from .types import Kind, Type
-from .values import Number
+from .values import Array, Number, Value
 
 OpT = TypeVar("OpT", bound=Operation)
 
 _MAY_FAULT = arith.DivUIOp | arith.FloorDivSIOp | arith.RemSIOp | arith.RemUIOp
-_NO_FORM = ranges.exactly(0)
+_NO_FORM = ranges.Form(0)
+
+
+_constant = lru_cache(maxsize=1024)(constant_from_bits)
+
+
+@lru_cache(maxsize=1024)
+def _location(place: Place) -> FileLineColLoc:
+    return FileLineColLoc(StringAttr(place.file), IntAttr(place.line), IntAttr(place.column))
 
 
 def is_harmless(op: Operation) -> bool:
@@ -44,35 +55,78 @@ def give_name(value: SSAValue, name: str) -> None:
         value._name = re.sub(r"\W", lambda c: f"u{ord(c[0]):x}", name.replace(" ", "_"), flags=re.ASCII)
 
 
+Site = tuple[Hashable, ...]  # a node of the source, and the calls and unrolled iterations that led to it
+
+
+@dataclass
+class Findings:
+    """What a translation learns, beside the ops."""
+
+    globals: list[memref.GlobalOp] = field(default_factory=list)
+    symbols: set[str] = field(default_factory=set)  # of those, and of the function
+    tables: dict[int, tuple[object, Array | None]] = field(default_factory=dict)  # by the object's identity
+    names: dict[int, tuple[object, str]] = field(default_factory=dict)  # of outer objects, likewise
+    makers: dict[int, tuple[object, Site]] = field(default_factory=dict)  # of NumPy arrays, likewise
+    called: list[Source] = field(default_factory=list)  # the source of each call that was translated
+    library: dict[Operation, Callable[..., Value]] = field(
+        default_factory=dict
+    )  # what CPython calls for an op
+    odd_locals: set[Type] = field(default_factory=set)  # the elements of local arrays, if NumPy lacks them
+    leaves_unset: bool = False  # whether there is a local array that is not filled
+
+    @property
+    def outer_objects(self) -> list[object]:
+        return [each for known in (self.names, self.tables) for each, _ in known.values()]
+
+
+@dataclass
+class Lessons:
+    """What trials have shown. It only grows, so that loops in loops take no more than a few trials each."""
+
+    loops: dict[Site, Any] = field(default_factory=dict)  # what each carries
+    written: set[Site] = field(default_factory=set)  # calls on constants that make arrays which are changed
+
+
 class Builder:
-    def __init__(self, block: Block, place: Place) -> None:
+    def __init__(self, block: Block, place: Place, lessons: Lessons) -> None:
         self.block, self.place, self.facts = block, place, Facts()
-        self.tables: dict[int, tuple[object, memref.GlobalOp]] = {}  # by the identity of the Python object
-        self.names: dict[int, str] = {}  # of the outer scopes' objects, likewise
-        self.called: list[object] = []  # the source of each call that was translated
-        self._depth = 0
+        self.findings, self.lessons = Findings(), lessons
+        self.site: Site = ()
+        self.depth = 0
+        self.deepest = place  # the last place that was entered
 
     def error(self, message: str) -> TepalError:
         return TepalError(message, self.place)
 
     @contextmanager
     def at(self, place: Place) -> Iterator[None]:
-        outer, self.place = self.place, place
-        yield
-        self.place = outer
+        outer, self.place, self.deepest = self.place, place, place
+        try:
+            yield
+        finally:
+            self.place = outer
+
+    @contextmanager
+    def through(self, step: Hashable) -> Iterator[None]:
+        outer, self.site = self.site, (*self.site, step)
+        try:
+            yield
+        finally:
+            self.site = outer
 
     @contextmanager
     def inside(self, block: Block, facts: Facts | None = None) -> Iterator[None]:
-        if self._depth >= MAX_NESTING:
+        if self.depth >= MAX_NESTING:
             raise self.error(f"loops and conditions are nested more than {MAX_NESTING} deep")
-        outer = self.block, self.facts, self._depth
-        self.block, self.facts, self._depth = block, facts or self.facts, self._depth + 1
-        yield
-        self.block, self.facts, self._depth = outer
+        outer = self.block, self.facts, self.depth
+        self.block, self.facts, self.depth = block, facts or self.facts, self.depth + 1
+        try:
+            yield
+        finally:
+            self.block, self.facts, self.depth = outer
 
     def located(self, op: OpT) -> OpT:
-        place = self.place
-        op.location = FileLineColLoc(StringAttr(place.file), IntAttr(place.line), IntAttr(place.column))
+        op.location = _location(self.place)
         return op
 
     def insert(self, op: OpT) -> OpT:
@@ -81,7 +135,8 @@ class Builder:
 
     def literal(self, number: float, type: Attribute) -> SSAValue:
         bits = to_bits(FLOAT_FORMATS[type].round(number) if is_float(type) else number, type)
-        return self.insert(arith.ConstantOp(constant_from_bits(bits, type))).result
+        properties = {"value": _constant(bits, type)}
+        return self.insert(arith.ConstantOp.create(result_types=[type], properties=properties)).result
 
     def _operand(self, operand: SSAValue | float, like: SSAValue) -> SSAValue:
         return operand if isinstance(operand, SSAValue) else self.literal(operand, like.type)
@@ -104,20 +159,32 @@ class Builder:
         """Stops the software run where Python would raise an exception. Hardware does not check."""
         self.insert(cf.AssertOp(condition, message))
 
-    def number(self, type: Type, value: SSAValue, form: Form | None = None) -> Number:
+    def number(
+        self, type: Type, value: SSAValue, form: Form | None = None, twin: SSAValue | None = None
+    ) -> Number:
+        number = Number(type, value, _NO_FORM, twin)
         if type.kind is Kind.FLOAT:
-            return Number(type, value, _NO_FORM)
-        number = Number(type, value, ranges.between(*type.ends) if form is None else form)
-        return (
-            Number(type, value, ranges.between(*self.bounds(number)))
-            if ranges.is_unwieldy(number.form)
-            else number
-        )
+            return number
+        if form is None:
+            return replace(number, form=ranges.between(*number.ends))
+        return replace(number, form=self.facts.shortened(form))
 
-    def bounds(self, number: Number) -> tuple[int, int]:
-        (least, greatest), (low, high) = number.type.ends, self.facts.bounds(number.form)
+    def computed_by(self, python: Callable[..., Value], result: Value) -> Value:
+        """Notes the function that CPython calls for a float, whose last bits are its library's to choose."""
+        if (
+            isinstance(result, Number)
+            and result.type.kind is Kind.FLOAT
+            and isinstance(op := result.value.owner, Operation)
+        ):
+            self.findings.library.setdefault(op, lambda *values: float(python(*map(result.type, values))))
+        return result
+
+    def bounds(self, scalar: Value) -> Bounds:
+        """Of an integer or a truth value."""
+        if not isinstance(scalar, Number):
+            return int(scalar), int(scalar)
+        (least, greatest), (low, high) = scalar.ends, self.facts.bounds(scalar.form)
         return min(max(low, least), greatest), max(min(high, greatest), least)
 
     def assume(self, condition: Number, holds: bool = True) -> None:
-        form = condition.form
-        self.facts = self.facts.assuming(form.non_zero_set() if holds else form.zero_set())
+        self.facts = self.facts.assuming(ranges.is_truth(condition.form, holds))

@@ -3,42 +3,38 @@
 from __future__ import annotations
 
 import ast
-import inspect
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from enum import Enum
 from functools import partial, reduce
-from types import FunctionType
 
 import numpy as np
 
-from . import arrays
-from .branches import branch
+from . import arrays, calls, iteration
+from .branches import Lazy, choose
 from .builder import Builder
-from .conversions import cast, convert, truth
-from .intrinsics import FUNCTIONS, SCALAR_FUNCTIONS
-from .operators import binary, compare, fold, negation, unary
-from .source import Source
-from .types import Type, named_by
-from .values import Array, Number, Unusable, Value, Variables, describe, is_constant
+from .constants import as_function, fold
+from .layouts import all_of, negation
+from .scalars.mixed import cast
+from .scalars.operators import binary, compare, condition_of, unary
+from .source import Source, names_in, outer_names
+from .types import INT
+from .values import UNREAD, Array, Number, Unusable, Value, Variables, describe, is_constant
 
-Lazy = Callable[[], Value]
+Choose = Callable[[bool | Number, Lazy, Lazy], Value]
+
+NESTED_ARMS = 8  # a longer `elif` chain is not nested as it is written
+
+# These are built by Python, so they must be constant.
+_COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_ONLY_CONSTANT = _COMPREHENSIONS | ast.Lambda | ast.Dict | ast.Set | ast.JoinedStr
 
 _ADVICE: dict[type[ast.AST], str] = {
-    ast.Slice: "a kernel cannot take a slice; loop over the elements",
-    **dict.fromkeys((ast.ListComp, ast.GeneratorExp), "a kernel cannot have a comprehension; write a loop"),
+    **dict.fromkeys(_COMPREHENSIONS.__args__, "a comprehension can use only constants; write a loop"),
     ast.FunctionDef: "a kernel cannot define a function; define it outside, and call it",
     **dict.fromkeys((ast.Import, ast.ImportFrom), "a kernel cannot import; do that outside it"),
     **dict.fromkeys((ast.Global, ast.Nonlocal), "a kernel cannot change outer variables; return the value"),
 }
-
-
-@dataclass(frozen=True)
-class _Copy:
-    """The method `copy` of an array."""
-
-    array: Array
 
 
 class Expressions(ABC):
@@ -47,7 +43,7 @@ class Expressions(ABC):
     def __init__(self, b: Builder, source: Source) -> None:
         self.b, self.source = b, source
         self.variables: Variables = {}
-        self._outer = source.outer_names()
+        self._outer = outer_names(source.function)
 
     @abstractmethod
     def inline(self, callee: Source, arguments: Variables) -> Value:
@@ -57,9 +53,11 @@ class Expressions(ABC):
         text = ast.unparse(node).partition("\n")[0][:60]
         return self.b.error(_ADVICE.get(type(node), f"a kernel cannot have `{text}`"))
 
-    def value(self, node: ast.expr) -> Value:
+    def value(self, node: ast.expr, *, is_argument: bool = False) -> Value:
         with self.b.at(self.source.place(node)):
-            return self._value(node)
+            return (
+                self._constant(node, is_argument) if isinstance(node, _ONLY_CONSTANT) else self._value(node)
+            )
 
     def _value(self, node: ast.expr) -> Value:
         b = self.b
@@ -68,10 +66,12 @@ class Expressions(ABC):
                 return value
             case ast.Name(name):
                 return self._look_up(name)
-            case ast.Tuple(items) | ast.List(items):
-                return tuple(map(self.value, items))
-            case ast.BinOp(left, op, right):
-                return binary(b, type(op), self.value(left), self.value(right))
+            case ast.Tuple(items):
+                return tuple(self._values(items))
+            case ast.List(items):
+                return self._values(items)
+            case ast.BinOp():
+                return self._arithmetic(node)
             case ast.UnaryOp(ast.Not(), operand):
                 return negation(b, self.condition(operand))
             case ast.UnaryOp(op, operand):
@@ -80,56 +80,123 @@ class Expressions(ABC):
                 return self._logic(op, [partial(self.value, each) for each in operands])
             case ast.Compare(left, ops, others):
                 return self._chain(self.value(left), ops, others)
-            case ast.IfExp(test, chosen, otherwise):
-                return self._choose(
-                    self.condition(test), partial(self.value, chosen), partial(self.value, otherwise)
-                )
+            case ast.IfExp():
+                arms = [node]
+                while isinstance(arms[-1].orelse, ast.IfExp):
+                    arms.append(arms[-1].orelse)
+                values = [
+                    partial(self.value, each) for each in (*(arm.body for arm in arms), arms[-1].orelse)
+                ]
+                return self.cascade([arm.test for arm in arms], values, partial(choose, b))
             case ast.Attribute(base, name):
-                return self._attribute(self.value(base), name)
+                return self._attribute(self.value(base), self._mangled(name))
+            case ast.Slice(lower, upper, step):
+                if is_constant(ends := [each and self.value(each) for each in (lower, upper, step)]):
+                    return slice(*ends)
+                raise b.error("a kernel can take a slice only of constants; loop over the elements")
             case ast.Subscript(base, subscript):
-                return self._item(self.value(base), self.value(subscript))
-            case ast.Call(callee, arguments, keywords) if all(each.arg for each in keywords):
-                function, given = self.value(callee), list(map(self.value, arguments))
-                named = {str(each.arg): self.value(each.value) for each in keywords}
-                return self._call(function, ast.unparse(callee), given, named)
+                return arrays.item(b, self.value(base), self.value(subscript))
+            case ast.Call():
+                return self._call(node)
         raise self.refuse(node)
+
+    def _values(self, nodes: Sequence[ast.expr], *, is_argument: bool = False) -> list[Value]:
+        values: list[Value] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                values += iteration.items_of(self.b, self.value(node.value))
+            else:
+                values.append(self.value(node, is_argument=is_argument))
+        return values
+
+    def _arithmetic(self, node: ast.BinOp) -> Value:
+        """A long sum is a deep tree, so this walks down its left side."""
+        steps = [node]
+        while isinstance(steps[-1].left, ast.BinOp):
+            steps.append(steps[-1].left)
+        value = self.value(steps[-1].left)
+        for step in reversed(steps):
+            with self.b.at(self.source.place(step)):
+                value = binary(self.b, type(step.op), value, self.value(step.right))
+        return value
+
+    def _constant(self, node: ast.expr, is_argument: bool) -> Value:
+        names = {
+            name: self._look_up(name) for name in names_in(as_function(node, {}).__code__, attributes=False)
+        }
+        if not is_constant([*names.values()]):
+            raise self.refuse(node)
+        # These read a variable when they are used, by which time it may have changed.
+        is_late = isinstance(node, ast.Lambda | ast.GeneratorExp) and not is_argument
+        if is_late and (changing := next(filter(self._is_local, names), None)):
+            raise self.b.error(f"this would read '{changing}' later; pass it as an argument, or make a tuple")
+        with self.b.through(node):
+            return calls.evaluate(self.b, as_function(node, names))
 
     def condition(self, node: ast.expr) -> bool | Number:
         """Only its truth counts, so the operands of `and` and `or` need no common type."""
         with self.b.at(self.source.place(node)):
             if isinstance(node, ast.BoolOp):
-                return self._truth(
-                    self._logic(node.op, [partial(self.condition, each) for each in node.values])
-                )
-            return self._truth(self._value(node))
+                held = self._logic(node.op, [partial(self.condition, each) for each in node.values])
+                return condition_of(self.b, held)
+            return condition_of(self.b, self.value(node))
 
-    def _truth(self, value: Value) -> bool | Number:
-        return fold(self.b, bool, value) if is_constant(value) else truth(self.b, value)
+    def cascade(self, tests: Sequence[ast.expr], arms: Sequence[Lazy], pick: Choose) -> Value:
+        """The arm of the first test that holds, or else the last arm."""
+        if len(tests) <= NESTED_ARMS:
+            rest = partial(self.cascade, tests[1:], arms[1:], pick)
+            return pick(self.condition(tests[0]), arms[0], rest) if tests else arms[0]()
+        # All the tests come first, one after another. A balanced tree then leads to the arm.
+        b = self.b
+        is_open: list[bool | Number] = [True]  # whether no test before this one held
+        for test in tests:
+            failed = choose(
+                b, is_open[-1], lambda test=test: negation(b, self.condition(test)), lambda: UNREAD
+            )
+            is_open.append(all_of(b, [is_open[-1], failed is not UNREAD and failed]))
+
+        def among(low: int, high: int) -> Value:
+            middle = (low + high) // 2
+            if middle == low:
+                return arms[low]()
+            return pick(
+                negation(b, is_open[middle]), partial(among, low, middle), partial(among, middle, high)
+            )
+
+        return among(0, len(arms))
+
+    def _is_local(self, name: str) -> bool:
+        return name in self.source.code.co_varnames or name in self.source.code.co_cellvars
+
+    def _mangled(self, name: str) -> str:
+        """In a class, Python renames what starts with two underscores."""
+        code = self.source.code
+        known = (*code.co_names, *code.co_varnames, *code.co_freevars, *code.co_cellvars)
+        if not name.startswith("__") or name in known:
+            return name
+        return next((each for each in known if each.startswith("_") and each.endswith(name)), name)
 
     def _look_up(self, name: str) -> Value:
-        code = self.source.function.__code__
-        if name in code.co_varnames or name in code.co_cellvars:
-            value = self.variables.get(name, Unusable("is read before it is set"))
+        if self._is_local(mangled := self._mangled(name)):
+            value = self.variables.get(
+                name, self.variables.get(mangled, Unusable("is read before it is set"))
+            )
         else:
-            value = self._outer.get(name, Unusable("is not defined"))
-            self.b.names.setdefault(id(value), name)
+            is_hidden = mangled in self.source.code.co_freevars and mangled not in self._outer.maps[0]
+            value = (
+                Unusable("is not defined")
+                if is_hidden
+                else self._outer.get(mangled, Unusable("is not defined"))
+            )
+            self.b.findings.names.setdefault(id(value), (value, name))
         if isinstance(value, Unusable):
             raise self.b.error(f"'{name}' {value.reason}")
         return value
 
-    def _choose(self, condition: bool | Number, chosen: Lazy, otherwise: Lazy) -> Value:
-        if isinstance(condition, bool):
-            return chosen() if condition else otherwise()
-        sides = lambda: {"": chosen()}, lambda: {"": otherwise()}
-        value = branch(self.b, condition, sides, may_flatten=True)[""]
-        if isinstance(value, Unusable):
-            raise self.b.error(f"this {value.reason}")
-        return value
-
     def _logic(self, op: ast.boolop, operands: Sequence[Lazy]) -> Value:
         def combine(left: Value, right: Lazy) -> Value:
-            sides = right, lambda: left
-            return self._choose(self._truth(left), *(sides if isinstance(op, ast.And) else sides[::-1]))
+            chosen, otherwise = (right, lambda: left) if isinstance(op, ast.And) else (lambda: left, right)
+            return choose(self.b, condition_of(self.b, left), chosen, otherwise)
 
         return reduce(combine, operands[1:], operands[0]())
 
@@ -141,64 +208,33 @@ class Expressions(ABC):
         return self._logic(ast.And(), [lambda: held, lambda: self._chain(right, ops[1:], others[1:])])
 
     def _attribute(self, base: Value, name: str) -> Value:
-        match base, name:
-            case Array() | np.ndarray(), "copy":
-                return _Copy(arrays.as_array(self.b, base))
-            case Array(shape=shape), "shape":
-                return shape
-            case Array(shape=shape), "ndim":
-                return len(shape)
-            case Array(shape=shape), "size":
-                return reduce(partial(binary, self.b, ast.Mult), shape, 1)
-            case Array(element=type) | Number(type=type), "dtype":
-                return type
-        if not is_constant(base):
-            raise self.b.error(f"in a kernel, {describe(base)} has no '{name}'")
-        return fold(self.b, getattr, base, name)
-
-    def _item(self, base: Value, subscript: Value) -> Value:
-        if is_constant(subscript) and not isinstance(base, Array | Number):
-            return fold(self.b, operator.getitem, base, subscript)
-        return arrays.read(self.b, self.part(base, subscript))
-
-    def part(self, base: Value, subscript: Value) -> Array:
-        array = arrays.as_array(self.b, base)
-        return arrays.select(self.b, array, subscript if isinstance(subscript, tuple) else [subscript])
-
-    def _call(self, callee: Value, name: str, given: list[Value], named: Variables) -> Value:
         b = self.b
+        match base, name:
+            case Array(is_numpy=True) | np.ndarray(), "copy":
+                return calls.Copy(arrays.as_array(b, base))
+            case Array(is_numpy=True, shape=shape), "shape":
+                return shape
+            case Array(is_numpy=True, shape=shape), "ndim":
+                return len(shape)
+            case Array(is_numpy=True, shape=shape), "size":
+                return reduce(partial(binary, b, ast.Mult), shape, 1)
+            case Array(is_numpy=True, element=type) | Number(type=type), "dtype" if not type.weak:
+                return type.dtype
+            case Number(type=type), "value" if (
+                type.is_int and type.subclass and issubclass(type.subclass, Enum)
+            ):
+                return cast(b, base, INT)
+        if not is_constant(base):
+            raise b.error(f"in a kernel, {describe(base)} has no '{name}'")
+        value = fold(b, getattr, base, name)
+        b.findings.names.setdefault(id(value), (value, name))
+        return value
 
-        def bind(function: Callable[..., Value], *first: Value) -> inspect.BoundArguments:
-            try:
-                return inspect.signature(function, follow_wrapped=False).bind(*first, *given, **named)
-            except TypeError as error:
-                raise b.error(f"in a kernel, {name}() cannot be called like this: {error}") from None
-
-        if is_constant([*given, *named.values()]) and _is_pure(callee):
-            return fold(b, callee, *given, **named)
-        if rule := _rule_for(callee):
-            bind(rule, b)
-            return rule(b, *given, **named)
-        if isinstance(callee, FunctionType) and not callee.__module__.startswith("numpy"):
-            callee = Source(callee)
-        if not isinstance(callee, Source):
-            raise b.error(f"a kernel cannot call {name}()")
-        arguments = bind(callee.function)
-        arguments.apply_defaults()
-        return self.inline(callee, dict(arguments.arguments))
-
-
-def _is_pure(callee: Value) -> bool:
-    """Whether Python can be left to work out a call on constants."""
-    known = *SCALAR_FUNCTIONS, int, float, bool, sum, np.array
-    return any(callee is each for each in known) or getattr(callee, "__module__", None) == "math"
-
-
-def _rule_for(callee: Value) -> Callable[..., Value] | None:
-    if isinstance(callee, _Copy):
-        return lambda b: arrays.copy(b, callee.array)
-    if isinstance(callee, Type):
-        return lambda b, x, /: cast(b, x, callee)
-    if type := named_by(callee):
-        return lambda b, x, /: convert(b, x, type)
-    return next((rule for function, rule in FUNCTIONS.items() if function is callee), None)
+    def _call(self, node: ast.Call) -> Value:
+        callee, given = self.value(node.func), self._values(node.args, is_argument=True)
+        named: Variables = {}
+        for keyword in node.keywords:
+            value = self.value(keyword.value, is_argument=True)
+            named |= {keyword.arg: value} if keyword.arg else fold(self.b, dict, value)
+        with self.b.through(node):
+            return calls.call(self.b, callee, ast.unparse(node.func), given, named, self.inline)

@@ -2,33 +2,64 @@
 
 from __future__ import annotations
 
+import importlib
 import runpy
 import sys
 import traceback
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from ...ir.errors import Place, TepalError
 from ...ir.text import check_size
-from .source import TypedSource
+from .source import TypedSource, is_users, remember_helpers
 
 
 def kernels_in(path: Path) -> dict[str, TypedSource]:
     """Runs the file as `import` would, and gives its kernels by the names that it has for them."""
     start = Place(str(path), 1, 1)
     check_size(str(path), path.stat().st_size)
-    search_path = sys.path[:]
-    sys.path.insert(0, str(path.resolve().parent))
     try:
-        with redirect_stdout(sys.stderr):  # standard output is for the command's answer
+        # Standard output is for the command's answer.
+        with _own_modules(str(path.resolve().parent)), redirect_stdout(sys.stderr):
             names = runpy.run_path(str(path))
     except (Exception, SystemExit) as error:
         raise _located(error, start) from error
-    finally:
-        sys.path[:] = search_path
     if kernels := {name: value for name, value in names.items() if isinstance(value, TypedSource)}:
+        for kernel in kernels.values():
+            remember_helpers(kernel.function)
         return kernels
     raise TepalError("there is no kernel in this file; mark a function with @tepal.kernel", start)
+
+
+@contextmanager
+def _own_modules(folder: str) -> Iterator[None]:
+    """Imports find the folder's modules, as they are now, and no later import does."""
+    importlib.invalidate_caches()
+    search_path, writes_none = sys.path[:], sys.dont_write_bytecode
+    hidden = {name: sys.modules.pop(name) for name in _found_in([folder], is_other=True)}
+    before = set(sys.modules)
+    sys.path.insert(0, folder)
+    sys.dont_write_bytecode = True  # Python would trust it over an edit in the same second
+    try:
+        yield
+    finally:
+        for name in _found_in([folder, *(each for each in sys.path if each not in search_path)]):
+            if name not in before:
+                del sys.modules[name]
+        sys.modules.update(hidden)
+        sys.path[:], sys.dont_write_bytecode = search_path, writes_none
+
+
+def _found_in(folders: Sequence[str], *, is_other: bool = False) -> list[str]:
+    """The user's loaded modules whose names an import would find in these folders: the same, or others."""
+    found: set[str] = set()
+    for name, module in list(sys.modules.items()):
+        if "." not in name and name != "__main__" and (spec := PathFinder.find_spec(name, folders)):
+            is_same = spec.origin == getattr(module, "__file__", None)
+            found |= {name} if is_same != is_other and is_users(module) else set()
+    return [name for name in sys.modules if name.partition(".")[0] in found]
 
 
 def _located(error: BaseException, start: Place) -> TepalError:

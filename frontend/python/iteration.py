@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
+from itertools import islice
 
-from ...ir.limits import MAX_LANES
-from . import arrays, integers
+import numpy as np
+
+from ...ir.limits import MAX_COPIES, MAX_LANES, MAX_MEMORY_WORDS
+from . import arrays, tables
 from .builder import Builder
-from .conversions import as_index, cast
-from .operators import binary, unary
-from .types import INT
-from .values import Iteration, Value
+from .constants import fold, state_of
+from .scalars import integers
+from .scalars.conversions import to_index
+from .scalars.mixed import as_index
+from .scalars.operators import binary, condition_of, unary
+from .values import Array, Iteration, Iterator, Table, Value, describe, is_constant
 
 
 def parallel(*bounds: int, factor: int | None = None) -> range:
@@ -22,24 +27,78 @@ def parallel(*bounds: int, factor: int | None = None) -> range:
 
 
 def as_iteration(b: Builder, value: Value) -> Iteration:
+    """This uses an iterator up."""
     if isinstance(value, Iteration):
+        if (iterator := value.iterator) is not None:
+            if iterator.made_in is not b.block:
+                raise b.error(
+                    "an iterator gives its items only once; make it where it is used, or make a tuple of it"
+                )
+            iterator.made_in = None
+        return replace(value, iterator=None)
+    if isinstance(value, range):
+        return of_range(b, value.start, value.stop, value.step)
+    if isinstance(value, Array):
+        if not value.shape:
+            raise b.error("an array with no dimensions cannot be looped over")
+        return Iteration(0, value.shape[0], 1, partial(arrays.item, b, value))
+    if not isinstance(value, tuple | list | np.ndarray):
+        before = state_of(value) if is_constant(value) and isinstance(value, Iterable) else None
+        items = before and listed(b, value)
+        if items is None or before != state_of(value):
+            raise b.error(f"a kernel cannot loop over {describe(value)}; use a range, an array or a tuple")
+        value = items
+    table = tables.of(b, value)
+    # A loop needs a body for each item, unless they are numbers of one type.
+    is_even = (
+        table
+        and isinstance(table.memory, Table)
+        and len(table.memory.types) == 1
+        and not table.element.subclass
+    )
+    item = partial(arrays.item, b, value)
+    return Iteration(0, fold(b, len, value), 1, item, is_unrolled=not is_even, is_known=is_constant(value))
+
+
+def listed(b: Builder, items: Iterable[Value]) -> tuple[Value, ...]:
+    found = fold(b, lambda: tuple(islice(items, MAX_MEMORY_WORDS + 1)))
+    if len(found) > MAX_MEMORY_WORDS:
+        raise b.error(f"this gives more items than the limit of {MAX_MEMORY_WORDS:,}")
+    return found
+
+
+def as_iterator(b: Builder, walk: Iteration) -> Iteration:
+    return replace(walk, iterator=Iterator(b.block))
+
+
+def positions(b: Builder, walk: Iteration, most: int = MAX_COPIES) -> range:
+    """Each k at which to take an item, where that is done one by one."""
+    if not (isinstance(walk.start, int) and isinstance(walk.stop, int)):
+        raise b.error("the number of items must be a constant here; put them in an array")
+    if (every := range(walk.start, walk.stop, walk.step))[most:]:
+        raise b.error(
+            f"each item is hardware of its own here, and the limit is {most:,}; put them in an array"
+        )
+    return every
+
+
+def items_of(b: Builder, value: Value) -> Sequence[Value]:
+    """For unpacking."""
+    if isinstance(value, tuple | list):
         return value
-    array = arrays.as_array(b, value)
-    if not array.shape:
-        raise b.error("an array with no dimensions cannot be looped over")
-    return Iteration(0, array.shape[0], 1, lambda at: arrays.read(b, arrays.select(b, array, [at])))
+    walk = as_iteration(b, value)
+    return [walk.item(at) for at in positions(b, walk, MAX_MEMORY_WORDS if walk.is_known else MAX_COPIES)]
 
 
 def of_range(b: Builder, first: Value, stop: Value = None, step: Value = 1, /) -> Iteration:
-    start, stop, step = (
-        as_index(b, each) for each in ((0, first, 1) if stop is None else (first, stop, step))
-    )
+    bounds = [as_index(b, each) for each in ((0, first, 1) if stop is None else (first, stop, step))]
+    start, stop, step = bounds
     if step == 0:
         raise b.error("the step of a range cannot be 0")
     if isinstance(step, int) and step > 0:
-        return Iteration(start, stop, step, lambda counter: counter)
+        return Iteration(start, stop, step, lambda counter: counter, is_known=is_constant(bounds))
     count, item = _by_position(b, start, stop, step)
-    return Iteration(0, count, 1, item)
+    return Iteration(0, count, 1, item, is_known=is_constant(bounds))
 
 
 def of_parallel(
@@ -63,10 +122,16 @@ def _by_position(
         )
     else:
         count = unary(b, ast.USub, binary(b, ast.FloorDiv, binary(b, ast.Sub, start, stop), step))
-    return count, lambda at: binary(b, ast.Add, start, binary(b, ast.Mult, at, step))
+
+    def item(at: Value) -> Value:
+        """It lies between the bounds, so its low bits are all of it."""
+        counter = binary(b, ast.Add, start, binary(b, ast.Mult, at, step))
+        return counter if is_constant(counter) else to_index(b, counter)
+
+    return as_index(b, count), item
 
 
-def _positions(b: Builder, value: Value) -> Iteration:
+def _by_one(b: Builder, value: Value) -> Iteration:
     """The same items, counted from 0 by 1."""
     walk = as_iteration(b, value)
     if (walk.start, walk.step) == (0, 1):
@@ -76,20 +141,29 @@ def _positions(b: Builder, value: Value) -> Iteration:
 
 
 def of_reversed(b: Builder, items: Value, /) -> Iteration:
-    walk = _positions(b, items)
+    walk = _by_one(b, items)
     last = binary(b, ast.Sub, walk.stop, 1)
-    return replace(walk, item=lambda at: walk.item(binary(b, ast.Sub, last, at)))
+    return as_iterator(b, replace(walk, item=lambda at: walk.item(binary(b, ast.Sub, last, at))))
 
 
 def of_enumerate(b: Builder, items: Value, start: Value = 0) -> Iteration:
-    walk, start = _positions(b, items), as_index(b, start)
-    return replace(walk, item=lambda at: (binary(b, ast.Add, at, start), walk.item(at)))
+    walk, start = _by_one(b, items), as_index(b, start)
+
+    def item(at: Value) -> Value:
+        return binary(b, ast.Add, at, start), walk.item(at)
+
+    return as_iterator(b, replace(walk, item=item, is_known=walk.is_known and is_constant(start)))
 
 
 def of_zip(b: Builder, first: Value, /, *others: Value, strict: Value = False) -> Iteration:
-    walks = [_positions(b, each) for each in (first, *others)]
-    counts = [cast(b, walk.stop, INT) for walk in walks]
-    for count in counts[1:] if strict is not False else ():
+    given = first, *others
+    walks = [_by_one(b, each) for each in given]
+    stops: list[Value] = [walk.stop for walk in walks]
+    counts = [to_index(b, stop) for stop in stops]
+    for count in counts[1:] if condition_of(b, strict) is not False else ():
         b.require(b.test("eq", count.value, counts[0].value), "the arguments of zip() differ in length")
-    shortest = reduce(lambda x, y: integers.minimum(b, x, y), counts)
-    return Iteration(0, shortest, 1, lambda at: tuple(walk.item(at) for walk in walks))
+    shortest = min(stops) if is_constant(stops) else reduce(partial(integers.minimum, b), counts)
+    is_unrolled, is_known = any(x.is_unrolled for x in walks), all(x.is_known for x in walks)
+    return as_iterator(
+        b, Iteration(0, shortest, 1, lambda at: tuple(x.item(at) for x in walks), is_unrolled, is_known)
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import FunctionType, ModuleOp
@@ -12,25 +13,38 @@ from xdsl.rewriter import Rewriter
 
 from ...ir import memref
 from ...ir.errors import TepalError
-from ..checks import verify
+from ..sizes import check_sizes, check_types
 from . import arrays
-from .builder import Builder, give_name, is_harmless
-from .conversions import convert, from_stored, to_stored
+from .builder import Builder, Findings, Lessons, give_name, is_harmless
+from .scalars.conversions import cast, from_stored, to_stored, type_of
+from .scalars.mixed import holding_type, keep
 from .source import TypedSource
 from .statements import Call
-from .types import Type
-from .values import Value, Variables, scalar_type
+from .types import BOOL, INT, Type
+from .values import Array, Mixed, Value, Variables, alternatives
 
 
 @dataclass(frozen=True)
 class Translation:
+    source: TypedSource
     module: ModuleOp  # one function, and the tables that it uses
-    called: tuple[object, ...]  # the sources of the functions that became part of it
+    findings: Findings
+    results: tuple[tuple[Type, ...], ...]  # the types that each may have; none for an array
 
 
-def translate(source: TypedSource, name: str) -> Translation:
+def translate(source: TypedSource, name: str, *, tells_types: bool = False) -> Translation:
+    """With `tells_types`, more results follow the kernel's own: which of its types each of those has."""
+    lessons = Lessons()
+    while True:
+        with suppress(arrays.TableWrittenError):
+            return _translate(source, name, lessons, tells_types)
+        lessons.loops.clear()
+
+
+def _translate(source: TypedSource, name: str, lessons: Lessons, tells_types: bool) -> Translation:
     entry = Block(arg_types=[type.stored for type in source.parameters.values()])
-    b = Builder(entry, source.place(source.node))
+    b = Builder(entry, source.place(source.node), lessons)
+    b.findings.symbols.add(name)
     function = b.located(FuncOp(name, (list(entry.arg_types), []), Region(entry)))
     arguments: Variables = {}
     for (parameter, type), value in zip(source.parameters.items(), entry.args, strict=True):
@@ -42,24 +56,41 @@ def translate(source: TypedSource, name: str) -> Translation:
     try:
         returned = Call(b, source).run(arguments)
     except RecursionError:
-        raise b.error("expressions and calls are nested too deeply here; split them up") from None
+        raise TepalError(
+            "expressions and calls are nested too deeply here; split them up", b.deepest
+        ) from None
     values = returned if isinstance(returned, tuple) else () if returned is None else (returned,)
-    results = b.insert(ReturnOp(*(_result(b, value) for value in values))).operand_types
+    told = [_which_type(b, value) for value in values if tells_types]
+    results = b.insert(ReturnOp(*(_result(b, value) for value in values), *told)).operand_types
     function.function_type = FunctionType.from_lists(entry.arg_types, results)
     for op in list(function.walk(reverse=True)):  # most twins go unused
         if is_harmless(op) and not any(result.uses for result in op.results):
             Rewriter.erase_op(op)
+    found = b.findings
     used = {op.name_.string_value() for op in function.walk() if isinstance(op, memref.GetGlobalOp)}
-    module = b.located(ModuleOp([*(op for _, op in b.tables.values() if op.sym_name.data in used), function]))
-    verify(module)
-    return Translation(module, tuple(b.called))
+    module = b.located(ModuleOp([*(op for op in found.globals if op.sym_name.data in used), function]))
+    for op in module.walk():
+        if isinstance(op, FuncOp | memref.GlobalOp | memref.AllocOp):
+            check_types(op)
+            check_sizes(op)
+    types = (
+        () if isinstance(x, Array) else tuple(type_of(b, each) for each in alternatives(x)) for x in values
+    )
+    return Translation(source, module, found, tuple(types))
 
 
 def _result(b: Builder, value: Value) -> SSAValue:
-    if type := scalar_type(value):
-        return to_stored(b, convert(b, value, type))
-    array = arrays.as_array(b, value)
-    return (arrays.copy(b, array) if array.prefix or array.stored else array).memory
+    if isinstance(value, Array):
+        assert isinstance(value.memory, SSAValue)
+        return value.memory
+    return to_stored(b, keep(b, value, holding_type(b, value), "the result"))
+
+
+def _which_type(b: Builder, value: Value) -> SSAValue:
+    which = b.literal(0, INT.ir)
+    for at, case in enumerate(value.cases.values() if isinstance(value, Mixed) else (), 1):
+        which = b.select(cast(b, case.guard, BOOL).value, b.literal(at, INT.ir), which)
+    return which
 
 
 def only_root(kernels: Mapping[str, TypedSource], file: str) -> str:
@@ -67,7 +98,9 @@ def only_root(kernels: Mapping[str, TypedSource], file: str) -> str:
     names = {kernel: name for name, kernel in reversed(list(kernels.items()))}  # of several names, the first
     own = [kernel for kernel in dict.fromkeys(kernels.values()) if kernel.file == file] or list(names)
     called = (
-        {each for kernel in own for each in translate(kernel, names[kernel]).called} if own[1:] else set()
+        {each for kernel in own for each in translate(kernel, names[kernel]).findings.called}
+        if own[1:]
+        else set()
     )
     first, *others = (kernel for kernel in own if kernel not in called)
     if others:

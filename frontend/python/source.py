@@ -3,90 +3,180 @@
 from __future__ import annotations
 
 import ast
-import builtins
+import dis
 import inspect
 import linecache
-from collections import ChainMap
-from collections.abc import Mapping
+import site
+import sys
+import sysconfig
+import warnings
+from collections import ChainMap, defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from types import FunctionType
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
 from ...ir.errors import Place, TepalError
 from .types import ArrayType, Type, named_by
 
 Annotation = Type | ArrayType
+Definition = ast.FunctionDef | ast.Lambda
+
+_LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+
+# Each file's texts that kernels have seen, since one may be edited after it was imported.
+_texts: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
 
-@lru_cache(maxsize=8)
-def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
-    """By name and first line, as a code object has them."""
-    found = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef))
-    return {(node.name, [*node.decorator_list, node][0].lineno): node for node in found}
+def is_users(thing: FunctionType | type | ModuleType) -> bool:
+    """Whether it was written beside the kernel, and is not a part of Python or of an installed library."""
+    name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__ or ""
+    if name.partition(".")[0] in ("tepal", *sys.builtin_module_names):
+        return False
+    file = getattr(sys.modules.get(name), "__file__", None) if name != "__main__" else None
+    return not (file and any(Path(file).is_relative_to(folder) for folder in _LIBRARIES))
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for each in code.co_consts:
+        yield from _codes(each) if isinstance(each, CodeType) else ()
+
+
+def names_in(code: CodeType, *, attributes: bool = True) -> list[str]:
+    """The outer variables that it names, and the attributes."""
+    if attributes:
+        return [
+            *dict.fromkeys([*code.co_freevars, *(name for each in _codes(code) for name in each.co_names)])
+        ]
+    steps = (step for each in _codes(code) for step in dis.get_instructions(each))
+    return [*dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL")]
+
+
+def outer_names(function: FunctionType) -> ChainMap[str, object]:
+    """The enclosing scopes, as they are now."""
+    cells: dict[str, object] = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # the cell is empty
+            cells[name] = cell.cell_contents
+    return ChainMap(cells, function.__globals__, function.__builtins__)
+
+
+def _remember(file: str, names: dict[str, Any]) -> None:
+    linecache.checkcache(file)
+    _texts[file]["".join(linecache.getlines(file, names))] = None
+
+
+def remember_helpers(function: FunctionType) -> None:
+    """Keeps the present text of the files that hold what `function` names, and so on from there."""
+    pending: list[object] = [function]
+    seen: set[object] = set()
+    while pending:
+        each = pending.pop()
+        if isinstance(each, FunctionType | ModuleType) and each not in seen and is_users(each):
+            seen.add(each)
+            if isinstance(each, ModuleType):
+                pending += vars(each).values()
+            else:
+                outer = outer_names(each)
+                pending += [outer.get(name) for name in names_in(each.__code__)]
+    for file, names in {
+        x.__code__.co_filename: x.__globals__ for x in seen if isinstance(x, FunctionType)
+    }.items():
+        _remember(file, names)
+
+
+@lru_cache(maxsize=16)
+def _definitions(text: str) -> tuple[Mapping[tuple[str, int], list[Definition]], frozenset[CodeType]]:
+    """By name and first line, as a code object has them; and what Python compiles them to."""
+    found: defaultdict[tuple[str, int], list[Definition]] = defaultdict(list)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree, code = ast.parse(text), compile(text, "", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return {}, frozenset()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef):
+            found[node.name, [*node.decorator_list, node][0].lineno].append(node)
+        elif isinstance(node, ast.Lambda):
+            found["<lambda>", node.lineno].append(node)
+    return dict(found), frozenset(map(_comparable, _codes(code)))
+
+
+def _comparable(code: CodeType) -> CodeType:
+    """Without the flags, which a `__future__` import of whoever compiled it can set."""
+    return code.replace(
+        co_flags=0, co_consts=tuple(_comparable(x) if isinstance(x, CodeType) else x for x in code.co_consts)
+    )
+
+
+def _written(function: FunctionType) -> tuple[Definition, list[str]]:
+    """The definition that Python compiled `function` from, and the lines of its file."""
+    code, file = function.__code__, function.__code__.co_filename
+    _remember(file, function.__globals__)
+    # A notebook compiles each statement apart, and pytest rewrites `assert`, so their code tells nothing.
+    is_foreign = not Path(file).is_file() or not all(name.isidentifier() for name in names_in(code))
+    reason = "is not at hand; put its `def` in a file or a notebook"
+    for text in reversed(_texts[file]):
+        definitions, codes = _definitions(text)
+        nodes = definitions.get((code.co_name, code.co_firstlineno), [])
+        if not is_foreign and _comparable(code) not in codes:
+            reason = "has changed since it was imported; import it again"
+        elif len(nodes) == 1:
+            return nodes[0], text.split("\n")
+        elif nodes:
+            reason = "shares its line with another; write it as a `def`"
+            break
+    raise TepalError(f"the source of '{code.co_name}' {reason}", Place(file, code.co_firstlineno, 1))
 
 
 class Source:
     def __init__(self, function: FunctionType) -> None:
-        code = function.__code__
-        self.function, self.file = function, code.co_filename
-        linecache.checkcache(self.file)
-        self._lines = linecache.getlines(self.file, function.__globals__)
-        node = _definitions("".join(self._lines)).get((code.co_name, code.co_firstlineno))
-        if node is None:
-            raise TepalError(
-                f"the source of '{function.__name__}' is not at hand; put its `def` in a file or a notebook",
-                Place(self.file, code.co_firstlineno, 1),
-            )
-        self.node = node
-        self._scope: dict[str, object] = {}
+        self.function, self.code = function, function.__code__
+        self.file, self.name = self.code.co_filename, self.code.co_name
+        self.node, self._lines = _written(function)
+        if self.code.co_flags & inspect.CO_GENERATOR:
+            raise TepalError("a kernel cannot have a generator; fill an array instead", self.place(self.node))
+        body = self.node.body
+        self.body = body if isinstance(body, list) else [ast.copy_location(ast.Return(body), body)]
 
     def place(self, node: ast.stmt | ast.expr | ast.arg) -> Place:
         before = self._lines[node.lineno - 1].encode()[: node.col_offset].decode()
         return Place(self.file, node.lineno, len(before) + 1)
 
-    def outer_names(self) -> Mapping[str, object]:
-        """The enclosing scopes, as they are now."""
-        function, cells = self.function, {}
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):  # the cell is empty
-                cells[name] = cell.cell_contents
-        return ChainMap(cells, self._scope, function.__globals__, dict(vars(builtins)))
-
 
 class TypedSource(Source):
-    """A function whose annotations give the types of its parameters and results.
+    """A function whose annotations give the types of its parameters and results."""
 
-    `scope` holds the local names where it was defined, for annotations that Python left as text.
-    """
-
-    def __init__(self, function: FunctionType, scope: Mapping[str, object]) -> None:
+    def __init__(self, function: FunctionType) -> None:
         super().__init__(function)
-        self._scope = {} if scope is function.__globals__ else dict(scope)
-        given, arguments = inspect.get_annotations(function), self.node.args
+        remember_helpers(function)
+        arguments = self.node.args
         if starred := arguments.vararg or arguments.kwarg:
             raise TepalError("a kernel has a fixed number of parameters", self.place(starred))
+        scope = ChainMap(dict(_defining_scope(self.code)), dict(outer_names(function)))
         self.parameters: dict[str, Annotation] = {}
         for each in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs):
             if each.annotation is None:
                 raise TepalError(
                     f"'{each.arg}' needs a type, such as `{each.arg}: tepal.i32[16]`", self.place(each)
                 )
-            self.parameters[each.arg] = self._type(
-                self._evaluated(given[each.arg], each.annotation), each.annotation
-            )
+            given = self._annotation(each.arg, each.annotation, scope)
+            self.parameters[each.arg] = self._type(given, each.annotation)
         self.results: tuple[Annotation, ...] | None = None  # None leaves them to the `return` statements
-        if returns := self.node.returns:
-            result = self._evaluated(given["return"], returns)
+        if returns := getattr(self.node, "returns", None):
+            result = self._annotation("return", returns, scope)
             several = result if isinstance(result, tuple) else getattr(result, "__args__", [result])
             self.results = () if result is None else tuple(self._type(each, returns) for each in several)
 
-    def _evaluated(self, annotation: object, node: ast.expr) -> object:
+    def _annotation(self, name: str, node: ast.expr, scope: Mapping[str, object]) -> object:
         try:
-            return (
-                eval(annotation, self.function.__globals__, self._scope)
-                if isinstance(annotation, str)
-                else annotation
-            )
+            given = inspect.get_annotations(self.function)[name]
+            while isinstance(given, str):  # twice, if it is in quotes and Python left it as text too
+                given = eval(given, dict(scope))
+            return given
         except Exception as error:
             message = error.message if isinstance(error, TepalError) else f"{type(error).__name__}: {error}"
             raise TepalError(message, self.place(node)) from None
@@ -97,3 +187,11 @@ class TypedSource(Source):
         raise TepalError(
             f"expected a type such as tepal.i32 or tepal.f32[4, 4], got {thing!r}", self.place(node)
         )
+
+
+def _defining_scope(code: CodeType) -> Mapping[str, object]:
+    """The local names around a `def`, if that is still running. Only annotations can see them all."""
+    frame = inspect.currentframe()
+    while frame and not any(each is code for each in frame.f_code.co_consts):
+        frame = frame.f_back
+    return frame.f_locals if frame else {}

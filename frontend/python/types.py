@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import builtins
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerType, MemRefType, Signedness
 from xdsl.dialects.builtin import f16 as ir_f16
 from xdsl.dialects.builtin import f32 as ir_f32
@@ -33,10 +36,11 @@ class Type:
     width: int
     is_signed: bool = True
     weak: bool = False  # one of Python's own numbers, which takes the type of what it is mixed with
+    subclass: builtins.type | None = None  # of `int` or `float`, such as an enum; to NumPy it is not weak
 
     def __repr__(self) -> str:
         if self.weak:
-            return ("bool", "int", "float")[self.kind]
+            return (self.subclass or _CLASSES[self.kind]).__name__
         return ("boolean", f"{'ui'[self.is_signed]}{self.width}", f"f{self.width}")[self.kind]
 
     def __getitem__(self, sizes: int | slice | tuple[int | slice, ...]) -> ArrayType:
@@ -50,14 +54,27 @@ class Type:
 
     def __call__(self, value: Any) -> Any:
         """The cast, outside a kernel. Integers wrap; floats lose their fraction and saturate."""
+        if self.weak:
+            number = _CLASSES[self.kind](value)
+            return self.subclass(number) if self.subclass else number
         if self.kind is Kind.INTEGER:
             whole = (
                 saturate(float(value), *self.ends) if isinstance(value, float | np.floating) else int(value)
             )
             value = (whole - self.ends[0]) % (1 << self.width) + self.ends[0]
-        return self.dtype.type(value)
+        return OddInteger(self, value) if self.is_odd else self.dtype.type(value)
 
     @property
+    def is_int(self) -> bool:
+        """Whether it is Python's integer, which never wraps. `width` is then only that of a parameter."""
+        return self.weak and self.kind is Kind.INTEGER
+
+    @property
+    def is_odd(self) -> bool:
+        """Whether it is an integer of a width that NumPy lacks."""
+        return self.kind is Kind.INTEGER and self.width not in (8, 16, 32, 64)
+
+    @cached_property
     def ends(self) -> tuple[int, int]:
         """The least and the greatest integer."""
         low = -(1 << self.width - 1) if self.is_signed else 0
@@ -69,21 +86,59 @@ class Type:
     @property
     def dtype(self) -> np.dtype[Any]:
         if self.kind is Kind.INTEGER:
-            return np.min_scalar_type(self.ends[0] or self.ends[1])
+            holder = np.min_scalar_type(self.ends[0] or self.ends[1])
+            return np.dtype(holder, metadata={"tepal": self}) if self.is_odd else holder
         return np.dtype(f"f{self.width // 8}" if self.kind is Kind.FLOAT else bool)
 
-    @property
+    @cached_property
     def ir(self) -> Attribute:
         """What `arith` computes in."""
         if self.kind is Kind.FLOAT:
             return {16: ir_f16, 32: ir_f32, 64: ir_f64}[self.width]
-        return IndexType() if self == INT else IntegerType(self.width)
+        return IndexType() if self.is_int else IntegerType(self.width)
 
     @property
     def stored(self) -> Attribute:
         """What arrays, arguments and results have, so that callers know what is unsigned."""
         is_unsigned = self.kind is Kind.INTEGER and not self.is_signed
         return IntegerType(self.width, Signedness.UNSIGNED) if is_unsigned else self.ir
+
+
+class OddInteger(NDArrayOperatorsMixin):
+    """Outside a kernel, an integer of a width that NumPy lacks. It wraps at that width, as in a kernel."""
+
+    def __init__(self, type: Type, value: int) -> None:
+        self.type, self.dtype, self._value = type, type.dtype, value
+
+    def __repr__(self) -> str:
+        return f"{self.type}({self._value})"
+
+    def __str__(self) -> str:
+        return str(self._value)
+
+    def __index__(self) -> int:
+        return self._value
+
+    __round__ = __trunc__ = __hash__ = __index__  # pyright: ignore[reportAssignmentType]
+
+    def __bool__(self) -> bool:
+        return bool(self._value)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.array(self._value, self.dtype).astype(dtype or self.dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, out: Any = None) -> Any:
+        types = [type for each in operands if (type := type_of_constant(each))]
+        held = [np.asarray(each)[()] if isinstance(each, OddInteger) else each for each in operands]
+        if len(types) < len(operands):
+            return getattr(ufunc, method)(*held, out=out if out and isinstance(out[0], np.ndarray) else None)
+        common = reduce(promote, types)
+        if common.kind is Kind.INTEGER and "OO->?" in ufunc.types:  # a comparison
+            return np.bool_(ufunc(*map(int, held), dtype=object))
+        if common.kind is Kind.FLOAT or ufunc is np.divide:
+            return ufunc(*map(common if common.kind is Kind.FLOAT else f64, held))
+        result = ufunc(*(np.array(int(each), common.dtype) for each in held))
+        return common(result) if isinstance(result, int | np.integer) else result
 
 
 @dataclass(frozen=True, repr=False)
@@ -130,17 +185,33 @@ FLOAT = Type(Kind.FLOAT, 64, weak=True)
 
 _BY_DTYPE = {each.dtype: each for each in (i8, i16, i32, i64, u8, u16, u32, u64, f16, f32, f64, boolean)}
 _BY_CLASS = {bool: BOOL, int: INT, float: FLOAT}
+_CLASSES = tuple(_BY_CLASS)
 
 
 def named_by(thing: object) -> Type | None:
     """The type that one of ours, a NumPy type or dtype, or `int`, `float` or `bool` stands for."""
     if isinstance(thing, np.dtype):
-        return _BY_DTYPE.get(thing.newbyteorder("="))
+        return (thing.metadata or {}).get("tepal") or _BY_DTYPE.get(thing.newbyteorder("="))
     if isinstance(thing, type):
         if issubclass(thing, np.generic):
             return _BY_DTYPE.get(np.dtype(thing)) if not thing.__subclasses__() else None
-        return next((ours for python, ours in _BY_CLASS.items() if issubclass(thing, python)), None)
+        return _BY_CLASS.get(thing)
     return thing if isinstance(thing, Type) else None
+
+
+def type_of_constant(value: object) -> Type | None:
+    """The type of a Python or NumPy scalar."""
+    if isinstance(value, OddInteger):
+        return value.type
+    if (named := named_by(type(value))) or not isinstance(value, int | float):
+        return named
+    return replace(INT if isinstance(value, int) else FLOAT, subclass=type(value))
+
+
+def integer_for(low: int, high: int) -> Type:
+    """The narrowest type that holds these two. A signed one has two bits at least, as `i1` is the boolean."""
+    bits = max((~low).bit_length(), max(high, 1).bit_length())
+    return Type(Kind.INTEGER, bits + 1) if low < 0 else Type(Kind.INTEGER, high.bit_length() or 1, False)
 
 
 def strong(type: Type) -> Type:
@@ -150,6 +221,8 @@ def strong(type: Type) -> Type:
 
 def promote(a: Type, b: Type) -> Type:
     """The type that an operator works in, by NumPy 2's rules."""
+    if a.subclass or b.subclass:
+        a, b = (replace(x, subclass=None, weak=a.weak and b.weak) if x.subclass else x for x in (a, b))
     if a.weak != b.weak:
         weak, typed = (a, b) if a.weak else (b, a)
         return typed if weak.kind <= typed.kind else strong(weak)
@@ -161,8 +234,3 @@ def promote(a: Type, b: Type) -> Type:
     if low.is_signed == high.is_signed or (high.is_signed and high.width > low.width):
         return high
     return f64 if high.width == 64 else Type(Kind.INTEGER, max(8, 1 << high.width.bit_length()))
-
-
-def join(a: Type, b: Type) -> Type | None:
-    """The type of what is sometimes an `a` and sometimes a `b`. Only Python's own numbers give way."""
-    return next((y for x, y in ((a, b), (b, a)) if x == y or (x.weak and x.kind <= y.kind)), None)

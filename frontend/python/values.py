@@ -1,18 +1,20 @@
 """What an expression can stand for.
 
-Beside the classes here there are tuples of values, and any Python object that is known while compiling.
+Beside the classes here there are tuples and lists of values, and constants: any Python object that is known
+while compiling. A scalar is a `Number`, or a constant that is one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import IntegerType
+from xdsl.ir import Block, SSAValue
 
-from .ranges import Form
-from .types import ArrayType, Type, named_by
+from .scalars.ranges import Bounds, Form
+from .types import ArrayType, Kind, Type, type_of_constant
 
 Value = Any
 Variables = dict[str, Value]
@@ -20,30 +22,77 @@ Variables = dict[str, Value]
 
 @dataclass(frozen=True, eq=False)
 class Number:
-    """A scalar that the kernel computes."""
+    """A scalar that the kernel computes. A Python `int` is an `index`, or as wide as its range needs."""
 
     type: Type
     value: SSAValue
     form: Form  # it says nothing about a float
-    # What a cast to the twin's type gives, by a better way: an integer worked out in `index`, which the
-    # analyses can read, or a `math` function worked out in its argument's own format.
-    twin: Number | None = None
+    # What a cast to the twin's type gives, by a better way: an integer's low 64 bits worked out in `index`,
+    # which the analyses can read, or a `math` function worked out in its argument's own format.
+    twin: SSAValue | None = None
+
+    @property
+    def ends(self) -> Bounds:
+        """What its bits can hold."""
+        if self.type.is_int and isinstance(self.value.type, IntegerType):
+            half = 1 << self.value.type.width.data - 1
+            return -half, half - 1
+        return self.type.ends
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    guard: Number | bool
+    value: Value  # a scalar, which means nothing unless the guard holds
+
+
+@dataclass(frozen=True, eq=False)
+class Mixed:
+    """A number whose type depends on the path that led to it, as `total` does after `total = 0` and a sum.
+
+    At most one guard holds. If none does the number is `main`; otherwise `main` is the number cast to that
+    type. So whatever gives the same answer for `main` as for each case needs no more than `main`.
+    """
+
+    main: Value  # a scalar
+    cases: Mapping[Type, Case]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """What a constant array is read from."""
+
+    source: object
+    read: Callable[[Sequence[SSAValue]], Value]
+    lists: int  # how many of its outer dimensions are Python sequences, and not NumPy's
+    types: tuple[Type, ...]  # of its items
 
 
 @dataclass(frozen=True, eq=False)
 class Array:
-    """A memory, or the part of it that the indices `prefix` pick."""
+    """A memory or a table, or the part of it that the indices `prefix` pick."""
 
     element: Type
-    memory: SSAValue
+    memory: SSAValue | Table
     shape: tuple[int | Number, ...]
     prefix: tuple[SSAValue, ...] = ()
-    stored: Type | None = None  # only for a constant table: what its memory holds
-    span: tuple[int, int] | None = None  # of a table of integers
 
     @property
     def type(self) -> ArrayType:
         return ArrayType(self.element, tuple(size if isinstance(size, int) else None for size in self.shape))
+
+    @property
+    def is_numpy(self) -> bool:
+        """Whether Python would have a NumPy array of one type here, and not a list."""
+        table = self.memory
+        return not isinstance(table, Table) or (len(self.prefix) >= table.lists and len(table.types) == 1)
+
+
+@dataclass(eq=False)
+class Iterator:
+    """Stands for one of Python's, which gives its items once."""
+
+    made_in: Block | None  # None once it is used
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +103,11 @@ class Iteration:
     stop: int | Number
     step: int  # positive
     item: Callable[[Value], Value]
+    is_unrolled: bool = False  # k must be a constant
+    is_known: bool = False  # the bounds are constants, and so is the item at each constant
     is_parallel: bool = False
     factor: int | None = None
+    iterator: Iterator | None = None
 
 
 @dataclass(frozen=True)
@@ -65,20 +117,42 @@ class Unusable:
     reason: str  # continues a sentence that starts with the variable's name
 
 
+UNREAD = Unusable("has no value here")  # on a path where nothing reads it, so that any value will do
+
+_VARYING = (Number, Mixed, Array, Iteration)
+
+
 def is_constant(value: Value) -> bool:
     if isinstance(value, tuple | list):
-        return all(map(is_constant, value))
-    return not isinstance(value, Number | Array | Iteration)
+        kinds = set(map(type, value))  # a large table has few
+        is_nested = any(issubclass(kind, tuple | list | dict) for kind in kinds)
+        return all(map(is_constant, value)) if is_nested else kinds.isdisjoint(_VARYING)
+    if type(value) is dict:  # a helper's keyword arguments
+        return is_constant([*value.values()])
+    return not isinstance(value, _VARYING)
 
 
 def scalar_type(value: Value) -> Type | None:
-    """The type of a `Number`, or of a Python or NumPy scalar."""
-    return value.type if isinstance(value, Number) else named_by(type(value))
+    return value.type if isinstance(value, Number) else type_of_constant(value)
+
+
+def alternatives(value: Value) -> list[Value]:
+    """What `value` may be, with `main` first."""
+    return (
+        [value.main, *(each.value for each in value.cases.values())] if isinstance(value, Mixed) else [value]
+    )
+
+
+def is_same(a: Value, b: Value) -> bool:
+    if a is b or (type := type_of_constant(a)) is None or type != type_of_constant(b):
+        return a is b
+    return float(a).hex() == float(b).hex() if type.kind is Kind.FLOAT else int(a) == int(b)
 
 
 def describe(value: Value) -> str:
-    if isinstance(value, Number | Array):
+    if isinstance(value, Array):
         return f"a value of type {value.type}"
     if isinstance(value, Iteration):
         return "something to loop over"
-    return "None" if value is None else f"a value of type {type(value).__name__}"
+    names = [str(scalar_type(each) or type(each).__name__) for each in alternatives(value)]
+    return "None" if value is None else f"a value of type {' or '.join(names)}"

@@ -256,14 +256,3 @@ def test_an_approximate_op_reaches_outputs_by_data_and_control(body, reached):
         tepal.Settings(top="k"),
     )
     assert approximate_outputs(kernel.module, kernel.function) == set(reached.split())
-
-
-def test_another_standard_is_exact_but_for_approximate_outputs():
-    answer = tepal.compile(SUMS).answer()
-
-    def fault(key, change):
-        theirs = {**answer.wanted, key: [answer.wanted[key][0] + change]}
-        return answer.held_to("other", "the other", [theirs], 1e-3).standards[-1].fault([answer.wanted])
-
-    assert fault("result0", 100) is None
-    assert "result0 is" in fault("result0", 100_000) and "result1 is" in fault("result1", 1)

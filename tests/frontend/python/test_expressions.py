@@ -53,8 +53,7 @@ def in_cpython(function, arguments):
             value = function(*arguments)
         except (ArithmeticError, TypeError, ValueError):
             return None
-    is_wide = type(value) is int and not -(2**63) <= value < 2**63
-    return None if is_wide or any("divide by zero" in str(each.message) for each in seen) else value
+    return None if any("divide by zero" in str(each.message) for each in seen) else value
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -75,7 +74,7 @@ def test_generated_expressions_of_mixed_types(define, seed):
             except tepal.TepalError as error:  # Python's integers have no limit
                 assert "64 bits" in error.message or "shifted left" in error.message, (text, arguments)
                 continue
-            assert got.dtype == np.asarray(expected).dtype, (text, arguments)
+            assert type(expected) is int or got.dtype == np.asarray(expected).dtype, (text, arguments)
             np.testing.assert_equal(got[()], expected, err_msg=f"{text} of {arguments}")
             compared += 1
     assert compared > 300
@@ -150,7 +149,12 @@ def test_casts_wrap_integers_and_saturate_floats_inside_and_outside_a_kernel(def
     ("text", "n", "message"),
     [
         ("a + n", 256, "out of bounds for u8"),
-        ("n * n * n", 2**22, "more than 64 bits"),
+        ("a + (1 << n)", 64, "0 to 63 places"),
+        ("int(2.0**n)", 63, "out of bounds for a 64-bit int"),
+        ("1 / n", 0, "divides by zero"),
+        ("math.sqrt(n)", -1, "Python has no float"),
+        ("math.exp(n)", 999, "Python has no float"),
+        ("np.uint8(n / 2)", 600, "out of bounds for u8"),
         ("5 >> n", -1, "negative"),
         ("a // n", 0, "zero"),
         ("table[n]", 4, "out of bounds"),

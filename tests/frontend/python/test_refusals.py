@@ -20,8 +20,19 @@ BODIES = [
     ("a[0] = n // 0  # <-", "divides by zero"),
     ("a[0] = 1 // 0  # <-", "ZeroDivisionError"),
     ("a[0] = x << 1  # <-", "no << for f32 and int"),
-    ("a[0] = max(n, x)  # <-", "cast one"),
-    ("a[0] = n if n else x  # <-", "i32 on one path and f32 on another"),
+    ("a[0] = (n, x, 1, 0.5, True, u8(n))[n]  # <-", "may have any of the types"),
+    ("a[[0, 2]] = 0  # <-", "expected a single number, got a value of type list"),
+    ("a[0] = ROWS[n, 0]  # <-", "one subscript at a time"),
+    ("s: i32 = 0\ns += u8(n)  # <-", "'s' is declared i32, but this is u8"),
+    ("a[0] = ROWS.pop()[0]  # <-", "changes what a kernel takes for a constant"),
+    ("a[0] = next(NUMBERS)  # <-", "changes what a kernel takes for a constant"),
+    ("for v in NUMBERS:  # <-\n    pass", "cannot loop over"),
+    ("a[0] = tick()  # <-", "tick\\(\\) changes"),
+    ("rows = ROWS\nrows += [[5]]  # <-", "constant"),
+    ("z = zip(a, a)\nfor i in range(2):\n    for p, q in z:  # <-\n        pass", "only once"),
+    ("k = 1\ng = lambda: k  # <-\nk = 2", "would read 'k' later"),
+    ("a[0] = Flags.A | int(n)  # <-", "meaning of its own"),
+    ("a[0] = int(n) ** int(n)  # <-", "assert a bound on the exponent"),
     ("a[0] = math.gamma(x)  # <-", "cannot call math.gamma"),
     ("a[0] = abs(n, n)  # <-", "abs\\(\\) cannot be called like this"),
     ("a[0] = a.sum()  # <-", "has no 'sum'"),
@@ -29,21 +40,28 @@ BODIES = [
     ("TABLE[n] = 1  # <-", "constant"),
     ("if n:\n    y = 1\na[0] = y  # <-", "'y' is not set on every path"),
     ("for i in range(n):\n    y = i\na[0] = y  # <-", "'y' is set in a loop"),
-    ("s = i16(0)\nfor v in a:\n    s += v  # <-", "'s' is i16 on one path and i32 on another"),
     ("b = a.copy()\nfor i in range(3):\n    a, b = b, a  # <-", "only single numbers"),
     ("for i in tepal.parallel(8, factor=0):  # <-\n    pass", "factor must be"),
     ("for i in tepal.parallel(8):  # <-\n    break", "cannot be left"),
-    ("for i in range(0, 8, 0):  # <-\n    pass", "cannot be 0"),
+    ("for i in range(0, 8, 0):  # <-\n    pass", "must not be zero"),
     ("while True:  # <-\n    a[0] += 1", "never ends"),
     ("f(a, n, x)  # <-", "recursive"),
     ("other(a)  # <-", "expected a value of type i32\\[4\\], got a value of type i32\\[8\\]"),
     ("if n:\n    return 1\nreturn 1, 2  # <-", "number of returned values must be 1"),
     ("b = np.zeros((5000, 5000))  # <-", "limit for one memory"),
-    ("a[0] = " + " + ".join(["n"] * 900) + "  # <-", "nested too deeply"),
+    ("a[0] = " + "-" * 900 + "n" + "  # <-", "nested too deeply"),
 ]
-HEAD = (
-    "TABLE = np.arange(4)\n@kernel\ndef other(a: i32[4]): pass\n@kernel\ndef f(a: i32[8], n: i32, x: f32):\n"
-)
+HEAD = """\
+import enum
+TABLE, ROWS, NUMBERS, Flags = np.arange(4), [[1], [2]], iter([1, 2]), enum.IntFlag("Flags", "A B")
+def tick():
+    ROWS[0][0] += 1
+    return ROWS[0][0]
+@kernel
+def other(a: i32[4]): pass
+@kernel
+def f(a: i32[8], n: i32, x: f32):
+"""
 
 FILES = [
     *((HEAD + textwrap.indent(body, "    "), message) for body, message in BODIES),
@@ -52,7 +70,7 @@ FILES = [
     ("@kernel\ndef f(a: str):  # <-\n    pass", "expected a type"),
     ("@kernel\ndef f(a: i32[-1]):  # <-\n    pass", "whole numbers"),
     ("@kernel\ndef f(a: tepal.i2000):  # <-\n    pass", "1 to 1024 bits"),
-    ("f = kernel(lambda: 0)  # <-", "not at hand"),
+    ("f, g = kernel(lambda: 0), lambda: 1  # <-", "shares its line"),
     ("def f(:  # <-\n    pass", "invalid syntax"),
     ("\nsize = {}['n']  # <-", "running this file raised KeyError"),
     ("raise SystemExit(3)  # <-", "SystemExit"),

@@ -204,16 +204,20 @@ def test_generated_control_flow(define, agree, seed):
         agree(kernel, *inputs(draw.randrange(100)))
 
 
-def test_an_annotation_fixes_the_type_of_a_variable(define):
+def test_an_annotation_casts_nothing_and_is_checked(define, agree):
     kernel = define("""
         @kernel
-        def f(a: u8[3]):
-            total: tepal.u9 = 0
+        def f(a: u8[3], n: int):
+            total: u8 = 0
+            count: u8 = 250
             for x in a:
-                total += i32(x)
-            return total
+                total += x
+                count += n
+            return total, count * 2
         """)
-    assert kernel(np.uint8([255, 255, 5])) == 515 % 512
+    agree(kernel, np.uint8([255, 255, 5]), 1)
+    with pytest.raises(tepal.TepalError, match="'count' is declared u8, which cannot hold this"):
+        kernel(np.uint8([255, 255, 5]), 2)
 
 
 def test_sizes_come_from_the_enclosing_scope_or_the_data(define):

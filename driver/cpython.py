@@ -1,0 +1,171 @@
+"""A Python kernel's plain function, run by CPython, as a standard that owes nothing to tepal's front end."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..frontend.python.module import Translation, translate
+from ..frontend.python.source import Annotation, TypedSource
+from ..frontend.python.types import Type
+from ..ir.functions import top_function
+from ..ir.printing import to_text
+from ..sim.arrays import position
+from ..sim.reference import executions
+
+if TYPE_CHECKING:
+    from ..sim.answers import Answer
+    from ..sim.comparison import Output
+
+NAME = "cpython"
+SECONDS = 5  # of processor time, after which the run is given up
+MAX_ITERATIONS = 5_000_000  # that CPython could not do in that time, so that it need not try
+
+# Where a store or a function of NumPy's refuses a number that a kernel takes, there is nothing to compare.
+_REFUSALS = (OverflowError, TypeError, ValueError)
+
+_thread = threading.local()
+
+
+def is_running() -> bool:
+    """Whether this is such a run, in which a kernel that another calls is a plain function too."""
+    return hasattr(_thread, "is_running")
+
+
+class _OddArray(np.ndarray):
+    """Its items have a width that NumPy lacks."""
+
+    element: Type
+
+    def __array_finalize__(self, model: Any) -> None:
+        self.element = getattr(model, "element", None)  # pyright: ignore[reportAttributeAccessIssue]
+
+    def __getitem__(self, key: Any) -> Any:
+        item = super().__getitem__(key)
+        return item if isinstance(item, np.ndarray) else self.element(item)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(key, int(self.element(value)))
+
+
+def _as(type: Annotation, value: Any) -> Any:
+    if isinstance(type, Type):
+        return type(value[()] if isinstance(value, np.ndarray) else value)
+    if type.element.is_odd and not isinstance(value, _OddArray):
+        value = value.astype(type.element.dtype, copy=False).view(_OddArray)
+        value.element = type.element
+    return value
+
+
+def call(source: TypedSource, arguments: Iterable[Any]) -> Any:
+    """The plain function, with the types that its annotations give to its arguments and results."""
+    values = [_as(*each) for each in zip(source.parameters.values(), arguments, strict=True)]
+    count = source.code.co_argcount
+    returned = source.function(
+        *values[:count], **dict(zip([*source.parameters][count:], values[count:], strict=True))
+    )
+    several = returned if isinstance(returned, tuple) or len(source.results or ()) > 1 else (returned,)
+    results = [each.copy() if isinstance(each, np.ndarray) else each for each in several]
+    results = (
+        [_as(*each) for each in zip(source.results, results, strict=True)] if source.results else results
+    )
+    return tuple(results) if len(results) > 1 else next(iter(results), None)
+
+
+def _in_time(work: Callable[[], Any]) -> Future[Any] | None:
+    """The outcome of `work`, if it ends in time."""
+    outcome: Future[Any] = Future()
+
+    def run() -> None:
+        _thread.is_running = True
+        try:
+            with np.errstate(all="ignore"):
+                outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    thread, deadline = threading.Thread(target=run, daemon=True), time.process_time() + SECONDS
+    thread.start()
+    try:
+        while thread.is_alive() and time.process_time() < deadline:
+            thread.join(0.05)
+        return outcome if outcome.done() else None
+    finally:
+        if thread.is_alive():
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
+            )
+
+
+def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[str, np.ndarray]) -> Answer:
+    """With this standard too, or with the reason that it cannot be used.
+
+    It is the reference run that must equal CPython's. The other standards hold the hardware to that.
+    """
+    source, findings = translation.source, translation.findings
+    if findings.odd_locals:
+        return answer.without(NAME, f"NumPy has no arrays of {min(map(str, findings.odd_locals))}")
+    if answer.reference.warnings:
+        return answer.without(NAME, "the kernel reads what it never wrote")
+    values = {
+        f"arg{at}": _as(x, inputs[f"arg{at}"].copy()) for at, x in enumerate(source.parameters.values())
+    }
+    with warnings.catch_warnings(action="ignore"):
+        is_long = answer.reference.iterations > MAX_ITERATIONS
+        outcome = None if is_long else _in_time(lambda: call(source, values.values()))
+    if outcome is None:
+        return answer.without(NAME, f"it would take more than {SECONDS} s")
+    if error := outcome.exception():
+        files = {each.file for each in (source, *findings.called)}
+        *_, frame = (None, *(x for x in traceback.extract_tb(error.__traceback__) if x.filename in files))
+        where = f" at {frame.filename}:{frame.lineno}" if frame else ""
+        fault = f"CPython raises {type(error).__name__}{where}: {error}"
+        if isinstance(error, _REFUSALS):
+            return answer.without(NAME, fault)
+    else:
+        several = outcome.result() if len(translation.results) > 1 else [outcome.result()]
+        theirs = values | {f"result{at}": each for at, each in enumerate(several)}
+        fault = _difference(answer.outputs, answer.reference.outputs, theirs, findings.leaves_unset)
+        if fault and findings.library:  # the last bits of NumPy's functions depend on the processor
+            with np.errstate(all="ignore"):
+                (run,) = executions(
+                    translation.module, inputs, 1, meanings=lambda _, op: findings.library.get(op)
+                )
+            fault = _difference(answer.outputs, run.outputs, theirs, findings.leaves_unset)
+    if fault and _is_stale(translation):
+        return answer.without(NAME, "the kernel's constants have changed since it was compiled")
+    return answer.meeting(NAME, "CPython gives what the reference gives", fault)
+
+
+def _difference(
+    outputs: Iterable[Output], ours: Mapping[str, np.ndarray], theirs: Mapping[str, Any], leaves_unset: bool
+) -> str | None:
+    """By value, so that any NaN matches any NaN, and 0 matches -0."""
+    for output in outputs:
+        field, got = output.field, ours[output.field.key]
+        want = np.asarray(theirs[field.key])
+        if got.shape != want.shape:
+            return f"{field} has the shape {got.shape} in tepal, but {want.shape} in CPython"
+        a, b = (each if got.dtype == want.dtype else each.astype(object) for each in (got, want))
+        differs = np.asarray((a != b) & ((a == a) | (b == b)))
+        if leaves_unset and field.key.startswith("result") and got.ndim:
+            differs &= got != 0  # which is what tepal has where `numpy.empty` has anything
+        if differs.any():
+            at = int(differs.argmax())
+            values = f"{got.flat[at]} in tepal, but {want.flat[at]} in CPython"
+            count = f"{differs.sum()} of its {got.size} words differ"
+            return f"{field}{position(at, got.shape)} is {values}; {count}"
+    return None
+
+
+def _is_stale(translation: Translation) -> bool:
+    name = top_function(translation.module).sym_name.data
+    return to_text(translate(translation.source, name).module) != to_text(translation.module)

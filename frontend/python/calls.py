@@ -1,0 +1,181 @@
+"""Calls: those that Python works out, those that become ops, and those that are translated in place."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections import abc
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from types import FunctionType, MethodType
+
+import numpy as np
+
+from . import arrays, iteration
+from .builder import Builder
+from .constants import fold, state_of
+from .scalars import functions, mixed
+from .scalars.functions import Function
+from .scalars.operators import binary
+from .source import Source
+from .types import FLOAT, Type, f64, named_by, strong
+from .values import Array, Iteration, Mixed, Value, Variables, describe, is_constant, scalar_type
+
+Inline = Callable[[Source, Variables], Value]  # translates a call, and gives what it returns
+
+
+@dataclass(frozen=True)
+class Copy:
+    """The method `copy` of an array."""
+
+    array: Array
+
+
+def call(
+    b: Builder, callee: Value, name: str, given: Sequence[Value], named: Variables, inline: Inline
+) -> Value:
+    """`name` is the callee as the source has it."""
+    if type(callee) is partial:
+        return call(b, callee.func, name, [*callee.args, *given], callee.keywords | named, inline)
+    if isinstance(callee, MethodType) and isinstance(callee.__func__, FunctionType | Source):
+        return call(b, callee.__func__, name, [callee.__self__, *given], named, inline)
+
+    def bound(function: Callable[..., Value], *first: Value) -> inspect.BoundArguments:
+        try:
+            return inspect.signature(function, follow_wrapped=False).bind(*first, *given, **named)
+        except TypeError as error:
+            raise b.error(f"in a kernel, {name}() cannot be called like this: {error}") from None
+
+    is_helper = isinstance(callee, FunctionType) and not (callee.__module__ or "").startswith("numpy")
+    is_known = all(
+        is_constant(x) or (isinstance(x, Iteration) and x.is_known) for x in (*given, *named.values())
+    )
+    rule = _rule_for(callee)
+    is_ours = isinstance(callee, Source | Copy) or any(callee is each for each in _MAKERS)
+    if is_known and not is_ours and not (is_helper and b.site in b.lessons.written):
+        lists = [
+            iteration.items_of(b, x) if isinstance(x, Iteration) else x for x in (*given, *named.values())
+        ]
+        if (before := state_of(callee, lists)) is not None:
+            return _by_python(
+                b, partial(_apply, callee, given, named, lists), f"{name}()", before, (callee, lists)
+            )
+    if rule:
+        bound(rule, b)
+        return rule(b, *given, **named)
+    source = Source(callee) if isinstance(callee, FunctionType) and is_helper else callee
+    if not isinstance(source, Source):
+        reason = ", which may give another answer each time" if is_known else " on values that vary"
+        raise b.error(f"a kernel cannot call {name}(){reason}")
+    arguments = bound(source.function)
+    arguments.apply_defaults()
+    return inline(source, dict(arguments.arguments))
+
+
+def _apply(callee: Value, given: Sequence[Value], named: Variables, lists: Sequence[Value]) -> Value:
+    originals = zip((*given, *named.values()), lists, strict=True)
+    values = [
+        iter(items) if isinstance(each, Iteration) and each.iterator else items for each, items in originals
+    ]
+    return callee(*values[: len(given)], **dict(zip(named, values[len(given) :], strict=True)))
+
+
+def _by_python(
+    b: Builder, compute: Callable[[], Value], name: str, before: bytes, roots: Sequence[Value]
+) -> Value:
+    result = fold(b, compute)
+    if isinstance(result, abc.Iterator):
+        result = iteration.as_iterator(b, iteration.as_iteration(b, iteration.listed(b, result)))
+    if state_of(*roots) != before:
+        raise b.error(f"{name} changes what a kernel takes for a constant; do that outside the kernel")
+    for each in result if isinstance(result, tuple) else [result]:
+        if isinstance(each, np.ndarray):
+            owner = arrays.owner_of(each)
+            b.findings.makers.setdefault(id(owner), (owner, b.site))
+    is_written = b.site in b.lessons.written and isinstance(result, np.ndarray)
+    if is_written and not np.may_share_memory(result, fold(b, compute)):  # so each call makes a new one
+        return arrays.copy(b, arrays.as_array(b, result))
+    return result
+
+
+def evaluate(b: Builder, function: Callable[[], Value]) -> Value:
+    """The value of an expression on constants, given as a function."""
+    if (before := state_of(function)) is None:
+        raise b.error("this may give another answer each time; work it out before the kernel")
+    return _by_python(b, function, "this", before, [function])
+
+
+def _rule_for(callee: Value) -> Function | None:
+    if isinstance(callee, Copy):
+        return lambda b: arrays.copy(b, callee.array)
+    if isinstance(callee, Type):
+        return lambda b, x, /: mixed.cast(b, x, callee)
+    if isinstance(callee, type) and (to := named_by(callee)):
+        return lambda b, x, /: mixed.convert(b, x, to)
+    return next((rule for function, rule in _RULES.items() if function is callee), None)
+
+
+def _length(b: Builder, items: Value, /) -> Value:
+    if isinstance(items, tuple | list):
+        return len(items)
+    if not (isinstance(items, Array) and items.shape):
+        raise b.error(f"{describe(items)} has no length")
+    return items.shape[0]
+
+
+def _sum(b: Builder, items: Value, /, start: Value = 0) -> Value:
+    if not isinstance(items, tuple | list):
+        raise b.error("in a kernel, sum() takes a tuple of numbers; for an array, write a loop")
+    if any(scalar_type(each) == FLOAT or isinstance(each, Mixed) for each in (start, *items)):
+        raise b.error("versions of Python differ in how sum() rounds floats; add them with +")
+    return reduce(partial(binary, b, ast.Add), items, start)
+
+
+def _new_array(b: Builder, shape: Value, dtype: Value, fill: Value) -> Array:
+    element = named_by(dtype) or (named_by(fold(b, np.dtype, dtype)) if is_constant(dtype) else None)
+    if element is None:
+        raise b.error(f"expected a type such as tepal.i32 or numpy.int32, got {describe(dtype)}")
+    array = arrays.allocate(b, strong(element), shape if isinstance(shape, tuple | list) else [shape])
+    b.findings.leaves_unset |= fill is None
+    if fill is not None:
+        with arrays.each_element(b, array.shape) as indices:
+            arrays.write(b, arrays.select(b, array, indices), fill)
+    return array
+
+
+def _filled(fill: int | None) -> Function:
+    return lambda b, shape, dtype=f64: _new_array(b, shape, dtype, fill)
+
+
+def _filled_like(fill: int | None) -> Function:
+    def like(b: Builder, model: Value, dtype: Value = None) -> Array:
+        array = arrays.as_array(b, fold(b, np.asarray, model) if is_constant(model) else model)
+        if dtype is None and not array.is_numpy:
+            raise b.error("the type of this table's items varies; give a dtype")
+        return _new_array(b, array.shape, array.element if dtype is None else dtype, fill)
+
+    return like
+
+
+def _full(b: Builder, shape: Value, fill_value: Value, dtype: Value = None) -> Array:
+    if dtype is None and is_constant(fill_value):
+        dtype = fold(b, np.asarray, fill_value).dtype
+    if dtype is None and (dtype := scalar_type(fill_value)) is None:
+        raise b.error(f"expected a dtype, to fill an array with {describe(fill_value)}")
+    return _new_array(b, shape, dtype, fill_value)
+
+
+_FILLS = {"empty": None, "zeros": 0, "ones": 1}
+
+# What these make is the kernel's own even of constants: a loop's counter, or a memory.
+_MAKERS: dict[object, Function] = {
+    iteration.parallel: iteration.of_parallel,
+    reversed: iteration.of_reversed,
+    enumerate: iteration.of_enumerate,
+    zip: iteration.of_zip,
+    np.full: _full,
+    **{getattr(np, name): _filled(fill) for name, fill in _FILLS.items()},
+    **{getattr(np, f"{name}_like"): _filled_like(fill) for name, fill in _FILLS.items()},
+}
+_RULES = {**functions.FUNCTIONS, **_MAKERS, range: iteration.of_range, len: _length, sum: _sum}

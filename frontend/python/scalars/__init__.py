@@ -1,0 +1,1 @@
+"""Single numbers of any type, as Python and NumPy compute with them."""

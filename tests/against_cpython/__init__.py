@@ -1,0 +1,1 @@
+"""Seeded random Python kernels, held to what CPython makes of them."""
