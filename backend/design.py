@@ -8,12 +8,12 @@ from functools import cached_property
 
 from xdsl.ir import Operation, SSAValue
 
+from ..hardware.graph import Kind, Unit
+from ..hardware.scheduling.problem import Schedule
+from ..hardware.storage import Array, Register
 from ..ir.errors import Place
-from ..passes.shaping.turns import Turns
-from .graph import Kind, Unit
+from ..passes.loops.turns import Turns
 from .interface import ArrayPort, Interface
-from .problem import Schedule
-from .storage import Array, Register
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,18 +9,19 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from ..ir import arith
+from ..hardware import arithmetic
+from ..hardware.graph import Graph, Node, reachable
+from ..hardware.scheduling import timing
+from ..hardware.scheduling.schedule import timing_of
+from ..ir.dialects import arith
 from ..passes.analysis.views import access_of
-from ..passes.emit import constant_of, functions_in
+from ..passes.loops.ordering import order_loops
+from ..passes.loops.pace import Cycles
 from ..passes.normalise.check import normal_function
-from ..passes.shaping.interleaving import interleave_reductions
-from ..passes.shaping.lanes import choose_lanes
-from ..passes.shaping.ordering import order_loops
-from ..passes.shaping.pace import Cycles
-from . import arithmetic, timing
-from .graph import Graph, Node, reachable
+from ..passes.parallelise.interleaving import interleave_reductions
+from ..passes.parallelise.lanes import choose_lanes
+from ..passes.rewriting.emit import constant_of, functions_in
 from .lowering.dataflow import span_of
-from .schedule import timing_of
 
 _LOAD_CYCLES = 2
 

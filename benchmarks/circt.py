@@ -20,10 +20,12 @@ import click
 import tepal
 from tepal.backend.interface import ArrayPort, ScalarPort, Wire
 from tepal.driver.kernel import Data
-from tepal.sim import calyx, simulators, tools
-from tepal.sim.arrays import arguments, results, to_bits, words_of
-from tepal.sim.circuit import Circuit
-from tepal.sim.host import Job
+from tepal.sim import tools
+from tepal.sim.benches.host import Job
+from tepal.sim.data.arrays import arguments, results, to_bits, words_of
+from tepal.sim.simulators import calyx
+from tepal.sim.simulators import choice as simulators
+from tepal.sim.simulators.circuit import Circuit
 
 CYCLES_A_STEP = 10  # about what the flows take; a run may take a hundred times that
 TIDY = "canonicalize{top-down=true region-simplify=disabled}"

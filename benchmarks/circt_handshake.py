@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 
 from tepal.backend.interface import ArrayPort, ScalarPort
-from tepal.sim import calyx
-from tepal.sim.circuit import Circuit
+from tepal.sim.simulators import calyx
+from tepal.sim.simulators.circuit import Circuit
 
 _HEADER = re.compile(
     r"handshake.func @(\w+)\((.*), (%arg\d+): none, \.\.\.\) -> \(?(.*?)\)? attributes .*\{\n"

@@ -21,8 +21,8 @@ from tepal.backend.estimate import FAMILIES, Area, inventory
 from tepal.backend.estimate.area import Inventory
 from tepal.backend.estimate.logic import Piece
 from tepal.sim import tools
-from tepal.sim.cache import folder
 from tepal.sim.files import replacing
+from tepal.sim.simulators.cache import folder
 
 ROOT = Path(__file__).resolve().parent.parent
 FITTED = (

@@ -11,8 +11,8 @@ from itertools import product
 import mpmath
 import numpy as np
 
-from tepal.backend.arithmetic.float_units import ROUNDED
-from tepal.backend.arithmetic.formats import Format
+from tepal.hardware.arithmetic.floats.formats import Format
+from tepal.hardware.arithmetic.floats.units import ROUNDED
 
 Rows = Sequence[tuple[int, ...]]
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tepal.backend.graph import Unit, wrapped
 from tepal.backend.rtl import unit_verilog
-from tepal.backend.schedule import schedule_unit
+from tepal.hardware.graph import Unit, wrapped
+from tepal.hardware.scheduling.schedule import schedule_unit
 from tepal.sim import tools
 
 _BENCH = """

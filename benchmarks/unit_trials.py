@@ -13,9 +13,9 @@ import mpmath
 import numpy as np
 from unit_accuracy import Rows, distance, edges, errors, operands, random_float
 
-from tepal.backend.arithmetic import float_units as units
-from tepal.backend.arithmetic.formats import FORMATS, Format
-from tepal.backend.graph import Span, Unit, wrapped
+from tepal.hardware.arithmetic.floats import units
+from tepal.hardware.arithmetic.floats.formats import FORMATS, Format
+from tepal.hardware.graph import Span, Unit, wrapped
 
 BY_NAME = {form.name: form for form in FORMATS.values()}
 WIDE = (BY_NAME["f32"], BY_NAME["f64"])

@@ -12,10 +12,10 @@ from tables import show_row, show_table
 from unit_bench import COMMANDS, simulate
 from unit_trials import trials
 
-from tepal.backend.graph import Unit
 from tepal.backend.rtl import unit_verilog
-from tepal.backend.schedule import schedule_unit
 from tepal.driver.synthesis import Target, synthesise
+from tepal.hardware.graph import Unit
+from tepal.hardware.scheduling.schedule import schedule_unit
 
 ROUTED = ("add_f32", "mul_f32", "div_f32", "sqrt_f32", "exp_f32")
 HEADINGS = ("Unit", "Cycles", "LUT4", "FF", "DSP", "MHz", "LUT6", "DSP48", "Operands", "Largest error")

@@ -12,7 +12,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from ..ir import memref
+from ..ir.dialects import memref
 from ..ir.errors import place_of
 from ..ir.functions import top_function
 from ..ir.types import is_array, shape_of

@@ -18,7 +18,7 @@ from ..frontend.python.source import Annotation, TypedSource
 from ..frontend.python.types import Type
 from ..ir.functions import top_function
 from ..ir.printing import to_text
-from ..sim.arrays import position
+from ..sim.data.arrays import position
 from ..sim.reference import executions
 
 if TYPE_CHECKING:

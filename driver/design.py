@@ -20,19 +20,19 @@ from ..backend.interface import Interface
 from ..backend.summary import Summary, summarise
 from ..ir.errors import TepalError
 from ..ir.limits import MAX_RUNS
-from ..sim import calyx_data
 from ..sim.answers import Answer
-from ..sim.arrays import words_of
-from ..sim.circuit import Circuit
+from ..sim.benches.host import Progress, quiet
+from ..sim.data import calyx_data
+from ..sim.data.arrays import words_of
 from ..sim.folders import write_folder
-from ..sim.host import Progress, quiet
+from ..sim.simulators.circuit import Circuit
 from . import flow
-from .estimate import Estimate
 from .inputs import check_output, input_files
 from .kernel import Data, Kernel
-from .point import Point
-from .portrait import Portrait
-from .report import Report
+from .report.estimate import Estimate
+from .report.point import Point
+from .report.portrait import Portrait
+from .report.summary import Report
 from .settings import unknown
 from .synthesis import Synthesis, Target, synthesise
 
@@ -73,7 +73,7 @@ class Design:
     @property
     def html(self) -> str:
         """A page that shows the loops, the schedule and the banks."""
-        from .page import page  # only those who write it need the templates
+        from .report.page import page  # only those who write it need the templates
 
         settings, portrait = self.kernel.settings, Portrait.of(self.schedule, self.estimate)
         return page(self.kernel, [Point(f"factor {settings.factor}", settings, Target.device, portrait)])
@@ -194,7 +194,7 @@ def _calyx_files(design: Design) -> dict[str, str]:
 
 
 def _through_calyx(design: Design) -> Circuit:
-    from ..sim.calyx import circuit
+    from ..sim.simulators.calyx import circuit
 
     return circuit(design.calyx)
 

@@ -19,8 +19,8 @@ from ..passes import marks
 from ..passes.normalise import normalisation
 from . import pipeline
 from .annotate import ApplySettings
-from .estimate import QUICK
 from .kernel import Data, Kernel
+from .report.estimate import QUICK
 
 _SLOWER = "no lanes: they would make the design slower"
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
-from ..frontend.mlir import parse
+from ..frontend.mlir.reader import parse
 from ..frontend.python.source import TypedSource
 from ..ir.errors import Place, TepalError
 from ..ir.functions import functions, top_function
@@ -22,8 +22,8 @@ from ..ir.limits import MAX_MEMORY_WORDS
 from ..ir.text import read_text
 from ..ir.types import shape_of
 from ..passes import marks
-from ..sim import data as data_files
-from ..sim.arrays import Field, arguments, conform
+from ..sim.data import files as data_files
+from ..sim.data.arrays import Field, arguments, conform
 from ..sim.reference import MAX_STEPS, Execution, check_length, execute
 from .settings import Settings, unknown
 

@@ -9,20 +9,20 @@ from xdsl.passes import ModulePass
 
 from ..backend.shaping import ChooseLanes, InterleaveReductions, OrderLoops
 from ..ir.context import make_context
-from ..passes.accumulators import PromoteAccumulators
-from ..passes.banking import MemoryBanking
-from ..passes.check_bounds import CheckBounds
-from ..passes.narrow_bounds import NarrowBounds
-from ..passes.neighbours import CarryNeighbours
+from ..passes.loops.accumulators import PromoteAccumulators
+from ..passes.loops.buffering import BufferReads
+from ..passes.loops.neighbours import CarryNeighbours
+from ..passes.loops.unflatten import UnflattenLoops
 from ..passes.normalise import normalisation
-from ..passes.raise_affine import HoistInvariants, RaiseToAffine
-from ..passes.regroup import Regroup
-from ..passes.remainders import ReduceRemainders
-from ..passes.shaping.buffering import BufferReads
-from ..passes.simplify import Simplify
-from ..passes.unflatten import UnflattenLoops
+from ..passes.parallelise.banking import MemoryBanking
+from ..passes.parallelise.unroll_lanes import UnrollLanes
+from ..passes.simplify.canonical import Simplify
+from ..passes.simplify.check_bounds import CheckBounds
+from ..passes.simplify.narrow_bounds import NarrowBounds
+from ..passes.simplify.raise_affine import HoistInvariants, RaiseToAffine
+from ..passes.simplify.regroup import Regroup
+from ..passes.simplify.remainders import ReduceRemainders
 from ..passes.unparallelize import Unparallelize
-from ..passes.unroll_lanes import UnrollLanes
 
 
 def back(factor: int, clock: float) -> list[ModulePass]:

@@ -14,7 +14,7 @@ import numpy as np
 from ..frontend.python.module import translate
 from ..frontend.python.source import TypedSource
 from ..frontend.python.types import ArrayType, Kind
-from ..ir import memref
+from ..ir.dialects import memref
 from ..ir.errors import TepalError
 from ..ir.functions import top_function
 from . import cpython

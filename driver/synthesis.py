@@ -13,7 +13,7 @@ from typing import Any
 from ..backend.estimate.families import ECP5_RAM_LUTS
 from ..ir.errors import TepalError
 from ..sim import tools
-from ..sim.host import Progress, quiet
+from ..sim.benches.host import Progress, quiet
 from .chips import PARTS
 from .routing import place_and_route, too_large
 

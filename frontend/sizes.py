@@ -21,7 +21,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineConstantExpr
 from xdsl.utils.hints import isa
 
-from ..ir import affine, memref, scf
+from ..ir.dialects import affine, memref, scf
 from ..ir.errors import TepalError
 from ..ir.limits import MAX_MEMORY_WORDS, MAX_NESTING, MAX_RANK, MAX_TOTAL_WORDS, MAX_VECTOR_ELEMENTS
 from ..ir.types import element_type, is_array, is_float, is_integer, shape_of, vector_shape

@@ -25,7 +25,7 @@ _MODULES = (
 
 
 def _load(name: str) -> Dialect:
-    return import_module(f".{name}", __package__).DIALECT
+    return import_module(f".dialects.{name}", __package__).DIALECT
 
 
 def make_context() -> Context:

@@ -16,9 +16,9 @@ from xdsl.ir.affine import AffineConstraintExpr, AffineMap, AffineSet
 from xdsl.printer import Printer
 from xdsl.utils.hints import isa
 
-from .affine_syntax import print_expression
 from .constants import print_dense
-from .syntax import print_tuple
+from .dialects.affine_syntax import print_expression
+from .dialects.syntax import print_tuple
 from .types import FLOAT_FORMATS
 
 

@@ -7,7 +7,7 @@ from xdsl.ir import Attribute
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import VerifyException
 
-from . import arith
+from .dialects import arith
 from .types import FLOAT_FORMATS, bit_width, element_type, is_float
 
 # In the order of MLIR's `AtomicRMWKind`, whose numbers the generic syntax shows.

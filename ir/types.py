@@ -18,7 +18,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 from xdsl.utils.hints import isa
 
-from .daphne import MatrixType
+from .dialects.daphne import MatrixType
 from .floats import BF16, F16, F32, F64, FloatFormat
 
 INDEX_WIDTH = 64

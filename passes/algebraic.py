@@ -15,11 +15,11 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 from xdsl.utils.hints import isa
 
-from ..ir import arith, complex, math, vector
 from ..ir.constants import constant_bits, dense_bits, part_type
+from ..ir.dialects import arith, complex, math, vector
 from ..ir.semantics import complexes, from_bits
 from ..ir.types import FLOAT_FORMATS, element_type
-from .emit import Emitter, Parts, constant_of, replace
+from .rewriting.emit import Emitter, Parts, constant_of, replace
 
 Flags = frozenset[FastMathFlag]
 

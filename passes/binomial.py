@@ -9,9 +9,10 @@ from xdsl.dialects.builtin import IntegerType, ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
-from ..ir import arith, enzyme, scf, semantics
+from ..ir import semantics
+from ..ir.dialects import arith, enzyme, scf
 from ..ir.types import bit_width, is_integer
-from .emit import Emitter, constant_of, replace
+from .rewriting.emit import Emitter, constant_of, replace
 
 
 @dataclass(frozen=True)

@@ -19,15 +19,15 @@ from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.hints import isa
 
-from ..ir import arith, daphne, memref
 from ..ir.constants import constant_bits, constant_from_bits, dense_bits, dense_from_bytes, pack_bits
+from ..ir.dialects import arith, daphne, memref
 from ..ir.errors import TepalError
 from ..ir.types import bit_width, element_type, is_array, is_float, is_unsigned
+from .analysis.effects import DIVISIONS
 from .analysis.linear import Linear
 from .analysis.views import shape_of
-from .effects import DIVISIONS
-from .emit import Emitter, integer_of, replace, retype
-from .remainders import ReduceRemainders
+from .rewriting.emit import Emitter, integer_of, replace, retype
+from .simplify.remainders import ReduceRemainders
 
 
 @dataclass(frozen=True)

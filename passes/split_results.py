@@ -10,11 +10,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from ..ir import scf
+from ..ir.dialects import scf
+from .analysis.effects import is_pure, is_speculatable
 from .analysis.views import body_of, yielded
-from .carried import bundles
-from .effects import is_pure, is_speculatable
-from .emit import Emitter, replace, substitute
+from .rewriting.carried import bundles
+from .rewriting.emit import Emitter, replace, substitute
 
 # Owners of an op other than one result: several, or only the side effects.
 _SHARED, _EFFECT = -1, -2

@@ -12,8 +12,8 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from ..ir import affine, arith
 from ..ir.constants import constant_from_bits
+from ..ir.dialects import affine, arith
 from ..ir.errors import TepalError
 from ..ir.limits import MAX_LANES
 from ..ir.reductions import COMBINERS, identity_bits
@@ -24,10 +24,10 @@ from .analysis.lanes import keeps_order, obstacle, out_of_step
 from .analysis.linear import Bounds, Linear, bounds_of
 from .analysis.reduction import reductions_of
 from .analysis.views import Constraint, Counted, ancestors, counters_of, inits_of
-from .build import Builder
-from .copying import Copier, when
-from .emit import Emitter, replace
-from .parallel import restate_parallel
+from .normalise.control.parallel import restate_parallel
+from .rewriting.build import Builder
+from .rewriting.copying import Copier, when
+from .rewriting.emit import Emitter, replace
 
 _PARALLEL_KINDS = frozenset(("addf", "addi", "andi", "maximumf", "minimumf", "mulf", "muli", "ori"))
 

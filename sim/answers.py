@@ -19,9 +19,9 @@ from ..ir.functions import top_function
 from ..ir.semantics.approximate import exact_arithmetic
 from ..passes.normalise import normalisation
 from .approximations import Accuracy, Rewrites, has_rewrites, with_plain_reductions
-from .arrays import Words, arguments, from_bits, output_words, results, words_of
 from .comparison import Bits, Output, mismatch
-from .data import sizes_of
+from .data.arrays import Words, arguments, from_bits, output_words, results, words_of
+from .data.files import sizes_of
 from .flows import approximate_outputs
 from .reference import MAX_STEPS, Execution, Meanings, check_length, executions
 

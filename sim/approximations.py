@@ -13,16 +13,16 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ..backend.arithmetic import software
-from ..ir import arith, math, scf
+from ..hardware.arithmetic import software
 from ..ir.context import make_context
+from ..ir.dialects import arith, math, scf
 from ..ir.errors import place_of
 from ..ir.functions import clone
 from ..ir.semantics import Scalar, from_bits, to_bits
 from ..ir.semantics.approximate import exact_arithmetic, flags_of
 from ..ir.types import FLOAT_FORMATS, element_type, is_float
 from ..passes.algebraic import MathAlgebraicSimplification
-from ..passes.parallel import SequenceParallel
+from ..passes.normalise.control.parallel import SequenceParallel
 from .comparison import distance
 
 ULP = 3  # from the reference's value: one for the hardware's error, and two for that of the C library

@@ -9,8 +9,8 @@ from math import isnan
 from ..ir.constants import part_type
 from ..ir.floats import FloatFormat
 from ..ir.types import FLOAT_FORMATS
-from .arrays import Field, from_bits, position
-from .host import Word
+from .benches.host import Word
+from .data.arrays import Field, from_bits, position
 
 Bits = Mapping[str, Sequence[Word]]  # flat and row-major, keyed "arg0" or "result0"
 

@@ -10,11 +10,11 @@ from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from ..ir import affine, cf, memref, scf
+from ..ir.dialects import affine, cf, memref, scf
 from ..ir.functions import call_order, functions
 from ..ir.semantics.approximate import is_approximate
 from ..ir.types import is_array
-from .arrays import arguments, results
+from .data.arrays import arguments, results
 
 # A value, where an array stands for its contents; a region, for whether and how often it runs; a function
 # and a position, for that result; a global's name; or `_SHAPES`.

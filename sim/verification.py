@@ -10,13 +10,14 @@ import numpy as np
 
 from ..backend.summary import Summary
 from ..ir.errors import TepalError
-from . import calyx_data, simulators
 from .answers import Answer, cycle_estimates
-from .arrays import from_bits
-from .circuit import Circuit
+from .benches.host import Job, Progress
 from .comparison import largest_ulp
-from .host import Job, Progress
+from .data import calyx_data
+from .data.arrays import from_bits
 from .reference import Execution
+from .simulators import choice
+from .simulators.circuit import Circuit
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ def verify(
     inputs = calyx_data.split(banked, answer.inputs) if banked else answer.inputs
     returned = {bank.name for memory in banked if not memory.is_argument for bank in memory.banks}
     job = Job(inputs, expected, max_cycles or most, len(answer.references), returned)
-    simulator = simulator or simulators.choose(circuit, job)
-    seen = simulators.simulate(circuit, job, simulator, vcd, progress)
+    simulator = simulator or choice.choose(circuit, job)
+    seen = choice.simulate(circuit, job, simulator, vcd, progress)
     if seen.cycles is None:
         which = f" run {len(seen.runs) + 1}" if seen.runs else ""
         raise TepalError(

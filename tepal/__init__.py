@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .driver.explore.exploration import Exploration
     from .driver.kernel import Kernel, load
     from .driver.python import PythonKernel, kernel
-    from .driver.report import Report
+    from .driver.report.summary import Report
     from .driver.settings import Settings, Space
     from .driver.synthesis import Synthesis, Target, synthesise
     from .driver.system import System, connect
@@ -36,8 +36,8 @@ if TYPE_CHECKING:
         unsigned,
     )
     from .ir.errors import TepalError
-    from .sim.cocotb_axi import AxiLiteDriver, AxiStreamDriver
-    from .sim.cocotb_driver import BanksDriver, Driver
+    from .sim.benches.cocotb_axi import AxiLiteDriver, AxiStreamDriver
+    from .sim.benches.cocotb_driver import BanksDriver, Driver
     from .sim.reference import Execution
     from .sim.verification import Simulation
 
@@ -51,15 +51,15 @@ _HOMES = {
     ".driver.explore.exploration": ("Exploration",),
     ".driver.kernel": ("Kernel", "load"),
     ".driver.python": ("PythonKernel", "kernel"),
-    ".driver.report": ("Report",),
+    ".driver.report.summary": ("Report",),
     ".driver.settings": ("Settings", "Space"),
     ".driver.synthesis": ("Synthesis", "Target", "synthesise"),
     ".driver.system": ("System", "connect"),
     ".frontend.python.iteration": ("parallel",),
     ".frontend.python.types": ("boolean", "f16", "f32", "f64", "signed", "unsigned"),
     ".ir.errors": ("TepalError",),
-    ".sim.cocotb_axi": ("AxiLiteDriver", "AxiStreamDriver"),
-    ".sim.cocotb_driver": ("BanksDriver", "Driver"),
+    ".sim.benches.cocotb_axi": ("AxiLiteDriver", "AxiStreamDriver"),
+    ".sim.benches.cocotb_driver": ("BanksDriver", "Driver"),
     ".sim.reference": ("Execution",),
     ".sim.verification": ("Simulation",),
 }

@@ -6,15 +6,9 @@ from importlib.util import resolve_name
 
 import pytest
 
-# What each folder may import, beside itself.
-ALLOWED = {
-    "ir": set(),
-    "frontend": {"ir"},
-    "passes": {"ir"},
-    "backend": {"ir", "passes"},
-    "sim": {"ir", "passes", "backend"},
-    "driver": {"ir", "frontend", "passes", "backend", "sim"},
-}
+# Each folder may import itself and those before it.
+LAYERS = ["ir", "hardware", "passes", "frontend", "backend", "sim", "driver"]
+ALLOWED = {folder: set(LAYERS[:at]) for at, folder in enumerate(LAYERS)}
 
 
 def imports(path, package):

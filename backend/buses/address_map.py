@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...hardware.names import Names
 from ..design import Design
 from ..interface import Interface, Region
-from ..names import Names
 
 CONTROL = Region("control", (), (), 2, offset=0, writable=True)
 IRQ_ENABLE = Region("irq_enable", (), (), 1, offset=4, writable=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from amaranth.hdl import Module, Mux, Signal, Value
 from amaranth.lib.fifo import SyncFIFO
 
+from ...hardware.names import Names
 from ..design import Design
 from ..interface import Interface, StreamPort
-from ..names import Names
 from ..rtl.entity import Entity, Heading, source
 from ..rtl.logic import members_of, union, update
 from ..rtl.parts import rams_of

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...hardware.names import Names
 from ..design import Design, Host
 from ..interface import BankPort, Interface, MemoryPort, Ram
-from ..names import Names
 from ..rtl.parts import rams_of
 
 _SUFFIXES = tuple(f"_{part}{n}" for part in ("addr", "we", "wdata", "rdata") for n in (0, 1))

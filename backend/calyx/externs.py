@@ -6,15 +6,15 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ...hardware.graph import Kind, Node, Unit
+from ...hardware.names import Names
+from ...hardware.scheduling.problem import Schedule
+from ...hardware.storage import Bank
 from ..design import Design
-from ..graph import Kind, Node, Unit
 from ..interface import BankPort, MemoryPort, Ram, Wire
-from ..names import Names
-from ..problem import Schedule
 from ..rtl import elaborate, to_verilog
 from ..rtl.netlist import Filling
 from ..rtl.parts import RamModule, UnitModule, rams_of
-from ..storage import Bank
 from .syntax import Component, block, signature
 
 Seat = Bank | tuple[Unit, int]  # a bank, or one instance of a unit

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..graph import Kind, Node, Span, wrapped
+from ...hardware.graph import Kind, Node, Span, wrapped
 from .syntax import Component, assign
 
 LITERAL_BITS = 64  # Calyx 0.7 takes no wider literal, nor this many ones

@@ -10,10 +10,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
+from ...hardware.graph import BIT, Kind, Node
+from ...hardware.scheduling.problem import Tap
+from ...hardware.storage import Register
 from ..design import Pipeline
-from ..graph import BIT, Kind, Node
-from ..problem import Tap
-from ..storage import Register
 from .externs import Part, Seat, seat_of
 from .logic import Logic, Value
 from .syntax import Component, assign, assignments, block, writing

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ...hardware.storage import Register
 from ..design import Branch, Control, Design, Pipeline, Repeat, Series
 from ..interface import MemoryPort
-from ..storage import Register
 from .externs import Externs
 from .logic import PRODUCT, Logic, Value
 from .pipelines import Stages

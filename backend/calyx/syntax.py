@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from textwrap import indent
 
+from ...hardware.names import Names, identifier
 from ..interface import Wire
-from ..names import Names, identifier
 
 # Calyx's parser reads a cell `refs` as `ref s`. The rest are names that the compiler gives to cells of its
 # own. It keeps them apart from our cells, but not the Verilog wires `<cell>_<port>` that it makes for them.

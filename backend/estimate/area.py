@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import or_
 
+from ...hardware.graph import Kind, Node, Unit
+from ...hardware.scheduling.problem import USERS, Tap
+from ...hardware.scheduling.schedule import schedule_unit
+from ...hardware.storage import Register
 from ..design import Design
-from ..graph import Kind, Node, Unit
 from ..interface import Ram
-from ..problem import USERS, Tap
 from ..rtl.parts import rams_of
-from ..schedule import schedule_unit
-from ..storage import Register
 from .bits import Bits, own
 from .families import Family
 from .logic import Piece, Tally, products, tally

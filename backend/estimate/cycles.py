@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
+from ...hardware.graph import Kind, Node, reachable, wrapped
+from ...hardware.scheduling.problem import EXITS
+from ...hardware.storage import Bank, Register
 from ..design import Branch, Control, Design, Pipeline, Repeat, Series, walk
-from ..graph import Kind, Node, reachable, wrapped
 from ..interface import places
-from ..problem import EXITS
-from ..storage import Bank, Register
 from .machine import Effort, Exhausted, Machine, State
 from .trips import Formula, NoFormula
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from enum import Enum, auto
 from itertools import pairwise
 
-from ..graph import Kind, Node
+from ...hardware.graph import Kind, Node
 from .bits import WIRING, Bits
 
 _SHIFT_REGISTER = range(3, 33)  # the lengths of a delay line that one Xilinx LUT takes the place of

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..graph import MEANING, Kind, Node, reachable, wrapped
-from ..problem import Problem
-from ..storage import Bank, Register
+from ...hardware.graph import MEANING, Kind, Node, reachable, wrapped
+from ...hardware.scheduling.problem import Problem
+from ...hardware.storage import Bank, Register
 
 # These can leave their span where a promise of `Node.within` is broken; the hardware then drops bits.
 _GROWING = (Kind.ADD, Kind.SUB, Kind.MUL, Kind.CAT, Kind.SHL)

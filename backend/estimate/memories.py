@@ -9,8 +9,8 @@ from functools import reduce
 from itertools import accumulate
 from operator import and_, or_
 
+from ...hardware.storage import pieces, read_latency
 from ..interface import Ram
-from ..storage import pieces, read_latency
 from .logic import Piece, Tally
 
 _MUX_COST, _PORT_COST = 0.5, 2  # of a multiplexer's bit, and of a read port that is not also a write port

@@ -14,7 +14,7 @@ from math import lcm
 
 from xdsl.ir import Operation, SSAValue
 
-from ...ir import affine
+from ...ir.dialects import affine
 from ...passes.analysis.linear import Bounds, Division, Linear, bounds_of
 from ...passes.analysis.views import Constraint, Counted, ancestors, constraints_of
 from ..design import Branch, Control, Pipeline, Repeat, Series

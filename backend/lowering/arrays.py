@@ -11,19 +11,19 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import SSAValue
 from xdsl.traits import SymbolTable
 
-from ...ir import memref
+from ...hardware.arithmetic import floor_divide
+from ...hardware.graph import BIT, Graph, Kind, Node, Span
+from ...hardware.names import Names
+from ...hardware.scheduling import timing
+from ...hardware.scheduling.problem import Order, Problem, Timing
+from ...hardware.scheduling.schedule import pipeline, timing_of
+from ...hardware.storage import Array, Bank, bank_shape
 from ...ir.constants import dense_bits
+from ...ir.dialects import memref
 from ...ir.types import bit_width, element_type
 from ...passes.analysis.views import shape_of
-from .. import timing
-from ..arithmetic import floor_divide
 from ..design import Host
-from ..graph import BIT, Graph, Kind, Node, Span
 from ..interface import ArrayPort, places
-from ..names import Names
-from ..problem import Order, Problem, Timing
-from ..schedule import pipeline, timing_of
-from ..storage import Array, Bank, bank_shape
 
 
 class Memories:

@@ -10,10 +10,13 @@ from functools import cache, reduce
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...ir import scf
+from ...hardware.graph import BIT, Kind, Node, Span
+from ...hardware.names import Names
+from ...hardware.scheduling.schedule import pose, straight
+from ...hardware.storage import Register
+from ...ir.dialects import scf
 from ...ir.errors import place_of
 from ...ir.types import is_integer
-from ...passes import carried
 from ...passes.analysis.linear import bounds_of, interval
 from ...passes.analysis.polyhedra import typical_trips
 from ...passes.analysis.views import (
@@ -28,11 +31,8 @@ from ...passes.analysis.views import (
     terminator,
     yielded,
 )
+from ...passes.rewriting import carried
 from ..design import Branch, Control, Pipeline, Repeat, Series
-from ..graph import BIT, Kind, Node, Span
-from ..names import Names
-from ..schedule import pose, straight
-from ..storage import Register
 from .arrays import Memories
 from .dataflow import Dataflow, label, span_of
 from .guards import Guard

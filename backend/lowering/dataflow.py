@@ -9,16 +9,16 @@ from typing import Protocol
 
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from ...ir import affine, arith, memref, scf, ub
+from ...hardware import arithmetic
+from ...hardware.graph import Graph, Kind, Node, Span
+from ...hardware.storage import Register
+from ...ir.dialects import affine, arith, memref, scf, ub
 from ...ir.errors import place_of
 from ...ir.types import bit_width, is_float
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.linear import Atom, Division, Linear, forms, is_tangled, linear
 from ...passes.analysis.views import Access, arms_of, body_of, constraints_of, yielded
-from ...passes.carried import Branch
-from .. import arithmetic
-from ..graph import Graph, Kind, Node, Span
-from ..storage import Register
+from ...passes.rewriting.carried import Branch
 from .arrays import Memories
 from .guards import Fact, Guard
 from .traffic import Traffic

@@ -5,15 +5,15 @@ from __future__ import annotations
 from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import SSAValue
 
-from ...ir import memref
+from ...hardware.names import Names
+from ...hardware.storage import Register
+from ...ir.dialects import memref
 from ...ir.errors import place_of
 from ...ir.functions import top_function
 from ...ir.types import bit_width
 from ...passes.analysis.views import yielded
 from ..design import Design
 from ..interface import Interface, ScalarPort
-from ..names import Names
-from ..storage import Register
 from .arrays import Memories, host
 from .control import Sequencing, copying
 from .dataflow import span_of

@@ -8,7 +8,7 @@ from functools import reduce
 from math import gcd
 from operator import and_
 
-from ..graph import Graph, Kind, Node
+from ...hardware.graph import Graph, Kind, Node
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
+from ...hardware.graph import BIT, Graph, Kind, Node, Span
+from ...hardware.scheduling.problem import Order
+from ...hardware.storage import Bank
 from ...passes.analysis.dependence import Distance, NestDependences
-from ...passes.shaping.turns import Turns
-from ..graph import BIT, Graph, Kind, Node, Span
-from ..problem import Order
-from ..storage import Bank
+from ...passes.loops.turns import Turns
 from .traffic import Turn
 
 

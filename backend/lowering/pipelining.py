@@ -11,13 +11,13 @@ from math import inf, prod
 
 from xdsl.ir import Operation
 
-from ...ir import scf
+from ...hardware.graph import Kind
+from ...hardware.scheduling.problem import Circular, Schedule
+from ...hardware.scheduling.schedule import Solution, at_interval, pipeline, port_bound, pose
+from ...ir.dialects import scf
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.polyhedra import typical_trips
-from ...passes.shaping.turns import Source, Turns, best_turns, sources_in
-from ..graph import Kind
-from ..problem import Circular, Schedule
-from ..schedule import Solution, at_interval, pipeline, port_bound, pose
+from ...passes.loops.turns import Source, Turns, best_turns, sources_in
 from .dataflow import Surroundings, labelled
 from .hazards import Ports, Remedy
 from .nest import Nest, Slots

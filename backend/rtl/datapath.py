@@ -10,10 +10,10 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib.wiring import In, Member, Out
 
-from ..graph import MEANING, Kind, Node, Span
-from ..names import Names
-from ..problem import USERS, Schedule, Tap
-from ..storage import Register
+from ...hardware.graph import MEANING, Kind, Node, Span
+from ...hardware.names import Names
+from ...hardware.scheduling.problem import USERS, Schedule, Tap
+from ...hardware.storage import Register
 from .entity import Entity, Heading
 from .naming import Naming
 

@@ -12,7 +12,7 @@ from amaranth.hdl import Fragment, Signal, Value
 from amaranth.hdl._ast import Assign, Slice, Switch
 from amaranth.lib import memory, wiring
 
-from ..names import Names
+from ...hardware.names import Names
 from .entity import Entity, Outline, Words
 from .expressions import TRUE, Expressions, both, choice, negation
 from .netlist import (

@@ -12,8 +12,8 @@ from urllib.parse import quote
 from amaranth.hdl import EnableInserter, Module, Signal
 from amaranth.lib import memory, wiring
 
+from ...hardware.names import Names
 from ...ir.errors import Place
-from ..names import Names
 from .netlist import Filling
 
 

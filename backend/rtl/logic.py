@@ -9,7 +9,7 @@ from typing import Any
 from amaranth.hdl import Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Member, Out
 
-from ...passes.trees import tree
+from ...hardware.trees import tree
 from ..interface import Wire
 
 

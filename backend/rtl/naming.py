@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import deque
 
-from ..graph import Kind, Node
-from ..names import Names, identifier
-from ..problem import Schedule
+from ...hardware.graph import Kind, Node
+from ...hardware.names import Names, identifier
+from ...hardware.scheduling.problem import Schedule
 
 # What the operands of each kind of node are, to the bank or the register that it uses.
 _ROLES = {Kind.LOAD: ("addr",), Kind.STORE: ("addr", "wdata", "we"), Kind.WRITE: ("we", "wdata")}

@@ -9,12 +9,12 @@ from typing import Any
 from amaranth.hdl import Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
+from ...hardware.graph import Kind, Unit
+from ...hardware.scheduling.schedule import schedule_unit
+from ...hardware.storage import Bank, pieces, read_latency
 from ...ir.errors import Place
 from ..design import Host, Pipeline
-from ..graph import Kind, Unit
 from ..interface import Ram
-from ..schedule import schedule_unit
-from ..storage import Bank, pieces, read_latency
 from .datapath import Datapath, shape_of
 from .elaboration import elaborate
 from .entity import Entity, Heading, Words, source

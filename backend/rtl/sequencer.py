@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 
 from amaranth.hdl import Module, Signal, Value
 
+from ...hardware.storage import Register
 from ..design import Branch, Control, Pipeline, Repeat, Series
-from ..storage import Register
 from .parts import PipelineModule
 
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 
+from ...hardware.graph import Kind, Unit
+from ...hardware.storage import Bank, Register, read_latency
 from ..design import Design, Host
-from ..graph import Kind, Unit
 from ..interface import Interface, Ram
-from ..storage import Bank, Register, read_latency
 from .datapath import Use, shape_of
 from .entity import Entity, Heading, source
 from .logic import delayed, members_of, select, union

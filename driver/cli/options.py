@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ...sim.data_formats import READERS
+from ...sim.data.formats import READERS
 from ..inputs import check_output
 from ..kernel import load
 from ..settings import Settings

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import click
 
 from ...ir.errors import Place, TepalError
-from ...sim.host import Progress, quiet
+from ...sim.benches.host import Progress, quiet
 
 EXCERPT_COLUMNS = 160
 

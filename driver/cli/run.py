@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from ...sim import data as data_files
+from ...sim.data import files as data_files
 from ...sim.reference import MAX_STEPS
 from ..kernel import Kernel
 from . import options, output

@@ -6,9 +6,9 @@ import click
 
 from ...ir.errors import TepalError
 from ...ir.limits import MAX_RUNS
-from ...sim import data as data_files
+from ...sim.data import files as data_files
 from ...sim.files import is_among
-from ...sim.simulators import SIMULATORS
+from ...sim.simulators.choice import SIMULATORS
 from ..design import BACKENDS, Design
 from ..kernel import Kernel
 from . import options, output

@@ -8,7 +8,7 @@ import click
 from ...ir.errors import Place
 from ..design import Design
 from ..kernel import Kernel
-from ..report import table
+from ..report.summary import table
 from ..synthesis import ECP5_PARTS, ECP5_SPEEDS, FAMILIES, Synthesis, Target
 from . import options, output
 

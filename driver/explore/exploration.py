@@ -14,9 +14,9 @@ from ...ir.errors import TepalError
 from ...sim.folders import write_folder
 from ..inputs import input_files
 from ..kernel import Kernel
-from ..page import page
-from ..point import FIGURES, Point
-from ..report import table
+from ..report.page import page
+from ..report.point import FIGURES, Point
+from ..report.summary import table
 from .budget import Budget
 from .ranking import front
 

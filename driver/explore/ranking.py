@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from math import inf
 
-from ..point import Point
+from ..report.point import Point
 from .budget import Budget
 
 _TIE = 1.01  # times within this ratio count as equal, and the smaller design wins

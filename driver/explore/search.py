@@ -9,7 +9,7 @@ from math import inf, prod
 from typing import Any
 
 from ...ir.limits import MAX_LANES
-from ..point import Point
+from ..report.point import Point
 from ..settings import TABLES, Settings, Space
 from .budget import Budget
 from .ranking import DOUBT, fastest, fits, front, ranked

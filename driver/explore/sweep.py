@@ -8,12 +8,12 @@ from pathlib import Path
 
 from ...ir.errors import TepalError
 from ...sim import tools
-from ...sim.host import Progress, quiet
+from ...sim.benches.host import Progress, quiet
 from .. import flow, pipeline
 from ..annotate import ApplySettings
 from ..kernel import Data, Kernel
-from ..point import Point, Simulated, Synthesised
-from ..portrait import Portrait
+from ..report.point import Point, Simulated, Synthesised
+from ..report.portrait import Portrait
 from ..settings import Settings
 from ..synthesis import Target
 from . import workers

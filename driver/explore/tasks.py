@@ -14,20 +14,20 @@ from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr,
 from xdsl.ir import SSAValue
 
 from ...backend.estimate import Area
-from ...frontend.mlir import parse
+from ...frontend.mlir.reader import parse
 from ...ir.errors import Place, TepalError, place_of
 from ...ir.functions import top_function
 from ...ir.printing import to_text
 from ..design import Design
-from ..estimate import QUICK, Estimate
 from ..kernel import Kernel
-from ..point import Simulated, Synthesised
-from ..portrait import Portrait
+from ..report.estimate import QUICK, Estimate
+from ..report.point import Simulated, Synthesised
+from ..report.portrait import Portrait
 from ..settings import Settings
 from ..synthesis import Target
 
 _THOROUGH = 10 * QUICK  # past this, a simulator counts cycles sooner than the model
-_PACKAGES = ("ir", "frontend", "passes", "backend", "sim", "driver")
+_PACKAGES = ("ir", "hardware", "frontend", "passes", "backend", "sim", "driver")
 
 
 @cache

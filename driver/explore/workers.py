@@ -12,7 +12,7 @@ from loky import ProcessPoolExecutor, cpu_count
 
 from ...ir.errors import TepalError
 from ...sim import tools
-from ..portrait import Portrait
+from ..report.portrait import Portrait
 from .tasks import Failure, Result, Task, perform
 
 Outcome = tuple[Task, Result | Failure]

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from xdsl.ir import Block, Region, SSAValue
 
-from ...ir import arith, memref, scf
+from ...ir.dialects import arith, memref, scf
 from ...ir.limits import MAX_MEMORY_WORDS
 from . import tables
 from .branches import choose

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from xdsl.ir import Block, Region, SSAValue
 
-from ...ir import arith, scf
+from ...ir.dialects import arith, scf
 from .builder import Builder, give_name, is_harmless
 from .layouts import Layout, Part, assemble, layout_of, split
 from .scalars import ranges

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from ...ir import arith, cf, memref
 from ...ir.constants import constant_from_bits
+from ...ir.dialects import arith, cf, memref
 from ...ir.errors import Place, TepalError
 from ...ir.limits import MAX_NESTING
 from ...ir.semantics import to_bits

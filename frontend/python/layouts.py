@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import reduce
 
-from ...ir import arith
+from ...ir.dialects import arith
 from .builder import Builder
 from .scalars import ranges
 from .scalars.conversions import carrier, cast, fits, resize, type_of

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Block, Operation, Region
 
-from ...ir import scf
+from ...ir.dialects import scf
 from .branches import STOPPED, choose
 from .builder import Builder, give_name
 from .carried import Carried, Trial

@@ -11,7 +11,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ...ir import memref
+from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ..sizes import check_sizes, check_types
 from . import arrays

@@ -9,8 +9,8 @@ import numpy as np
 from xdsl.dialects.builtin import StringAttr, TensorType, UnitAttr
 from xdsl.ir import SSAValue
 
-from ...ir import memref
 from ...ir.constants import MAX_DENSE_WIDTH, dense_from_bytes
+from ...ir.dialects import memref
 from ...ir.limits import MAX_MEMORY_WORDS, MAX_RANK
 from .builder import Builder, give_name
 from .layouts import Layout, Part, Role, assemble, layout_of

@@ -10,7 +10,7 @@ from typing import Any
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation
 
-from .. import affine, arith, scf, vector
+from ..dialects import affine, arith, scf, vector
 from ..types import is_float
 from .scalars import ELEMENTARY, NAMESPACE, Scalar, fitted
 

@@ -20,7 +20,7 @@ from typing import Any
 from xdsl.dialects.builtin import f32, f64
 from xdsl.ir import Attribute, Operation
 
-from .. import arith
+from ..dialects import arith
 from ..types import FLOAT_FORMATS, bit_width, element_type, is_float, is_integer
 from . import functions
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
-from ...ir import memref, scf
+from ...ir.dialects import memref, scf
 from .linear import Division, Linear, bounds_of, linear
 from .polyhedra import Polyhedra, Touch, extent, isl, least, sample
 from .views import (

@@ -13,8 +13,8 @@ from typing import Any
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...ir import memref
-from ..carried import Branch
+from ...ir.dialects import memref
+from ..rewriting.carried import Branch
 from .linear import Linear, NotAffine, bounds_of, is_counter
 from .polyhedra import extent, isl
 from .presburger import (

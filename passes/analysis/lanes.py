@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from ...ir import affine, memref, scf
+from ...ir.dialects import affine, memref, scf
 from ...ir.errors import place_of
 from ...ir.types import is_array
 from .dependence import Conflict, conflicts_in

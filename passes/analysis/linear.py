@@ -22,7 +22,7 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
-from ...ir import affine, arith, scf
+from ...ir.dialects import affine, arith, scf
 from ...ir.errors import TepalError
 from ...ir.types import bit_width
 

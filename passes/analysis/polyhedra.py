@@ -12,7 +12,7 @@ import islpy
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from ...ir import affine, scf
+from ...ir.dialects import affine, scf
 from .linear import Division, Linear, bounds_of, interval, is_counter, linear
 from .views import Access, Constraint, ancestors, arms_of, constraints_of, counters_of, defined_in, limits
 

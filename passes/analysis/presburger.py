@@ -9,10 +9,10 @@ from typing import Any
 
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
-from ...ir import affine, arith, memref, scf
+from ...ir.dialects import affine, arith, memref, scf
 from ...ir.types import bit_width, is_integer
-from ..carried import Branch
-from ..effects import is_pure
+from ..rewriting.carried import Branch
+from .effects import is_pure
 from .linear import Division, Linear, bounds_of, extremes, interval, linear
 from .polyhedra import isl
 from .views import arms_of, constraints_of, defined_in, is_root

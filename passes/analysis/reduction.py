@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation, SSAValue
 
-from ...ir import affine, arith, scf
+from ...ir.dialects import affine, arith, scf
 from ...ir.reductions import COMBINERS
 from .views import Counted, inits_of, yielded
 

@@ -13,7 +13,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineConstraintKind, AffineMap
 
-from ...ir import affine, memref, scf
+from ...ir.dialects import affine, memref, scf
 from ..marks import LANE_LOOP
 from .linear import Linear, bounds_of, forms, is_counter, linear
 

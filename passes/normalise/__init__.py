@@ -11,24 +11,24 @@ from collections.abc import Mapping
 
 from xdsl.passes import ModulePass
 
-from ..affine_rules import LegaliseAffine
 from ..algebraic import MathAlgebraicSimplification
 from ..binomial import LowerBinomialProgress
 from ..lower_mod import LowerMod
-from ..parallel import SequenceParallel
-from ..promote_scalars import PromoteScalars
-from ..simplify import Simplify
+from ..simplify.canonical import Simplify
+from ..simplify.promote_scalars import PromoteScalars
 from ..split_results import SplitMultiResults
+from .affine_rules import LegaliseAffine
 from .aggregates import SplitAggregates
 from .calls import Inline, SelectTop
 from .check import CheckNormalForm
 from .choices import ResolveMemrefs
 from .clearing import ClearMemories
+from .control.loops import RaiseLoops
+from .control.parallel import SequenceParallel
+from .control.structure import StructureControlFlow
 from .expand import ExpandOps
-from .loops import RaiseLoops
 from .memories import HoistMemories
 from .sizes import BindSizes
-from .structure import StructureControlFlow
 from .vector_accesses import UnrollVectorAccesses
 from .views import CopyReturnedViews, FoldViews
 

@@ -23,15 +23,15 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.hints import isa
 
-from ...ir import affine, arith, math, memref, ub, vector
 from ...ir.constants import constant_from_bits, dense_bits, dense_from_bytes, part_type
+from ...ir.dialects import affine, arith, math, memref, ub, vector
 from ...ir.errors import TepalError
 from ...ir.types import element_type, vector_shape
 from ..analysis.linear import Linear
 from ..analysis.views import Access, access_of
-from ..carried import bundles, send
-from ..dead_code import remove_dead_code
-from ..emit import Emitter, kernel_of, refresh_signature, replace, retype, substitute
+from ..rewriting.carried import bundles, send
+from ..rewriting.emit import Emitter, kernel_of, refresh_signature, replace, retype, substitute
+from ..simplify.dead_code import remove_dead_code
 from .complex_ops import COMPLEX_OPS
 from .vector_ops import VECTOR_OPS
 

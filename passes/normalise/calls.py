@@ -11,13 +11,13 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from ...ir import memref, scf
+from ...ir.dialects import memref, scf
 from ...ir.errors import TepalError
 from ...ir.functions import call_order, functions, top_function
 from ...ir.limits import MAX_NESTING
-from ..affine_rules import legalise
 from ..analysis.views import ancestors
-from ..emit import Emitter, replace, substitute
+from ..rewriting.emit import Emitter, replace, substitute
+from .affine_rules import legalise
 
 # Every call becomes a copy of its callee, so a short file can ask for exponentially much hardware.
 MAX_INLINED_OPS = 200_000

@@ -11,14 +11,14 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from ...ir import memref, scf
+from ...ir.dialects import memref, scf
 from ...ir.errors import TepalError, place_of
 from ...ir.functions import TENSOR_ADVICE
 from ...ir.limits import MAX_MEMORY_WORDS, MAX_NESTING
 from ...ir.types import element_type, is_float, is_integer, shape_of
 from ..analysis.views import is_root
-from ..build import INDEX
-from ..emit import kernel_of
+from ..rewriting.build import INDEX
+from ..rewriting.emit import kernel_of
 
 _SCALAR_DIALECTS = ("arith.", "math.")
 _OPS = frozenset(

@@ -12,15 +12,15 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
-from ...ir import arith, memref, ub
+from ...ir.dialects import arith, memref, ub
 from ...ir.errors import TepalError
 from ..analysis.linear import Linear
 from ..analysis.views import Loop, ancestors, is_root
-from ..build import INDEX
-from ..carried import Bundle, bundles, send
-from ..dead_code import remove_dead_code
-from ..emit import Emitter, kernel_of, replace, substitute
-from ..promote_scalars import promote
+from ..rewriting.build import INDEX
+from ..rewriting.carried import Bundle, bundles, send
+from ..rewriting.emit import Emitter, kernel_of, replace, substitute
+from ..simplify.dead_code import remove_dead_code
+from ..simplify.promote_scalars import promote
 from .clearing import clear
 from .memories import hoisted
 from .views import Allocation, is_view, uncast

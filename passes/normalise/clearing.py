@@ -14,7 +14,7 @@ from .. import marks
 from ..analysis.exposure import exposed_boxes
 from ..analysis.linear import Linear, linear
 from ..analysis.views import shape_of
-from ..emit import Emitter, kernel_of
+from ..rewriting.emit import Emitter, kernel_of
 from .views import Allocation
 
 

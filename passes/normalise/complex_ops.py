@@ -9,10 +9,10 @@ from typing import cast
 from xdsl.dialects.builtin import i1
 from xdsl.ir import Operation, SSAValue
 
-from ...ir import arith, complex, math, scf
 from ...ir.constants import part_type
+from ...ir.dialects import arith, complex, math, scf
 from ...ir.semantics import complexes
-from ..emit import Emitter, Parts, integer_of
+from ..rewriting.emit import Emitter, Parts, integer_of
 
 Pair = tuple[SSAValue, SSAValue]
 

@@ -11,14 +11,14 @@ from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from ...ir import affine, cf, llvm, memref, ub
+from ...ir.dialects import affine, cf, llvm, memref, ub
 from ...ir.errors import TepalError
 from ...ir.reductions import COMBINERS
 from ...ir.types import bit_width, element_type, is_array, is_integer, shape_of
 from ..analysis.linear import linear
-from ..build import INDEX
-from ..emit import Emitter, replace
-from ..indices import as_forms, flatten, unflatten
+from ..rewriting.build import INDEX
+from ..rewriting.emit import Emitter, replace
+from ..rewriting.indices import as_forms, flatten, unflatten
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ...ir import memref
+from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ...ir.limits import MAX_MEMORY_WORDS
 from ...ir.types import element_type
 from ..analysis.linear import interval
 from ..analysis.views import access_of, ancestors, shape_of
-from ..emit import Emitter, kernel_of, refresh_signature, replace
+from ..rewriting.emit import Emitter, kernel_of, refresh_signature, replace
 from .views import Allocation
 
 

@@ -15,12 +15,12 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.hints import isa
 
-from ...ir import memref
+from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ...ir.functions import top_function
 from ...ir.limits import MAX_MEMORY_WORDS
 from ...ir.types import shape_of
-from ..emit import Emitter, refresh_signature, retype
+from ..rewriting.emit import Emitter, refresh_signature, retype
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineDimExpr
 from xdsl.passes import ModulePass
 
-from ...ir import affine, arith, vector
+from ...ir.dialects import affine, arith, vector
 from ...ir.types import element_type, shape_of, vector_shape
-from ..affine_rules import restate
 from ..analysis.linear import Linear
-from ..emit import Emitter, replace
-from ..indices import as_forms
+from ..rewriting.emit import Emitter, replace
+from ..rewriting.indices import as_forms
+from .affine_rules import restate
 
 Plain = vector.LoadOp | vector.StoreOp
 Transfer = vector.TransferReadOp | vector.TransferWriteOp

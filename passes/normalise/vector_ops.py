@@ -10,10 +10,10 @@ from math import prod
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import SSAValue
 
-from ...ir import arith, vector
-from ...ir.syntax import join_mixed
+from ...ir.dialects import arith, vector
+from ...ir.dialects.syntax import join_mixed
 from ...ir.types import is_float, vector_shape
-from ..emit import SCALAR_OPS, Emitter, integer_of
+from ..rewriting.emit import SCALAR_OPS, Emitter, integer_of
 
 Parts = Sequence[SSAValue]
 

@@ -13,17 +13,17 @@ from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from ...ir import memref
+from ...ir.dialects import memref
+from ...ir.dialects.syntax import join_mixed
 from ...ir.errors import TepalError
 from ...ir.limits import MAX_NESTING
-from ...ir.syntax import join_mixed
 from ...ir.types import element_type
 from ..analysis.linear import Linear
 from ..analysis.views import access_of, is_root, shape_of
-from ..build import INDEX
-from ..dead_code import remove_dead_code
-from ..emit import Emitter, kernel_of, refresh_signature, replace, retype, substitute
-from ..indices import Indices, as_forms, flatten, multiply, unflatten
+from ..rewriting.build import INDEX
+from ..rewriting.emit import Emitter, kernel_of, refresh_signature, replace, retype, substitute
+from ..rewriting.indices import Indices, as_forms, flatten, multiply, unflatten
+from ..simplify.dead_code import remove_dead_code
 
 Cast = memref.CastOp | memref.MemorySpaceCastOp
 Allocation = memref.AllocOp | memref.AllocaOp

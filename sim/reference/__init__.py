@@ -12,7 +12,7 @@ from xdsl.dialects.func import FuncOp
 from ...ir.errors import TepalError
 from ...ir.functions import call_order, top_function
 from ...ir.types import is_array
-from .. import arrays
+from ..data import arrays
 from . import control, memory, values, vectors
 from .length import check_length
 from .program import Meanings, Program

@@ -9,7 +9,7 @@ from math import prod
 from xdsl.dialects import func
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 
-from ...ir import affine, cf, memref, scf
+from ...ir.dialects import affine, cf, memref, scf
 from ...ir.reductions import identity_bits
 from ...ir.semantics.scalars import fitted
 from ...ir.types import bit_width, element_type, signed, vector_shape

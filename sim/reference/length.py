@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineMap
 from xdsl.utils.hints import isa
 
-from ...ir import affine, arith, scf
+from ...ir.dialects import affine, arith, scf
 from ...ir.functions import call_order, functions
 from .runtime import StepLimitError, length
 

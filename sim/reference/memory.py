@@ -10,9 +10,9 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import SymbolTable
 from xdsl.utils.hints import isa
 
-from ...ir import affine, memref
 from ...ir.constants import dense_bits
-from ...ir.syntax import join_mixed
+from ...ir.dialects import affine, memref
+from ...ir.dialects.syntax import join_mixed
 from ...ir.types import shape_of
 from . import views
 from .indices import expressions

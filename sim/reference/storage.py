@@ -16,7 +16,7 @@ from xdsl.ir import Attribute
 from ...ir import semantics
 from ...ir.constants import part_type
 from ...ir.types import bit_width, element_type, is_array, is_float, vector_shape
-from .. import arrays
+from ..data import arrays
 
 
 class View(NamedTuple):

@@ -18,8 +18,8 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
-from ...ir import affine, arith, complex, daphne, llvm, ub
 from ...ir.constants import constant_bits, dense_bits, part_type
+from ...ir.dialects import affine, arith, complex, daphne, llvm, ub
 from ...ir.errors import TepalError
 from ...ir.reductions import COMBINERS
 from ...ir.semantics import Scalar, complexes

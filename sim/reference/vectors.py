@@ -14,10 +14,10 @@ from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
-from ...ir import affine, vector
+from ...ir.dialects import affine, vector
+from ...ir.dialects.syntax import join_mixed
 from ...ir.errors import TepalError
 from ...ir.semantics import Scalar
-from ...ir.syntax import join_mixed
 from ...ir.types import element_type, shape_of, vector_shape
 from . import memory
 from .program import Program, Translator, tupled

@@ -16,7 +16,7 @@ from tepal.backend.interface import Ram
 from tepal.backend.rtl import elaborate, to_verilog
 from tepal.backend.rtl.parts import RamModule
 from tepal.driver import synthesis
-from tepal.driver.estimate import Estimate
+from tepal.driver.report.estimate import Estimate
 from tepal.sim import tools
 
 BUMP = """%x = affine.load %a[{0}] : memref<16xi32>

@@ -5,7 +5,7 @@ import operator
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tepal.backend.graph import Span, Unit
+from tepal.hardware.graph import Span, Unit
 
 BINARY = [operator.add, operator.sub, operator.mul, operator.and_, operator.or_, operator.xor, operator.lt]
 SPANS = (Span(-20, 11), Span(0, 7), Span(3, 200))

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tepal.backend.arithmetic.products import multiplier
-from tepal.backend.graph import BIT, Graph, Kind, Node, Span
-from tepal.backend.problem import Circular, Order
-from tepal.backend.schedule import pipeline, pose, schedule_unit, straight
-from tepal.backend.storage import Bank
+from tepal.hardware.arithmetic.products import multiplier
+from tepal.hardware.graph import BIT, Graph, Kind, Node, Span
+from tepal.hardware.scheduling.problem import Circular, Order
+from tepal.hardware.scheduling.schedule import pipeline, pose, schedule_unit, straight
+from tepal.hardware.storage import Bank
 
 WORD = Span.bits(32)
 PERIOD = 10

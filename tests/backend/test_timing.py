@@ -2,9 +2,9 @@
 
 import pytest
 
-from tepal.backend import timing
-from tepal.backend.arithmetic.bits import add, maximum
-from tepal.backend.graph import Graph, Span, reachable
+from tepal.hardware.arithmetic.bits import add, maximum
+from tepal.hardware.graph import Graph, Span, reachable
+from tepal.hardware.scheduling import timing
 
 BUDGET = 10 - timing.REGISTER
 

@@ -16,7 +16,7 @@ import psutil
 
 from tepal.driver import cli
 from tepal.driver.cli.output import explain
-from tepal.frontend.messages import reason
+from tepal.frontend.mlir.messages import reason
 from tepal.ir.errors import TepalError
 
 MEMORY = 1 << 30  # beyond what the process has when it starts

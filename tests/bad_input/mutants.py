@@ -12,8 +12,8 @@ import numpy as np
 import yaml
 
 import tepal
-from tepal.sim import calyx_data
-from tepal.sim.arrays import words_of
+from tepal.sim.data import calyx_data
+from tepal.sim.data.arrays import words_of
 
 from . import mutations
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tepal.driver import kernel
-from tepal.frontend import checks, parser
+from tepal.frontend.mlir import checks, parser
 from tepal.ir.errors import TepalError
 
 from . import capped

@@ -6,11 +6,11 @@ from functools import cached_property
 from math import prod
 from random import Random
 
-from tepal.frontend.mlir import parse
+from tepal.frontend.mlir.reader import parse
 from tepal.ir.functions import top_function
 from tepal.ir.types import FLOAT_FORMATS, bit_width
-from tepal.sim.arrays import arguments, from_bits, results, to_bits
 from tepal.sim.comparison import Output
+from tepal.sim.data.arrays import arguments, from_bits, results, to_bits
 from tepal.sim.reference import execute
 
 # Arguments whose names start with this hold numbers from 0 to SMALL, and so may be bounds and indices.

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tepal.sim.host import ports
+from tepal.sim.benches.host import ports
 
 TOOLS = ("iverilog", "vvp")
 ICARUS = (["iverilog", "-g2012", "-s", "bench", "all.v"], ["vvp", "-n", "a.out"])

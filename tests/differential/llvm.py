@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from tepal.ir.types import is_array
-from tepal.sim.arrays import dtype_of
+from tepal.sim.data.arrays import dtype_of
 
 from .case import Fault
 

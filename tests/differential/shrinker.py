@@ -10,14 +10,14 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 
-from tepal.ir import affine, arith, scf
+from tepal.ir.dialects import affine, arith, scf
 from tepal.ir.errors import TepalError
 from tepal.ir.functions import clone
 from tepal.ir.printing import to_text
 from tepal.ir.types import is_array
+from tepal.passes.analysis.effects import is_pure
 from tepal.passes.analysis.views import Counted, inits_of
-from tepal.passes.effects import is_pure
-from tepal.passes.emit import Emitter
+from tepal.passes.rewriting.emit import Emitter
 
 
 def shrink(case, fails):

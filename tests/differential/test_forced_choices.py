@@ -4,8 +4,8 @@ from math import inf
 
 from tepal.backend.lowering.pipelining import Pipelining
 from tepal.passes.analysis.views import accesses_in, by_memory
-from tepal.passes.shaping import buffering
-from tepal.passes.shaping.turns import Turns
+from tepal.passes.loops import buffering
+from tepal.passes.loops.turns import Turns
 
 from .generator import generate
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from tepal.backend.lowering import hazards, pipelining
-from tepal.passes import banking
 from tepal.passes.analysis import lanes
+from tepal.passes.parallelise import banking
 
 from . import icarus, trial
 from .campaign import fault_of, shrunk

@@ -10,13 +10,14 @@ from tepal.backend.calyx import program
 from tepal.backend.lowering import lower
 from tepal.backend.summary import summarise
 from tepal.driver import pipeline
-from tepal.frontend.checks import verify
+from tepal.frontend.mlir.checks import verify
 from tepal.ir.context import make_context
 from tepal.ir.functions import clone
 from tepal.ir.printing import to_text
 from tepal.passes.normalise import normalisation
-from tepal.sim import calyx, calyx_data
+from tepal.sim.data import calyx_data
 from tepal.sim.reference import execute
+from tepal.sim.simulators import calyx
 from tepal.sim.verification import cycle_estimates
 
 from . import icarus

@@ -10,7 +10,8 @@ from tepal.backend import estimate
 from tepal.backend.estimate.memories import mapped
 from tepal.backend.interface import Ram
 from tepal.driver.chips import PARTS
-from tepal.sim import cxxrtl, tools
+from tepal.sim import tools
+from tepal.sim.simulators import cxxrtl
 
 # 8 + 8 + 8 registers, with the slow path between the second and the third.
 ADDER = """

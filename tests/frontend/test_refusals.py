@@ -2,7 +2,7 @@
 
 import pytest
 
-from tepal.frontend.mlir import parse
+from tepal.frontend.mlir.reader import parse
 from tepal.ir.errors import TepalError
 from tepal.ir.functions import top_function
 from tepal.ir.limits import MAX_NESTING, MAX_SOURCE_BYTES

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tepal.frontend.mlir import parse
+from tepal.frontend.mlir.reader import parse
 from tepal.ir.errors import TepalError, place_of
 from tepal.ir.functions import functions, top_function
 from tepal.ir.printing import to_text

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from xdsl.dialects.builtin import IntegerAttr, IntegerType, bf16, f16, f32, f64, i1, i8, i32, i64
 
-from tepal.frontend.mlir import parse
+from tepal.frontend.mlir.reader import parse
 from tepal.ir.constants import constant_from_bits
 from tepal.ir.floats import BF16, F16, F32, F64
 from tepal.ir.functions import top_function

@@ -5,13 +5,13 @@ import subprocess
 import numpy as np
 import pytest
 
-from tepal.frontend.mlir import parse
+from tepal.frontend.mlir.reader import parse
 from tepal.ir.context import make_context
 from tepal.ir.functions import top_function
 from tepal.ir.printing import to_text
-from tepal.sim import arrays
+from tepal.sim.data import arrays
+from tepal.sim.data.stimuli import random_inputs
 from tepal.sim.reference import execute
-from tepal.sim.stimuli import random_inputs
 
 
 def _transform(text, passes):

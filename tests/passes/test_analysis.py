@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tepal
-from tepal.frontend.mlir import parse
-from tepal.ir import affine
+from tepal.frontend.mlir.reader import parse
+from tepal.hardware.components import components
+from tepal.ir.dialects import affine
 from tepal.passes.analysis.linear import Division, Linear
-from tepal.passes.components import components
 
 STEPS = st.tuples(st.sampled_from("+*/%ij"), st.integers(-5, 9))
 RANGES = st.builds(

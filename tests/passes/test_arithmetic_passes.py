@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import tepal
-from tepal.frontend.mlir import parse
+from tepal.frontend.mlir.reader import parse
 from tepal.ir.types import FLOAT_FORMATS
 from tepal.passes.algebraic import MathAlgebraicSimplification
 from tepal.passes.binomial import LowerBinomialProgress
 from tepal.passes.lower_mod import LowerMod
 from tepal.passes.normalise import normalisation
 from tepal.passes.split_results import SplitMultiResults
-from tepal.sim.arrays import from_bits, to_bits
+from tepal.sim.data.arrays import from_bits, to_bits
 from tepal.sim.reference import execute
 
 DIVISIONS = ["divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui"]

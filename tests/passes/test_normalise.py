@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from tepal.frontend.mlir import parse
+from tepal.frontend.mlir.reader import parse
 from tepal.ir.context import make_context
 from tepal.ir.errors import TepalError
 from tepal.ir.printing import to_text

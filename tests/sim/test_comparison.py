@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from xdsl.dialects.builtin import ComplexType, MemRefType, f32, i8
 
-from tepal.sim.arrays import Field
 from tepal.sim.comparison import Output, largest_ulp, mismatch
+from tepal.sim.data.arrays import Field
 
 
 def output(element, *shape):

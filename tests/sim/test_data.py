@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from tepal.frontend.mlir import parse
+from tepal.frontend.mlir.reader import parse
 from tepal.ir.errors import TepalError
 from tepal.ir.functions import top_function
-from tepal.sim import data
+from tepal.sim.data import files as data
 from tepal.sim.reference import execute
 
 

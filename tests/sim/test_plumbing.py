@@ -7,8 +7,9 @@ import psutil
 import pytest
 
 from tepal.ir.errors import TepalError
-from tepal.sim import cache, tools
+from tepal.sim import tools
 from tepal.sim.files import replacing
+from tepal.sim.simulators import cache
 
 
 def provide(name, folder):

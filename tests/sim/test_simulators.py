@@ -10,9 +10,10 @@ from amaranth.lib import memory, wiring
 import tepal
 from tepal.backend.interface import ArrayPort, Interface, ScalarPort
 from tepal.ir.errors import TepalError
-from tepal.sim import simulators, tools
-from tepal.sim.circuit import Circuit
-from tepal.sim.host import Job, ports
+from tepal.sim import tools
+from tepal.sim.benches.host import Job, ports
+from tepal.sim.simulators import choice as simulators
+from tepal.sim.simulators.circuit import Circuit
 
 INTERFACE = Interface(
     "countdown",

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import tepal
-from tepal.backend.arithmetic import float_units
-from tepal.ir import arith
-from tepal.passes import algebraic, parallel, unparallelize, unroll_lanes
-from tepal.passes.shaping import interleaving
+from tepal.hardware.arithmetic.floats import units as float_units
+from tepal.ir.dialects import arith
+from tepal.passes import algebraic, unparallelize
+from tepal.passes.normalise.control import parallel
+from tepal.passes.parallelise import interleaving, unroll_lanes
 from tepal.sim.flows import approximate_outputs
 
 SUMS = """

@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.dialects.builtin import IndexType, IntegerType, UnrealizedConversionCastOp
 from xdsl.ir import Attribute, SSAValue
 
-from ....ir import arith
+from ....ir.dialects import arith
 from ....ir.limits import MAX_INTEGER_WIDTH
 from ....ir.types import bit_width
 from ..builder import Builder

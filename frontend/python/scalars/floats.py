@@ -7,7 +7,7 @@ from math import inf
 from xdsl.dialects.builtin import IntegerType, i64
 from xdsl.ir import Operation, SSAValue
 
-from ....ir import arith, math
+from ....ir.dialects import arith, math
 from ..builder import Builder
 from ..types import FLOAT, INT, f16, f32
 from ..values import Number

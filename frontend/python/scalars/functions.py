@@ -11,7 +11,7 @@ from functools import partial, reduce
 import numpy as np
 from xdsl.ir import Operation
 
-from ....ir import arith, math
+from ....ir.dialects import arith, math
 from ..branches import choose
 from ..builder import Builder
 from ..constants import fold

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Operation
 
-from ....ir import arith, math
+from ....ir.dialects import arith, math
 from ....ir.limits import MAX_INTEGER_WIDTH
 from ..builder import Builder
 from ..types import INT, Kind, Type

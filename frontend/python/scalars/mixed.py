@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from itertools import product
 
-from ....ir import arith
+from ....ir.dialects import arith
 from ....ir.errors import TepalError
 from ..branches import choose
 from ..builder import Builder

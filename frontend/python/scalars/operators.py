@@ -12,7 +12,7 @@ from numbers import Integral
 
 import numpy as np
 
-from ....ir import arith, math
+from ....ir.dialects import arith, math
 from ....ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
 from ..builder import Builder
 from ..constants import fold

@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from tepal.backend.arithmetic import lower
-from tepal.backend.graph import MEANING, Graph, Kind, Span, reachable, wrapped
-from tepal.frontend.mlir import parse
+from tepal.frontend.mlir.reader import parse
+from tepal.hardware.arithmetic import lower
+from tepal.hardware.graph import MEANING, Graph, Kind, Span, reachable, wrapped
 from tepal.ir.semantics import Scalar, from_bits
 from tepal.ir.types import bit_width, is_float
 

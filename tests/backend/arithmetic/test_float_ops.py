@@ -8,10 +8,10 @@ import mpmath
 import pytest
 from unit_accuracy import distance, edges, operands, random_float
 
-from tepal.backend.arithmetic import software
-from tepal.backend.arithmetic.formats import FORMATS
-from tepal.backend.graph import Span
-from tepal.ir.arith import CmpfOp
+from tepal.hardware.arithmetic import software
+from tepal.hardware.arithmetic.floats.formats import FORMATS
+from tepal.hardware.graph import Span
+from tepal.ir.dialects.arith import CmpfOp
 from tepal.ir.errors import TepalError
 
 each_format = pytest.mark.parametrize("form", FORMATS.values(), ids=lambda form: form.name)

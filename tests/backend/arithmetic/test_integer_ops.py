@@ -5,9 +5,9 @@ from itertools import product
 
 import pytest
 
-from tepal.backend.arithmetic import floor_divide, floor_modulo
-from tepal.backend.graph import Graph, Kind, Span, reachable
-from tepal.backend.schedule import schedule_unit
+from tepal.hardware.arithmetic import floor_divide, floor_modulo
+from tepal.hardware.graph import Graph, Kind, Span, reachable
+from tepal.hardware.scheduling.schedule import schedule_unit
 
 WIDTHS = (1, 2, 3, 5, 8, 17, 18, 32, 37, 64, 150)
 BINARY = [

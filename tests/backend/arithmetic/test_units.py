@@ -9,14 +9,14 @@ from unit_accuracy import distance, errors, operands
 from unit_bench import simulate
 from unit_trials import BY_NAME, trials
 
-from tepal.backend.arithmetic.float_units import ELEMENTARY, ROUNDED, float_unit
-from tepal.backend.arithmetic.integer_power import power_unit
-from tepal.backend.arithmetic.products import multiplier
-from tepal.backend.arithmetic.quotients import divider
-from tepal.backend.graph import wrapped
 from tepal.backend.rtl import unit_verilog
-from tepal.backend.schedule import schedule_unit
 from tepal.driver.synthesis import Target, synthesise
+from tepal.hardware.arithmetic.floats.units import ELEMENTARY, ROUNDED, float_unit
+from tepal.hardware.arithmetic.integer_power import power_unit
+from tepal.hardware.arithmetic.products import multiplier
+from tepal.hardware.arithmetic.quotients import divider
+from tepal.hardware.graph import wrapped
+from tepal.hardware.scheduling.schedule import schedule_unit
 from tepal.sim.tools import NEXTPNR, YOSYS
 
 F32 = BY_NAME["f32"]

@@ -5,10 +5,11 @@ from random import Random
 
 from tepal.backend.calyx.logic import PRODUCT, Logic, Value
 from tepal.backend.calyx.syntax import Component, assign, source_file
-from tepal.backend.graph import Graph, Kind, Span, reachable, wrapped
 from tepal.backend.interface import ScalarPort
-from tepal.sim import calyx, simulators
-from tepal.sim.host import Job
+from tepal.hardware.graph import Graph, Kind, Span, reachable, wrapped
+from tepal.sim.benches.host import Job
+from tepal.sim.simulators import calyx
+from tepal.sim.simulators import choice as simulators
 
 TABLE = (5, -3, 2**70, 0, 7)
 # What to build from two nodes, and what that is for two integers if Python's operators do not say it.

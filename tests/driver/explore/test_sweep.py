@@ -13,8 +13,8 @@ from tepal import Settings, Space, TepalError
 from tepal.backend.estimate import Area
 from tepal.driver.design import Design
 from tepal.driver.explore import tasks
-from tepal.driver.point import Simulated, Synthesised
-from tepal.driver.portrait import Portrait
+from tepal.driver.report.point import Simulated, Synthesised
+from tepal.driver.report.portrait import Portrait
 
 pytestmark = pytest.mark.usefixtures("in_process")
 

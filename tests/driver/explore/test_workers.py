@@ -17,7 +17,7 @@ from tepal import Settings, Space
 from tepal.driver.explore import workers
 from tepal.driver.explore.sweep import Plan, sweep
 from tepal.driver.explore.tasks import Failure, Parcel, Task
-from tepal.driver.portrait import Portrait
+from tepal.driver.report.portrait import Portrait
 
 
 def test_the_command_measures_the_front_and_builds_the_best(cli, scale, tmp_path, tool):

@@ -1,0 +1,1 @@
+"""What was built, as JSON, as text and as a page."""

@@ -1,0 +1,64 @@
+"""What was built, as JSON and as text."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ...backend.interface import Interface
+from ...backend.summary import ArraySummary, LoopSummary
+from .estimate import Estimate
+
+FORMAT = 1  # of report.json; it goes up when a field goes or changes its meaning
+
+
+@dataclass(frozen=True)
+class Report:
+    top: str
+    factor: int
+    clock_mhz: float
+    loops: tuple[LoopSummary, ...]
+    arrays: tuple[ArraySummary, ...]
+    units: Mapping[str, int]
+    interface: Interface
+    estimate: Estimate
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self)}
+
+    def as_json(self) -> str:
+        return json.dumps(self.as_dict(), indent=2) + "\n"
+
+    def __str__(self) -> str:
+        loops = [
+            (loop.place and loop.place.line, loop.variable, loop.lanes, loop.interval, loop.depth, loop.limit)
+            for loop in self.loops
+        ]
+        arrays = [
+            (array.name, _product(array.shape), array.width, _product(array.banks)) for array in self.arrays
+        ]
+        parts = [
+            f"{self.top}: factor {self.factor}, {self.clock_mhz:g} MHz",
+            table(("line", "loops", "lanes", "interval", "depth", "limited by"), loops),
+            "\n".join(
+                f"{loop.place or loop.variable}: note: {loop.note}" for loop in self.loops if loop.note
+            ),
+            table(("array", "shape", "bits", "banks"), arrays),
+            table(("unit", "count"), sorted(self.units.items())),
+            str(self.estimate),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Plain aligned columns, never wrapped; nothing if there are no rows."""
+    cells = [["-" if cell in (None, "") else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in [headings, *cells])
+    return "\n".join(lines) if cells else ""
+
+
+def _product(sizes: Sequence[int]) -> str:
+    return "x".join(map(str, sizes)) or "1"

@@ -1,0 +1,1 @@
+"""MLIR text to verified IR."""

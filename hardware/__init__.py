@@ -1,0 +1,1 @@
+"""Hardware apart from loops and memrefs: the dataflow graph, arithmetic, scheduling and storage."""

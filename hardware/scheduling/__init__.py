@@ -1,0 +1,1 @@
+"""Giving each node of a graph its stage, its port and its unit."""

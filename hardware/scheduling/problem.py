@@ -1,0 +1,260 @@
+"""The scheduling problem, apart from how it is solved, and a verifier for any solution."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import TopologicalSorter
+from heapq import heapify, heappop, heappush
+
+from ...passes.analysis.banks import PORTS
+from ..components import components
+from ..graph import Graph, Kind, Node, reachable
+from ..names import identifier
+from .timing import MARGIN, REGISTER
+
+SLACK = 1e-6  # for sums of delays in floating point
+USERS = (Kind.CALL, Kind.LOAD, Kind.STORE)  # these take a unit or a port, named by their parameter
+EXITS = (Kind.WRITE, Kind.OUTPUT)  # these all happen in the last stage
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A node takes `delay` ns of its stage. Its result is there `latency` cycles on, `tail` ns in."""
+
+    delay: float
+    latency: int = 0
+    tail: float = 0
+
+
+@dataclass(frozen=True)
+class Order:
+    """`after`, `distance` iterations on, must be in a later cycle than `before`."""
+
+    before: Node
+    after: Node
+    distance: int
+
+
+class Circular(Exception):
+    """A value depends on itself within one iteration."""
+
+
+def source_of(operand: Node) -> tuple[Node, int]:
+    """The node behind any links, and how many iterations earlier it is taken."""
+    distance = 0
+    while operand.kind is Kind.LINK:
+        operand, distance = operand.operands[0], distance + operand.parameter
+    return operand, distance
+
+
+class Problem:
+    """The live nodes of a graph, in an order that puts each after what it needs of its own iteration."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        orders: Sequence[Order],
+        period: float,
+        timing: Callable[[Node], Timing],
+        margin: float = MARGIN,
+    ) -> None:
+        live = [node for node in reachable(graph.effects) if node.kind is not Kind.LINK]
+        self.period, self.margin = period, margin
+        self.budget = max(period - REGISTER, SLACK)
+        self.timing = {node: timing(node) for node in live}
+        self.sources = {node: [source_of(operand) for operand in node.operands] for node in live}
+        self.orders = [
+            order for order in orders if order.before in self.timing and order.after in self.timing
+        ]
+        self.nodes = self._sorted(live)
+
+    def _sorted(self, live: list[Node]) -> list[Node]:
+        edges = [(source, node) for node in live for source, distance in self.sources[node] if not distance]
+        edges += [(order.before, order.after) for order in self.orders if not order.distance]
+        waiting = Counter(after for _, after in edges)
+        followers: dict[Node, list[Node]] = {}
+        for before, after in edges:
+            followers.setdefault(before, []).append(after)
+        ready, nodes = [(node.serial, node) for node in live if not waiting[node]], []
+        heapify(ready)
+        while ready:
+            nodes.append(heappop(ready)[1])
+            for follower in followers.get(nodes[-1], ()):
+                waiting[follower] -= 1
+                if not waiting[follower]:
+                    heappush(ready, (follower.serial, follower))
+        if len(nodes) < len(live):
+            raise Circular
+        return nodes
+
+    @cached_property
+    def steady(self) -> set[Node]:
+        """The nodes that have one value for a whole run, and so need no delay line."""
+        steady: set[Node] = set()
+        for node in self.nodes:
+            varies = node.kind in (Kind.INPUT, Kind.LOAD)
+            if not varies and all(
+                source in steady and not distance for source, distance in self.sources[node]
+            ):
+                steady.add(node)
+        return steady
+
+    @cached_property
+    def recurrences(self) -> list[list[Node]]:
+        """The groups of nodes that depend on each other, each in the order of `nodes`."""
+        needs = {node: [source for source, _ in sources] for node, sources in self.sources.items()}
+        for order in self.orders:
+            needs[order.after].append(order.before)
+        place = {node: at for at, node in enumerate(self.nodes)}
+        parts = (part for part in components(needs) if len(part) > 1 or part[0] in needs[part[0]])
+        return [sorted(part, key=place.__getitem__) for part in parts]
+
+    @cached_property
+    def follows(self) -> dict[Node, list[Order]]:
+        follows: dict[Node, list[Order]] = {}
+        for order in self.orders:
+            follows.setdefault(order.after, []).append(order)
+        return follows
+
+    @cached_property
+    def uses(self) -> Counter[tuple[Kind, Hashable]]:
+        """The calls of each unit, and the loads and the stores of each bank."""
+        return Counter((node.kind, node.parameter) for node in self.nodes if node.kind in USERS)
+
+    @cached_property
+    def demand(self) -> Counter[Hashable]:
+        """How many nodes use each unit and each bank."""
+        return Counter(node.parameter for node in self.nodes if node.kind in USERS)
+
+    @cached_property
+    def names(self) -> dict[Node, str]:
+        """A distinct identifier for each node. One with no name of its own is named after a node it feeds."""
+        stems: dict[Node, str] = {}
+        for node in reversed(self.nodes):
+            stem = stems[node] = node.name or stems.get(node, "")
+            for source, _ in self.sources[node]:
+                stems[source] = stem or stems.get(source, "")
+        return {
+            node: f"{identifier(node.name or f'{stems[node]}_{node.kind.name.lower()}')}_{at}"
+            for at, node in enumerate(self.nodes)
+        }
+
+    def finish(self, node: Node, stage: int, offset: float) -> tuple[int, float]:
+        """When the result is there, for a node that starts `offset` ns into `stage`."""
+        timing = self.timing[node]
+        return (stage + timing.latency, timing.tail) if timing.latency else (stage, offset + timing.delay)
+
+    def fits(self, node: Node, offset: float, margin: float = 0) -> bool:
+        """Whether the node may start at `offset`. One slower than the clock gets a cycle to itself."""
+        delay = self.timing[node].delay
+        return not offset or not delay or offset + delay <= self.budget * (1 - margin) + SLACK
+
+
+@dataclass(frozen=True)
+class Tap:
+    """An operand: `source`'s value after it has passed `registers` registers of its delay line."""
+
+    source: Node
+    registers: int
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """A new iteration starts every `interval` cycles, and runs each node `stages[node]` cycles later.
+
+    A node's delay line shifts once an iteration, at the end of the cycle in which the node's result is
+    ready. `slots` gives each user its unit instance or its port.
+    """
+
+    problem: Problem
+    interval: int
+    stages: Mapping[Node, int]
+    slots: Mapping[Node, int]
+
+    @property
+    def nodes(self) -> Sequence[Node]:
+        return self.problem.nodes
+
+    @cached_property
+    def latency(self) -> int:
+        """The last stage."""
+        return max((self.stages[node] for node in self.nodes if node.kind in EXITS), default=0)
+
+    def ready(self, node: Node) -> int:
+        return self.stages[node] + self.problem.timing[node].latency
+
+    def waits(self, node: Node) -> list[tuple[Node, int]]:
+        """The source of each operand, and the cycles from its result to its use."""
+        return [
+            (source, self.stages[node] + distance * self.interval - self.ready(source))
+            for source, distance in self.problem.sources[node]
+        ]
+
+    def taps(self, node: Node) -> list[Tap]:
+        taps = []
+        for source, wait in self.waits(node):
+            registers = -(-wait // self.interval)
+            if source in self.problem.steady:
+                registers = min(registers, source not in self._wired)
+            taps.append(Tap(source, registers))
+        return taps
+
+    @cached_property
+    def _wired(self) -> set[Node]:
+        """Constants, registers and slices of them: right at any stage."""
+        wired: set[Node] = set()
+        for node in self.nodes:
+            free = node in self.problem.steady and not self.problem.timing[node].delay
+            if free and all(source in wired for source, _ in self.problem.sources[node]):
+                wired.add(node)
+        return wired
+
+    @cached_property
+    def finishes(self) -> dict[Node, float]:
+        """How far into its cycle each node's logic settles."""
+        chained = {node: [s for s, wait in self.waits(node) if not wait] for node in self.nodes}
+        timing, settled = self.problem.timing, {}
+        within = {node: [s for s in sources if not timing[s].latency] for node, sources in chained.items()}
+        for node in TopologicalSorter(within).static_order():
+            arrivals = (timing[s].tail if timing[s].latency else settled[s] for s in chained[node])
+            settled[node] = max(arrivals, default=0) + timing[node].delay
+        return settled
+
+    def verify(self) -> None:
+        """Raise AssertionError unless every dependence, the clock and every port limit is kept."""
+        problem, stages = self.problem, self.stages
+        taken = set()
+        for node in self.nodes:
+            _require(
+                stages[node] >= 0 and all(wait >= 0 for _, wait in self.waits(node)),
+                "an operand is late",
+                node,
+            )
+            _require(node.kind is not Kind.INPUT or stages[node] == 0, "an input is not at stage 0", node)
+            _require(node.kind not in EXITS or stages[node] == self.latency, "an exit is early", node)
+            _require(
+                node.kind is not Kind.STORE or stages[node] <= self.latency, "a store is after the end", node
+            )
+            if node.kind in USERS:
+                seat = (node.parameter, self.slots[node], stages[node] % self.interval)
+                _require(seat not in taken, "a unit or port has two users in one cycle", node)
+                _require(
+                    node.kind is Kind.CALL or self.slots[node] < PORTS, "a bank has too many ports", node
+                )
+                taken.add(seat)
+        for node, finish in self.finishes.items():
+            offset = finish - problem.timing[node].delay
+            _require(
+                offset < SLACK or problem.fits(node, offset), "a chain is longer than the clock period", node
+            )
+        for order in problem.orders:
+            later = stages[order.after] + order.distance * self.interval > stages[order.before]
+            _require(later, "memory accesses are out of order", order.after)
+
+
+def _require(holds: bool, fault: str, node: Node) -> None:
+    if not holds:
+        raise AssertionError(f"invalid schedule: {fault}: {node}")

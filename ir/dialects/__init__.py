@@ -1,0 +1,1 @@
+"""The ops and the syntax that xDSL lacks."""

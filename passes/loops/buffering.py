@@ -1,0 +1,129 @@
+"""Freeing a port of an array, by copying the word, row or column of it that a loop keeps reading."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil, inf, prod
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from ...ir.dialects import affine
+from ..analysis.banks import PORTS
+from ..analysis.linear import is_counter
+from ..analysis.polyhedra import typical_trips
+from ..analysis.views import Access, accesses_in, ancestors, by_memory, counters_of, shape_of
+from ..normalise.check import normal_function
+from ..simplify.promote_scalars import MAX_WORDS, promote
+from .ordering import chains
+from .pace import port_uses
+from .slices import LastRow, Slice
+
+_SHARE = 8  # a buffer of more than MAX_WORDS is at most this part of its array
+_MAX_COST = 0.7  # of the cycle that is saved
+_DRAINS = 30  # cycles that it costs to run a loop, and its copying, apart from the loops around them
+
+
+@dataclass(frozen=True)
+class BufferReads(ModulePass):
+    """Where an array has too few ports, what a loop reads again and again is read from a copy.
+
+                                              copy %a[%k, *] to %row
+    affine.for %i ... {                       affine.for %i ... {
+      affine.for %j ... {               ->      affine.for %j ... {
+        %a[%i, %j] -= %a[%k, %j]                  %a[%i, %j] -= %row[%j], and %row[%j] too if %i == %k
+    """
+
+    name = "buffer-reads"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = normal_function(op, self)
+        for loops in list(chains(function)):
+            # The iterations of a parallel loop would race for one buffer.
+            if not any(isinstance(op, affine.ParallelOp) for op in (loops[-1], *ancestors(loops[-1]))):
+                promote(*(each.build(function) for each in _worthwhile(loops)))
+
+
+class _Demand:
+    """What a nest asks of one array's ports.
+
+    Reads around the innermost loop can take turns with those inside it. So can writes, but not with reads.
+    """
+
+    def __init__(self, loops: Sequence[Operation], accesses: Sequence[Access]) -> None:
+        self._loops, self._memory = loops, accesses[0].memory
+        inner = [access for access in accesses if loops[-1].is_ancestor(access.op)]
+        parts = (inner, [access for access in accesses if not loops[-1].is_ancestor(access.op)])
+        self._reads = [[access for access in part if not access.writes] for part in parts]
+        self._writes = max(self._uses(access for access in part if access.writes) for part in parts)
+        self._ports = [self._uses(reads) + self._writes for reads in self._reads]
+        self.interval = ceil(max(self._ports) / PORTS)
+
+    def _uses(self, accesses: Iterable[Access]) -> int:
+        return port_uses(accesses, {})[self._memory]
+
+    def relief(self, interval: int) -> list[Slice] | None:
+        """The cheapest slices that leave ports enough for `interval`."""
+        chosen: list[Slice] = []
+        for part, ports in enumerate(self._ports):
+            if (surplus := ports - interval * PORTS) > 0:
+                if len(self._slices[part]) < surplus:
+                    return None
+                chosen += self._slices[part][:surplus]
+        return chosen
+
+    @cached_property
+    def _slices(self) -> list[list[Slice]]:
+        """For each part of the reads, cheapest first."""
+        found = (filter(None, map(self._cheapest, _lone_streams(reads))) for reads in self._reads)
+        return [sorted(each, key=_cost) for each in found]
+
+    @cached_property
+    def _trips(self) -> tuple[int, ...]:
+        return typical_trips(self._loops)
+
+    def _cheapest(self, loads: Sequence[Access]) -> Slice | None:
+        trips, found = self._trips, []
+        counters = {value for index in loads[0].indices for value in index.values()}
+        largest = max(MAX_WORDS, prod(shape_of(self._memory)) // _SHARE)
+        for level, loop in enumerate(self._loops):
+            if not all(loop.is_ancestor(load.op) for load in loads):
+                break
+            rolls = LastRow.suits(loop, self._loops[-1], loads)
+            option = (LastRow if rolls else Slice)(loop, [load.op for load in loads])
+            inside = list(zip(self._loops, trips, strict=True))[level + 1 if rolls else level :]
+            # A word that changes would be a recurrence in every iteration, and not only when it does change.
+            if prod(option.shape) <= largest and (option.moving or not option.stores()):
+                ranges = prod(count for each, count in inside if counters & set(counters_of(each)))
+                copied = min(prod(option.shape), ranges if all(map(is_counter, counters)) else inf)
+                cycles = copied + _DRAINS * bool(option.moving)
+                found.append(replace(option, cost=cycles / max(prod(trips[level:]), 1)))
+        return min(found, key=_cost, default=None)
+
+
+def _lone_streams(loads: Iterable[Access]) -> list[list[Access]]:
+    """The loads of each word that has no neighbour among them. Banks serve those that do."""
+    streams: dict[object, list[Access]] = {}
+    for load in loads:
+        streams.setdefault(tuple(index.varying for index in load.indices), []).append(load)
+    return [own for own in streams.values() if len({load.indices for load in own}) == 1]
+
+
+def _worthwhile(loops: Sequence[Operation]) -> list[Slice]:
+    """Slices that save cycles of each iteration, and cost much less."""
+    demands = [_Demand(loops, accesses) for accesses in by_memory(accesses_in(loops[0])).values()]
+    now = max((demand.interval for demand in demands), default=1)
+    for interval in range(1, now):
+        reliefs = [demand.relief(interval) for demand in demands]
+        chosen = [each for relief in reliefs for each in relief or ()]
+        if None not in reliefs and sum(map(_cost, chosen)) < _MAX_COST * (now - interval):
+            return chosen
+    return []
+
+
+def _cost(found: Slice) -> float:
+    return found.cost

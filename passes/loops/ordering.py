@@ -1,0 +1,168 @@
+"""Distributing, interchanging and skewing loops so that each nest becomes a few full pipelines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import prod
+from typing import cast
+
+from xdsl.dialects.builtin import i1
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ...ir.types import element_type
+from .. import marks
+from ..analysis.linear import Linear
+from ..analysis.polyhedra import Polyhedra
+from ..analysis.views import (
+    Counted,
+    Loop,
+    access_of,
+    accesses_in,
+    ancestors,
+    chain,
+    children,
+    counters_of,
+    shape_of,
+)
+from ..rewriting.build import Builder
+from ..rewriting.emit import Emitter, replace
+from ..simplify.canonical import simplify
+from ..simplify.dead_code import remove_dead_code
+from ..simplify.promote_scalars import MAX_WORDS, promote
+from .accumulators import promote_accumulators
+from .pace import Cycles
+from .planning import Plan, Planner
+from .scanning import NotExpressible, scan
+from .statements import Demotion, Temporary, dependences_of, is_static, statements_of
+
+_MAX_DEPTH = 14  # of a nest that is reordered; the search takes long on deeper ones
+_WORTH_A_BUFFER = 1.3  # how far from the ideal a nest must be before accumulators get a memory of their own
+
+
+def nests(op: Operation) -> Iterator[Operation]:
+    """The outermost loops inside `op`."""
+    for inner in children(op):
+        yield from [inner] if isinstance(inner, Loop) else nests(inner)
+
+
+def has_own_factor(nest: Operation) -> bool:
+    return any(marks.FACTOR in op.attributes for op in nest.walk())
+
+
+def chains(op: Operation) -> Iterator[list[Operation]]:
+    """The nests inside `op` that can each be one pipeline, but for those whose author gave them a factor."""
+    for root in nests(op):
+        if not has_own_factor(root):
+            yield from [loops] if (loops := chain(root)) else chains(root)
+
+
+def factor_at(loop: Operation, default: int) -> int:
+    factors = (marks.number(op, marks.NEST_FACTOR) for op in (loop, *ancestors(loop)))
+    return next((factor for factor in factors if factor is not None), default)
+
+
+def order_loops(function: FuncOp, factor: int, cycles: Cycles) -> None:
+    """A nest with a factor on one of its loops is left as its author shaped it."""
+    pending = [nest for nest in nests(function) if not has_own_factor(nest)]
+    while pending:
+        root = pending.pop()
+        if not (isinstance(root, Counted) and is_static(root)):
+            pending += nests(root)
+        elif 1 < _depth(root) <= _MAX_DEPTH:
+            _reorder(root, function, factor_at(root, factor), cycles)
+    simplify(function)
+
+
+def _depth(loop: Operation) -> int:
+    return 1 + max(map(_depth, nests(loop)), default=0)
+
+
+def _reorder(root: Counted, function: FuncOp, factor: int, cycles: Cycles) -> None:
+    largest = max([MAX_WORDS, *(prod(shape_of(access.memory)) for access in accesses_in(root))])
+    drafts = [_Draft(root, function)]
+    plain = drafts[0].search(largest, factor, cycles)
+    if plain.cycles > drafts[0].ideal * _WORTH_A_BUFFER:
+        # Ports may be what is short. A buffer of accumulators has its own, but must not copy a large array.
+        drafts.append(_Draft(root, function))
+        if (
+            promote_accumulators(drafts[1].holder)
+            and is_static(drafts[1].nest)
+            and drafts[1].search(MAX_WORDS, factor, cycles).cycles * 1.1 < plain.cycles
+        ):
+            drafts.reverse()
+    if drafts[0].carry_out():
+        replace(root, drafts.pop(0).holder.results[: len(root.results)])
+    for draft in drafts:
+        Rewriter.erase_op(draft.holder)
+
+
+class _Draft:
+    """A copy of a nest to work on, held in an `if` that is always taken."""
+
+    def __init__(self, root: Counted, function: FuncOp) -> None:
+        emitter = Emitter.before(root)
+        self.holder, then, otherwise = emitter.choose(emitter.number(1, i1), root.result_types)
+        self.nest = then.insert(root.clone())
+        then.finish(self.nest.results)
+        otherwise.finish([otherwise.blank(type) for type in root.result_types])
+        self._block = function.body.block
+
+    def search(self, max_words: int, factor: int, cycles: Cycles) -> Plan:
+        self._temporaries = list(Demotion(self.nest, InsertPoint.at_start(self._block)).temporaries.values())
+        remove_dead_code(self.holder)
+        self._max_words, self._polyhedra = max_words, Polyhedra(self.nest)
+        self._statements = statements_of(self.nest, self._polyhedra) if self.nest.parent else []
+        planner = Planner(self._polyhedra, self._temporaries, max_words, factor, cycles)
+        self.ideal = planner.ideal(self._statements)
+        self._plan = Plan({}, 0)
+        if self._statements:
+            self._plan = planner.plan(self._statements, dependences_of(self._statements, self._polyhedra))
+        return self._plan
+
+    def carry_out(self) -> bool:
+        """Rebuilds the copy in the planned order, unless that is the order it has or cannot be built."""
+        if not self._plan.times or (self._plan.as_written and chain(self.nest)):
+            return False
+        try:
+            scan(self._plan.times, self._polyhedra, Builder.before(self.nest))
+        except NotExpressible:
+            return False
+        settings = marks.settings_of(self.nest)
+        Rewriter.erase_op(self.nest)
+        for loop in nests(self.holder):
+            loop.attributes |= settings
+        memories = [_contract(temporary, self.holder) for temporary in self._temporaries]
+        if any(prod(shape_of(memory)) > self._max_words for memory in memories):
+            return False
+        promote(*memories)
+        return True
+
+
+def _contract(temporary: Temporary, holder: Operation) -> SSAValue:
+    """Gives a temporary its real memory, with no dimension for a loop that is still around all its uses."""
+    old = temporary.memory
+    accesses = [access for use in old.uses if (access := access_of(use.operation))]
+    kept = list(range(len(temporary.counters)))
+    for loop in reversed(list(ancestors(accesses[0].op))) if accesses else ():
+        if not (holder.is_ancestor(loop) and isinstance(loop, Counted)):
+            continue
+        counter = Linear.of(counters_of(loop)[0])
+        alike = (d for d in kept if {access.indices[d] for access in accesses} == {accesses[0].indices[d]})
+        if (dimension := next((d for d in alike if accesses[0].indices[d].varying == counter), None)) is None:
+            break
+        kept.remove(dimension)
+    shape = [high - low + 1 for low, high in (temporary.ranges[d] for d in kept)] if accesses else []
+    new = Emitter.before(cast(Operation, old.owner)).allocate(
+        element_type(old.type), [min(size, 1 << 62) for size in shape]
+    )
+    new.name_hint = old.name_hint
+    for access in accesses:
+        builder, indices = Builder.before(access.op), [access.indices[d] for d in kept]
+        if access.stored is None:
+            replace(access.op, [builder.load(new, indices)])
+        else:
+            builder.store(access.op.operands[0], new, indices)
+            replace(access.op)
+    return new

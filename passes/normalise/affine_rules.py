@@ -1,0 +1,181 @@
+"""Restating `affine` ops that break the dialect's rules, or whose maps are only semi-affine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineConstantExpr,
+    AffineConstraintKind,
+    AffineExpr,
+    AffineMap,
+)
+from xdsl.passes import ModulePass
+
+from ...ir.dialects import affine, arith, scf, vector
+from ...ir.errors import TepalError
+from ..analysis.linear import Bounds, Linear, forms, is_counter
+from ..analysis.views import Constraint
+from ..rewriting.emit import Emitter, functions_in, replace
+from ..rewriting.indices import divide, multiply
+from .control.parallel import restate_parallel
+
+Application = tuple[AffineMap, Sequence[SSAValue]]
+
+
+@dataclass(frozen=True)
+class LegaliseAffine(ModulePass):
+    """Products and quotients of two variables in maps become `arith` ops.
+
+    An `affine` loop, condition or access that then depends on more than dimensions and symbols becomes its
+    `scf` or `memref` twin.
+    """
+
+    name = "legalise-affine"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in functions_in(op):
+            legalise(function)
+
+
+def legalise(function: FuncOp) -> None:
+    """Passes that move code under other ops, or put other values in the place of symbols, end with this."""
+    for op in list(function.walk()):
+        if not all(_is_legal(op, *each) for each in applications(op)):
+            restate(op)
+
+
+def applications(op: Operation) -> list[Application]:
+    """The maps of `op`, each with its operands."""
+    if isinstance(op, affine.ApplyOp | affine.MinOp | affine.MaxOp):
+        return [(op.map.data, op.operands)]
+    if isinstance(op, affine.LoadOp | affine.StoreOp | affine.VectorLoadOp | affine.VectorStoreOp):
+        return [(op.map.data, op.indices)]
+    if isinstance(op, affine.ForOp):
+        return [
+            (op.lowerBoundMap.data, op.lowerBoundOperands),
+            (op.upperBoundMap.data, op.upperBoundOperands),
+        ]
+    if isinstance(op, affine.ParallelOp):
+        lowers = [(each, op.lower_operands) for each in op.lower_bounds()]
+        return lowers + [(each, op.upper_operands) for each in op.upper_bounds()]
+    if isinstance(op, affine.IfOp):
+        rows = op.condition.data
+        sides = (
+            c.rhs - c.lhs if c.kind is AffineConstraintKind.le else c.lhs - c.rhs for c in rows.constraints
+        )
+        return [(AffineMap(rows.num_dims, rows.num_symbols, tuple(sides)), op.operands)]
+    return []
+
+
+def _is_legal(op: Operation, affine_map: AffineMap, operands: Sequence[SSAValue]) -> bool:
+    free = isinstance(op, affine.ApplyOp | affine.MinOp | affine.MaxOp)
+    return (
+        all(map(_is_plain, affine_map.results))
+        and all(map(_is_symbol, operands[affine_map.num_dims :]))
+        and (free or all(map(_is_dimension, operands[: affine_map.num_dims])))
+    )
+
+
+def _is_plain(expression: AffineExpr) -> bool:
+    if not isinstance(expression, AffineBinaryOpExpr):
+        return True
+    left, right = expression.lhs, expression.rhs
+    if expression.kind is AffineBinaryOpKind.Add:
+        return _is_plain(left) and _is_plain(right)
+    if not isinstance(right, AffineConstantExpr):
+        return False
+    return (expression.kind is AffineBinaryOpKind.Mul or right.value > 0) and _is_plain(left)
+
+
+def _is_symbol(value: SSAValue) -> bool:
+    return isinstance(value.owner, arith.ConstantOp) or isinstance(value.owner.parent_op(), FuncOp)
+
+
+def _is_dimension(value: SSAValue) -> bool:
+    pending, seen = [value], {value}
+    while pending:
+        if _is_symbol(value := pending.pop()):
+            continue
+        if isinstance(value.owner, affine.ApplyOp):
+            pending += (fresh := set(value.owner.operands) - seen)
+            seen |= fresh
+        elif not is_counter(value) or isinstance(value.owner.parent_op(), scf.ForOp):
+            return False
+    return True
+
+
+def restate(op: Operation, change: Callable[[Linear], Linear] = lambda form: form) -> None:
+    """Builds `op` anew from the results of its maps, each put through `change`."""
+    emitter = Emitter.before(op)
+    results = [
+        tuple(change(_evaluate(emitter, result, affine_map, operands)) for result in affine_map.results)
+        for affine_map, operands in applications(op)
+    ]
+    if isinstance(op, affine.ParallelOp):
+        count = len(op.steps)
+        ranges = zip(results[:count], results[count:], map(Linear, op.step_sizes), strict=True)
+        restate_parallel(op, [Bounds(*each) for each in ranges])
+    elif isinstance(op, affine.ForOp):
+        _take_over(op, emitter.loop(Bounds(results[0], results[1], Linear(op.step.value.data)), op.inits))
+    elif isinstance(op, affine.IfOp):
+        kinds = [row.kind is AffineConstraintKind.eq for row in op.condition.data.constraints]
+        constraints = [Constraint(*each) for each in zip(results[0], kinds, strict=True)]
+        branch = emitter.branch(constraints, op.result_types)
+        if op.else_region.first_block and not op.results:
+            branch.regions[1].add_block(Block())
+        _take_over(op, branch)
+    else:
+        replace(op, _restate_simple(emitter, op, results[0]))
+
+
+def _restate_simple(emitter: Emitter, op: Operation, results: Sequence[Linear]) -> Sequence[SSAValue]:
+    if isinstance(op, affine.LoadOp):
+        return [emitter.load(op.memref, results)]
+    if isinstance(op, affine.StoreOp):
+        emitter.store(op.value, op.memref, results)
+        return []
+    if isinstance(op, affine.VectorLoadOp | affine.VectorStoreOp):
+        leading = op.operands[: len(op.operands) - len(op.indices)]
+        kind = vector.LoadOp if op.results else vector.StoreOp
+        operands = [*leading, *map(emitter.value, results)]
+        return emitter.insert(kind.create(operands=operands, result_types=op.result_types)).results
+    return [emitter.extreme(affine.MinOp if isinstance(op, affine.MinOp) else affine.MaxOp, results)]
+
+
+def _take_over(old: Operation, new: Operation) -> None:
+    new.attributes |= old.attributes
+    for source, target in zip(old.regions, new.regions, strict=True):
+        if source.first_block:
+            inner = Emitter.before(old).inside(target.block)
+            inner.finish(inner.absorb(source.block, inner.arguments))
+    replace(old, new.results)
+
+
+def _evaluate(
+    emitter: Emitter, expression: AffineExpr, within: AffineMap, operands: Sequence[SSAValue]
+) -> Linear:
+    if _is_plain(expression):
+        return forms(AffineMap(within.num_dims, within.num_symbols, (expression,)), operands, emitter.origin)[
+            0
+        ]
+    assert isinstance(expression, AffineBinaryOpExpr)
+    left, right = (_evaluate(emitter, side, within, operands) for side in (expression.lhs, expression.rhs))
+    if expression.kind is AffineBinaryOpKind.Add:
+        return left + right
+    if expression.kind is AffineBinaryOpKind.Mul:
+        return multiply(emitter, left, right)
+    if right.constant is not None and right.offset < 1:
+        raise TepalError(
+            f"{expression} divides by {right.offset}; expected a positive divisor", emitter.origin
+        )
+    if expression.kind is AffineBinaryOpKind.CeilDiv:
+        return -divide(emitter, -left, right)[0]
+    return divide(emitter, left, right)[expression.kind is AffineBinaryOpKind.Mod]

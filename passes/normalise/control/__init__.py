@@ -1,0 +1,1 @@
+"""Branches and loops of every dialect as structured, counted ones."""

@@ -1,0 +1,137 @@
+"""Recognising a `while` loop that counts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.ir import BlockArgument, Operation, SSAValue
+
+from ....ir.dialects import affine, arith, memref, scf
+from ....ir.types import bit_width, signed
+from ...analysis.effects import is_pure
+from ...analysis.linear import interval
+from ...analysis.views import defined_in, is_root, yielded
+from ...rewriting.carried import bundles
+from ...rewriting.emit import integer_of
+
+# A 64-bit counter this far from the ends of its range cannot reach them in any run that finishes.
+FAR = 1 << 62
+
+_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+
+
+@dataclass(frozen=True)
+class Count:
+    """The loop goes on while `counter + lead` has not passed `bound`, and `counter` moves by `step`."""
+
+    counter: BlockArgument
+    lead: int
+    step: int
+    bound: SSAValue
+    relation: str  # "lt", "le", "gt", "ge" or "ne"
+    is_signed: bool
+
+
+def count_of(loop: scf.WhileOp) -> Count | None:
+    condition = yielded(loop.before_region.block)[0]
+    test = condition.owner
+    if not isinstance(test, arith.CmpiOp) or test.mnemonic == "eq" or not 1 < bit_width(test.lhs.type) <= 64:
+        return None
+    relation = test.mnemonic[-2:]
+    sides = (test.lhs, test.rhs, relation), (test.rhs, test.lhs, _MIRRORED.get(relation, relation))
+    for tested, bound, relation in sides:
+        counter, lead, _ = _offset(tested, loop)
+        if not isinstance(counter, BlockArgument) or counter.owner is not loop.before_region.block:
+            continue
+        base, step, no_wrap = _offset(yielded(loop.after_region.block)[counter.index], loop)
+        count = Count(counter, lead, step, bound, relation, test.mnemonic[0] != "u")
+        if (
+            base is counter
+            and step
+            and invariant_ops(bound, loop) is not None
+            and _ends(count, loop, no_wrap)
+        ):
+            return count
+    return None
+
+
+def _offset(value: SSAValue, loop: scf.WhileOp) -> tuple[SSAValue, int, bool]:
+    """`value`, on a trip that goes on, as a base and a constant; and whether every step promises `nsw`."""
+    condition, *relayed = yielded(loop.before_region.block)
+    total, no_wrap = 0, True
+    while defined_in(value, loop):
+        op = value.owner
+        if isinstance(value, BlockArgument) and op is loop.after_region.block:
+            value = relayed[value.index]
+        elif isinstance(op, arith.AddiOp | arith.SubiOp) and (amount := integer_of(op.rhs)) is not None:
+            total += amount if isinstance(op, arith.AddiOp) else -amount
+            no_wrap &= any(flag.value == "nsw" for flag in op.overflow_flags.data)
+            value = op.lhs
+        elif isinstance(op, arith.SelectOp) and op.cond is condition:
+            value = op.lhs
+        elif isinstance(op, scf.IfOp) and op.cond is condition:
+            value = yielded(op.true_region.block)[op.results.index(value)]
+        else:
+            break
+    return value, signed(total, bit_width(value.type)), no_wrap
+
+
+def _ends(count: Count, loop: scf.WhileOp, no_wrap: bool) -> bool:
+    """Whether the counter meets its bound without wrapping, in every run that finishes."""
+    width, stride, rising = bit_width(count.counter.type), abs(count.step), count.step > 0
+    start = tuple(end + count.lead for end in interval(loop.operands[count.counter.index]))
+    bound = interval(count.bound)
+    lesser, greater = (start, bound) if rising else (bound, start)
+    if count.relation == "ne":
+        if stride > 1:
+            span = greater[0] - lesser[0]
+            exact = start[0] == start[1] == signed(start[0], width) and bound[0] == bound[1]
+            return exact and span >= 0 and span % stride == 0
+        return width < 64 or is_modest(start) or is_modest(bound)
+    if rising != (count.relation[0] == "l"):
+        return False
+    if width == 64 and not count.is_signed:
+        return is_modest(lesser) and lesser[0] >= 0 and (rising or bound[0] >= stride)
+    # Wrapping by a power of two only comes back to values that passed the test, so the loop would never end.
+    if stride & (stride - 1) == 0 or (no_wrap and count.is_signed) or (width == 64 and is_modest(start)):
+        return True
+    half = 1 << width - 1
+    low, high = (-half, half) if count.is_signed else (0, 2 * half)
+    return bound[0] >= low and (bound[1] + stride < high if rising else bound[0] - stride >= low)
+
+
+def is_modest(ends: tuple[int, ...]) -> bool:
+    return ends[0] > -FAR and ends[1] < FAR
+
+
+def invariant_ops(value: SSAValue, loop: scf.WhileOp) -> list[Operation] | None:
+    """The ops of the loop's test, in order, that `value` comes from, if it is the same on every trip."""
+    needed: set[Operation] = set()
+    work = [value]
+    while work:
+        each = work.pop()
+        if not defined_in(each, loop) or (op := each.owner) in needed:
+            continue
+        if not isinstance(op, Operation) or not (is_pure(op) or _reads_unchanged(op, loop)):
+            return None
+        needed.add(op)
+        work += op.operands
+    return [op for op in loop.before_region.block.ops if op in needed]
+
+
+def _reads_unchanged(load: Operation, loop: scf.WhileOp) -> bool:
+    if not isinstance(load, affine.LoadOp | memref.LoadOp) or not _is_distinct(load.memref):
+        return False
+
+    def harmless(op: Operation) -> bool:
+        if isinstance(op, affine.StoreOp | memref.StoreOp):
+            return _is_distinct(op.memref) and op.memref is not load.memref
+        inert = affine.LoadOp | memref.LoadOp | affine.YieldOp | scf.YieldOp | scf.ConditionOp
+        return is_pure(op) or isinstance(op, inert) or bool(bundles(op))
+
+    return all(map(harmless, loop.walk()))
+
+
+def _is_distinct(memory: SSAValue) -> bool:
+    """Whether no other root can name the same words. Two ops may get the same global."""
+    return is_root(memory) and not isinstance(memory.owner, memref.GetGlobalOp)

@@ -1,0 +1,131 @@
+"""Parallel loops become sequential nests, but for those that ask for lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.utils import FastMathFlag
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from ....ir.constants import constant_from_bits
+from ....ir.dialects import affine, arith, scf, vector
+from ....ir.errors import TepalError
+from ....ir.reductions import COMBINERS, identity_bits
+from ....ir.types import element_type
+from ...analysis.linear import Bounds, Linear, bounds_of, extremes
+from ...analysis.views import Counted
+from ...marks import FACTOR, integers, mark
+from ...rewriting.build import is_affine
+from ...rewriting.emit import Emitter, replace
+from ...rewriting.indices import as_forms
+
+Parallel = affine.ParallelOp | scf.ParallelOp | scf.ForallOp
+
+
+@dataclass(frozen=True)
+class SequenceParallel(ModulePass):
+    """A parallel loop becomes a nest of `for` loops, with its reductions as carried values.
+
+    With `unparallelize.factor` it is left, or made, an `affine.parallel` where that can say the same.
+    """
+
+    name = "sequence-parallel"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for loop in list(op.walk()):
+            if isinstance(loop, Parallel) and not (
+                isinstance(loop, affine.ParallelOp) and FACTOR in loop.attributes
+            ):
+                restate_parallel(loop, _ranges(loop))
+
+
+def _ranges(loop: Parallel) -> list[Bounds]:
+    if isinstance(loop, affine.ParallelOp):
+        return [bounds_of(counter) for counter in loop.body.block.args]
+    lowers, uppers, steps = (
+        loop.ranges() if isinstance(loop, scf.ForallOp) else (loop.lowerBound, loop.upperBound, loop.step)
+    )
+
+    def bound(item: SSAValue | int, which: str) -> tuple[Linear, ...]:
+        return (Linear(item),) if isinstance(item, int) else extremes(item, which)
+
+    ranges = zip(lowers, uppers, as_forms(steps), strict=True)
+    return [Bounds(bound(lower, "max"), bound(upper, "min"), step) for lower, upper, step in ranges]
+
+
+def restate_parallel(loop: Parallel, ranges: Sequence[Bounds]) -> None:
+    """Builds `loop` anew over `ranges`."""
+    regular = all(is_affine(each.forms()) and (each.step.constant or 0) > 0 for each in ranges)
+    if FACTOR not in loop.attributes or not regular or (loop.results and isinstance(loop, scf.ParallelOp)):
+        _sequence(loop, ranges)
+        return
+    emitter = Emitter.before(loop)
+    reductions = loop.kinds if isinstance(loop, affine.ParallelOp) else ()
+    new = emitter.parallel(ranges, reductions, loop.result_types)
+    new.attributes |= _settings(loop)
+    inner = emitter.inside(new.body.block)
+    inner.finish(inner.absorb(loop.body.block, inner.arguments))
+    replace(loop, new.results)
+
+
+def _settings(loop: Parallel) -> dict[str, Attribute]:
+    """Its discardable attributes, which are named for a dialect."""
+    return {key: value for key, value in loop.attributes.items() if "." in key}
+
+
+def _sequence(loop: Parallel, ranges: Sequence[Bounds]) -> None:
+    emitter, end = Emitter.before(loop), loop.body.block.last_op
+    carried: Sequence[SSAValue] = loop.initVals if isinstance(loop, scf.ParallelOp) else ()
+    if isinstance(loop, affine.ParallelOp):
+        carried = [_identity(emitter, *each) for each in zip(loop.kinds, loop.result_types, strict=True)]
+    nest: list[Counted] = []
+    for bounds in ranges:
+        nest.append(emitter.loop(bounds, carried))
+        emitter = emitter.inside(nest[-1].body.block)
+        carried = emitter.arguments[1:]
+    values = emitter.absorb(loop.body.block, [each.body.block.args[0] for each in nest])
+    pairs = enumerate(zip(carried, values, strict=True))
+    results: Sequence[SSAValue] = [_combine(emitter, loop, end, at, pair) for at, pair in pairs]
+    for each in reversed(nest):
+        emitter.inside(each.body.block).finish(results)
+        results = each.results
+    _hand_down(loop, nest)
+    replace(loop, results)
+
+
+def _identity(emitter: Emitter, reduction: str, kind: Attribute) -> SSAValue:
+    element = element_type(kind)
+    value = emitter.constant(constant_from_bits(identity_bits(reduction, element), element))
+    return value if element is kind else emitter.op(vector.BroadcastOp, value, to=kind)
+
+
+def _combine(
+    emitter: Emitter, loop: Parallel, end: Operation | None, position: int, pair: tuple[SSAValue, SSAValue]
+) -> SSAValue:
+    if isinstance(end, scf.ReduceOp):
+        (result,) = emitter.absorb(end.regions[position].block, pair)
+    else:
+        kind = COMBINERS[cast(affine.ParallelOp, loop).kinds[position]]
+        assert kind is not None
+        result = emitter.op(kind, *pair)
+    # A parallel reduction promises no order.
+    if result not in pair and isinstance(combiner := result.owner, arith.AddfOp | arith.MulfOp):
+        combiner.fastmath = arith.FastMathFlagsAttr([*combiner.fastmath.data, FastMathFlag.REASSOC])
+    return result
+
+
+def _hand_down(loop: Parallel, nest: Sequence[Counted]) -> None:
+    """One factor is the last variable's, and an array gives one each. Other settings go to the outermost."""
+    settings = _settings(loop)
+    factors = integers(settings.pop(FACTOR, None), FACTOR, loop)
+    if len(factors) not in (0, 1, len(nest)):
+        raise TepalError(f"expected one factor, or {len(nest)}: one for each variable of the loop", loop)
+    for each, own in zip(reversed(nest), reversed(factors), strict=False):
+        mark(each, FACTOR, own)
+    if nest:
+        nest[0].attributes |= settings

@@ -1,0 +1,1 @@
+"""Choosing lanes, and giving them their ops and their banks."""

@@ -1,0 +1,152 @@
+"""Splitting memories into banks, so that the accesses of one cycle find enough ports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import cast
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import MemRefType, ModuleOp, NoneAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint
+
+from ...ir.dialects import memref
+from ...ir.errors import TepalError
+from ...ir.limits import MAX_BANKS
+from .. import marks
+from ..analysis.banks import choose_banks
+from ..analysis.linear import NotAffine
+from ..analysis.views import Access, accesses_in, by_memory, shape_of
+from ..rewriting.build import Builder
+from ..rewriting.copying import poison, possible
+from ..rewriting.emit import functions_in, replace
+
+
+@dataclass(frozen=True)
+class MemoryBanking(ModulePass):
+    """Element `i` of a dimension banked by B goes to bank `i mod B`, at `i floordiv B`.
+
+                                              %a0 = memref.subview %a[0] [4] [2]
+                                              %a1 = memref.subview %a[1] [4] [2]
+        affine.load %a[%i + %lane]      ->    scf.index_switch %lane
+                                              case 0 { affine.load %a0[%i floordiv 2] }
+                                              case 1 { affine.load %a1[%i floordiv 2] }
+
+    The banks follow from the accesses, unless `banking.factors` and `banking.dimensions` give them.
+    """
+
+    name = "memory-banking"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in functions_in(op):
+            try:
+                accesses = accesses_in(function)
+            except NotAffine:
+                continue
+            groups, banked = by_memory(accesses), {}
+            for memory, settings, builder in list(_memories(function)):
+                own, shape = groups.get(memory, []), shape_of(memory)
+                factors = _requested(settings, shape, builder.origin) or choose_banks(own, shape)
+                if own and prod(factors) > 1:
+                    banked[memory] = (factors, _make_banks(memory, factors, builder))
+            # Users before the loads they use, so that no access refers to one that has been replaced.
+            for access in reversed(accesses):
+                if access.memory in banked:
+                    factors, banks = banked[access.memory]
+                    replace(access.op, _select(access, factors, banks))
+
+
+def _memories(function: FuncOp) -> Iterator[tuple[SSAValue, Mapping[str, Attribute], Builder]]:
+    """Each whole memory of fixed size, its attributes, and where its banks can be defined."""
+    entry = function.body.blocks[0]
+    found = [
+        (argument, function.arg_attrs.data[argument.index].data if function.arg_attrs else {}, None)
+        for argument in entry.args
+    ]
+    kinds = memref.AllocOp | memref.AllocaOp | memref.GetGlobalOp
+    for memory, settings, op in [
+        *found,
+        *((op.results[0], op.attributes, op) for op in function.walk() if isinstance(op, kinds)),
+    ]:
+        type = memory.type
+        if (
+            isinstance(type, MemRefType)
+            and isinstance(type.layout, NoneAttr)
+            and min(shape_of(memory), default=0) > 0
+        ):
+            yield (
+                memory,
+                settings,
+                Builder(InsertPoint.after(op) if op else InsertPoint.at_start(entry), op or function),
+            )
+
+
+def _requested(settings: Mapping[str, Attribute], shape: Sequence[int], at: Operation) -> tuple[int, ...]:
+    """Without dimensions, the factors are those of the innermost dimensions of more than one element."""
+    factors, dimensions = (
+        marks.integers(settings.get(key), key, at) for key in (marks.BANK_FACTORS, marks.BANK_DIMENSIONS)
+    )
+    if not factors:
+        return ()
+    if not dimensions:
+        wide = [d for d, size in enumerate(shape) if size > 1 or len(factors) == len(shape)] or [
+            len(shape) - 1
+        ]
+        dimensions = wide[-len(factors) :]
+    if len(factors) == 1:
+        factors *= len(dimensions)
+    if len(factors) != len(set(dimensions)) or len(factors) != len(dimensions):
+        raise TepalError(
+            f"expected one distinct dimension for each of the {len(factors)} banking factors", at
+        )
+    if wrong := [dimension for dimension in dimensions if dimension not in range(len(shape))]:
+        raise TepalError(f"cannot bank dimension {wrong[0]} of a memory that has {len(shape)}", at)
+    if min(factors) < 1 or prod(factors) > MAX_BANKS:
+        raise TepalError(f"banking factors must be at least 1, and make at most {MAX_BANKS} banks", at)
+    given = dict(zip(dimensions, factors, strict=True))
+    return tuple(min(given.get(dimension, 1), size) for dimension, size in enumerate(shape))
+
+
+def _make_banks(
+    memory: SSAValue, factors: Sequence[int], builder: Builder
+) -> dict[tuple[int, ...], SSAValue]:
+    banks = {}
+    for bank in product(*map(range, factors)):
+        sizes = [len(range(*each)) for each in zip(bank, shape_of(memory), factors, strict=True)]
+        view = memref.SubviewOp.from_static_parameters(
+            memory, cast(MemRefType, memory.type), bank, sizes, factors
+        )
+        banks[bank] = builder.insert(view).result
+        numbers = "x".join(str(at) for at, factor in zip(bank, factors, strict=True) if factor > 1)
+        banks[bank].name_hint = f"{memory.name_hint or 'memory'}_bank{numbers}"
+    return banks
+
+
+def _select(
+    access: Access, factors: Sequence[int], banks: Mapping[tuple[int, ...], SSAValue]
+) -> Sequence[SSAValue]:
+    """A switch for each dimension, with an arm for each bank that can be meant."""
+    pairs, types = list(zip(access.indices, factors, strict=True)), access.op.result_types
+    indices, selectors = [index // by for index, by in pairs], [index % by for index, by in pairs]
+    options = list(map(possible, selectors, map(range, factors)))
+
+    def among(chosen: tuple[int, ...], builder: Builder) -> Sequence[SSAValue]:
+        if len(chosen) == len(factors):
+            if access.stored is None:
+                return [builder.load(banks[chosen], indices)]
+            builder.store(access.stored, banks[chosen], indices)
+            return []
+        if len(cases := options[len(chosen)]) == 1:
+            return among((*chosen, cases[0]), builder)
+        switch = builder.switch(selectors[len(chosen)], cases, types)
+        for case, region in zip([None, *cases], switch.regions, strict=True):
+            inner = builder.inside(region.block)
+            inner.finish(poison(inner, types) if case is None else among((*chosen, case), inner))
+        return switch.results
+
+    return among((), Builder.before(access.op))

@@ -1,0 +1,51 @@
+"""Partial sums that take turns, for slow reductions that may be reordered."""
+
+from __future__ import annotations
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+from xdsl.rewriter import InsertPoint
+
+from ...hardware.trees import tree
+from ..analysis.reduction import reductions_of
+from ..analysis.views import Counted, body_of, is_innermost, terminator, yielded
+from ..loops.pace import Cycles, arrivals, whole_cycles
+from ..rewriting.build import Builder
+from ..rewriting.carried import bundles, send
+from ..unparallelize import combine, starting
+
+_MAX_PARTIALS = 32
+
+
+def interleave_reductions(function: FuncOp, cycles: Cycles) -> None:
+    for loop in [op for op in function.walk() if isinstance(op, Counted) and op.results]:
+        block = loop.body.block
+        if not is_innermost(loop):
+            continue
+        for at, kind in enumerate(reductions_of(loop)):
+            latency = arrivals([block.args[at + 1]], body_of(block), cycles).get(yielded(block)[at], 0)
+            if kind is not None and whole_cycles(latency) > 1:
+                _rotate(loop, at, kind, min(whole_cycles(latency) + 1, _MAX_PARTIALS))
+
+
+def _rotate(loop: Counted, at: int, kind: str, count: int) -> None:
+    """Each iteration adds to the oldest of `count` partial results, which goes to the back of the queue."""
+    block, result, (bundle,) = loop.body.block, loop.results[at], bundles(loop)
+    end = terminator(block)
+    newest, users = end.operands[at], list(result.uses)
+    neutral = starting(Builder.before(loop), kind, result.type)
+    queue: list[SSAValue] = []
+    results: list[SSAValue] = [result]
+    for _ in range(count - 1):
+        argument, partial = bundle.receive(result.type, block.args[at + 1].name_hint)
+        queue.append(argument)
+        results.append(partial)
+        send(loop, [neutral])
+        send(end, [argument])
+    end.operands[at] = queue[0]
+    for place, value in enumerate([*queue[1:], newest], len(end.operands) - len(queue)):
+        end.operands[place] = value
+    after = Builder(InsertPoint.after(loop), loop)
+    total = tree(lambda a, b: combine(after, kind, a, b), results)
+    for use in users:
+        use.operation.operands[use.index] = total

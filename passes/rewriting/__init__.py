@@ -1,0 +1,1 @@
+"""Building, copying and editing IR, for the passes to share."""

@@ -1,0 +1,250 @@
+"""Copying ops while induction variables are replaced by linear forms.
+
+Whatever the replacement decides is resolved on the way: indices are simplified, and conditions and switches
+fold. Each copy is in `affine` form where MLIR allows it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from math import gcd
+
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from ...ir.dialects import affine, arith, scf, ub
+from .. import marks
+from ..analysis.linear import Bounds, Linear, NotAffine, bounds_of, forms, is_counter, is_tangled, linear
+from ..analysis.views import (
+    Constraint,
+    Counted,
+    access_of,
+    arms_of,
+    body_of,
+    constraints_of,
+    counters_of,
+    inits_of,
+    yielded,
+)
+from .build import INDEX, Builder, is_affine
+
+Fill = Callable[[Builder], Sequence[SSAValue]]  # builds a block's ops, and gives what it yields
+
+
+def poison(builder: Builder, types: Iterable[Attribute]) -> list[SSAValue]:
+    """Values that nothing will depend on. They cost no multiplexer."""
+    return [builder.insert(ub.PoisonOp.build(result_types=[type])).results[0] for type in types]
+
+
+def when(
+    builder: Builder,
+    constraints: Iterable[Constraint],
+    types: Sequence[Attribute],
+    then: Fill,
+    otherwise: Fill | None,
+) -> Sequence[SSAValue]:
+    """An `if`, unless ranges decide it. With no `otherwise`, its results are poison where it is not taken."""
+    verdicts = {constraint: constraint.decide() for constraint in map(Constraint.reduced, constraints)}
+    fallback = otherwise or (lambda inner: poison(inner, types))
+    if False in verdicts.values():
+        return fallback(builder)
+    if not (open_ones := [constraint for constraint, verdict in verdicts.items() if verdict is None]):
+        return then(builder)
+    op = builder.branch(open_ones, types)
+    if otherwise and not types:
+        op.regions[1].add_block(Block())
+    for region, fill in zip(op.regions, (then, fallback), strict=True):
+        if region.first_block:
+            inner = builder.inside(region.block)
+            inner.finish(fill(inner))
+    return op.results
+
+
+def possible(selector: Linear, cases: Iterable[int]) -> list[int]:
+    """Those of `cases` that the selector's range and stride leave open."""
+    (low, high), stride = selector.interval(), gcd(*selector.terms.values()) or 1
+    return [case for case in cases if low <= case <= high and (case - selector.offset) % stride == 0]
+
+
+def tightest(options: Iterable[Linear], sign: int) -> tuple[Linear, ...]:
+    """Without the forms that can never alone be the least (`sign` 1) or the greatest (-1)."""
+    kept = list(dict.fromkeys(options))
+    for form in list(kept):
+        if any(other is not form and ((form - other) * sign).interval()[0] >= 0 for other in kept):
+            kept.remove(form)
+    return tuple(kept)
+
+
+def adopt(new: Operation, old: Operation) -> None:
+    """Gives a rebuilt op the settings of the old one, and the names of its values."""
+    new.attributes |= marks.settings_of(old)
+    pairs: list[tuple[SSAValue, SSAValue]] = [*zip(new.results, old.results, strict=False)]
+    if old.regions and old.regions[0].first_block:
+        pairs += zip(new.regions[0].block.args, old.regions[0].block.args, strict=False)
+    for value, model in pairs:
+        value.name_hint = model.name_hint
+
+
+class Copier:
+    """With `unit_steps`, loops are copied so that they count by one where they can."""
+
+    def __init__(self, *, unit_steps: bool = False) -> None:
+        self.values: dict[SSAValue, SSAValue] = {}
+        self.forms: dict[SSAValue, Linear] = {}
+        self._unit_steps = unit_steps
+
+    def form(self, form: Linear) -> Linear:
+        return form.substitute(lambda value: self.forms.get(value) or linear(self.values.get(value, value)))
+
+    def bounds(self, counter: SSAValue) -> Bounds:
+        bounds = bounds_of(counter).mapped(self.form)
+        return Bounds(tightest(bounds.lowers, -1), tightest(bounds.uppers, 1), bounds.step)
+
+    def value(self, value: SSAValue, builder: Builder) -> SSAValue:
+        return builder.value(self.forms[value]) if value in self.forms else self.values.get(value, value)
+
+    def all(self, values: Iterable[SSAValue], builder: Builder) -> list[SSAValue]:
+        return [self.value(value, builder) for value in values]
+
+    def bind(self, old: Iterable[SSAValue], new: Iterable[SSAValue]) -> None:
+        self.values |= zip(old, new, strict=True)
+
+    def filling(self, block: Block) -> Fill:
+        def fill(builder: Builder) -> list[SSAValue]:
+            for op in body_of(block):
+                self.copy(op, builder)
+            return self.all(yielded(block), builder)
+
+        return fill
+
+    def copy(self, op: Operation, builder: Builder) -> None:
+        builder = builder.standing_for(op)
+        try:
+            results = self._rebuild(op, builder)
+        except NotAffine:
+            results = self._clone(op, builder)
+        if results is not None:
+            self.bind(op.results, results)
+
+    def _rebuild(self, op: Operation, builder: Builder) -> Sequence[SSAValue] | None:
+        if isinstance(op, affine.ApplyOp) and not is_tangled(op):
+            self.forms[op.result] = self.form(forms(op.map.data, op.operands, op)[0])
+            return None
+        if isinstance(op, affine.MinOp | affine.MaxOp):
+            options = map(self.form, forms(op.map.data, op.operands, op))
+            return [builder.extreme(type(op), tightest(options, 1 if isinstance(op, affine.MinOp) else -1))]
+        if access := access_of(op):
+            memory, indices = (
+                self.value(access.memory, builder),
+                [self.form(index) for index in access.indices],
+            )
+            if access.stored is not None:
+                builder.store(self.value(access.stored, builder), memory, indices)
+                return ()
+            loaded = builder.load(memory, indices)
+            loaded.name_hint = op.results[0].name_hint
+            return [loaded]
+        if (
+            isinstance(op, Counted)
+            and is_counter(op.body.block.args[0])
+            and op.body.block.args[0].type == INDEX
+        ):
+            return self._loop(op, builder)
+        if isinstance(op, affine.ParallelOp):
+            new = builder.parallel(
+                [self.bounds(counter) for counter in counters_of(op)], op.kinds, op.result_types
+            )
+            self.bind(counters_of(op), counters_of(new))
+            return self._fill(new, op, builder)
+        if isinstance(op, scf.IndexSwitchOp):
+            return self._switch(op, builder)
+        if isinstance(op, affine.IfOp):
+            return self._branch(op, [c.mapped(self.form) for c in constraints_of(op)], builder)
+        if isinstance(op, scf.IfOp) and (constraints := self._as_constraints(op.cond)):
+            return self._branch(op, constraints, builder)
+        return self._clone(op, builder)
+
+    def _clone(self, op: Operation, builder: Builder) -> Sequence[SSAValue]:
+        if not isinstance(op, scf.IfOp | scf.WhileOp):
+            used = dict.fromkeys(operand for inner in op.walk() for operand in inner.operands)
+            return builder.insert(op.clone({value: self.value(value, builder) for value in used})).results
+        new = builder.insert(op.clone_without_regions({v: self.value(v, builder) for v in op.operands}))
+        for old_region, region in zip(op.regions, new.regions, strict=True):
+            for old in old_region.blocks:
+                region.add_block(block := Block(arg_types=old.arg_types))
+                self.bind(old.args, block.args)
+                for argument, model in zip(block.args, old.args, strict=True):
+                    argument.name_hint = model.name_hint
+                for inner in old.ops:
+                    self.copy(inner, builder.inside(block))
+        return new.results
+
+    def _loop(self, op: Counted, builder: Builder) -> Sequence[SSAValue]:
+        counter, *carried = op.body.block.args
+        bounds, origin, step = self.bounds(counter), Linear(), 1
+        if self._unit_steps and bounds.step.constant != 1 and bounds.is_regular:
+            origin = bounds.lowers[0] if bounds.residue is None else Linear(bounds.residue)
+            step = bounds.step.offset
+            scaled = bounds.mapped(lambda form: (form - origin).ceildiv(step))
+            bounds = Bounds(scaled.lowers, scaled.uppers, Linear(1))
+        new = builder.loop(bounds, self.all(inits_of(op), builder))
+        self.forms[counter] = origin + Linear.of(new.body.block.args[0]) * step
+        self.bind(carried, new.body.block.args[1:])
+        return self._fill(new, op, builder)
+
+    def _fill(self, new: Operation, old: Operation, builder: Builder) -> Sequence[SSAValue]:
+        adopt(new, old)
+        inner = builder.inside(new.regions[0].block)
+        inner.finish(self.filling(old.regions[0].block)(inner))
+        return new.results
+
+    def _branch(
+        self, op: Operation, constraints: Sequence[Constraint], builder: Builder
+    ) -> Sequence[SSAValue]:
+        then, otherwise = (region.first_block and self.filling(region.block) for region in op.regions)
+        assert then is not None
+        return when(builder, constraints, op.result_types, then, otherwise)
+
+    def _switch(self, op: scf.IndexSwitchOp, builder: Builder) -> Sequence[SSAValue]:
+        selector, arms = self.form(linear(op.arg)), arms_of(op)
+        cases = possible(selector, arms)
+        if not cases or selector.constant is not None:
+            return self.filling(arms[cases[0]] if cases else op.default_region.block)(builder)
+        new = builder.switch(selector, cases, op.result_types)
+        blocks = [op.default_region.block, *(arms[case] for case in cases)]
+        for region, block in zip(new.regions, blocks, strict=True):
+            inner = builder.inside(region.block)
+            inner.finish(self.filling(block)(inner))
+        return new.results
+
+    def _as_constraints(self, condition: SSAValue) -> list[Constraint] | None:
+        """A conjunction of comparisons between affine values."""
+        constraints, pending = [], [condition]
+        while pending and len(constraints) < _MAX_CONSTRAINTS:
+            test = pending.pop().owner
+            if isinstance(test, arith.AndIOp):
+                pending += test.operands
+                continue
+            if not isinstance(test, arith.CmpiOp):
+                return None
+            sides = [linear(side) for side in test.operands]
+            if any(value.type != INDEX for side in sides for value in side.values()):
+                return None
+            left, right = map(self.form, sides)
+            natural = min(left.interval()[0], right.interval()[0]) >= 0
+            relation = _RELATIONS.get(test.mnemonic.replace("u", "s") if natural else test.mnemonic)
+            if relation is None or not is_affine([left, right]):
+                return None
+            constraints.append(relation(left - right))
+        return None if pending else constraints
+
+
+_MAX_CONSTRAINTS = 32  # of one condition that is raised
+
+# Of the difference between the two sides.
+_RELATIONS: dict[str, Callable[[Linear], Constraint]] = {
+    "eq": lambda difference: Constraint(difference, equality=True),
+    "sge": lambda difference: Constraint(difference),
+    "sgt": lambda difference: Constraint(difference - 1),
+    "sle": lambda difference: Constraint(-difference),
+    "slt": lambda difference: Constraint(-difference - 1),
+}

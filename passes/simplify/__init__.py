@@ -1,0 +1,1 @@
+"""Passes that leave the same loops with fewer or cheaper ops."""

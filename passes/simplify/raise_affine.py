@@ -1,0 +1,90 @@
+"""Bringing loops, accesses and conditions into the form that the analyses understand best."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ...ir.dialects import affine, memref
+from ..analysis.effects import is_speculatable
+from ..analysis.views import Loop, access_of, accesses_in, always_in_bounds, ancestors
+from ..normalise.check import normal_function
+from ..rewriting.build import Builder
+from ..rewriting.copying import Copier
+from ..rewriting.emit import functions_in
+from .canonical import simplify
+
+
+@dataclass(frozen=True)
+class RaiseToAffine(ModulePass):
+    """Loops, conditions and accesses become `affine` ones where they can, and loops count by one.
+
+    scf.for %i = %c0 to %c64 step %c2 {               affine.for %i = 0 to 32 {
+      %j = arith.addi %i, %c1                   ->      affine.load %a[%i * 2 + 1]
+      memref.load %a[%j]                              }
+    }
+    """
+
+    name = "raise-to-affine"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in functions_in(op):
+            for block in function.body.blocks if len(function.body.blocks) == 1 else ():
+                old, copier = list(block.ops), Copier(unit_steps=True)
+                for each in old:
+                    copier.copy(each, Builder(InsertPoint.before(old[0]), each))
+                for each in reversed(old):
+                    Rewriter.erase_op(each)
+        simplify(op)
+
+
+@dataclass(frozen=True)
+class HoistInvariants(ModulePass):
+    """Arithmetic moves out of the loops in which it does not change.
+
+    So does a load, out of a whole nest, of a word that the nest does not write.
+    """
+
+    name = "hoist-invariants"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for nest in [each for each in normal_function(op, self).body.ops if each.regions]:
+            written = {access.memory for access in accesses_in(nest) if access.writes}
+            for inner in list(nest.walk())[1:]:
+                if is_speculatable(inner):
+                    place = _outermost_free_loop(inner, nest)
+                else:
+                    place = nest if _is_fixed_load(inner, nest, written) else None
+                if place is not None:
+                    inner.detach()
+                    Rewriter.insert_op(inner, InsertPoint.before(place))
+
+
+def _defined_outside(op: Operation, loop: Operation) -> bool:
+    return not any(loop.is_ancestor(value.owner) for value in op.operands)
+
+
+def _is_fixed_load(op: Operation, nest: Operation, written: set[SSAValue]) -> bool:
+    if (
+        not isinstance(op, affine.LoadOp | memref.LoadOp)
+        or op.memref in written
+        or not _defined_outside(op, nest)
+    ):
+        return False
+    return (access := access_of(op)) is not None and always_in_bounds(access)
+
+
+def _outermost_free_loop(op: Operation, nest: Operation) -> Operation | None:
+    place = None
+    for parent in ancestors(op):
+        if not _defined_outside(op, parent):
+            break
+        place = parent if isinstance(parent, Loop) else place
+        if parent is nest:
+            break
+    return place

@@ -1,0 +1,149 @@
+"""No remainder or quotient by a constant needs a divider."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import IntegerType, ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind
+from xdsl.passes import ModulePass
+
+from ...ir.dialects import affine, arith
+from ...ir.types import bit_width, is_integer
+from ..analysis.effects import DIVISIONS
+from ..analysis.linear import Division, Linear, bounds_of, interval, is_counter, linear
+from ..analysis.views import Counted, ancestors, defined_in
+from ..normalise.affine_rules import applications, legalise, restate
+from ..rewriting.build import INDEX
+from ..rewriting.carried import bundles, send
+from ..rewriting.emit import Emitter, functions_in, integer_of, replace
+from .constant_division import ConstantDivision
+
+
+@dataclass(frozen=True)
+class ReduceRemainders(ModulePass):
+    """The second half of `lower-mod`: masks and shifts for a power of two, a multiplication for any other.
+
+    The remainder of an induction variable becomes a counter that wraps. With `affine=false`, affine maps
+    stay as they are.
+
+        %r = arith.remui %x, %c8          ->    %r = arith.andi %x, %c7
+    """
+
+    name = "reduce-remainders"
+
+    affine: bool = True
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in functions_in(op):
+            _Reducer().run(function, self.affine)
+
+
+class _Reducer:
+    def __init__(self) -> None:
+        self.counters: dict[tuple[Linear, int], SSAValue] = {}
+
+    def run(self, function: FuncOp, in_maps: bool) -> None:
+        legalise(function)
+        # Users first: until it is rewritten, a division shows them its range.
+        for op in reversed(list(function.walk())):
+            if (
+                op.name in DIVISIONS
+                and is_integer(op.results[0].type)
+                and (divisor := integer_of(op.operands[1]))
+            ):
+                replace(op, [self._arithmetic(Emitter.before(op), op, divisor)])
+        for op in list(function.walk()) if in_maps else ():
+            if _divides(op):
+                restate(op, partial(self._without_divisions, Emitter.before(op)))
+        legalise(function)
+
+    def _arithmetic(self, emitter: Emitter, op: Operation, divisor: int) -> SSAValue:
+        dividend, name = op.operands[0], op.name.removeprefix("arith.")
+        ends, size = interval(dividend), 1 << bit_width(dividend.type)
+        if name.endswith("ui"):
+            divisor, ends = divisor % size, ends if ends[0] >= 0 else (0, size - 1)
+        natural = name.startswith("rem") and ends[0] >= 0 and ends[1] < size // 2
+        if natural and (counter := self._counter(op, linear(dividend), abs(divisor))):
+            return emitter.resize(counter, dividend.type, is_signed=False)
+        division = ConstantDivision(emitter, dividend, ends, abs(divisor))
+        if name.startswith("rem"):
+            return division.remainder
+        if name.startswith("div"):
+            quotient = division.quotient
+        else:
+            quotient = division.floor if name.startswith("floor") == (divisor > 0) else division.ceiling
+        return (
+            quotient if divisor > 0 else emitter.op(arith.SubiOp, emitter.number(0, dividend.type), quotient)
+        )
+
+    def _without_divisions(self, emitter: Emitter, form: Linear) -> Linear:
+        total = Linear(form.offset)
+        for atom, by in form.terms.items():
+            total += Linear.of(self._division(emitter, atom) if isinstance(atom, Division) else atom) * by
+        return total
+
+    def _division(self, emitter: Emitter, atom: Division) -> SSAValue:
+        if atom.remainder and (counter := self._counter(emitter.origin, atom.dividend, atom.divisor)):
+            return emitter.resize(counter, INDEX, is_signed=False)
+        division = self._dividing(emitter, atom.dividend, atom.divisor)
+        return division.modulo if atom.remainder else division.floor
+
+    def _dividing(self, emitter: Emitter, dividend: Linear, divisor: int) -> ConstantDivision:
+        value = emitter.value(self._without_divisions(emitter, dividend))
+        low, high = dividend.interval()
+        ends = (low, high) if max(~low, high).bit_length() < bit_width(INDEX) else interval(value)
+        return ConstantDivision(emitter, value, ends, divisor)
+
+    def _counter(self, user: Operation, form: Linear, modulus: int) -> SSAValue | None:
+        """`form mod modulus` as a value that a loop around `user` carries, if `form` moves evenly with it."""
+        if modulus & (modulus - 1) == 0 or any(isinstance(atom, Division) for atom in form.terms):
+            return None
+        values = list(form.values())
+        loop = next((op for op in ancestors(user) if any(defined_in(value, op) for value in values)), None)
+        if not isinstance(loop, Counted) or not is_counter(variable := loop.body.block.args[0]):
+            return None
+        bounds = bounds_of(variable)
+        inside = [value for value in values if defined_in(value, loop)]
+        if inside != [variable] or variable.type != INDEX or bounds.step.constant is None:
+            return None
+        form = form.varying + form.offset % modulus
+        if (form, modulus) not in self.counters:
+            self.counters[form, modulus] = self._carry(loop, form, modulus)
+        return self.counters[form, modulus]
+
+    def _carry(self, loop: Counted, form: Linear, modulus: int) -> SSAValue:
+        outside, body = Emitter.before(loop), loop.body.block
+        variable, kind = body.args[0], IntegerType(modulus.bit_length())
+        bounds = bounds_of(variable)
+        lowers = [self._without_divisions(outside, lower) for lower in bounds.lowers]
+        lower = lowers[0] if len(lowers) == 1 else Linear.of(outside.extreme(affine.MaxOp, lowers))
+        first = form.substitute(lambda value: lower if value is variable else Linear.of(value))
+        if first.constant is None:
+            start = outside.resize(self._dividing(outside, first, modulus).modulo, kind, is_signed=False)
+        else:
+            start = outside.number(first.offset % modulus, kind)
+        (bundle,) = bundles(loop)
+        counter, _ = bundle.receive(kind)
+        counter.name_hint = "remainder"
+        end = Emitter.before(bundle.senders[1])
+        step = form.terms[variable] * bounds.step.offset % modulus
+        wraps = end.compare("uge", counter, modulus - step)
+        following = end.select(
+            wraps, end.op(arith.SubiOp, counter, modulus - step), end.op(arith.AddiOp, counter, step)
+        )
+        send(loop, [start])
+        send(end.origin, [following])
+        return counter
+
+
+def _divides(op: Operation) -> bool:
+    parts = (
+        part for affine_map, _ in applications(op) for result in affine_map.results for part in result.dfs()
+    )
+    plain = AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul
+    return any(isinstance(part, AffineBinaryOpExpr) and part.kind not in plain for part in parts)

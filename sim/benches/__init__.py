@@ -1,0 +1,1 @@
+"""What drives a design's ports, in any simulator."""

@@ -1,0 +1,111 @@
+"""The drivers of a design with an AXI interface, under cocotb. They need the `axi` extra."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+from ...backend.buses.address_map import ACKNOWLEDGE, CONTROL, IRQ_ENABLE, START
+from ...backend.interface import Interface, Region, StreamPort
+from ...ir.errors import TepalError
+from .cocotb_driver import Driver
+from .host import Word, cut
+
+
+def _library() -> Any:
+    try:
+        return import_module("cocotbext.axi")
+    except ModuleNotFoundError as error:
+        raise TepalError("the AXI drivers need cocotbext-axi; install tepal's `axi` extra") from error
+
+
+class AxiLiteDriver(Driver):
+    """The driver for the `axi-lite` interface. `master` is cocotbext-axi's, for stalls and raw accesses."""
+
+    def __init__(self, dut: Any, interface: Interface) -> None:
+        super().__init__(dut, interface)
+        axi = _library()
+        self.master = axi.AxiLiteMaster(axi.AxiLiteBus.from_prefix(dut, "s_axi"), dut["clk"], dut["rst"])
+        self._regions = {key: region for region in interface.regions for key in region.keys}
+        self._values: dict[str, Word] = {}
+
+    async def run(
+        self, scalars: Mapping[str, int], *, max_cycles: int, expected_cycles: int = 0
+    ) -> int | None:
+        """The cycles are those from the end of the write that starts the design, to the interrupt."""
+        for name, value in scalars.items():
+            await self._put(self._regions[self._scalars[name].key], [value])
+        await self._put(IRQ_ENABLE, [1])
+        await self._put(CONTROL, [1 << START])
+        await self._pins.tick()
+        if (cycles := await self._pins.wait("irq", max_cycles)) is not None:
+            for port in self._interface.results:
+                [self._values[port.key]] = await self._get(self._regions[port.key])
+            await self._put(CONTROL, [1 << ACKNOWLEDGE])
+        return cycles
+
+    def result(self, name: str) -> Word:
+        return self._values[self._results[name].key]
+
+    async def _load(self, contents: Mapping[str, list[int]]) -> None:
+        for name, words in contents.items():
+            await self._put(self._regions[self._arrays[name].keys[0]], words)
+
+    async def _unload(self, names: Collection[str]) -> dict[str, list[Word]]:
+        return {name: await self._get(self._regions[self._arrays[name].keys[0]]) for name in sorted(names)}
+
+    async def _put(self, region: Region, words: Sequence[int]) -> None:
+        if data := b"".join(cut(word, region.width).to_bytes(region.stride, "little") for word in words):
+            _check(await self.master.write(region.offset, data), region)
+
+    async def _get(self, region: Region) -> list[Word]:
+        size, stride = region.words * region.stride, region.stride
+        data = _check(await self.master.read(region.offset, size), region).data if size else b""
+        return [int.from_bytes(data[at : at + stride], "little") for at in range(0, size, stride)]
+
+
+def _check(answer: Any, region: Region) -> Any:
+    if answer.resp:
+        raise RuntimeError(f"the design refused an access to {region.name}; is it still running?")
+    return answer
+
+
+class AxiStreamDriver(Driver):
+    """The driver for the `axi-stream` interface. `sources` and `sinks` are cocotbext-axi's, by array.
+
+    Each run sends every argument, as it was last written or last came back.
+    """
+
+    def __init__(self, dut: Any, interface: Interface) -> None:
+        super().__init__(dut, interface)
+        axi = _library()
+
+        def end(kind: Any, port: StreamPort) -> Any:
+            bus = axi.AxiStreamBus.from_prefix(dut, port.prefix, case_insensitive=False)
+            return kind(bus, dut["clk"], dut["rst"], byte_lanes=1)
+
+        self.sources = {
+            port.name: end(axi.AxiStreamSource, port) for port in interface.streams if not port.output
+        }
+        self.sinks = {port.name: end(axi.AxiStreamSink, port) for port in interface.streams if port.output}
+        self._contents: dict[str, list[int]] = {port.name: [0] * port.words for port in interface.streams}
+
+    async def run(
+        self, scalars: Mapping[str, int], *, max_cycles: int, expected_cycles: int = 0
+    ) -> int | None:
+        """The cycles include those that the packets take."""
+        for name, source in self.sources.items():
+            source.send_nowait(self._contents[name])
+        if (cycles := await super().run(scalars, max_cycles=max_cycles)) is not None:
+            for name, sink in self.sinks.items():
+                self._contents[name] = list(sink.recv_nowait().tdata)
+        return cycles
+
+    async def _load(self, contents: Mapping[str, list[int]]) -> None:
+        self._contents |= contents
+
+    async def _unload(self, names: Collection[str]) -> dict[str, list[Word]]:
+        if unseen := sorted(set(names) - self.sinks.keys()):
+            raise ValueError(f"the kernel never writes {', '.join(unseen)}, so no stream brings it back")
+        return {name: [*self._contents[name]] for name in names}

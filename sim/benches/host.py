@@ -1,0 +1,223 @@
+"""The host's side of a design's ports: reset, load, start, read back. Every simulator runs this code.
+
+Simulators embed Python and import this module afresh for each run, so it imports nothing heavy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Protocol
+
+from ...backend.interface import Elements, Interface
+
+# A word's bits, or None where a four-state simulator shows X or Z.
+Word = int | None
+# Told the stage of the work, how much of it is done, and about how much there is (0 if unknown).
+Progress = Callable[[str, int, int], None]
+
+RESET_CYCLES = 2
+
+
+def quiet(stage: str, done: int, total: int) -> None:
+    """The progress display that shows nothing."""
+
+
+def cut(value: int, width: int) -> int:
+    """The low bits of any integer, in two's complement."""
+    return int(value) & ((1 << width) - 1)
+
+
+class Pins(Protocol):
+    """A running simulation, between two rising clock edges."""
+
+    stride: int  # cycles that take a moment: progress is shown this often
+
+    def set(self, port: str, value: int) -> None: ...
+
+    def get(self, port: str) -> Word: ...
+
+    async def tick(self) -> None:
+        """Go past one rising edge."""
+        ...
+
+    async def wait(self, port: str, limit: int) -> int | None:
+        """The number of edges after which `port` is high, or None after `limit` of them.
+
+        Once the port has risen, the clock may run one cycle more.
+        """
+        ...
+
+    async def burst(
+        self, cycles: int, driven: Mapping[str, Sequence[int]], watched: Sequence[str]
+    ) -> Mapping[str, Sequence[Word]]:
+        """Go past some edges. Before each, read the `watched` ports and set those that are `driven`."""
+        seen: dict[str, list[Word]] = {port: [] for port in watched}
+        for cycle in range(cycles):
+            for port, words in seen.items():
+                words.append(self.get(port))
+            for port, values in driven.items():
+                self.set(port, values[cycle])
+            await self.tick()
+        return seen
+
+
+@dataclass(frozen=True)
+class Job:
+    """Some runs of a design, each on the same inputs: flat bit patterns, keyed "arg0", "arg1" and so on."""
+
+    inputs: Mapping[str, Sequence[int]]
+    expected_cycles: int  # of one run
+    max_cycles: int  # of one run
+    runs: int = 1
+    loaded_once: Collection[str] = ()  # the keys that are not loaded again
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What the ports showed."""
+
+    cycles: int | None  # of the first run; None if `done` never rose in one of them
+    runs: Sequence[Mapping[str, Sequence[Word]]]  # the outputs of each that ended
+    period: int | None = None  # the cycles between the ends of the last two
+
+    @property
+    def outputs(self) -> Mapping[str, Sequence[Word]]:
+        return self.runs[-1]
+
+
+def ports(interface: Interface) -> tuple[dict[str, int], dict[str, int]]:
+    """The widths of a design's inputs, but for the clock, and of its outputs."""
+    inputs = {"rst": 1} | {wire.name: wire.width for wire in interface.wires() if not wire.output}
+    return inputs, {wire.name: wire.width for wire in interface.wires() if wire.output}
+
+
+def all_ports(interface: Interface) -> dict[str, int]:
+    inputs, outputs = ports(interface)
+    return inputs | outputs
+
+
+class Host:
+    """Calls a design. Values are bit patterns, named by their port or their key ("arg0", "result0")."""
+
+    def __init__(self, pins: Pins, interface: Interface, progress: Progress = quiet) -> None:
+        self._pins = pins
+        self._interface = interface
+        self._progress = progress
+        self._transfer_cycles = 0  # spent so far on loading and reading back
+        arrays = (*interface.arrays, *interface.streams, *interface.memories)
+        self._arrays: dict[str, Elements] = {
+            name: port for port in arrays for name in (port.name, *port.keys)
+        }
+        self._results = {name: port for port in interface.results for name in (port.name, port.key)}
+        self._scalars = {name: port for port in interface.scalars for name in (port.name, port.key)}
+
+    async def reset(self) -> None:
+        """Set every input to 0 and pulse `rst`."""
+        for port in ports(self._interface)[0]:
+            self._pins.set(port, int(port == "rst"))
+        for _ in range(RESET_CYCLES):
+            await self._pins.tick()
+        self._pins.set("rst", 0)
+        await self._pins.tick()
+
+    async def write(self, arrays: Mapping[str, Iterable[int]]) -> None:
+        """Load whole arrays, flat and row-major, all at the same time."""
+        contents = {}
+        for name, values in arrays.items():
+            port = self._arrays[name]
+            mask = (1 << port.width) - 1
+            words = contents[port.name] = [int(value) & mask for value in values]
+            if len(words) != port.words:
+                raise ValueError(f"expected {port.words} words for {port.name}, got {len(words)}")
+        await self._load(contents)
+
+    async def read(self, *names: str) -> dict[str, list[Word]]:
+        """Read whole arrays, flat and row-major, all at the same time."""
+        contents = await self._unload({self._arrays[name].name for name in names})
+        return {name: contents[self._arrays[name].name] for name in names}
+
+    async def run(
+        self, scalars: Mapping[str, int], *, max_cycles: int, expected_cycles: int = 0
+    ) -> int | None:
+        """Start the design and wait for `done`. Gives the cycles taken, or None after `max_cycles`."""
+        for name, value in scalars.items():
+            self._pins.set(self._scalars[name].name, cut(value, self._scalars[name].width))
+        self._pins.set("start", 1)
+        await self._pins.tick()
+        self._pins.set("start", 0)
+        cycles = 1
+        while True:
+            stride = min(self._pins.stride, max_cycles - cycles)
+            if (waited := await self._pins.wait("done", stride)) is not None:
+                return cycles + waited
+            cycles += stride
+            if cycles >= max_cycles:
+                return None
+            self._progress("simulating", cycles, max(expected_cycles, cycles))
+
+    def result(self, name: str) -> Word:
+        """A scalar result of the last run."""
+        return self._pins.get(self._results[name].name)
+
+    async def call(self, job: Job) -> Observation:
+        """The whole procedure: one reset, and for each run loading, starting and reading back."""
+        await self.reset()
+        scalars = {key: words[0] for key, words in job.inputs.items() if key in self._scalars}
+        loaded = {key: words for key, words in job.inputs.items() if key in self._arrays}
+        runs, lengths, transfers = list[Mapping[str, Sequence[Word]]](), list[int](), list[int]()
+        for _ in range(job.runs):
+            await self.write(loaded)
+            loaded = {key: words for key, words in loaded.items() if key not in job.loaded_once}
+            cycles = await self.run(scalars, max_cycles=job.max_cycles, expected_cycles=job.expected_cycles)
+            if cycles is None:
+                return Observation(None, runs)
+            lengths.append(cycles)
+            transfers.append(self._transfer_cycles)
+            outputs = {port.key: [self.result(port.key)] for port in self._interface.results}
+            outputs = (
+                await self.read(*(key for port in self._interface.readable for key in port.keys)) | outputs
+            )
+            runs.append(
+                runs[-1] if runs and runs[-1] == outputs else outputs
+            )  # equal ones share their memory
+        period = transfers[-1] - transfers[-2] + lengths[-1] if job.runs > 1 else None
+        return Observation(lengths[0], runs, period)
+
+    async def _load(self, contents: Mapping[str, list[int]]) -> None:
+        await self._sweep("loading", contents, contents)
+
+    async def _unload(self, names: Collection[str]) -> dict[str, list[Word]]:
+        return await self._sweep("reading back", names, {})
+
+    async def _sweep(
+        self, stage: str, names: Collection[str], written: Mapping[str, Sequence[int]]
+    ) -> dict[str, list[Word]]:
+        """Access every word of each array in turn, then idle until the last access is over.
+
+        Gives the words of those that are not `written`.
+        """
+        arrays = [port for port in self._interface.arrays if port.name in names]
+        ends = {end for port in arrays for end in (port.words, port.words + port.latency)}
+        length = max(ends, default=0)
+        read: dict[str, list[Word]] = {name: [] for name in names if name not in written}
+        self._transfer_cycles += length
+        for start, stop in pairwise(sorted({*range(0, length, self._pins.stride), *ends})):
+            driven: dict[str, Sequence[int]] = {}
+            for port in arrays:
+                active, writes = start < port.words, port.name in written
+                self._pins.set(f"{port.name}_en", int(active))
+                self._pins.set(f"{port.name}_we", int(active and writes))
+                if active:
+                    driven[f"{port.name}_addr"] = range(start, stop)
+                if active and writes:
+                    driven[f"{port.name}_wdata"] = written[port.name][start:stop]
+            due = [x.name for x in arrays if x.name in read and start < x.words + x.latency]
+            watched = [f"{name}_{pin}" for name in due for pin in ("rvalid", "rdata")]
+            seen = await self._pins.burst(stop - start, driven, watched)
+            for name in due:
+                pairs = zip(seen[f"{name}_rvalid"], seen[f"{name}_rdata"], strict=True)
+                read[name] += [word for valid, word in pairs if valid == 1]
+            self._progress(stage, stop, length)
+        return read
