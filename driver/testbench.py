@@ -60,6 +60,7 @@ if __name__ == "__main__":
             sources=[HERE / "{top}.v"],
             hdl_toplevel="{top}",
             build_dir=folder,
+            build_args=["-Wno-fatal"] if simulator == "verilator" else [],
             timescale=("1ns", "1ps"),
         )
         tests, failures = get_results(runner.test(test_module=Path(__file__).stem, hdl_toplevel="{top}"))
