@@ -89,7 +89,7 @@ def _in_time(work: Callable[[], Any]) -> Future[Any] | None:
         try:
             with np.errstate(all="ignore"):
                 outcome.set_result(work())
-        except Exception as error:
+        except BaseException as error:  # which is also how it is stopped
             outcome.set_exception(error)
 
     thread, deadline = threading.Thread(target=run, daemon=True), time.process_time() + SECONDS

@@ -124,7 +124,9 @@ def _position(b: Builder, subscript: Value, size: int | Number) -> SSAValue:
         return index.value
     if high < 0:
         return to_index(b, binary(b, ast.Add, index, size)).value
-    is_counted = scalar_type(subscript) == INT and low > -integers.MODEST and high < integers.MODEST
+    # A remainder of loop counters stays affine; of anything else, it would only cost more than a choice.
+    is_modest = scalar_type(subscript) == INT and low > -integers.MODEST and high < integers.MODEST
+    is_counted = is_modest and b.carried.isdisjoint(index.form.terms)
     if isinstance(size, int) and size and (is_counted or size.bit_count() == 1):
         require_within(
             b, index, (-size, size - 1), f"the index is out of bounds for a dimension of size {size}"

@@ -19,7 +19,7 @@ from ...ir.limits import MAX_NESTING
 from ...ir.semantics import to_bits
 from ...ir.types import FLOAT_FORMATS, is_float
 from .scalars import ranges
-from .scalars.ranges import Bounds, Facts, Form
+from .scalars.ranges import Bounds, Facts, Form, Unknown
 from .source import Source
 from .types import Kind, Type
 from .values import Array, Number, Value
@@ -93,6 +93,7 @@ class Builder:
         self.findings, self.lessons = Findings(), lessons
         self.site: Site = ()
         self.depth = 0
+        self.carried: set[Unknown] = set()  # the values that iterations hand on
         self.deepest = place  # the last place that was entered
 
     def error(self, message: str) -> TepalError:

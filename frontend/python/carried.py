@@ -96,7 +96,7 @@ class Trial:
     def receive(self, values: Sequence[SSAValue]) -> Variables:
         """The variables at the start of an iteration."""
         for key, bounds in self._bounds.items():
-            self._forms.setdefault(key, ranges.between(*bounds))
+            self._b.carried.update(self._forms.setdefault(key, ranges.between(*bounds)).terms)
         return self._variables(values, self._forms, self._start)
 
     def hand_on(self, end: Variables) -> list[SSAValue] | None:
@@ -209,17 +209,23 @@ class Trial:
             return (left[0] >= 0 or self._bounds[key][0] < 0) and self._is_wide_enough(key, left, added)
         if contains(slot.step, added) if slot.step else contains(self._bounds[key], left):
             return True
-        is_settled, step = slot.left and contains(slot.left, left), hull(slot.step or (0, 0), added)
-        is_sum = slot.step and not is_settled and self._summed(self._bounds[key], step) and key in self._entry
-        if slot.guesses == 0 and signed_width(*left) >= INT.width:
-            self._carried.width = max(
-                self._carried.width, min(signed_width(*left) + _HEADROOM, MAX_INTEGER_WIDTH)
-            )
+        self._guess_again(key, left, added)
+        return False
+
+    def _guess_again(self, key: _Key, left: Bounds, added: Bounds) -> None:
+        """A sum at first, if it may be one; then the range that it was left in; at last the loop's width."""
+        carried, slot = self._carried, self._slots[key]
+        is_large = signed_width(*added) >= INT.width
+        if slot.guesses == 0 and is_large and not INT.holds(*left):
+            carried.width = max(carried.width, min(signed_width(*left) + _HEADROOM, MAX_INTEGER_WIDTH))
+        is_settled = slot.left is not None and contains(slot.left, left)
+        adds_unbounded = is_large and any(map(self._is_checked, self._bounds))
+        step = hull(slot.step, added) if slot.step and key in self._entry else None
+        is_sum = step and not (is_settled or adds_unbounded) and self._summed(self._bounds[key], step)
         slot.guesses += 1 if is_sum or is_settled else 2
         slot.step, slot.reach, slot.left = (step, None, left) if is_sum else (None, left, left)
-        if slot.guesses > _GUESSES + bool(is_settled):
+        if slot.guesses > _GUESSES + is_settled:
             slot.step = slot.reach = None
-        return False
 
     def _is_wide_enough(self, key: _Key, left: Bounds, added: Bounds) -> bool:
         """What grows by a factor in each of a few iterations, as a product does, gets bits for them all."""

@@ -1,15 +1,16 @@
-"""One kernel against CPython: in software, after the passes, or as hardware."""
+"""One kernel against CPython: in software, and perhaps as hardware."""
 
 import copy
-import os
 import random
 import re
 import runpy
+import sys
 import warnings
 
 import numpy as np
 
 import tepal
+from tepal.frontend.mlir.checks import verify
 
 from .generator import Generator, arguments
 
@@ -23,14 +24,24 @@ LIMITS = (
 LIMITS += "|Python raises|there is no|has no sign|expected an integer"  # on a path that these inputs miss
 
 
+def stop_growth(frame, *_):
+    """A square in a loop would keep CPython busy for ever."""
+    if any(isinstance(value, int) and value.bit_length() > 4096 for value in frame.f_locals.values()):
+        raise OverflowError
+    return stop_growth
+
+
 def in_cpython(kernel, given):
     """The results and the arrays; None where CPython raises, or NumPy warns of a division by 0."""
     given = copy.deepcopy(given)
     with warnings.catch_warnings(record=True, action="always") as seen:
         try:
+            sys.settrace(stop_growth)
             results = kernel.function(*given)
         except (ArithmeticError, TypeError, ValueError, IndexError):
             return None
+        finally:
+            sys.settrace(None)
     return None if any("divide by zero" in str(each.message) for each in seen) else (results, given[:5])
 
 
@@ -54,10 +65,10 @@ def trial(seed, folder, *, hardware=False):
         except tepal.TepalError as error:
             limit = re.search(LIMITS, error.message)
             assert limit and error.place, f"{error}\n{given}"
-            print(error) if os.environ.get("SHOW") else 0
-            return f"{limit[0]}"
+            return limit[0]
         assert described(got) == described(expected), f"{path}: {given}\n{got}\n{expected}"
         if hardware and not compared:
+            verify(tepal.load(kernel).module)
             result = tepal.compile(kernel).simulate(dict(zip(kernel.parameters, given, strict=True)))
             assert result.match and "cpython" in result.standards, f"{path}: {result} {result.mismatch}"
         compared += 1

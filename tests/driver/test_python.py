@@ -136,3 +136,29 @@ def test_max_steps_gives_a_run_up(cli, gemm):
 def test_a_factor_below_one_is_refused_without_any_pass(name):
     with pytest.raises(tepal.TepalError, match=f":2:1: error: {name} must be at least 1"):
         tepal.run(f"func.func @f() {{\naffine.for %i = 0 to 8 {{}} {{{name} = 0}}\nreturn\n}}")
+
+
+def test_a_call_refuses_memory_that_python_would_share():
+    table = np.uint8([1, 2])
+
+    @tepal.kernel
+    def peek(a: u8[2], b: u8[2]):
+        a[0] += 1
+        seen = b[0] + table[0]
+        a[0] -= 1
+        return seen
+
+    both = np.uint8([1, 2])
+    for arguments in ((both, both), (both, both[::-1]), (table, both)):
+        with pytest.raises(tepal.TepalError, match="writes 'a', which overlaps"):
+            peek(*arguments)
+    assert peek(both, table) == 2
+
+
+def test_a_call_does_not_wrap_an_argument():
+    @tepal.kernel
+    def same(n: int):
+        return n
+
+    with pytest.raises(tepal.TepalError, match="out of bounds for int"):
+        same(2**63)

@@ -32,6 +32,10 @@ def define(write):
     return lambda text: runpy.run_path(str(write(text)))["f"]
 
 
+def types_of(value):
+    return [*map(type, value)] if isinstance(value, tuple) else type(value)
+
+
 @pytest.fixture(scope="session")
 def agree():
     """`agree(kernel, *arguments)` checks the results and arrays against those of the plain function."""
@@ -40,6 +44,9 @@ def agree():
         ours, theirs = copy.deepcopy(arguments), copy.deepcopy(arguments)
         with warnings.catch_warnings(action="ignore"):
             expected = kernel.function(*theirs)
-        np.testing.assert_equal((kernel(*ours), ours), (expected, theirs))
+        got = kernel(*ours)
+        np.testing.assert_equal((got, ours), (expected, theirs))
+        if kernel.results is None:  # an annotation gives a Python number its type
+            assert types_of(got) == types_of(expected)
 
     return check

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tepal
+from tepal.frontend.python.statements import Call
 
 BODIES = {
     "negative subscripts": """
@@ -230,3 +231,32 @@ def test_sizes_come_from_the_enclosing_scope_or_the_data(define):
         f = make(3, u8)
         """)
     assert kernel([1, 2, 200], np.uint8([0, 0, 0, 0, 100])) == (44, 5)
+
+
+CHAINS = {
+    "elif": "".join(f"{'el' * bool(k)}if n == {k * 3}:\n    y = {k * k}\n" for k in range(150))
+    + "else:\n    y = a[0]",
+    "returns": "".join(f"y = a[{k % 12}]\nif n == {k * 3}:\n    return y + {k}\n" for k in range(150)),
+    "expression": "y = " + "".join(f"{k * k} if n <= {k * 3} else " for k in range(150)) + "a[1]",
+    "sum": "y = " + " + ".join(f"a[{k % 12}]" for k in range(600)),
+}
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_long_chains_are_not_nested(define, name):
+    kernel = define(with_body(f"{CHAINS[name]}\nreturn y"))
+    loaded, (a, m, _) = tepal.load(kernel), inputs(0)
+    for n in np.int32([0, 1, 3, 222, 447, 448]):
+        assert loaded.run({"a": a, "m": m, "n": n}).outputs["result0"] == kernel.function(a, m, n)
+
+
+def test_a_nest_of_helpers_is_translated_a_few_times_for_each_level(define, monkeypatch):
+    level = "def h{1}(a, k):\n    t = 0\n    for i in range(2):\n        t += h{0}(a, k + i)\n    return t\n"
+    levels = "".join(level.format(k, k + 1) for k in range(12))
+    kernel = define(
+        f"def h0(a, k):\n    return a[k & 7]\n{levels}@kernel\ndef f(a: i32[8]):\n    return h12(a, 0)"
+    )
+    calls, run = [], Call.run
+    monkeypatch.setattr(Call, "run", lambda *given: calls.append(given) or run(*given))
+    assert kernel(a := np.arange(8, dtype=np.int32)) == kernel.function(a)
+    assert len(calls) < 12 * 12 * 2
