@@ -152,7 +152,7 @@ class _Power:
         multiply = partial(self._op, complex.MulOp)
         if exponent > 0:
             return _product(self.base, int(exponent), multiply)
-        if exponent < -1 and FastMathFlag.APPROX_FUNC not in self.flags:
+        if exponent < -1:
             kind = part_type(self.base.type)
             real, imaginary = (
                 self.emitter.op(part, self.base, to=kind) for part in (complex.ReOp, complex.ImOp)

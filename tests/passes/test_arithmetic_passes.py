@@ -207,6 +207,17 @@ def test_complex_powers_match_the_reference_for_any_exponent(transform, same_res
     same_results(text, transform(text, normalisation(None, {})), [inputs(xs, rows, exponents)])
 
 
+def test_a_complex_power_with_afn_matches_the_reference_where_its_product_overflows():
+    text = """func.func @f(%z: complex<f32>) -> complex<f32> {
+      %e = arith.constant -2 : i32
+      %r = complex.powi %z, %e fastmath<afn> : complex<f32>, i32
+      return %r : complex<f32>
+    }"""
+    result = tepal.compile(text).simulate({"z": np.complex64(2e19 + 0j)})
+    assert result.match, result.mismatch
+    assert result.outputs["result0"] == pytest.approx(2.5e-39, rel=1e-5, abs=0)
+
+
 @pytest.mark.parametrize("exponent", [-2, -3, -8, -11])
 def test_negative_complex_powers_do_not_overflow_on_the_way(exponent, transform):
     kind, random = "complex<f32>", Random(exponent)
