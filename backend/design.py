@@ -13,6 +13,7 @@ from ..hardware.scheduling.problem import Schedule
 from ..hardware.storage import Array, Register
 from ..ir.errors import Place
 from ..passes.loops.turns import Turns
+from ..targets.family import Fabric
 from .interface import ArrayPort, Interface
 
 
@@ -96,17 +97,13 @@ class Design:
     """One pipeline runs at a time, so all of them share the banks' ports and the units."""
 
     interface: Interface
-    clock: float  # in MHz
+    fabric: Fabric
     control: Control
     arrays: tuple[Array, ...]
     hosts: tuple[Host, ...]
     scalars: Mapping[str, Register]  # by the name of the argument's or result's port
     registers: Mapping[SSAValue, Register]  # the values that are held between pipelines
     place: Place | None  # of the function
-
-    @property
-    def period(self) -> float:
-        return 1000 / self.clock
 
     @cached_property
     def pipelines(self) -> tuple[Pipeline, ...]:

@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
 
+from ..hardware.storage import Memory
+
 BUS_WIDTH = 32  # of AXI4-Lite's data
 BUS_BYTES = BUS_WIDTH // 8
 
@@ -103,18 +105,11 @@ class StreamPort(Elements):
 
 
 @dataclass(frozen=True)
-class Ram:
-    """All that tells one bank's memory from another's.
+class Ram(Memory):
+    """Port N has `addrN` and, as needed, `weN` and `wdataN`, or `rdataN`.
 
-    Port N has `addrN` and, as needed, `weN` and `wdataN`, or `rdataN`: a cycle later outside the design,
-    and after `storage.read_latency` inside it.
+    Data is read a cycle later outside the design, and after the family's read latency inside it.
     """
-
-    depth: int
-    width: int
-    reading: tuple[int, ...]  # the ports that read
-    writing: tuple[int, ...]
-    contents: tuple[int, ...] = ()
 
     def wires(self) -> Iterator[Wire]:
         """As the memory sees them."""

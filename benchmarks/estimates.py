@@ -1,6 +1,6 @@
 """Prints the table of docs/explore.md: the area model against Yosys, on kernels that it was not fitted to.
 
-A DESIGN is FILE:FACTOR. With --fit, prints new prices for backend/estimate/families.py instead.
+A DESIGN is FILE:FACTOR. With --fit, prints new prices for each family's file in targets/ instead.
 """
 
 from __future__ import annotations
@@ -17,12 +17,13 @@ import numpy as np
 from tables import show_table
 
 import tepal
-from tepal.backend.estimate import FAMILIES, Area, inventory
-from tepal.backend.estimate.area import Inventory
-from tepal.backend.estimate.logic import Piece
+from tepal.backend.estimate.area import inventory
+from tepal.hardware.area.inventory import Inventory
 from tepal.sim import tools
 from tepal.sim.files import replacing
 from tepal.sim.simulators.cache import folder
+from tepal.targets import FAMILIES
+from tepal.targets.family import Area, Piece
 
 ROOT = Path(__file__).resolve().parent.parent
 FITTED = (
@@ -59,11 +60,13 @@ def samples(designs: Sequence[str], device: str) -> Iterator[Sample]:
     for name in designs:
         file, _, factor = name.rpartition(":")
         paths = (Path(file), ROOT / "benchmarks" / "kernels" / file, ROOT / "examples" / file)
-        design = tepal.compile(next((path for path in paths if path.exists()), file), factor=int(factor))
+        design = tepal.compile(
+            next((path for path in paths if path.exists()), file), factor=int(factor), device=device
+        )
         key = hashlib.sha256(f"{device} {tools.fingerprint(tools.yosys())} {design.verilog}".encode())
         kept = folder().with_name("areas") / key.hexdigest()
         if not kept.exists():
-            found = design.synthesise(tepal.Target(device, route=False))
+            found = design.synthesise(tepal.Target(route=False))
             with replacing(kept) as scratch:
                 scratch.write_text(json.dumps([found.lut, found.ff, found.dsp, found.bram]))
         sample = Sample(name, inventory(design.schedule), Area(*json.loads(kept.read_text())))
@@ -83,7 +86,7 @@ def row(found: Sequence[Sample], device: str) -> list[object]:
 
 def fit(found: Sequence[Sample], device: str, resource: str) -> np.ndarray:
     """Least squares on the relative error. A price of 0 stays 0."""
-    prices = np.array([getattr(FAMILIES[device], resource)[piece] for piece in Piece])
+    prices = np.array([FAMILIES[device].prices[piece][resource == "ff"] for piece in Piece])
     rows, wanted = [], []
     for sample in found:
         logic, fixed = sample.inventory.priced(FAMILIES[device])
@@ -103,9 +106,12 @@ def main(designs: Sequence[str], devices: Sequence[str], fitting: bool) -> None:
         device: list(samples(designs or (FITTED if fitting else HELD_OUT), device)) for device in devices
     }
     if fitting:
-        columns = [fit(found[device], device, resource) for device in devices for resource in ("lut", "ff")]
-        for piece, *prices in zip(Piece, *columns, strict=True):
-            click.echo(f"    {piece}: ({', '.join(str(round(price, 2) + 0) for price in prices)}),")
+        for device in devices:
+            click.echo(device)
+            for piece, *prices in zip(
+                Piece, *(fit(found[device], device, x) for x in ("lut", "ff")), strict=True
+            ):
+                click.echo(f"    {piece}: ({', '.join(str(round(price, 2) + 0) for price in prices)}),")
         return
     show_table(HEADINGS, (row(each, device) for device, each in found.items()))
 

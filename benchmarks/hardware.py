@@ -46,7 +46,7 @@ class Point:
 
 
 def measure(kernel: str, factor: int, target: tepal.Target | None) -> Point:
-    design = tepal.compile(KERNELS / f"{kernel}.mlir", factor=factor)
+    design = tepal.compile(KERNELS / f"{kernel}.mlir", factor=factor, device=target and target.device)
     result = design.simulate()
     if result.mismatch:
         raise click.ClickException(f"{kernel} at factor {factor}: {result.mismatch}")

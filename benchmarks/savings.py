@@ -31,7 +31,7 @@ CASES = (
 def figures(example: str, factor: int, passes: Iterable[ModulePass]) -> list[str]:
     design = tepal.compile(EXAMPLES / f"{example}.mlir", factor=factor)
     pipeline.run(module := clone(design.kernel.module), passes)
-    design = replace(design, schedule=lower(module, 100), optimised=module)
+    design = replace(design, schedule=lower(module, design.schedule.fabric), optimised=module)
     result, mapped = design.simulate(), design.synthesise(tepal.Target(route=False))
     assert result.match, result.mismatch
     return [f"{result.cycles:,}", f"{mapped.lut:,}", str(mapped.dsp)]
@@ -39,7 +39,7 @@ def figures(example: str, factor: int, passes: Iterable[ModulePass]) -> list[str
 
 def rows() -> Iterable[list[str]]:
     for example, factor, left_out in CASES:
-        passes = [*normalisation(None, {}), *pipeline.back(factor, 100)]
+        passes = [*normalisation(None, {}), *pipeline.back(factor, 100, "ecp5")]
         without = (
             figures(example, factor, [p for p in passes if p.name not in left_out]) if left_out else [""] * 3
         )

@@ -10,6 +10,8 @@ from tepal.backend.rtl import unit_verilog
 from tepal.hardware.graph import Unit, wrapped
 from tepal.hardware.scheduling.schedule import schedule_unit
 from tepal.sim import tools
+from tepal.targets import ECP5
+from tepal.targets.family import Fabric
 
 _BENCH = """
 module bench;
@@ -42,7 +44,7 @@ COMMANDS = {
 }
 
 
-def simulate(unit: Unit, rows: Sequence[Sequence[int]], simulator: str, period: float = 10) -> list[int]:
+def simulate(unit: Unit, rows: Sequence[Sequence[int]], simulator: str, clock: float = 100) -> list[int]:
     """The hardware's result for each row of operands."""
     width = max(node.width for node in unit.inputs)
     ports = (f".{x.parameter}(row[{at * width} +: {x.width}])" for at, x in enumerate(unit.inputs))
@@ -52,12 +54,12 @@ def simulate(unit: Unit, rows: Sequence[Sequence[int]], simulator: str, period: 
         width=width * len(unit.inputs),
         result_width=unit.result.width,
         count=len(rows),
-        latency=schedule_unit(unit, period).latency,
+        latency=schedule_unit(unit, Fabric(ECP5, clock)).latency,
     )
     words = (sum(x % (1 << width) << at * width for at, x in enumerate(row)) for row in rows)
     with TemporaryDirectory(prefix="tepal-") as name:
         folder = Path(name)
-        (folder / "bench.v").write_text(unit_verilog(unit, period) + bench)
+        (folder / "bench.v").write_text(unit_verilog(unit, Fabric(ECP5, clock)) + bench)
         (folder / "operands.hex").write_text("".join(f"{word:x}\n" for word in words))
         for command in COMMANDS[simulator]:
             tools.run(command.split(), folder)

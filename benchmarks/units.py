@@ -16,15 +16,16 @@ from tepal.backend.rtl import unit_verilog
 from tepal.driver.synthesis import Target, synthesise
 from tepal.hardware.graph import Unit
 from tepal.hardware.scheduling.schedule import schedule_unit
+from tepal.targets import ECP5, XILINX
+from tepal.targets.family import Fabric
 
 ROUTED = ("add_f32", "mul_f32", "div_f32", "sqrt_f32", "exp_f32")
 HEADINGS = ("Unit", "Cycles", "LUT4", "FF", "DSP", "MHz", "LUT6", "DSP48", "Operands", "Largest error")
 
 
 def area(unit: Unit, clock: float, route: bool) -> list[object]:
-    verilog = unit_verilog(unit, 1000 / clock)
-    ecp5 = synthesise(verilog, unit.name, Target(route=route), clock=clock)
-    xilinx = synthesise(verilog, unit.name, Target("xilinx"))
+    ecp5 = synthesise(unit_verilog(unit, Fabric(ECP5, clock)), unit.name, Target(route=route), clock=clock)
+    xilinx = synthesise(unit_verilog(unit, Fabric(XILINX, clock)), unit.name, Target("xilinx"))
     return [
         ecp5.lut,
         ecp5.ff,
@@ -48,9 +49,9 @@ def main(patterns: tuple[str, ...], count: int, clock: float, simulator: str, ro
         if not any(fnmatch(trial.name, pattern) for pattern in patterns or "*"):
             continue
         unit, rows = trial.make(), trial.operands(count)
-        worst = max(trial.errors(rows, simulate(unit, rows, simulator, 1000 / clock)))
+        worst = max(trial.errors(rows, simulate(unit, rows, simulator, clock)))
         kept &= worst < 1
-        cycles = schedule_unit(unit, 1000 / clock).latency + 1
+        cycles = schedule_unit(unit, Fabric(ECP5, clock)).latency + 1
         sizes = area(unit, clock, any(fnmatch(unit.name, pattern) for pattern in route))
         show_row([f"`{unit.name}`", cycles, *sizes, f"{len(rows):,}", f"{worst:.2f}" if worst else "rounded"])
     raise SystemExit(not kept)

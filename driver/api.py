@@ -24,13 +24,13 @@ def compile(
     top: str | None = None,
     factor: int | None = None,
     clock: float | None = None,
+    device: str | None = None,
     sizes: Mapping[str, tuple[int, ...]] | None = None,
     config: Config = None,
 ) -> Design:
     """Compile a Python kernel, a file or MLIR text to hardware. The keywords override `config`."""
-    return Design.of(
-        load(source, Settings.of(config).override(top=top, factor=factor, clock=clock, sizes=sizes))
-    )
+    settings = Settings.of(config).override(top=top, factor=factor, clock=clock, device=device, sizes=sizes)
+    return Design.of(load(source, settings))
 
 
 def explore(

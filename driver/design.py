@@ -76,7 +76,7 @@ class Design:
         from .report.page import page  # only those who write it need the templates
 
         settings, portrait = self.kernel.settings, Portrait.of(self.schedule, self.estimate)
-        return page(self.kernel, [Point(f"factor {settings.factor}", settings, Target.device, portrait)])
+        return page(self.kernel, [Point(f"factor {settings.factor}", settings, portrait)])
 
     @property
     def report(self) -> Report:
@@ -85,6 +85,7 @@ class Design:
             self.interface.name,
             settings.factor,
             settings.clock,
+            settings.device,
             summary.loops,
             summary.arrays,
             summary.units,
@@ -179,10 +180,10 @@ class Design:
         )
 
     def synthesise(self, target: Target | None = None, *, progress: Progress = quiet) -> Synthesis:
-        """Measure the area and, on an ECP5, the clock rate."""
-        return synthesise(
-            self.verilog, self.interface.name, target, clock=self.schedule.clock, progress=progress
-        )
+        """Measure the area and, where nextpnr routes the family, the clock rate."""
+        target, settings = target or Target(), self.kernel.settings
+        target = replace(target, device=target.device or settings.device)
+        return synthesise(self.verilog, self.interface.name, target, clock=settings.clock, progress=progress)
 
 
 def _calyx_files(design: Design) -> dict[str, str]:

@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ..backend.design import Design, Repeat, walk
-from ..backend.estimate import fixed_cycles
+from ..backend.estimate.cycles import fixed_cycles
 from ..backend.lowering import lower
 from ..backend.summary import lanes_of
 from ..ir.errors import place_of
@@ -43,8 +43,8 @@ def compiled(kernel: Kernel) -> tuple[Design, ModuleOp]:
 
 def _at_factor(kernel: Kernel, factor: int) -> tuple[Design, ModuleOp]:
     module = normalised(kernel)
-    pipeline.run(module, pipeline.back(factor, kernel.settings.clock))
-    return lower(module, kernel.settings.clock), module
+    pipeline.run(module, pipeline.back(factor, kernel.settings.clock, kernel.settings.device))
+    return lower(module, kernel.settings.fabric), module
 
 
 def _without_lanes(design: Design) -> list[Operation]:
@@ -65,7 +65,7 @@ def front(kernel: Kernel, data: Data = None) -> list[ModulePass]:
 
 
 def back(kernel: Kernel) -> list[ModulePass]:
-    return pipeline.back(kernel.settings.factor, kernel.settings.clock)
+    return pipeline.back(kernel.settings.factor, kernel.settings.clock, kernel.settings.device)
 
 
 def normalised(kernel: Kernel) -> ModuleOp:

@@ -15,6 +15,8 @@ import yaml
 from ..ir.errors import Place, TepalError, respelling
 from ..ir.limits import MAX_BANKS, MAX_LANES, MAX_RANK
 from ..ir.yaml_nodes import compose, place_at
+from ..targets import DEFAULT, FAMILIES
+from ..targets.family import Fabric
 
 MAX_SETTINGS_BYTES = 1 << 20
 MAX_SETTINGS_VALUES = 100_000  # with aliases written out
@@ -47,6 +49,7 @@ class Settings:
     top: str | None = None
     factor: int = 1
     clock: float = 100
+    device: str = DEFAULT.name
     sizes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     nests: Mapping[str, int] = field(default_factory=dict)
     loops: Mapping[str, int] = field(default_factory=dict)
@@ -56,6 +59,9 @@ class Settings:
     places: Mapping[Keys, Place] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        for keys, device in ((("device",), self.device), (("explore", "device"), self.explore.device)):
+            if device is not None and device not in FAMILIES:
+                raise self.error(unknown("device", str(device), FAMILIES), *keys)
         for keys, factor in (*self._each("factor"), *self._each("nests"), *self._each("loops")):
             if not (isinstance(factor, int) and 1 <= factor <= MAX_LANES):
                 raise self.error(f"expected a factor from 1 to {MAX_LANES}, got {factor!r}", *keys)
@@ -69,6 +75,10 @@ class Settings:
         if not 1 <= self.explore.points <= MAX_POINTS:
             message = f"expected from 1 to {MAX_POINTS} points, got {self.explore.points}"
             raise self.error(message, "explore", "points")
+
+    @property
+    def fabric(self) -> Fabric:
+        return Fabric(FAMILIES[self.device], self.clock)
 
     def _each(self, key: str) -> Iterator[tuple[Keys, Any]]:
         """Every value that is given for a setting, here or as a choice to explore."""
@@ -102,7 +112,7 @@ class Settings:
 
     def as_dict(self) -> dict[str, Any]:
         """The settings that shape the hardware, but for those that are empty."""
-        given = {key: getattr(self, key) for key in ("top", "factor", "clock", "sizes", *TABLES)}
+        given = {key: getattr(self, key) for key in ("top", "factor", "clock", "device", "sizes", *TABLES)}
         return {
             key: dict(value) if isinstance(value, Mapping) else value for key, value in given.items() if value
         }
@@ -135,6 +145,7 @@ class _Reader:
             "top": lambda node: self.scalar(node, ".+", "a function's name").removeprefix("@"),
             "factor": self.integer,
             "clock": self.clock,
+            "device": self.device,
             "sizes": self.table(self.integers, "sizes"),
             "nests": self.table(self.integer, "nests"),
             "loops": self.table(self.integer, "loops"),
@@ -155,7 +166,7 @@ class _Reader:
             "fit": lambda node: self.scalar(
                 node, ".+", "a part or limits, as `ecp5-25k` or `dsp=48,lut=20000`"
             ),
-            "device": lambda node: self.scalar(node, ".+", "a family's name").lower(),
+            "device": self.device,
         }
         return Space(**self.section(node, schema, "explore"))
 
@@ -227,6 +238,9 @@ class _Reader:
         if len(_items(node)) > MAX_RANK + 1:  # the parts of a complex number make one more
             raise self.wrong(node, f"a number for each of at most {MAX_RANK} dimensions")
         return tuple(map(self.integer, _items(node)))
+
+    def device(self, node: yaml.Node) -> str:
+        return self.scalar(node, ".+", "a family's name").lower()
 
     def clock(self, node: yaml.Node) -> float:
         return float(self.scalar(node, r"\d+\.?\d*([eE][+-]?\d+)?", "a number, in MHz"))

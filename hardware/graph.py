@@ -330,11 +330,14 @@ class Node:
 
 Operand = Node | int
 
+LIMB = 17  # in units that are the same in every family, as the elementary functions and their results are
+
 
 class Graph:
-    """Makes nodes, and holds the effects that keep them alive."""
+    """Makes nodes, and holds the effects that keep them alive. Products are cut into limbs of `limb` bits."""
 
-    def __init__(self) -> None:
+    def __init__(self, limb: int = LIMB) -> None:
+        self.limb = limb
         self.size = 0
         self.effects: list[Node] = []
         self._known: dict[Hashable, Node] = {}
@@ -405,10 +408,12 @@ class Unit:
     `build` gets one node for each of `spans`. Units are equal only when identical, so make each one once.
     """
 
-    def __init__(self, name: str, spans: Sequence[Span], build: Callable[..., Node]) -> None:
+    def __init__(
+        self, name: str, spans: Sequence[Span], build: Callable[..., Node], limb: int = LIMB
+    ) -> None:
         self.name = name
         self.spans = tuple(spans)
-        self.graph = Graph()
+        self.graph = Graph(limb)
         self.inputs = tuple(self.graph.input("abcdefgh"[at], span) for at, span in enumerate(spans))
         self.result = build(*self.inputs)
         self.graph.effect(Kind.OUTPUT, (self.result,), "result")

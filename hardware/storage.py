@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 from .graph import Span
 
-_BLOCK, _SHALLOW, _DEEPEST = 1 << 10, 1 << 11, 1 << 14  # in words; the last is one block at one bit a word
-
 
 @dataclass(frozen=True, eq=False)
 class Register:
@@ -19,7 +17,7 @@ class Register:
 
 @dataclass(frozen=True, eq=False)
 class Bank:
-    """A memory with two ports, each doing one read or one write a cycle. A read takes `read_latency`.
+    """A memory with the ports and the read latency of its family's RAMs.
 
     A read of a word that is being written gives any value.
     """
@@ -33,6 +31,17 @@ class Bank:
     @property
     def address_width(self) -> int:
         return max((self.depth - 1).bit_length(), 1)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """All that tells one bank's memory from another's."""
+
+    depth: int
+    width: int
+    reading: tuple[int, ...]  # the ports that read
+    writing: tuple[int, ...]
+    contents: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,22 +60,6 @@ class Array:
     @property
     def bank_shape(self) -> tuple[int, ...]:
         return bank_shape(self.shape, self.factors)
-
-
-def pieces(depth: int) -> list[int]:
-    """The depths of the memories that a bank is made of, largest first.
-
-    Block RAM joins up with no multiplexer only to a power of two. Past a few blocks, that multiplexer needs
-    a register before it.
-    """
-    if depth <= _SHALLOW:
-        return [depth]
-    whole, rest = divmod(-(-depth // _BLOCK) * _BLOCK, _DEEPEST)
-    return [_DEEPEST] * whole + [1 << bit for bit in reversed(range(rest.bit_length())) if rest >> bit & 1]
-
-
-def read_latency(depth: int) -> int:
-    return 1 if len(pieces(depth)) == 1 else 2
 
 
 def bank_shape(shape: tuple[int, ...], factors: tuple[int, ...]) -> tuple[int, ...]:

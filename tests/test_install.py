@@ -11,7 +11,19 @@ from pathlib import Path
 
 import pytest
 
-SHIPPED = ("backend", "driver", "frontend", "ir", "passes", "sim", "tepal", "pyproject.toml", "README.md")
+SHIPPED = (
+    "backend",
+    "driver",
+    "frontend",
+    "hardware",
+    "ir",
+    "passes",
+    "sim",
+    "targets",
+    "tepal",
+    "pyproject.toml",
+    "README.md",
+)
 
 
 def call(*command, **options):

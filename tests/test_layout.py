@@ -7,7 +7,7 @@ from importlib.util import resolve_name
 import pytest
 
 # Each folder may import itself and those before it.
-LAYERS = ["ir", "hardware", "passes", "frontend", "backend", "sim", "driver"]
+LAYERS = ["ir", "targets", "hardware", "passes", "frontend", "backend", "sim", "driver"]
 ALLOWED = {folder: set(LAYERS[:at]) for at, folder in enumerate(LAYERS)}
 
 

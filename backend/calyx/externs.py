@@ -61,6 +61,7 @@ class Externs:
         self.memories: list[MemoryPort] = []  # a scalar is a memory of one word
         self.modules: dict[str, str] = {}  # the primitive of each `@external` cell
         self._main, self._names, self._place = main, Names(), design.place
+        self._rams = design.fabric.family.rams
         self._primitives: dict[Hashable, Primitive] = {}
         rams, interface = rams_of(design.pipelines), design.interface
         for host in design.hosts:
@@ -73,14 +74,17 @@ class Externs:
             banks = (self._external(Bank(scalar.name, scalar.name, 1, scalar.width), None),)
             self.memories.append(MemoryPort(scalar.name, (scalar.key,), (), scalar.width, (), banks))
         for bank, ram in rams.items():
-            name, make = f"ram_{ram.depth}x{ram.width}", partial(RamModule, ram, Filling.PRESET, design.place)
+            name, make = (
+                f"ram_{ram.depth}x{ram.width}",
+                partial(RamModule, ram, self._rams, Filling.PRESET, design.place),
+            )
             self._add(bank, bank.name, self._primitive(ram, name, tuple(ram.wires()), make))
         for unit, count in design.units.items():
             wires = (
                 *(Wire(x.parameter, x.width) for x in unit.inputs),
                 Wire("result", unit.result.width, True),
             )
-            make = partial(UnitModule, unit, design.period, design.first_users[unit].place)
+            make = partial(UnitModule, unit, design.fabric, design.first_users[unit].place)
             for slot in range(count):
                 primitive = self._primitive(unit, f"unit_{unit.name}", wires, make)
                 self._add((unit, slot), f"{unit.name}_{slot}", primitive)
@@ -98,7 +102,10 @@ class Externs:
         """
         reading, writing = ((0, *used.reading), (0, *used.writing)) if used else ((0,), (0,))
         ram = Ram(max(bank.depth, 1), bank.width, (*sorted({*reading}),), (*sorted({*writing}),))
-        name, make = f"mem_d1_{ram.depth}x{ram.width}", partial(RamModule, ram, Filling.BENCH, self._place)
+        name, make = (
+            f"mem_d1_{ram.depth}x{ram.width}",
+            partial(RamModule, ram, self._rams, Filling.BENCH, self._place),
+        )
         primitive = self._primitive((ram, "loaded"), name, tuple(ram.wires()), make)
         cell = self._add(bank, bank.name, primitive, "@external")
         self.modules[cell] = primitive.name

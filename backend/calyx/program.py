@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ...hardware.storage import Register
+from ...targets.family import Rams
 from ..design import Branch, Control, Design, Pipeline, Repeat, Series
 from ..interface import MemoryPort
 from .externs import Externs
@@ -24,6 +25,7 @@ class Program:
     files: Mapping[str, str]
     memories: tuple[MemoryPort, ...]  # the arguments and results; their banks are the `@external` cells
     modules: Mapping[str, str]  # the primitive of each of those cells
+    rams: Rams
 
 
 def program(design: Design) -> Program:
@@ -32,7 +34,7 @@ def program(design: Design) -> Program:
     externs = main.externs
     parts = [_IMPORTS, externs.declarations(library), PRODUCT, main.text, *main.components]
     files = {source: source_file(parts), library: externs.verilog()}
-    return Program(source, files, tuple(externs.memories), externs.modules)
+    return Program(source, files, tuple(externs.memories), externs.modules, design.fabric.family.rams)
 
 
 class _Main:

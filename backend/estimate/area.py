@@ -4,59 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import or_
 
+from ...hardware.area.bits import Bits, own
+from ...hardware.area.inventory import Inventory, inside
+from ...hardware.area.logic import Product, Tally, products, tally
 from ...hardware.graph import Kind, Node, Unit
 from ...hardware.scheduling.problem import USERS, Tap
-from ...hardware.scheduling.schedule import schedule_unit
 from ...hardware.storage import Register
+from ...targets.family import Piece
 from ..design import Design
-from ..interface import Ram
 from ..rtl.parts import rams_of
-from .bits import Bits, own
-from .families import Family
-from .logic import Piece, Tally, products, tally
-from .memories import mapped
-
-Product = tuple[int, int, int]
-
-
-@dataclass(frozen=True)
-class Area:
-    lut: int
-    ff: int
-    dsp: int
-    bram: int  # in blocks of 18 Kb
-
-
-@dataclass(frozen=True)
-class Inventory:
-    """What a design is made of, whatever the family."""
-
-    logic: Tally
-    products: Counter[Product]
-    rams: Counter[Ram]
-
-    def area(self, family: Family) -> Area:
-        logic, fixed = self.priced(family)
-        lut, ff = (sum(prices[piece] * n for piece, n in logic.items()) for prices in (family.lut, family.ff))
-        return Area(fixed.lut + max(round(lut), 0), max(round(ff), 0), fixed.dsp, fixed.bram)
-
-    def priced(self, family: Family) -> tuple[Tally, Area]:
-        """All the logic that has a fitted price in `family`, and the area that is known exactly."""
-        logic, luts, dsps, blocks = self.logic.copy(), 0, 0, 0
-        for ram, count in self.rams.items():
-            for memory in mapped(ram, family.memories, family.rom_cost):
-                logic.update({piece: n * count for piece, n in memory.logic.items()})
-                luts, blocks = luts + memory.luts * count, blocks + memory.blocks * count
-        for (wide, narrow, result), count in self.products.items():
-            if narrow > 1 and result >= family.least_product:
-                dsps += count * -(-wide // family.dsp[0]) * -(-narrow // family.dsp[1])
-            else:
-                logic[Piece.ADDER] += count * wide * narrow
-        return logic, Area(luts, 0, dsps, blocks)
 
 
 def inventory(design: Design) -> Inventory:
@@ -83,8 +42,10 @@ def inventory(design: Design) -> Inventory:
             multiplexers[feeds[-1]] = sum(widths) - max(widths, default=0)
         if isinstance(shared, Unit):
             wanted = _union(bits.live(node) for bits, node in uses)
-            inside, found = _unit(shared, design.period, tuple(masks), tuple(map(feeds.index, feeds)), wanted)
-            logic.update(inside)
+            within, found = inside(
+                shared, design.fabric, tuple(masks), tuple(map(feeds.index, feeds)), wanted
+            )
+            logic.update(within)
             multiplied.update(found)
     logic[Piece.SHARING] += sum(multiplexers.values())
     registers = {shared for shared, _ in users if isinstance(shared, Register)} | {*design.scalars.values()}
@@ -101,11 +62,3 @@ def _selected(shared: Hashable) -> Sequence[int]:
 
 def _union(masks: Iterable[int]) -> int:
     return reduce(or_, masks, 0)
-
-
-@lru_cache(maxsize=256)
-def _unit(
-    unit: Unit, period: float, given: Sequence[int], same: Sequence[int], wanted: int
-) -> tuple[Tally, list[Product]]:
-    bits = Bits(schedule_unit(unit, period), dict(zip(unit.inputs, given, strict=True)), wanted)
-    return tally(bits), products(bits, dict(zip(unit.inputs, same, strict=True)))

@@ -14,7 +14,6 @@ from xdsl.traits import SymbolTable
 from ...hardware.arithmetic import floor_divide
 from ...hardware.graph import BIT, Graph, Kind, Node, Span
 from ...hardware.names import Names
-from ...hardware.scheduling import timing
 from ...hardware.scheduling.problem import Order, Problem, Timing
 from ...hardware.scheduling.schedule import pipeline, timing_of
 from ...hardware.storage import Array, Bank, bank_shape
@@ -22,6 +21,7 @@ from ...ir.constants import dense_bits
 from ...ir.dialects import memref
 from ...ir.types import bit_width, element_type
 from ...passes.analysis.views import shape_of
+from ...targets.family import Fabric
 from ..design import Host
 from ..interface import ArrayPort, places
 
@@ -81,7 +81,7 @@ def _shares(contents: Sequence[int], shape: tuple[int, ...], factors: tuple[int,
     return shares
 
 
-def host(array: Array, name: str, keys: tuple[str, ...], period: float) -> Host:
+def host(array: Array, name: str, keys: tuple[str, ...], fabric: Fabric) -> Host:
     port, graph = ArrayPort(name, keys, array.shape, array.width, latency=0), Graph()
     flat = graph.input("addr", Span.bits(port.address_width))
     wanted = graph.input("en", BIT) & (flat < port.words)
@@ -101,13 +101,9 @@ def host(array: Array, name: str, keys: tuple[str, ...], period: float) -> Host:
 
     def registered(node: Node) -> Timing:
         """The ports take a cycle each way, which leaves the user's logic the whole of its own."""
-        return (
-            Timing(period - timing.REGISTER)
-            if node.kind in (Kind.INPUT, Kind.OUTPUT)
-            else timing_of(node, period)
-        )
+        return Timing(fabric.budget) if node.kind in (Kind.INPUT, Kind.OUTPUT) else timing_of(node, fabric)
 
-    schedule = pipeline(Problem(graph, orders, period, registered)).schedule
+    schedule = pipeline(Problem(graph, orders, fabric, registered)).schedule
     return Host(replace(port, latency=schedule.latency), array, schedule)
 
 

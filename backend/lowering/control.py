@@ -10,6 +10,7 @@ from functools import cache, reduce
 
 from xdsl.ir import Block, Operation, SSAValue
 
+from ...hardware.arithmetic import span_of
 from ...hardware.graph import BIT, Kind, Node, Span
 from ...hardware.names import Names
 from ...hardware.scheduling.schedule import pose, straight
@@ -32,9 +33,10 @@ from ...passes.analysis.views import (
     yielded,
 )
 from ...passes.rewriting import carried
+from ...targets.family import Fabric
 from ..design import Branch, Control, Pipeline, Repeat, Series
 from .arrays import Memories
-from .dataflow import Dataflow, label, span_of
+from .dataflow import Dataflow, label
 from .guards import Guard
 from .hazards import Overlap, Remedy
 from .pipelining import Candidate, Pipelining
@@ -53,9 +55,9 @@ def copying(registers: Sequence[Register | None], values: Sequence[SSAValue]) ->
 
 
 class Sequencing:
-    def __init__(self, memories: Memories, period: float, names: Names) -> None:
+    def __init__(self, memories: Memories, fabric: Fabric, names: Names) -> None:
         self.memories = memories
-        self.period = period
+        self.fabric = fabric
         self.access_of: Callable[[Operation], Access | None] = cache(access_of)
         self._names = names
         self.registers: dict[SSAValue, Register] = {}
@@ -107,7 +109,7 @@ class Sequencing:
             return []
         flow.graph.effect(Kind.OUTPUT, (start,), "done")
         first = next((op for op in ops if op.operands), origin)
-        schedule = straight(pose(flow.graph, ports.orders, self.period))
+        schedule = straight(pose(flow.graph, ports.orders, self.fabric))
         return [Pipeline(self._names.take(label("code", first)), schedule, place_of(first))]
 
     def _structure(self, op: Operation) -> tuple[Control, tuple[Finale, ...]]:

@@ -7,18 +7,20 @@ from collections.abc import Callable, Iterable, Sequence
 from math import gcd
 from typing import Protocol
 
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from ...hardware import arithmetic
+from ...hardware.arithmetic import span_of
 from ...hardware.graph import Graph, Kind, Node, Span
 from ...hardware.storage import Register
 from ...ir.dialects import affine, arith, memref, scf, ub
 from ...ir.errors import place_of
-from ...ir.types import bit_width, is_float
+from ...ir.types import bit_width
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.linear import Atom, Division, Linear, forms, is_tangled, linear
 from ...passes.analysis.views import Access, arms_of, body_of, constraints_of, yielded
 from ...passes.rewriting.carried import Branch
+from ...targets.family import Fabric
 from .arrays import Memories
 from .guards import Fact, Guard
 from .traffic import Traffic
@@ -44,7 +46,7 @@ class Surroundings(Protocol):
     """What a graph needs of the design around it."""
 
     memories: Memories
-    period: float
+    fabric: Fabric
     access_of: Callable[[Operation], Access | None]  # remembers, as a nest is built several times over
 
     def register(self, value: SSAValue) -> Register:
@@ -54,11 +56,6 @@ class Surroundings(Protocol):
     def wanted(self, value: SSAValue) -> Register | None:
         """The same, if a later pipeline reads it."""
         ...
-
-
-def span_of(type: Attribute) -> Span:
-    width = bit_width(type)
-    return Span.bits(width, signed=width > 1 and not is_float(type))
 
 
 def fitted(node: Node, span: Span) -> Node:
@@ -80,7 +77,7 @@ def labelled(signal: str) -> str | None:
 class Dataflow:
     def __init__(self, around: Surroundings, dependences: NestDependences | None = None) -> None:
         self.around = around
-        self.graph = Graph()
+        self.graph = Graph(around.fabric.family.limb)
         self.traffic = Traffic(self.graph, dependences)
         self.values: dict[SSAValue, Node] = {}
         self._forms: dict[tuple[Linear, int | None], Node] = {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import SSAValue
 
+from ...hardware.arithmetic import span_of
 from ...hardware.names import Names
 from ...hardware.storage import Register
 from ...ir.dialects import memref
@@ -12,18 +13,18 @@ from ...ir.errors import place_of
 from ...ir.functions import top_function
 from ...ir.types import bit_width
 from ...passes.analysis.views import yielded
+from ...targets.family import Fabric
 from ..design import Design
 from ..interface import Interface, ScalarPort
 from .arrays import Memories, host
 from .control import Sequencing, copying
-from .dataflow import span_of
 
 _HOST_PORTS = ("_en", "_we", "_addr", "_wdata", "_rdata", "_rvalid")
 
 
-def lower(module: ModuleOp, clock: float) -> Design:
-    """Schedule the one function of `module`, which has been through the passes, for `clock` MHz."""
-    function, period = top_function(module), 1000 / clock
+def lower(module: ModuleOp, fabric: Fabric) -> Design:
+    """Schedule the one function of `module`, which has been through the passes, for `fabric`."""
+    function = top_function(module)
     block, names, memories = function.body.block, Names(), Memories()
     arguments = {f"arg{at}": value for at, value in enumerate(block.args)}
     results = {f"result{at}": value for at, value in enumerate(yielded(block))}
@@ -41,13 +42,13 @@ def lower(module: ModuleOp, clock: float) -> Design:
     hosts = []
     for value, (key, *others) in keys.items():
         name = names.take((key in arguments and value.name_hint) or key, _HOST_PORTS)
-        hosts.append(host(memories.add(value, name), name, (key, *others), period))
+        hosts.append(host(memories.add(value, name), name, (key, *others), fabric))
     for op in function.walk():
         if isinstance(op, memref.AllocOp | memref.AllocaOp | memref.GetGlobalOp) and op.memref not in keys:
             table = op.name_.string_value() if isinstance(op, memref.GetGlobalOp) else None
             memories.add(op.memref, names.take(table or op.memref.name_hint or "local"))
 
-    sequencing = Sequencing(memories, period, names)
+    sequencing = Sequencing(memories, fabric, names)
     scalars: dict[str, Register] = {port.name: sequencing.register(arguments[port.key]) for port in inputs}
     for port in outputs:
         scalars[port.name] = sequencing.new_register(f"{port.name}_held", span_of(results[port.key].type))
@@ -57,5 +58,5 @@ def lower(module: ModuleOp, clock: float) -> Design:
     interface = Interface(Names().take(function.sym_name.data), inputs, outputs, tuple(h.port for h in hosts))
     arrays = tuple(memories.arrays.values())
     return Design(
-        interface, clock, control, arrays, tuple(hosts), scalars, sequencing.registers, place_of(function)
+        interface, fabric, control, arrays, tuple(hosts), scalars, sequencing.registers, place_of(function)
     )

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 
 from xdsl.ir import Block, Operation, SSAValue
 
+from ...hardware.arithmetic import span_of
 from ...hardware.graph import BIT, Kind, Node, Span
 from ...ir.dialects import scf
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.linear import Linear, bounds_of, interval
 from ...passes.analysis.views import Access, Constraint, Counted, body_of, holds_loop, inits_of, yielded
 from ...passes.rewriting.carried import Branch
-from .dataflow import Dataflow, Surroundings, fitted, label, span_of
+from .dataflow import Dataflow, Surroundings, fitted, label
 from .guards import Fact, Guard
 from .hazards import Overlap, Ports, Remedy
 

@@ -54,7 +54,7 @@ class Candidate:
     @property
     def limit(self) -> str:
         if bank := self.solution.crowded:
-            return f"{self.schedule.problem.demand[bank]} accesses to the two ports of {bank.name}"
+            return f"{sum(self.schedule.problem.accesses(bank))} accesses to the ports of {bank.name}"
         cycle = self.solution.recurrence
         if banks := [node.parameter.array for node in cycle if node.kind in (Kind.LOAD, Kind.STORE)]:
             return f"recurrence through {banks[0]}"
@@ -129,12 +129,12 @@ class Pipelining:
 
     def _solve(self, slots: Slots, remedy: Remedy, nest: Nest | None = None) -> Candidate:
         nest = nest or self._build(slots, remedy)
-        problem = pose(nest.graph, nest.ports.waiting(remedy.window), self._around.period)
+        problem = pose(nest.graph, nest.ports.waiting(remedy.window), self._around.fabric)
         return Candidate(pipeline(problem), slots, remedy, nest.ports)
 
     def _unhindered(self, nest: Nest) -> tuple[int, int]:
         """The interval if loads never waited for earlier iterations, and the window that this calls for."""
-        ideal = pipeline(pose(nest.graph, nest.ports.orders, self._around.period)).schedule
+        ideal = pipeline(pose(nest.graph, nest.ports.orders, self._around.fabric)).schedule
         hazards = [hazard for hazard in nest.ports.hazards if hazard.load in ideal.stages]
         flight = max((ideal.stages[h.store] - ideal.stages[h.load] for h in hazards), default=0)
         return ideal.interval, max(flight // ideal.interval, 1)
@@ -175,7 +175,7 @@ class Pipelining:
         for replay, spare in product(_REPLAYS[:-1], (0, _SPARE)):
             remedy = Remedy(window + spare, replay)
             nest = self._build(slots, remedy)
-            problem = pose(nest.graph, nest.ports.waiting(remedy.window), self._around.period)
+            problem = pose(nest.graph, nest.ports.waiting(remedy.window), self._around.fabric)
             if schedule := at_interval(problem, loosest.schedule.interval):
                 return Candidate(replace(loosest.solution, schedule=schedule), slots, remedy, nest.ports)
         return loosest

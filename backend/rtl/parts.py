@@ -11,8 +11,9 @@ from amaranth.lib.wiring import In, Out
 
 from ...hardware.graph import Kind, Unit
 from ...hardware.scheduling.schedule import schedule_unit
-from ...hardware.storage import Bank, pieces, read_latency
+from ...hardware.storage import Bank
 from ...ir.errors import Place
+from ...targets.family import Fabric, Rams
 from ..design import Host, Pipeline
 from ..interface import Ram
 from .datapath import Datapath, shape_of
@@ -80,20 +81,20 @@ class UnitModule(Datapath):
     """A unit. It takes operands `a`, `b`, ... every cycle; `result` follows after its schedule's latency."""
 
     def __init__(
-        self, unit: Unit, period: float, place: Place | None = None, *, stalls: bool = False
+        self, unit: Unit, fabric: Fabric, place: Place | None = None, *, stalls: bool = False
     ) -> None:
-        schedule = schedule_unit(unit, period)
+        schedule = schedule_unit(unit, fabric)
         comment = f"Unit {unit.name}, first used by {source(place)}: {_timing(1, schedule.latency)}."
         ports = {node.parameter: In(shape_of(node.span)) for node in unit.inputs}
         ports["result"] = Out(shape_of(unit.result.span))
-        super().__init__(Heading(unit.name, comment, (unit, period, stalls)), schedule, ports, stalls=stalls)
+        super().__init__(Heading(unit.name, comment, (unit, fabric, stalls)), schedule, ports, stalls=stalls)
 
     def _build(self, module: Module) -> None:
         self._run(module, resets=False)
 
 
-def unit_verilog(unit: Unit, period: float) -> str:
-    return to_verilog(elaborate(UnitModule(unit, period), resets=False))
+def unit_verilog(unit: Unit, fabric: Fabric) -> str:
+    return to_verilog(elaborate(UnitModule(unit, fabric), resets=False))
 
 
 def rams_of(users: Iterable[Pipeline | Host]) -> dict[Bank, Ram]:
@@ -115,10 +116,16 @@ class RamModule(Entity):
     """A bank, with the ports that `ram` describes. `filling` says where its first contents come from."""
 
     def __init__(
-        self, ram: Ram, filling: Filling = Filling.HOST, place: Place | None = None, *, stalls: bool = False
+        self,
+        ram: Ram,
+        rams: Rams,
+        filling: Filling = Filling.HOST,
+        place: Place | None = None,
+        *,
+        stalls: bool = False,
     ) -> None:
-        self._ram, self._filling = ram, filling
-        size, timing = f"{ram.depth}x{ram.width}", _timing(1, read_latency(ram.depth))
+        self._ram, self._rams, self._filling = ram, rams, filling
+        size, timing = f"{ram.depth}x{ram.width}", _timing(1, rams.read_latency(ram.depth))
         heading = Heading(
             f"ram_{size}", f"Bank {size}, of {source(place)}: {timing}.", (ram, filling, stalls)
         )
@@ -126,7 +133,7 @@ class RamModule(Entity):
 
     def _build(self, module: Module) -> None:
         ram, ports = self._ram, self.ports_
-        depths = [ram.depth] if self._filling is Filling.BENCH else pieces(max(ram.depth, 2))
+        depths = [ram.depth] if self._filling is Filling.BENCH else self._rams.pieces(max(ram.depth, 2))
         whole = len(depths) == 1
         reads: dict[int, list[tuple[Value, Value]]] = {n: [] for n in ram.reading}
         for start, depth in zip(accumulate(depths, initial=0), depths, strict=False):
@@ -146,6 +153,6 @@ class RamModule(Entity):
                 read: Any = words.read_port()
                 module.d.comb += read.addr.eq(ports[f"addr{n}"])
                 chosen = Const(1) if whole else delayed(module, here[n], 2, f"{name}_chosen{n}")
-                word = delayed(module, read.data, read_latency(ram.depth) - 1, f"{name}_rdata{n}")
+                word = delayed(module, read.data, self._rams.read_latency(ram.depth) - 1, f"{name}_rdata{n}")
                 reads[n].append((chosen, word))
         module.d.comb += [ports[f"rdata{n}"].eq(select(cases)) for n, cases in reads.items()]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 
 from ...hardware.graph import Kind, Unit
-from ...hardware.storage import Bank, Register, read_latency
+from ...hardware.storage import Bank, Register
 from ..design import Design, Host
 from ..interface import Interface, Ram
 from .datapath import Use, shape_of
@@ -114,7 +114,7 @@ class Task(Entity):
     def _units(self, module: Module, unit: Unit, slots: Slots) -> None:
         design = self._design
         for slot, uses in slots.items():
-            entity = UnitModule(unit, design.period, design.first_users[unit].place, stalls=self.stalls_)
+            entity = UnitModule(unit, design.fabric, design.first_users[unit].place, stalls=self.stalls_)
             ports = self._add(module, name := f"unit_{unit.name}_{slot}", entity)
             if len(uses) > 1:
                 uses = [_with_own_select(module, use, name) for use in uses]
@@ -123,13 +123,14 @@ class Task(Entity):
             module.d.comb += [use.result.eq(ports["result"]) for use in uses if use.result is not None]
 
     def _memory(self, module: Module, bank: Bank, ram: Ram) -> dict[str, Signal]:
+        rams = self._design.fabric.family.rams
         if prefix := self._outside.get(bank):
             ports = {wire.name: self.ports_[wire.under(prefix).name] for wire in ram.wires()}
-            late = read_latency(bank.depth) - 1  # RAM outside always answers in a cycle
+            late = rams.read_latency(bank.depth) - 1  # RAM outside always answers in a cycle
             words = [f"rdata{n}" for n in ram.reading]
             return ports | {word: delayed(module, ports[word], late, f"{prefix}_{word}") for word in words}
         filling = Filling.HOST if bank in self._arguments else Filling.PRESET
-        entity = RamModule(ram, filling, self._design.place, stalls=self.stalls_)
+        entity = RamModule(ram, rams, filling, self._design.place, stalls=self.stalls_)
         return self._add(module, f"bank_{bank.name}", entity)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from ...backend.estimate import FAMILIES
 from ...ir.errors import TepalError
+from ...targets import DEFAULT, FAMILIES
 from ..explore.sweep import Plan, sweep
 from ..kernel import Kernel
 from . import options, output
@@ -33,7 +33,12 @@ from . import options, output
 @click.option(
     "--fit", metavar="BUDGET", help="A part, as ecp5-25k or xc7a35t, or limits, as dsp=48,lut=20000."
 )
-@click.option("--device", type=click.Choice(FAMILIES, False), help="[default: the part's family, or ecp5]")
+@click.option(
+    "--device",
+    "family",
+    type=click.Choice(FAMILIES, False),
+    help=f"The FPGA family.  [default: the part's, or {DEFAULT.name}]",
+)
 @click.option(
     "--sim/--no-sim", "simulate", default=True, help="Simulate and check the front.  [default: yes]"
 )
@@ -53,8 +58,8 @@ from . import options, output
 @click.option("--cluster", metavar="ADDRESS", help="Do the work on this Dask scheduler.")
 def command(kernel: Kernel, data: Path | None, as_json: bool, folder: Path, **flags: Any) -> None:
     """Compare designs for FILE, and pick the fastest that fits."""
-    space = {name: flags.pop(name) for name in ("factors", "clocks", "fit", "device")}
-    kernel = replace(kernel, settings=kernel.settings.exploring(**space))
+    space = {name: flags.pop(name) for name in ("factors", "clocks", "fit")}
+    kernel = replace(kernel, settings=kernel.settings.exploring(**space, device=flags.pop("family")))
     with output.progress_bar("done") as progress:
         found = sweep(kernel, data, folder, Plan(**flags), progress)
     if found.reused:

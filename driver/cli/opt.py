@@ -23,7 +23,7 @@ from . import options, output
 FLOWS = {
     "default": "Every pass on the way to hardware: front, then back.",
     "front": "The passes that normalise and simplify, and the settings for loops and arrays.",
-    "back": "The passes that shape loops and make lanes and banks, for --factor and --clock.",
+    "back": "The passes that shape loops and make lanes and banks, for --factor, --clock and --device.",
 }
 
 
@@ -73,7 +73,9 @@ def _instantiate(spec: ArgSpec) -> ModulePass | str:
     if spec.name not in FLOWS:
         raise click.BadParameter(unknown("pass", spec.name, [*FLOWS, *pipeline.PASSES]))
     if spec.parameters:
-        raise click.BadParameter(f"{spec.name} has no options; it follows --factor, --clock and --config")
+        raise click.BadParameter(
+            f"{spec.name} has no options; it follows --factor, --clock, --device and --config"
+        )
     return spec.name
 
 

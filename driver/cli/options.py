@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from ...sim.data.formats import READERS
+from ...targets import DEFAULT, FAMILIES
 from ..inputs import check_output
 from ..kernel import load
 from ..settings import Settings
@@ -56,7 +57,7 @@ def kernel_options(command: Command) -> Command:
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
     @wraps(command)
     def with_kernel(file: Path, config: Path | None, **options: Any) -> None:
-        flags = {name: options.pop(name, None) for name in ("top", "factor", "clock")}
+        flags = {name: options.pop(name, None) for name in ("top", "factor", "clock", "device")}
         settings = Settings.of(config).override(**flags)
         kernel = load(file, settings)
         for name in ("save", "vcd"):
@@ -75,4 +76,7 @@ def hardware_options(command: Command) -> Command:
     clock = click.option(
         "--clock", type=float, metavar="MHZ", help="The clock rate to aim at.  [default: 100]"
     )
-    return kernel_options(factor(clock(command)))
+    device = click.option(
+        "--device", type=click.Choice(FAMILIES, False), help=f"The FPGA family.  [default: {DEFAULT.name}]"
+    )
+    return kernel_options(factor(clock(device(command))))

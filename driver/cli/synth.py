@@ -9,33 +9,32 @@ from ...ir.errors import Place
 from ..design import Design
 from ..kernel import Kernel
 from ..report.summary import table
-from ..synthesis import ECP5_PARTS, ECP5_SPEEDS, FAMILIES, Synthesis, Target
+from ..synthesis import ROUTED_PARTS, SPEEDS, Synthesis, Target
 from . import options, output
 
 
 @click.command("synth", context_settings={"show_default": True})
 @options.hardware_options
-@click.option(
-    "--device", type=click.Choice(FAMILIES, False), default=Target.device, help="ECP5 or Xilinx 7-series."
-)
-@click.option("--part", type=click.Choice(ECP5_PARTS, False), help="The size of the ECP5 that it must fit.")
-@click.option("--speed", type=click.Choice(ECP5_SPEEDS), default=Target.speed, help="The ECP5's speed grade.")
+@click.option("--part", type=click.Choice(ROUTED_PARTS, False), help="The size of the chip that it must fit.")
+@click.option("--speed", type=click.Choice(SPEEDS), help="The speed grade.  [default: the slowest]")
 @click.option("--route/--no-route", default=Target.route, help="Place and route, to find the clock rate.")
 def command(
-    kernel: Kernel, data: Path | None, as_json: bool, device: str, part: str | None, speed: int, route: bool
+    kernel: Kernel, data: Path | None, as_json: bool, part: str | None, speed: int | None, route: bool
 ) -> None:
     """Compile FILE, and measure its area and clock rate with Yosys and nextpnr."""
     with output.progress_bar() as progress:
-        result = Design.of(kernel, data).synthesise(Target(device, part, speed, route), progress=progress)
-    if device == "ecp5" and route and result.fmax_mhz is None:
-        output.note("tepal: note: no clock rate without nextpnr-ecp5; install it, or tepal's `synth` extra")
+        result = Design.of(kernel, data).synthesise(Target(None, part, speed, route), progress=progress)
+    if (router := kernel.settings.fabric.family.router) and route and result.fmax_mhz is None:
+        output.note(
+            f"tepal: note: no clock rate without {router.programs[0]}; install it, or tepal's `synth` extra"
+        )
     facts = asdict(result) | {"critical_line": result.critical_line}
     output.answer(as_json, facts, "\n".join([_area(result), *_timing(result, kernel)]))
 
 
 def _area(result: Synthesis) -> str:
     target = result.target
-    device = f"ecp5-{target.part}, grade {target.speed}" if target.device == "ecp5" else target.device
+    device = f"{target.device}-{target.part}, grade {target.speed}" if target.part else target.device
     return table(
         ("device", "LUT", "FF", "DSP", "BRAM"), [(device, result.lut, result.ff, result.dsp, result.bram)]
     )

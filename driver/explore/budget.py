@@ -6,12 +6,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from ...backend.estimate import FAMILIES, Area
-from ..chips import PARTS
+from ...targets import FAMILIES
+from ...targets.family import Area
 from ..settings import Settings, unknown
 
 USABLE = 0.9  # of a part's LUTs and flip-flops: placement and routing need the rest
 
+_PARTS = {part: family for family in FAMILIES.values() for part in family.parts}
 _RESOURCES = ("lut", "ff", "dsp", "bram")
 _FITTED = ("lut", "ff")  # the model has the others exactly
 
@@ -26,18 +27,19 @@ class Budget:
     def of(settings: Settings) -> Budget:
         """From `fit`: a part, limits such as `dsp=48,lut=20000`, or a part with some limits changed."""
         space = settings.explore
-        if space.device not in (None, *FAMILIES):
-            raise settings.error(unknown("device", str(space.device), FAMILIES), "explore", "device")
         try:
             part, limits = _read(space.fit) if space.fit is not None else (None, {})
         except ValueError as error:
             raise settings.error(str(error), "explore", "fit") from None
         if part is None:
-            return Budget(space.device or "ecp5", None, limits)
-        device = "ecp5" if part.startswith("ecp5") else "xilinx"
+            return Budget(space.device or settings.device, None, limits)
+        device = _PARTS[part].name
         if space.device not in (None, device):
             raise settings.error(f"{part} is not in the family {space.device}", "explore", "device")
-        whole = {name: int(n * USABLE) if name in _FITTED else n for name, n in asdict(PARTS[part]).items()}
+        whole = {
+            name: int(n * USABLE) if name in _FITTED else n
+            for name, n in asdict(_PARTS[part].parts[part]).items()
+        }
         return Budget(device, part, whole | limits)
 
     def excess(self, area: Area, error: float = 0) -> list[str]:
@@ -57,8 +59,8 @@ def _read(text: str) -> tuple[str | None, dict[str, int]]:
     part, limits = None, {}
     for item in text.lower().split(","):
         name, equals, number = (word.strip() for word in item.partition("="))
-        if not equals and name not in PARTS:
-            raise ValueError(unknown("part", name, PARTS))
+        if not equals and name not in _PARTS:
+            raise ValueError(unknown("part", name, _PARTS))
         if equals and name not in _RESOURCES:
             raise ValueError(unknown("resource", name, _RESOURCES))
         if equals and not re.fullmatch(r"[0-9]{1,12}", number):

@@ -9,6 +9,7 @@ from pathlib import Path
 from ...ir.errors import TepalError
 from ...sim import tools
 from ...sim.benches.host import Progress, quiet
+from ...targets import FAMILIES
 from .. import flow, pipeline
 from ..annotate import ApplySettings
 from ..kernel import Data, Kernel
@@ -45,7 +46,9 @@ def sweep(
 ) -> Exploration:
     """Results are kept in `folder` as they finish, and those already there are used."""
     budget, inputs = Budget.of(kernel.settings), None if data is None else kernel.inputs(data)
-    kernel = replace(kernel, settings=kernel.settings.override(sizes=kernel.sizes(inputs)))
+    kernel = replace(
+        kernel, settings=kernel.settings.override(sizes=kernel.sizes(inputs), device=budget.device)
+    )
     _check_names(kernel)
     target = _target(budget, plan)
     with workers.cluster(plan.cluster) if plan.cluster else workers.local(plan.jobs, plan.timeout) as run:
@@ -75,13 +78,14 @@ def _check_names(kernel: Kernel) -> None:
 
 
 def _target(budget: Budget, plan: Plan) -> Target:
-    if plan.route and budget.device != "ecp5":
-        raise TepalError("only an ECP5 can be placed and routed")
+    router = FAMILIES[budget.device].router
+    if plan.route and router is None:
+        raise TepalError(f"no open tool places and routes {budget.device}; ask for synthesis alone")
     if (plan.synth or plan.route) and not plan.cluster:
         tools.yosys()
-    if plan.route and not plan.cluster:
-        tools.best(tools.NEXTPNR)
-    part = budget.part.removeprefix("ecp5-") if budget.part and plan.route else None
+    if router and plan.route and not plan.cluster:
+        tools.best(router.programs)
+    part = budget.part.removeprefix(f"{budget.device}-") if budget.part and plan.route else None
     return Target(budget.device, part, route=plan.route)
 
 
@@ -124,7 +128,7 @@ class _Points:
         return points
 
     def look(self, candidates: Sequence[tuple[str, Settings]]) -> list[Point]:
-        fresh = [Point(*each, self._target.device) for each in candidates if each[0] not in self._points]
+        fresh = [Point(*each) for each in candidates if each[0] not in self._points]
         self._points |= {point.label: point for point in fresh}
         self.find([(point, Portrait) for point in reversed(fresh)], "estimating")
         known = {point.label: point for point in self.all()}

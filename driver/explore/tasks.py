@@ -13,11 +13,11 @@ import numpy as np
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr, UnknownLoc
 from xdsl.ir import SSAValue
 
-from ...backend.estimate import Area
 from ...frontend.mlir.reader import parse
 from ...ir.errors import Place, TepalError, place_of
 from ...ir.functions import top_function
 from ...ir.printing import to_text
+from ...targets.family import Area
 from ..design import Design
 from ..kernel import Kernel
 from ..report.estimate import QUICK, Estimate
@@ -27,7 +27,7 @@ from ..settings import Settings
 from ..synthesis import Target
 
 _THOROUGH = 10 * QUICK  # past this, a simulator counts cycles sooner than the model
-_PACKAGES = ("ir", "hardware", "frontend", "passes", "backend", "sim", "driver")
+_PACKAGES = ("ir", "targets", "hardware", "frontend", "passes", "backend", "sim", "driver")
 
 
 @cache

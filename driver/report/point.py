@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ...backend.estimate import Area
+from ...targets.family import Area
 from ..settings import Settings
 from .portrait import Portrait
 
@@ -29,7 +29,6 @@ class Point:
 
     label: str
     settings: Settings
-    device: str
     portrait: Portrait | None = None
     simulated: Simulated | None = None
     synthesised: Synthesised | None = None
@@ -55,7 +54,7 @@ class Point:
 
     @property
     def area(self) -> Area | None:
-        estimated = self.portrait.estimate.area[self.device] if self.portrait else None
+        estimated = self.portrait.estimate.area[self.settings.device] if self.portrait else None
         return self.synthesised.area if self.synthesised else estimated
 
     @property

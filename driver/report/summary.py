@@ -19,6 +19,7 @@ class Report:
     top: str
     factor: int
     clock_mhz: float
+    device: str
     loops: tuple[LoopSummary, ...]
     arrays: tuple[ArraySummary, ...]
     units: Mapping[str, int]
@@ -40,14 +41,14 @@ class Report:
             (array.name, _product(array.shape), array.width, _product(array.banks)) for array in self.arrays
         ]
         parts = [
-            f"{self.top}: factor {self.factor}, {self.clock_mhz:g} MHz",
+            f"{self.top}: factor {self.factor}, {self.clock_mhz:g} MHz on {self.device}",
             table(("line", "loops", "lanes", "interval", "depth", "limited by"), loops),
             "\n".join(
                 f"{loop.place or loop.variable}: note: {loop.note}" for loop in self.loops if loop.note
             ),
             table(("array", "shape", "bits", "banks"), arrays),
             table(("unit", "count"), sorted(self.units.items())),
-            str(self.estimate),
+            self.estimate.describe(self.device),
         ]
         return "\n\n".join(filter(None, parts))
 

@@ -4,8 +4,8 @@ An `iN` value is any node congruent to it modulo 2 ** N that fits N bits, signed
 its unsigned bit pattern. Cheap ops are built in the caller's graph; the rest are calls to shared units.
 """
 
-from .ops import lower, software
+from .ops import lower, software, span_of
 from .products import multiply
 from .quotients import floor_divide, floor_modulo
 
-__all__ = ["floor_divide", "floor_modulo", "lower", "multiply", "software"]
+__all__ = ["floor_divide", "floor_modulo", "lower", "multiply", "software", "span_of"]

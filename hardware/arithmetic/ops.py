@@ -10,7 +10,7 @@ from ...ir.dialects import arith
 from ...ir.errors import TepalError
 from ...ir.semantics import constant_bits
 from ...ir.types import bit_width, is_float
-from ..graph import Graph, Node
+from ..graph import Graph, Node, Span
 from .bits import fit
 from .floats.ops import APPROXIMATED, FLOAT_RULES
 from .integer_ops import INTEGER_RULES
@@ -20,6 +20,11 @@ _RULES = INTEGER_RULES | FLOAT_RULES
 
 def _key(op: Operation) -> str:
     return f"{op.name} {op.mnemonic}" if isinstance(op, arith.CmpiOp | arith.CmpfOp) else op.name
+
+
+def span_of(type: Attribute) -> Span:
+    width = bit_width(type)
+    return Span.bits(width, signed=width > 1 and not is_float(type))
 
 
 def _as_type(value: Node, type: Attribute) -> Node:

@@ -9,15 +9,14 @@ from ..digits import signed_digits
 from ..graph import Node, Operand, Span, Unit
 from .bits import fit, weighted_sum
 
-LIMB = 17  # with a sign bit, what the multipliers of both the ECP5 and the DSP48 take
 _SHORT_LIMB = 7  # the product of two such is small enough for logic
 _FEW_ROWS = 3  # a product of so few shifted copies of one operand is cheaper in logic
 
 
 def _limbs(value: Node, from_top: bool) -> list[tuple[int, Node]]:
     """(position, part) pairs, cut from either end. The last part has the sign, or else one more bit."""
-    size = max(value.width - 1, 1)
-    starts = [0, *range(size % LIMB or LIMB, size, LIMB)] if from_top else [*range(0, size, LIMB)]
+    size, limb = max(value.width - 1, 1), value.graph.limb
+    starts = [0, *range(size % limb or limb, size, limb)] if from_top else [*range(0, size, limb)]
     return [*((at, value[at:end]) for at, end in pairwise(starts)), (starts[-1], value >> starts[-1])]
 
 
@@ -68,46 +67,47 @@ def product(a: Node, b: Operand, width: int | None = None) -> Node:
 
 def significand_product(a: Node, b: Node) -> Node:
     """Of unsigned numbers of one width. By Karatsuba's identity, 24 bits take only two DSP blocks."""
-    if not LIMB + 1 < a.width <= LIMB + _SHORT_LIMB:
+    limb = a.graph.limb
+    if not limb + 1 < a.width <= limb + _SHORT_LIMB:
         return product(a, b)
-    (a_low, a_high), (b_low, b_high) = ((x.wrap(LIMB), x >> LIMB) for x in (a, b))
+    (a_low, a_high), (b_low, b_high) = ((x.wrap(limb), x >> limb) for x in (a, b))
     low, high = a_low * b_low, weighted_sum(_shifted_copies(a_high, b_high))
-    width = a.width + b.width - LIMB
-    early = (low.wrap(width) + (low >> LIMB)).wrap(width) + high.append(high, LIMB)
+    width = a.width + b.width - limb
+    early = (low.wrap(width) + (low >> limb)).wrap(width) + high.append(high, limb)
     crossed = (a_low - a_high) * (b_low - b_high)
-    return (early.wrap(width) - crossed.wrap(width)).wrap(width).append(low, LIMB)
+    return (early.wrap(width) - crossed.wrap(width)).wrap(width).append(low, limb)
 
 
 def scaled_product(a: Node, b: Operand, drop: int) -> Node:
     """`a * b >> drop` to within 2, without the least partial products. If unsigned, never too large."""
     b = a.graph.node(b)
     exact = _exact_span(a, b)
-    terms = _partial_products(a, b, exact.width + 2 * LIMB, from_top=True)
+    terms = _partial_products(a, b, exact.width + 2 * a.graph.limb, from_top=True)
     cut = max(drop - len(terms).bit_length(), 0)
     kept = [(max(at, cut), term >> max(cut - at, 0)) for at, term in terms if at + term.width > cut]
     return weighted_sum(kept) >> drop if kept else a.graph.node(0)
 
 
 @cache
-def multiplier(a_width: int, b_width: int, width: int) -> Unit:
+def multiplier(a_width: int, b_width: int, width: int, limb: int) -> Unit:
     """The low `width` bits of the product of two signed numbers."""
     spans = (Span.bits(a_width, signed=True), Span.bits(b_width, signed=True))
-    return Unit(f"mul_{a_width}x{b_width}_{width}", spans, lambda a, b: product(a, b, width))
+    return Unit(f"mul_{a_width}x{b_width}_{width}", spans, lambda a, b: product(a, b, width), limb)
 
 
 def multiply(a: Node, b: Operand, width: int) -> Node:
     """`a * b` modulo 2 ** `width`, exact if it fits. Uses a shared multiplier unless a few adders will do."""
     a, b = fit(a, width), fit(a.graph.node(b), width)
-    exact = _exact_span(a, b)
+    exact, limb = _exact_span(a, b), a.graph.limb
     if rows := _rows(a, b) or _rows(b, a):
         return _narrowed(weighted_sum(rows), exact, width)
 
     def port(value: Node) -> int:
         """Whole limbs, so that products of nearly the same size can share."""
-        limbs = -(-(value.width - value.span.signed) // LIMB)
-        return min(limbs * LIMB + 1, max(width, LIMB + 1))
+        limbs = -(-(value.width - value.span.signed) // limb)
+        return min(limbs * limb + 1, max(width, limb + 1))
 
     a, b = sorted((a, b), key=port, reverse=True)
     full = port(a) + port(b)
-    unit = multiplier(port(a), port(b), full if port(a) == LIMB + 1 else min(full, width))
+    unit = multiplier(port(a), port(b), full if port(a) == limb + 1 else min(full, width), limb)
     return _narrowed(a.graph.call(unit, a, b), exact, width)

@@ -9,11 +9,11 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from heapq import heapify, heappop, heappush
 
-from ...passes.analysis.banks import PORTS
+from ...targets.family import Fabric
 from ..components import components
 from ..graph import Graph, Kind, Node, reachable
 from ..names import identifier
-from .timing import MARGIN, REGISTER
+from .timing import MARGIN
 
 SLACK = 1e-6  # for sums of delays in floating point
 USERS = (Kind.CALL, Kind.LOAD, Kind.STORE)  # these take a unit or a port, named by their parameter
@@ -57,13 +57,13 @@ class Problem:
         self,
         graph: Graph,
         orders: Sequence[Order],
-        period: float,
+        fabric: Fabric,
         timing: Callable[[Node], Timing],
         margin: float = MARGIN,
     ) -> None:
         live = [node for node in reachable(graph.effects) if node.kind is not Kind.LINK]
-        self.period, self.margin = period, margin
-        self.budget = max(period - REGISTER, SLACK)
+        self.ports, self.margin = fabric.family.rams.ports, margin
+        self.budget = max(fabric.budget, SLACK)
         self.timing = {node: timing(node) for node in live}
         self.sources = {node: [source_of(operand) for operand in node.operands] for node in live}
         self.orders = [
@@ -124,10 +124,15 @@ class Problem:
         """The calls of each unit, and the loads and the stores of each bank."""
         return Counter((node.kind, node.parameter) for node in self.nodes if node.kind in USERS)
 
-    @cached_property
-    def demand(self) -> Counter[Hashable]:
-        """How many nodes use each unit and each bank."""
-        return Counter(node.parameter for node in self.nodes if node.kind in USERS)
+    def accesses(self, bank: Hashable) -> tuple[int, int]:
+        """Its loads and its stores."""
+        return self.uses[Kind.LOAD, bank], self.uses[Kind.STORE, bank]
+
+    def has_port(self, node: Node, slot: int) -> bool:
+        """Reads have the first ports of a bank, and writes the last. A unit has any number of instances."""
+        if node.kind is Kind.STORE:
+            return self.ports.total - self.ports.writes <= slot < self.ports.total
+        return node.kind is Kind.CALL or slot < self.ports.reads
 
     @cached_property
     def names(self) -> dict[Node, str]:
@@ -241,9 +246,7 @@ class Schedule:
             if node.kind in USERS:
                 seat = (node.parameter, self.slots[node], stages[node] % self.interval)
                 _require(seat not in taken, "a unit or port has two users in one cycle", node)
-                _require(
-                    node.kind is Kind.CALL or self.slots[node] < PORTS, "a bank has too many ports", node
-                )
+                _require(problem.has_port(node, self.slots[node]), "a bank has no such port", node)
                 taken.add(seat)
         for node, finish in self.finishes.items():
             offset = finish - problem.timing[node].delay

@@ -12,9 +12,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from ...passes.analysis.banks import PORTS
+from ...targets.family import Fabric
 from ..graph import Graph, Kind, Node, Unit
-from ..storage import Bank, pieces, read_latency
+from ..storage import Bank
 from . import timing
 from .problem import EXITS, SLACK, USERS, Order, Problem, Schedule, Timing
 
@@ -25,36 +25,40 @@ _SHORT_UNIT = 4  # cycles
 Time = tuple[int, float]  # a stage, and nanoseconds into it
 
 
-def timing_of(node: Node, period: float) -> Timing:
+def timing_of(node: Node, fabric: Fabric) -> Timing:
+    family = fabric.family
     if node.kind is Kind.CALL:
-        return _call_timing(node.parameter, period)
+        return _call_timing(node.parameter, fabric)
     if node.kind is Kind.LOAD:
         depth = node.parameter.depth
-        return Timing(timing.delay(node), read_latency(depth), timing.bank_output(len(pieces(depth))))
-    return Timing(timing.delay(node))
+        return Timing(
+            timing.delay(node, family), family.rams.read_latency(depth), timing.bank_output(depth, family)
+        )
+    return Timing(timing.delay(node, family))
 
 
-def pose(graph: Graph, orders: Sequence[Order], period: float) -> Problem:
-    return Problem(graph, orders, period, lambda node: timing_of(node, period))
+def pose(graph: Graph, orders: Sequence[Order], fabric: Fabric) -> Problem:
+    return Problem(graph, orders, fabric, lambda node: timing_of(node, fabric))
 
 
 @cache
-def schedule_unit(unit: Unit, period: float) -> Schedule:
+def schedule_unit(unit: Unit, fabric: Fabric) -> Schedule:
     """A long unit gives the multiplexer between its users more time, as a further cycle matters little."""
 
     def behind(multiplexer: float) -> Schedule:
         def shared(node: Node) -> Timing:
-            return Timing(multiplexer) if node.kind is Kind.INPUT else timing_of(node, period)
+            return Timing(multiplexer) if node.kind is Kind.INPUT else timing_of(node, fabric)
 
-        return pipeline(Problem(unit.graph, (), period, shared, timing.UNIT_MARGIN)).schedule
+        return pipeline(Problem(unit.graph, (), fabric, shared, timing.UNIT_MARGIN)).schedule
 
-    schedule = behind(timing.UNIT_INPUT)
-    return behind(timing.FAR_UNIT_INPUT) if schedule.latency > _SHORT_UNIT else schedule
+    delays = fabric.family.delays
+    schedule = behind(delays.unit_input)
+    return behind(delays.far_unit_input) if schedule.latency > _SHORT_UNIT else schedule
 
 
 @cache
-def _call_timing(unit: Unit, period: float) -> Timing:
-    schedule = schedule_unit(unit, period)
+def _call_timing(unit: Unit, fabric: Fabric) -> Timing:
+    schedule = schedule_unit(unit, fabric)
     if not schedule.latency:
         # Nothing may chain into it: shared units wired in both orders would form a combinational loop.
         return Timing(max(schedule.problem.budget, *schedule.finishes.values()))
@@ -73,9 +77,10 @@ class Solution:
 
 def port_bound(problem: Problem) -> tuple[int, Bank | None]:
     """The least interval that the ports allow, and the bank that sets it."""
-    banks = [(count, bank) for bank, count in problem.demand.items() if isinstance(bank, Bank)]
-    count, bank = max(banks, key=lambda pair: pair[0], default=(0, None))
-    return (-(-count // PORTS), bank) if count > PORTS else (1, None)
+    banks = (bank for kind, bank in problem.uses if kind is not Kind.CALL)
+    needs = ((problem.ports.interval(*problem.accesses(bank)), bank) for bank in banks)
+    interval, bank = max(needs, key=lambda pair: pair[0], default=(1, None))
+    return interval, bank if interval > 1 and isinstance(bank, Bank) else None
 
 
 def pipeline(problem: Problem) -> Solution:
@@ -173,9 +178,12 @@ class _Attempt:
 
     def _is_free(self, node: Node, stage: int) -> bool:
         phase, key = stage % self.interval, (node.kind, node.parameter)
-        full = node.kind is not Kind.CALL and self.booked[node.parameter, phase] >= PORTS
+        ports = self.problem.ports
+        full = node.kind is not Kind.CALL and self.booked[node.parameter, phase] >= ports.total
         # No more reads, writes or unit instances a cycle than the interval needs: they cost area.
-        allowed = PORTS if key in self.doubled else -(-self.problem.uses[key] // self.interval)
+        allowed = -(-self.problem.uses[key] // self.interval)
+        if key in self.doubled:
+            allowed = ports.writes if node.kind is Kind.STORE else ports.reads
         return not full and self.booked[key, phase] < allowed
 
     def _book(self, node: Node, stage: int, count: int) -> None:
@@ -244,6 +252,8 @@ class _Attempt:
         for node in self.problem.nodes:
             if node.kind in USERS:
                 key = (node.kind, node.parameter, stages[node] % self.interval)
-                slots[node] = PORTS - 1 - counts[key] if node.kind is Kind.STORE else counts[key]
+                slots[node] = (
+                    self.problem.ports.total - 1 - counts[key] if node.kind is Kind.STORE else counts[key]
+                )
                 counts[key] += 1
         return slots

@@ -12,10 +12,9 @@ from math import gcd, inf, prod
 from xdsl.ir import Operation, SSAValue
 
 from ...ir.limits import MAX_BANKS
+from ...targets.family import Ports
 from .linear import Atom, Linear, bounds_of, is_counter
 from .views import Access, Loop, ancestors, chain, counters_of, derives, is_innermost, is_lane_loop
-
-PORTS = 2  # of a bank, as block RAM has
 
 # What choices cost, in banks.
 _MULTIPLEXER_INPUT = 0.5
@@ -55,10 +54,10 @@ class _Cycle:
         return _MAX_INPUTS_IN_PLACE if in_place else _MAX_INPUTS
 
 
-def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int, ...]:
+def choose_banks(accesses: Sequence[Access], shape: Sequence[int], ports: Ports) -> tuple[int, ...]:
     """The cheapest cyclic banking among those that need the fewest cycles."""
     cycles = _cycles(accesses)
-    options = [_options(cycles, dimension, size) for dimension, size in enumerate(shape)]
+    options = [_options(cycles, dimension, size, ports) for dimension, size in enumerate(shape)]
     while prod(map(len, options)) > _MAX_CANDIDATES:
         longest = max(options, key=len)
         del longest[len(longest) // 2]
@@ -73,7 +72,7 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int,
         for cycle, most in zip(cycles, allowed, strict=True):
             inputs = 0
             loads: dict[object, Counter[tuple[int, ...]]] = {}
-            alike: Counter[object] = Counter()
+            alike: dict[tuple[object, object, bool], Counter[tuple[int, ...]]] = {}
             for stream in cycle.streams:
                 residues = [
                     remainder(base, factor) for base, factor in zip(stream.base, factors, strict=True)
@@ -90,10 +89,14 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int]) -> tuple[int,
                     )
                     # Accesses that move over the banks take turns on a port only with their own kind.
                     loads.setdefault((moving, stream.lanes, writes and prod(reach) > 1), Counter())[bank] += 1
-                    alike[moving, stream.lanes, bank, writes] += 1
+                    alike.setdefault((moving, stream.lanes, writes), Counter())[bank] += 1
             # Streams whose banks move independently may all meet in one.
-            time += cycle.weight * -(-sum(max(load.values()) for load in loads.values()) // PORTS)
-            doubled |= max(alike.values()) > 1
+            kinds = [
+                [max(banks.values()) for key, banks in alike.items() if key[2] == w] for w in (False, True)
+            ]
+            total = sum(max(load.values()) for load in loads.values())
+            time += cycle.weight * ports.interval(sum(kinds[0]), sum(kinds[1]), total)
+            doubled |= max(kinds[0] + kinds[1]) > 1
         return time, prod(factors) * (_TWO_READS_OR_WRITES if doubled else 1) + extra
 
     return min((factors for factors in product(*options) if prod(factors) <= MAX_BANKS), key=cost)
@@ -166,7 +169,7 @@ def _spreads(cycle: _Cycle, dimension: int) -> Iterator[tuple[Linear, set[int]]]
     yield from joined.items()
 
 
-def _options(cycles: Iterable[_Cycle], dimension: int, size: int) -> list[int]:
+def _options(cycles: Iterable[_Cycle], dimension: int, size: int, ports: Ports) -> list[int]:
     counts = {1}
     for base, offsets in (spread for cycle in cycles for spread in _spreads(cycle, dimension)):
         if (count := len(offsets)) == 1:
@@ -175,7 +178,7 @@ def _options(cycles: Iterable[_Cycle], dimension: int, size: int) -> list[int]:
         distinct = next(
             n for n in range(count, 2 + max(offsets) - min(offsets)) if len({o % n for o in offsets}) == count
         )
-        counts |= {2, 3, 4, -(-count // PORTS), distinct, 1 << (distinct - 1).bit_length(), 2 * period}
+        counts |= {2, 3, 4, -(-count // ports.reads), distinct, 1 << (distinct - 1).bit_length(), 2 * period}
         counts |= {n for n in range(1, min(period, MAX_BANKS) + 1) if period % n == 0}
     return sorted({min(count, size) or 1 for count in counts})
 

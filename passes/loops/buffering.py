@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil, inf, prod
+from math import inf, prod
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
+from ...hardware.cost import CostModel
 from ...ir.dialects import affine
-from ..analysis.banks import PORTS
 from ..analysis.linear import is_counter
 from ..analysis.polyhedra import typical_trips
 from ..analysis.views import Access, accesses_in, ancestors, by_memory, counters_of, shape_of
+from ..costed import CostedPass
 from ..normalise.check import normal_function
 from ..simplify.promote_scalars import MAX_WORDS, promote
 from .ordering import chains
@@ -29,7 +29,7 @@ _DRAINS = 30  # cycles that it costs to run a loop, and its copying, apart from 
 
 
 @dataclass(frozen=True)
-class BufferReads(ModulePass):
+class BufferReads(CostedPass):
     """Where an array has too few ports, what a loop reads again and again is read from a copy.
 
                                               copy %a[%k, *] to %row
@@ -45,7 +45,7 @@ class BufferReads(ModulePass):
         for loops in list(chains(function)):
             # The iterations of a parallel loop would race for one buffer.
             if not any(isinstance(op, affine.ParallelOp) for op in (loops[-1], *ancestors(loops[-1]))):
-                promote(*(each.build(function) for each in _worthwhile(loops)))
+                promote(*(each.build(function) for each in _worthwhile(loops, self.model)))
 
 
 class _Demand:
@@ -54,14 +54,13 @@ class _Demand:
     Reads around the innermost loop can take turns with those inside it. So can writes, but not with reads.
     """
 
-    def __init__(self, loops: Sequence[Operation], accesses: Sequence[Access]) -> None:
-        self._loops, self._memory = loops, accesses[0].memory
+    def __init__(self, loops: Sequence[Operation], accesses: Sequence[Access], model: CostModel) -> None:
+        self._loops, self._memory, self._ports = loops, accesses[0].memory, model.ports
         inner = [access for access in accesses if loops[-1].is_ancestor(access.op)]
         parts = (inner, [access for access in accesses if not loops[-1].is_ancestor(access.op)])
         self._reads = [[access for access in part if not access.writes] for part in parts]
         self._writes = max(self._uses(access for access in part if access.writes) for part in parts)
-        self._ports = [self._uses(reads) + self._writes for reads in self._reads]
-        self.interval = ceil(max(self._ports) / PORTS)
+        self.interval = self._ports.interval(max(map(self._uses, self._reads)), self._writes)
 
     def _uses(self, accesses: Iterable[Access]) -> int:
         return port_uses(accesses, {})[self._memory]
@@ -69,8 +68,11 @@ class _Demand:
     def relief(self, interval: int) -> list[Slice] | None:
         """The cheapest slices that leave ports enough for `interval`."""
         chosen: list[Slice] = []
-        for part, ports in enumerate(self._ports):
-            if (surplus := ports - interval * PORTS) > 0:
+        readable = min(interval * self._ports.total - self._writes, interval * self._ports.reads)
+        if self._ports.interval(0, self._writes) > interval:
+            return None
+        for part, reads in enumerate(self._reads):
+            if (surplus := self._uses(reads) - readable) > 0:
                 if len(self._slices[part]) < surplus:
                     return None
                 chosen += self._slices[part][:surplus]
@@ -113,9 +115,9 @@ def _lone_streams(loads: Iterable[Access]) -> list[list[Access]]:
     return [own for own in streams.values() if len({load.indices for load in own}) == 1]
 
 
-def _worthwhile(loops: Sequence[Operation]) -> list[Slice]:
+def _worthwhile(loops: Sequence[Operation], model: CostModel) -> list[Slice]:
     """Slices that save cycles of each iteration, and cost much less."""
-    demands = [_Demand(loops, accesses) for accesses in by_memory(accesses_in(loops[0])).values()]
+    demands = [_Demand(loops, accesses, model) for accesses in by_memory(accesses_in(loops[0])).values()]
     now = max((demand.interval for demand in demands), default=1)
     for interval in range(1, now):
         reliefs = [demand.relief(interval) for demand in demands]

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from math import prod
 from typing import cast
 
-from xdsl.dialects.builtin import i1
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, i1
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from ...hardware.cost import CostModel
 from ...ir.types import element_type
 from .. import marks
 from ..analysis.linear import Linear
@@ -26,13 +29,14 @@ from ..analysis.views import (
     counters_of,
     shape_of,
 )
+from ..costed import CostedPass
+from ..normalise.check import normal_function
 from ..rewriting.build import Builder
 from ..rewriting.emit import Emitter, replace
 from ..simplify.canonical import simplify
 from ..simplify.dead_code import remove_dead_code
 from ..simplify.promote_scalars import MAX_WORDS, promote
 from .accumulators import promote_accumulators
-from .pace import Cycles
 from .planning import Plan, Planner
 from .scanning import NotExpressible, scan
 from .statements import Demotion, Temporary, dependences_of, is_static, statements_of
@@ -63,33 +67,44 @@ def factor_at(loop: Operation, default: int) -> int:
     return next((factor for factor in factors if factor is not None), default)
 
 
-def order_loops(function: FuncOp, factor: int, cycles: Cycles) -> None:
-    """A nest with a factor on one of its loops is left as its author shaped it."""
-    pending = [nest for nest in nests(function) if not has_own_factor(nest)]
-    while pending:
-        root = pending.pop()
-        if not (isinstance(root, Counted) and is_static(root)):
-            pending += nests(root)
-        elif 1 < _depth(root) <= _MAX_DEPTH:
-            _reorder(root, function, factor_at(root, factor), cycles)
-    simplify(function)
+@dataclass(frozen=True)
+class OrderLoops(CostedPass):
+    """Distributes, interchanges and skews loops, so that pipelines are long and recurrences far apart.
+
+    A nest with a factor on one of its loops is left as its author shaped it.
+    """
+
+    name = "order-loops"
+
+    factor: int = 1
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = normal_function(op, self)
+        pending = [nest for nest in nests(function) if not has_own_factor(nest)]
+        while pending:
+            root = pending.pop()
+            if not (isinstance(root, Counted) and is_static(root)):
+                pending += nests(root)
+            elif 1 < _depth(root) <= _MAX_DEPTH:
+                _reorder(root, function, factor_at(root, self.factor), self.model)
+        simplify(function)
 
 
 def _depth(loop: Operation) -> int:
     return 1 + max(map(_depth, nests(loop)), default=0)
 
 
-def _reorder(root: Counted, function: FuncOp, factor: int, cycles: Cycles) -> None:
+def _reorder(root: Counted, function: FuncOp, factor: int, model: CostModel) -> None:
     largest = max([MAX_WORDS, *(prod(shape_of(access.memory)) for access in accesses_in(root))])
     drafts = [_Draft(root, function)]
-    plain = drafts[0].search(largest, factor, cycles)
+    plain = drafts[0].search(largest, factor, model)
     if plain.cycles > drafts[0].ideal * _WORTH_A_BUFFER:
         # Ports may be what is short. A buffer of accumulators has its own, but must not copy a large array.
         drafts.append(_Draft(root, function))
         if (
             promote_accumulators(drafts[1].holder)
             and is_static(drafts[1].nest)
-            and drafts[1].search(MAX_WORDS, factor, cycles).cycles * 1.1 < plain.cycles
+            and drafts[1].search(MAX_WORDS, factor, model).cycles * 1.1 < plain.cycles
         ):
             drafts.reverse()
     if drafts[0].carry_out():
@@ -109,12 +124,12 @@ class _Draft:
         otherwise.finish([otherwise.blank(type) for type in root.result_types])
         self._block = function.body.block
 
-    def search(self, max_words: int, factor: int, cycles: Cycles) -> Plan:
+    def search(self, max_words: int, factor: int, model: CostModel) -> Plan:
         self._temporaries = list(Demotion(self.nest, InsertPoint.at_start(self._block)).temporaries.values())
         remove_dead_code(self.holder)
         self._max_words, self._polyhedra = max_words, Polyhedra(self.nest)
         self._statements = statements_of(self.nest, self._polyhedra) if self.nest.parent else []
-        planner = Planner(self._polyhedra, self._temporaries, max_words, factor, cycles)
+        planner = Planner(self._polyhedra, self._temporaries, max_words, factor, model)
         self.ideal = planner.ideal(self._statements)
         self._plan = Plan({}, 0)
         if self._statements:

@@ -12,20 +12,20 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from ..analysis.banks import PORTS
+from ...hardware.cost import CostModel
+from ...targets.family import Ports
 from ..analysis.dependence import carried_at, flatten, meetings, rivals, typical_gap
 from ..analysis.polyhedra import Polyhedra, isl
 from ..analysis.views import Access, counters_of, derives, walk
-
-# The cycles, or the part of one, that an op takes. The backend knows.
-Cycles = Callable[[Operation], float]
 
 _MULTIPLEXER = 0.15  # cycles; every recurrence passes one, as does the result of a branch
 _FORWARDING = 1.07  # how much slower a choice may be for doing without the multiplexers of forwarding
 _ROUND_TRIP = 4  # cycles that a recurrence takes longer through memory than through forwarding
 
 
-def arrivals(sources: Iterable[SSAValue], ops: Sequence[Operation], cycles: Cycles) -> dict[SSAValue, float]:
+def arrivals(
+    sources: Iterable[SSAValue], ops: Sequence[Operation], cycles: Callable[[Operation], float]
+) -> dict[SSAValue, float]:
     """How long after `sources` each value of `ops` that depends on them is ready."""
     ready = dict.fromkeys(sources, 0.0)
     for op in walk(ops):
@@ -57,7 +57,7 @@ def in_order(pairs: Any, levels: int) -> Any:
 
 
 def flows(
-    ops: Sequence[Operation], accesses: Sequence[Access], polyhedra: Polyhedra, cycles: Cycles
+    ops: Sequence[Operation], accesses: Sequence[Access], polyhedra: Polyhedra, model: CostModel
 ) -> list[Flow]:
     counters, found = polyhedra.counters(ops[0]), []
     ready: dict[Operation, dict[SSAValue, float]] = {}
@@ -65,7 +65,7 @@ def flows(
         if store.stored is None or load.writes:
             continue
         if load.op not in ready:
-            ready[load.op] = arrivals(load.op.results, ops, cycles)
+            ready[load.op] = arrivals(load.op.results, ops, model.cycles)
         if store.stored in ready[load.op] and polyhedra.knows(*store.indices, *load.indices):
             pairs = in_order(meetings(*(polyhedra.touch(a, counters) for a in (store, load))), len(counters))
             if not pairs.is_empty():
@@ -126,5 +126,7 @@ def _scatters(access: Access, loop: Operation) -> bool:
     return len(plain) < len(access.indices) and not any(counter in index.terms for index in plain)
 
 
-def port_interval(uses: Counter[SSAValue]) -> int:
-    return ceil(max(uses.values(), default=1) / PORTS)
+def port_interval(accesses: Sequence[Access], lanes: Mapping[Operation, int], ports: Ports) -> int:
+    reads, writes = (port_uses((a for a in accesses if a.writes == kind), lanes) for kind in (False, True))
+    uses = port_uses(accesses, lanes).items()
+    return max((ports.interval(reads[memory], writes[memory], total) for memory, total in uses), default=1)

@@ -16,6 +16,7 @@ from math import ceil, inf, prod
 from typing import Any
 
 from ...hardware.components import components
+from ...hardware.cost import CostModel
 from ..analysis.dependence import carried_at
 from ..analysis.polyhedra import Polyhedra, isl, relation, sample
 from ..analysis.views import Access, access_of, walk
@@ -108,13 +109,13 @@ class Planner:
         temporaries: Sequence[Temporary],
         max_words: int,
         factor: int,
-        cycles: pace.Cycles,
+        model: CostModel,
     ) -> None:
         self._temporaries, self._max_words, self._factor = temporaries, max_words, factor
-        self._budget = _MAX_PLANS
-        self._flows = cache(lambda s: pace.flows(s.ops, s.accesses, polyhedra, cycles))
-        self._units = cache(lambda s: _units(s, cycles))
-        self._depth = cache(lambda s: _DRAIN + _longest_path(s, cycles))
+        self._budget, self._model = _MAX_PLANS, model
+        self._flows = cache(lambda s: pace.flows(s.ops, s.accesses, polyhedra, model))
+        self._units = cache(lambda s: _units(s, model))
+        self._depth = cache(lambda s: _DRAIN + _longest_path(s, model))
 
     def plan(self, statements: Sequence[Statement], dependences: Sequence[Dependence]) -> Plan:
         return self._plan(_Group(dict.fromkeys(statements, ()), tuple(dependences)))
@@ -239,7 +240,7 @@ class Planner:
         ]
         held = [a for a in main.accesses if rows and _accumulates(a, main, rows[-1])]
         steady = [a for a in main.accesses if a not in held]
-        ports = pace.port_interval(pace.port_uses(steady, {}))
+        ports = pace.port_interval(steady, {}, self._model.ports)
 
         even = bool(free and found) and iterations.is_box() and not iterations.dim(isl.dim_type.param)
 
@@ -258,7 +259,7 @@ class Planner:
         step = min(map(with_lanes, [None, *parallel]))
         others = [other for other in group.outer if other is not main]
         everything = [*main.accesses, *(access for other in others for access in other.accesses)]
-        crowded = pace.port_interval(pace.port_uses(everything, {})) > ports and (held or others)
+        crowded = pace.port_interval(everything, {}, self._model.ports) > ports and (held or others)
         extra = main.work / trips[-1] * step if crowded and trips else 0
         if free and any(each.latency > 1 for each in found):
             # Statements that share a pipeline do not share units, as they would if they ran apart.
@@ -269,17 +270,17 @@ class Planner:
         return main.work * step + extra + prod(typical.trips[:outer]) * self._depth(main)
 
 
-def _longest_path(statement: Statement, cycles: pace.Cycles) -> float:
+def _longest_path(statement: Statement, model: CostModel) -> float:
     loaded = [value for access in statement.accesses for value in access.op.results]
-    return max(pace.arrivals(loaded, statement.ops, cycles).values(), default=0)
+    return max(pace.arrivals(loaded, statement.ops, model.cycles).values(), default=0)
 
 
-def _units(statement: Statement, cycles: pace.Cycles) -> Counter[str]:
+def _units(statement: Statement, model: CostModel) -> Counter[str]:
     """The cycles of its slow arithmetic, by op: a measure of area."""
     times: Counter[str] = Counter()
     for op in walk(statement.ops):
-        if not (op.regions or access_of(op)) and cycles(op) > 1:
-            times[op.name] += ceil(cycles(op))
+        if not (op.regions or access_of(op)) and model.cycles(op) > 1:
+            times[op.name] += ceil(model.cycles(op))
     return times
 
 

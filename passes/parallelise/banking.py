@@ -12,7 +12,6 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import MemRefType, ModuleOp, NoneAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
 from ...ir.dialects import memref
@@ -22,13 +21,14 @@ from .. import marks
 from ..analysis.banks import choose_banks
 from ..analysis.linear import NotAffine
 from ..analysis.views import Access, accesses_in, by_memory, shape_of
+from ..costed import CostedPass
 from ..rewriting.build import Builder
 from ..rewriting.copying import poison, possible
 from ..rewriting.emit import functions_in, replace
 
 
 @dataclass(frozen=True)
-class MemoryBanking(ModulePass):
+class MemoryBanking(CostedPass):
     """Element `i` of a dimension banked by B goes to bank `i mod B`, at `i floordiv B`.
 
                                               %a0 = memref.subview %a[0] [4] [2]
@@ -51,7 +51,9 @@ class MemoryBanking(ModulePass):
             groups, banked = by_memory(accesses), {}
             for memory, settings, builder in list(_memories(function)):
                 own, shape = groups.get(memory, []), shape_of(memory)
-                factors = _requested(settings, shape, builder.origin) or choose_banks(own, shape)
+                factors = _requested(settings, shape, builder.origin) or choose_banks(
+                    own, shape, self.model.ports
+                )
                 if own and prod(factors) > 1:
                     banked[memory] = (factors, _make_banks(memory, factors, builder))
             # Users before the loads they use, so that no access refers to one that has been replaced.

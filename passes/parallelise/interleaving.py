@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.func import FuncOp
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ...hardware.trees import tree
 from ..analysis.reduction import reductions_of
 from ..analysis.views import Counted, body_of, is_innermost, terminator, yielded
-from ..loops.pace import Cycles, arrivals, whole_cycles
+from ..costed import CostedPass
+from ..loops.pace import arrivals, whole_cycles
 from ..rewriting.build import Builder
 from ..rewriting.carried import bundles, send
 from ..unparallelize import combine, starting
@@ -17,15 +21,19 @@ from ..unparallelize import combine, starting
 _MAX_PARTIALS = 32
 
 
-def interleave_reductions(function: FuncOp, cycles: Cycles) -> None:
-    for loop in [op for op in function.walk() if isinstance(op, Counted) and op.results]:
-        block = loop.body.block
-        if not is_innermost(loop):
-            continue
-        for at, kind in enumerate(reductions_of(loop)):
-            latency = arrivals([block.args[at + 1]], body_of(block), cycles).get(yielded(block)[at], 0)
-            if kind is not None and whole_cycles(latency) > 1:
-                _rotate(loop, at, kind, min(whole_cycles(latency) + 1, _MAX_PARTIALS))
+@dataclass(frozen=True)
+class InterleaveReductions(CostedPass):
+    """A reduction that is slower than a cycle, and may be reordered, becomes several partial ones."""
+
+    name = "interleave-reductions"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for loop in [loop for loop in op.walk() if isinstance(loop, Counted) and loop.results]:
+            block = loop.body.block
+            for at, kind in enumerate(reductions_of(loop) if is_innermost(loop) else ()):
+                ready = arrivals([block.args[at + 1]], body_of(block), self.model.cycles)
+                if kind is not None and (latency := whole_cycles(ready.get(yielded(block)[at], 0))) > 1:
+                    _rotate(loop, at, kind, min(latency + 1, _MAX_PARTIALS))
 
 
 def _rotate(loop: Counted, at: int, kind: str, count: int) -> None:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from math import ceil, prod
 
-from xdsl.dialects.func import FuncOp
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
+from ...hardware.cost import CostModel
 from ...ir.dialects import scf
 from .. import marks
 from ..analysis.lanes import obstacle
@@ -19,9 +21,11 @@ from ..analysis.linear import Linear, bounds_of, is_counter
 from ..analysis.polyhedra import Polyhedra, typical_trips
 from ..analysis.reduction import reductions_of
 from ..analysis.views import Constraint, Counted, accesses_in, body_of, counters_of, walk, yielded
+from ..costed import CostedPass
 from ..loops import pace
 from ..loops.ordering import chains, factor_at
 from ..loops.turns import Source, pace_with_turns, sources_in
+from ..normalise.check import normal_function
 from ..rewriting.build import Builder
 from ..rewriting.copying import Copier, adopt, when
 
@@ -39,18 +43,29 @@ _SHORT = 64  # steps of an innermost loop; no recurrence outlasts a longer one
 _WORTHWHILE = 1.12  # lanes must gain this much to be built
 
 
-def choose_lanes(function: FuncOp, factor: int, cycles: pace.Cycles) -> None:
-    """Marks loops with `unparallelize.factor`. The longest nests choose first; the rest fit their banks."""
-    found = [_Chain(loops, factor_at(loops[0], factor), cycles) for loops in chains(function)]
-    banked: Banked = {}
-    for each in sorted(found, key=lambda each: -prod(each.trips)):
-        each.pad(each.choose(banked))
+@dataclass(frozen=True)
+class ChooseLanes(CostedPass):
+    """Finds the independent loops and the reductions, and gives the best of them `unparallelize.factor`.
+
+    The longest nests choose first; the rest fit their banks.
+    """
+
+    name = "choose-lanes"
+
+    factor: int = 1
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = normal_function(op, self)
+        found = [_Chain(loops, factor_at(loops[0], self.factor), self.model) for loops in chains(function)]
+        banked: Banked = {}
+        for each in sorted(found, key=lambda each: -prod(each.trips)):
+            each.pad(each.choose(banked))
 
 
 class _Chain:
-    def __init__(self, loops: Sequence[Operation], factor: int, cycles: pace.Cycles) -> None:
+    def __init__(self, loops: Sequence[Operation], factor: int, model: CostModel) -> None:
         self.trips = typical_trips(loops)
-        self._loops, self._factor, self._cycles = loops, factor, cycles
+        self._loops, self._factor, self._model = loops, factor, model
         self._accesses = accesses_in(loops[-1])
 
     def choose(self, banked: Banked) -> Choice:
@@ -94,7 +109,7 @@ class _Chain:
         if not bounds.trips or bounds.step.constant != 1 or any(form.terms for form in bounds.forms()):
             return
         steps = ceil(bounds.trips / lanes[-1])
-        if steps > _SHORT or pace.port_interval(pace.port_uses(self._accesses, choice)) > 1:
+        if steps > _SHORT or pace.port_interval(self._accesses, choice, self._model.ports) > 1:
             return
         ratios = [(each.latency / each.distance(self.trips, lanes), each) for each in self._recurrences]
         ratio = max((ratio for ratio, _ in ratios), default=1)
@@ -117,7 +132,7 @@ class _Chain:
 
     def _limit(self, free: Sequence[Operation], found: Sequence[pace.Recurrence]) -> str:
         widest = max(free, key=lambda loop: self.trips[self._loops.index(loop)])
-        if pace.port_interval(pace.port_uses(self._accesses, {widest: self._factor})) > 1:
+        if pace.port_interval(self._accesses, {widest: self._factor}, self._model.ports) > 1:
             return "more would only wait for memory ports"
         if pace.recurrence_interval(found, self.trips, self._lanes({widest: self._factor})) >= 2:
             return "more would only wait for a recurrence"
@@ -150,12 +165,12 @@ class _Chain:
         if not (ops := body_of(block)):
             return []
         found = pace.recurrences(
-            pace.flows(ops, self._accesses, polyhedra, self._cycles), polyhedra.domain(ops[0])
+            pace.flows(ops, self._accesses, polyhedra, self._model), polyhedra.domain(ops[0])
         )
         for argument, following, kind in zip(
             block.args[1:], yielded(block), reductions_of(innermost), strict=True
         ):
-            if kind is None and (time := pace.arrivals([argument], ops, self._cycles).get(following)):
+            if kind is None and (time := pace.arrivals([argument], ops, self._model.cycles).get(following)):
                 found.append(pace.Recurrence((*[0] * (len(self._loops) - 1), 1), pace.whole_cycles(time)))
         return found
 
@@ -174,7 +189,7 @@ class _Chain:
             ]
             trips += sum(count - 1 for count in moved) / 2
             steps *= (trips + len(ends) * (lanes - 1) / 2) / lanes if ends else ceil(trips / lanes)
-        ports = pace.port_interval(pace.port_uses(self._accesses, choice))
+        ports = pace.port_interval(self._accesses, choice, self._model.ports)
         return steps * self._pace(
             choice, pace.recurrence_interval(found, self.trips, self._lanes(choice)), ports
         )
@@ -210,7 +225,8 @@ class _Chain:
                         banked.get(access.memory) and (dimension, count) not in banked[access.memory]
                     )
         size = sum(
-            count * (1 + (0 if op.regions else _STAGE * self._cycles(op))) for op, count in copies.items()
+            count * (1 + (0 if op.regions else _STAGE * self._model.cycles(op)))
+            for op, count in copies.items()
         )
         return points + size / self._factor
 

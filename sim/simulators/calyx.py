@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 
 from ...backend.calyx import Program
 from ...backend.interface import ArrayPort, Interface, ScalarPort, Wire
-from ...hardware.storage import read_latency
 from .. import tools
 from . import cache
 from .circuit import Circuit
@@ -71,7 +70,7 @@ def circuit(program: Program) -> Circuit:
             tuple(bank.ram.wires()),
             _BANK_PINS,
             "rdata0",
-            read_latency(bank.ram.depth),
+            program.rams.read_latency(bank.ram.depth),
         )
         for memory in program.memories
         for bank in memory.banks

@@ -8,16 +8,15 @@ import numpy as np
 import pytest
 
 import tepal
-from tepal.backend import estimate
 from tepal.backend.design import Branch, Repeat, walk
 from tepal.backend.estimate import trips
-from tepal.backend.estimate.memories import mapped
 from tepal.backend.interface import Ram
 from tepal.backend.rtl import elaborate, to_verilog
 from tepal.backend.rtl.parts import RamModule
-from tepal.driver import synthesis
 from tepal.driver.report.estimate import Estimate
+from tepal.hardware.area.memories import mapped
 from tepal.sim import tools
+from tepal.targets import FAMILIES
 
 BUMP = """%x = affine.load %a[{0}] : memref<16xi32>
 %y = arith.muli %x, %x : i32
@@ -168,7 +167,10 @@ def test_a_long_run_with_replays_has_the_cycles_without_them():
     design = tepal.compile(kernel(CHASE, ", %k: i32"))
     apart = {"a": np.arange(16, dtype=np.int32), "b": np.ones(16, np.int32), "k": np.int32(1)}
     short = Estimate.of(design.schedule, design.kernel, apart, effort=200)
-    assert short.cycles is None and f"{simulated(design, apart)} cycles, plus those of replays" in str(short)
+    assert (
+        short.cycles is None
+        and f"{simulated(design, apart)} cycles, plus those of replays" in short.describe("ecp5")
+    )
 
 
 def repeated(times):
@@ -200,9 +202,9 @@ def test_a_run_that_takes_too_much_effort_has_no_count():
     assert counted(design, data).total > 30 * 4
 
 
-@pytest.mark.parametrize("device", estimate.FAMILIES)
+@pytest.mark.parametrize("device", FAMILIES)
 def test_banks_take_the_block_rams_that_yosys_gives_them(tool, tmp_path, device):
-    rng = random.Random(device)
+    rng, family = random.Random(device), FAMILIES[device]
     ports = [((0,), (0,)), ((0, 1), (0,)), ((0, 1), (0, 1)), ((1,), (0,)), ((0,), (0, 1))]
     depths = [2, 9, 16, 33, 48, 64, 65, 100, 128, 200, 300, 513, 1024, 1500, 2500, 5000]
     rams = {
@@ -210,23 +212,22 @@ def test_banks_take_the_block_rams_that_yosys_gives_them(tool, tmp_path, device)
         for n in range(24)
     }
     (tmp_path / "rams.v").write_text(
-        to_verilog(*(elaborate(RamModule(ram), name) for name, ram in rams.items()))
+        to_verilog(*(elaborate(RamModule(ram, family.rams), name) for name, ram in rams.items()))
     )
-    real, family = synthesis.FAMILIES[device], estimate.FAMILIES[device]
     start = {"ecp5": "coarse", "xilinx": "prepare"}[device]
-    script = f"read_verilog rams.v; {real.command} -run {start}:map_ffram; write_json rams.json"
+    script = f"read_verilog rams.v; {family.script.command} -run {start}:map_ffram; write_json rams.json"
     tools.run([tool(*tools.YOSYS), "-q", "-p", script], tmp_path)
     modules = json.loads((tmp_path / "rams.json").read_text())["modules"]
     for name, ram in rams.items():
         cells = Counter(cell["type"] for cell in modules[name]["cells"].values())
-        blocks = sum(memory.blocks for memory in mapped(ram, family.memories, family.rom_cost))
-        assert blocks == sum(cells[kind] * share for kind, share in real.bram.items()), ram
+        blocks = sum(memory.blocks for memory in mapped(ram, family.rams))
+        assert blocks == sum(cells[kind] * share for kind, share in family.script.bram.items()), ram
 
 
 def test_area_is_close_to_that_from_yosys(tool, root):
     tool(*tools.YOSYS)
     design = tepal.compile(root / "benchmarks" / "kernels" / "atax.mlir", factor=2)
-    model = estimate.inventory(design.schedule).area(estimate.FAMILIES["ecp5"])
+    model = design.estimate.area["ecp5"]
     real = design.synthesise(tepal.Target(route=False))
     assert (model.dsp, model.bram) == (real.dsp, real.bram)
     assert (model.lut, model.ff) == pytest.approx((real.lut, real.ff), rel=0.25)

@@ -173,7 +173,7 @@ def test_the_report_names_the_bank_that_is_short_of_ports():
       }
       return
     }"""
-    assert tepal.compile(source).summary.loops[0].limit == "3 accesses to the two ports of a"
+    assert tepal.compile(source).summary.loops[0].limit == "3 accesses to the ports of a"
 
 
 def test_a_slower_clock_gives_fewer_stages(kernels):

@@ -14,6 +14,7 @@ from tepal.backend.rtl import elaborate, to_rtlil, to_verilog
 from tepal.backend.rtl.entity import Entity, Heading
 from tepal.backend.rtl.netlist import Filling
 from tepal.backend.rtl.parts import RamModule
+from tepal.targets import ECP5
 
 SHAPES = [Shape(width, signed) for width in (1, 3, 8, 35) for signed in (False, True)]
 BINARY = [
@@ -133,7 +134,9 @@ def test_random_logic_changes_no_width_implicitly(tool, tmp_path):
 
 
 def table(depth, width, contents):
-    return elaborate(RamModule(Ram(depth, width, (0,), (), tuple(contents)), Filling.PRESET), "top")
+    return elaborate(
+        RamModule(Ram(depth, width, (0,), (), tuple(contents)), ECP5.rams, Filling.PRESET), "top"
+    )
 
 
 @pytest.mark.parametrize(("form", "script"), [("verilog", ""), ("verilog", "prep"), ("rtlil", "prep")])

@@ -11,18 +11,20 @@ from tepal.hardware.graph import BIT, Graph, Kind, Node, Span
 from tepal.hardware.scheduling.problem import Circular, Order
 from tepal.hardware.scheduling.schedule import pipeline, pose, schedule_unit, straight
 from tepal.hardware.storage import Bank
+from tepal.targets import ECP5
+from tepal.targets.family import Fabric
 
 WORD = Span.bits(32)
-PERIOD = 10
+FABRIC = Fabric(ECP5, 100)
 
 
 def load(graph, bank, address):
     return Node(graph, Kind.LOAD, (graph.node(address),), WORD, bank)
 
 
-def solve(graph, result, orders=(), period=PERIOD):
+def solve(graph, result, orders=(), fabric=FABRIC):
     graph.effect(Kind.OUTPUT, (result,), "result")
-    return pipeline(pose(graph, orders, period))
+    return pipeline(pose(graph, orders, fabric))
 
 
 def chain(graph, length):
@@ -34,7 +36,10 @@ def chain(graph, length):
 
 def test_a_slower_clock_chains_more_in_a_stage():
     graphs = Graph(), Graph()
-    fast, slow = (solve(g, chain(g, 6), period=p).schedule for g, p in zip(graphs, (5, 40), strict=True))
+    fast, slow = (
+        solve(g, chain(g, 6), fabric=Fabric(ECP5, 1000 / p)).schedule
+        for g, p in zip(graphs, (5, 40), strict=True)
+    )
     assert (fast.latency, slow.latency) == (5, 0)
 
 
@@ -48,20 +53,20 @@ def test_a_bank_serves_two_accesses_a_cycle(reads, interval):
 
 @pytest.mark.parametrize("distance", [1, 2, 3])
 def test_a_recurrence_is_shared_out_over_its_distance(distance):
-    graph, unit = Graph(), multiplier(32, 32, 32)
+    graph, unit = Graph(), multiplier(32, 32, 32, ECP5.limb)
     earlier = graph.link(unit.result.span, distance)
     product = graph.call(unit, earlier, graph.input("a", WORD))
     earlier.connect(product)
-    solution, latency = solve(graph, product), schedule_unit(unit, PERIOD).latency
+    solution, latency = solve(graph, product), schedule_unit(unit, FABRIC).latency
     assert solution.schedule.interval == -(-latency // distance)
     assert (product in solution.recurrence) == (latency > distance)
 
 
 def test_code_that_runs_once_shares_one_unit():
-    graph, unit = Graph(), multiplier(32, 32, 32)
+    graph, unit = Graph(), multiplier(32, 32, 32, ECP5.limb)
     products = [graph.call(unit, graph.input(f"a{at}", WORD), 77) for at in range(3)]
     graph.effect(Kind.OUTPUT, (graph.sum(products),), "result")
-    schedule = straight(pose(graph, (), PERIOD))
+    schedule = straight(pose(graph, (), FABRIC))
     assert {schedule.slots[product] for product in products} == {0}
     assert len({schedule.stages[product] for product in products}) == 3
 
@@ -88,12 +93,16 @@ def test_any_graph_gets_a_schedule_that_the_verifier_accepts(data):
             accesses.append(load(graph, bank, a[:4]))
             values.append(accesses[-1])
         else:
-            values.append((a + b if kind == "add" else graph.call(multiplier(32, 32, 32), a, b)).wrap(32))
+            values.append(
+                (a + b if kind == "add" else graph.call(multiplier(32, 32, 32, ECP5.limb), a, b)).wrap(32)
+            )
     for link in links:
         link.connect(values[-1] ^ values[0])
     rivals = [(a, b) for a in accesses for b in accesses if a.parameter is b.parameter and a.kind != b.kind]
     orders = [Order(a, b, int(a.serial > b.serial)) for a, b in rivals]
-    schedule = solve(graph, values[-1], orders, data.draw(st.sampled_from([4, 10, 25]))).schedule
+    schedule = solve(
+        graph, values[-1], orders, Fabric(ECP5, data.draw(st.sampled_from([250, 100, 40])))
+    ).schedule
     live = [(order.before, order.after, order.distance) for order in schedule.problem.orders]
     assert all(schedule.stages[a] < schedule.stages[b] + d * schedule.interval for a, b, d in live)
 

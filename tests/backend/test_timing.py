@@ -5,14 +5,16 @@ import pytest
 from tepal.hardware.arithmetic.bits import add, maximum
 from tepal.hardware.graph import Graph, Span, reachable
 from tepal.hardware.scheduling import timing
+from tepal.targets import ECP5
+from tepal.targets.family import Fabric
 
-BUDGET = 10 - timing.REGISTER
+BUDGET = Fabric(ECP5, 100).budget
 
 
 def longest_path(result):
     arrival = {}
     for node in reachable([result]):
-        arrival[node] = max((arrival[x] for x in node.operands), default=0) + timing.delay(node)
+        arrival[node] = max((arrival[x] for x in node.operands), default=0) + timing.delay(node, ECP5)
     return arrival[result]
 
 
@@ -39,4 +41,4 @@ def test_a_dsp_block_and_an_adder_do_not_fit_a_cycle():
 
 
 def test_a_very_wide_sum_is_made_of_parts_that_each_fit_a_cycle():
-    assert max(map(timing.delay, reachable([add(*inputs(1000, 1000))]))) <= BUDGET
+    assert max(timing.delay(node, ECP5) for node in reachable([add(*inputs(1000, 1000))])) <= BUDGET

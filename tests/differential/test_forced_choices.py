@@ -16,10 +16,10 @@ def always_take_turns(search, slots, _):
     return search._best_with(slots, turns, inf)[1]
 
 
-def every_slice(loops):
+def every_slice(loops, model):
     found = []
     for accesses in by_memory(accesses_in(loops[0])).values():
-        demand = buffering._Demand(loops, accesses)
+        demand = buffering._Demand(loops, accesses, model)
         found += filter(None, (demand._cheapest([load]) for load in accesses if not load.writes))
     return found
 

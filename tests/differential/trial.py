@@ -19,6 +19,8 @@ from tepal.sim.data import calyx_data
 from tepal.sim.reference import execute
 from tepal.sim.simulators import calyx
 from tepal.sim.verification import cycle_estimates
+from tepal.targets import ECP5
+from tepal.targets.family import Fabric
 
 from . import icarus
 from .case import MAX_STEPS, RUNS, Fault
@@ -54,7 +56,7 @@ def check_llvm(case, compiled):
 
 
 def _passes(case):
-    return [*normalisation(None, {}), *pipeline.back(case.factor, case.clock)]
+    return [*normalisation(None, {}), *pipeline.back(case.factor, case.clock, ECP5.name)]
 
 
 def unchecked(case):
@@ -107,7 +109,7 @@ def _outline(module):
 
 def schedule(case, module):
     with stage("lowering"):
-        return lower(module, case.clock)
+        return lower(module, Fabric(ECP5, case.clock))
 
 
 def _printed(design):

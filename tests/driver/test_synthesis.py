@@ -6,12 +6,11 @@ from dataclasses import replace
 import pytest
 
 from tepal import Target, TepalError, synthesise
-from tepal.backend import estimate
-from tepal.backend.estimate.memories import mapped
 from tepal.backend.interface import Ram
-from tepal.driver.chips import PARTS
+from tepal.hardware.area.memories import mapped
 from tepal.sim import tools
 from tepal.sim.simulators import cxxrtl
+from tepal.targets import ECP5
 
 # 8 + 8 + 8 registers, with the slow path between the second and the third.
 ADDER = """
@@ -67,19 +66,19 @@ def test_multipliers_and_block_rams_are_counted(device):
 
 
 def test_a_design_too_large_for_the_part_says_what_is_short(nextpnr):
-    with pytest.raises(TepalError, match="does not fit an ECP5-25k: it needs 29 DSP of 28"):
+    with pytest.raises(TepalError, match="does not fit the ecp5-25k: it needs 29 DSP of 28"):
         synthesise(multipliers(29), "top", Target(part="25k"))
 
 
 @pytest.mark.parametrize("route", [False, True])
 def test_the_12k_has_fewer_block_rams_than_the_25k(route):
     memory = MEMORY.replace("[9:0]", "[15:0]").replace("1023", str(48 * 1024 - 1))
-    with pytest.raises(TepalError, match=r"does not fit an ECP5-12k: it needs 4\d BRAM of 32;"):
+    with pytest.raises(TepalError, match=r"does not fit the ecp5-12k: it needs 4\d BRAM of 32;"):
         synthesise(memory, "top", Target(part="12k", route=route))
 
 
 def test_area_alone_is_measured_whatever_it_fits(monkeypatch):
-    monkeypatch.setitem(PARTS, "ecp5-85k", replace(PARTS["ecp5-85k"], ff=23))
+    monkeypatch.setitem(ECP5.parts, "ecp5-85k", replace(ECP5.parts["ecp5-85k"], ff=23))
     assert synthesise(ADDER, "top", Target(route=False)).ff == 24
     with pytest.raises(TepalError, match="24 FF of 23"):
         synthesise(ADDER, "top", Target(part="85k", route=False))
@@ -88,8 +87,7 @@ def test_area_alone_is_measured_whatever_it_fits(monkeypatch):
 def test_lut_ram_is_counted_as_nextpnr_counts_it(nextpnr):
     memory = MEMORY.replace("[9:0]", "[3:0]").replace("1023", "15")
     quick, routed = (synthesise(memory, "top", Target(part="12k", route=route)) for route in (False, True))
-    family = estimate.FAMILIES["ecp5"]
-    model = sum(each.luts for each in mapped(Ram(16, 16, (0,), (1,)), family.memories, family.rom_cost))
+    model = sum(each.luts for each in mapped(Ram(16, 16, (0,), (1,)), ECP5.rams))
     assert quick.cells["TRELLIS_DPR16X4"] == 4
     assert model == quick.lut == pytest.approx(routed.lut, abs=2)  # nextpnr adds a LUT for each constant
 
@@ -100,9 +98,13 @@ def test_lut_ram_is_counted_as_nextpnr_counts_it(nextpnr):
         (tools.YOSYS, "echo 'Yosys 0.9 (git sha1 1979e0b)'", False),
         (tools.YOSYS, "echo 'Yosys 0.100+3'", True),
         (tools.YOSYS, "exit 1", False),
-        (tools.NEXTPNR, "echo 'nextpnr-ecp5 -- Next Generation Place and Route (Version 0.3-2)' >&2", False),
         (
-            tools.NEXTPNR,
+            ECP5.router.programs,
+            "echo 'nextpnr-ecp5 -- Next Generation Place and Route (Version 0.3-2)' >&2",
+            False,
+        ),
+        (
+            ECP5.router.programs,
             "echo '\"nextpnr-ecp5\" -- Next Generation Place and Route (Version nextpnr-0.9)'",
             True,
         ),

@@ -58,7 +58,7 @@ def _from_integer(signed: bool, op: Operation, a: Node) -> Node:
 
 
 def _call(name: str, a: Float, *others: Node) -> Node:
-    return a.bits.graph.call(units.float_unit(name, a.format), a.bits, *others)
+    return a.bits.graph.call(units.float_unit(name, a.format, a.bits.graph.limb), a.bits, *others)
 
 
 def _power_of_two(a: Float) -> int | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
-from ...graph import Node, Span, Unit
+from ...graph import LIMB, Node, Span, Unit
 from . import bounded, conversions, exponentials, quotients, sums
 from .formats import Float, Format
 
@@ -38,9 +38,11 @@ def has_unit(name: str, form: Format) -> bool:
 
 
 @cache
-def float_unit(name: str, form: Format) -> Unit:
+def float_unit(name: str, form: Format, limb: int = LIMB) -> Unit:
     arity, build = _OPERATORS[name]
-    return Unit(f"{name}_{form.name}", [form.span] * arity, lambda *xs: build(*(Float(form, x) for x in xs)))
+    return Unit(
+        f"{name}_{form.name}", [form.span] * arity, lambda *xs: build(*(Float(form, x) for x in xs)), limb
+    )
 
 
 @cache

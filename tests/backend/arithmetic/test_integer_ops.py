@@ -8,6 +8,8 @@ import pytest
 from tepal.hardware.arithmetic import floor_divide, floor_modulo
 from tepal.hardware.graph import Graph, Kind, Span, reachable
 from tepal.hardware.scheduling.schedule import schedule_unit
+from tepal.targets import ECP5
+from tepal.targets.family import Fabric
 
 WIDTHS = (1, 2, 3, 5, 8, 17, 18, 32, 37, 64, 150)
 BINARY = [
@@ -99,7 +101,7 @@ def test_a_product_takes_only_the_dsp_blocks_its_operands_need(lowered, spans, b
 
 def test_a_32_bit_product_takes_at_most_three_cycles_at_100_mhz(lowered):
     (unit,) = lowered("arith.muli %a, %b : i32", ["i32"] * 2).units
-    assert schedule_unit(unit, 10).latency + 1 <= 3
+    assert schedule_unit(unit, Fabric(ECP5, 100)).latency + 1 <= 3
 
 
 @pytest.mark.parametrize("name", ["divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi"])

@@ -17,7 +17,9 @@ from tepal.hardware.arithmetic.products import multiplier
 from tepal.hardware.arithmetic.quotients import divider
 from tepal.hardware.graph import wrapped
 from tepal.hardware.scheduling.schedule import schedule_unit
-from tepal.sim.tools import NEXTPNR, YOSYS
+from tepal.sim.tools import YOSYS
+from tepal.targets import ECP5
+from tepal.targets.family import Fabric
 
 F32 = BY_NAME["f32"]
 
@@ -59,8 +61,8 @@ def test_verilog_is_accurate_with_new_operands_every_cycle(tool, name, format, p
 @pytest.mark.parametrize(
     ("unit", "meaning"),
     [
-        (multiplier(32, 32, 32), lambda a, b: wrapped(a * b, 32, True)),
-        (multiplier(52, 35, 87), lambda a, b: a * b),
+        (multiplier(32, 32, 32, 17), lambda a, b: wrapped(a * b, 32, True)),
+        (multiplier(52, 35, 87, 15), lambda a, b: a * b),
         (divider(32, 16), lambda a, b: a // b << 16 | a % b),
         (power_unit(32), lambda a, b: pow(a, b, 1 << 32)),
     ],
@@ -99,13 +101,13 @@ def test_sine_and_cosine_hold_at_the_f32_nearest_a_multiple_of_half_pi():
 
 @pytest.mark.parametrize("name", ["add", "mul"])
 def test_f32_sums_and_products_close_100_mhz_within_six_cycles(tool, name):
-    tool(*YOSYS), tool(*NEXTPNR)
+    tool(*YOSYS), tool(*ECP5.router.programs)
     unit = float_unit(name, F32)
-    assert schedule_unit(unit, 10).latency + 1 <= 6
-    assert synthesise(unit_verilog(unit, 10), unit.name).fmax_mhz >= 100
+    assert schedule_unit(unit, Fabric(ECP5, 100)).latency + 1 <= 6
+    assert synthesise(unit_verilog(unit, Fabric(ECP5, 100)), unit.name).fmax_mhz >= 100
 
 
 def test_an_f32_product_takes_two_dsp48_blocks(tool):
     tool(*YOSYS)
     unit = float_unit("mul", F32)
-    assert synthesise(unit_verilog(unit, 10), unit.name, Target("xilinx")).dsp == 2
+    assert synthesise(unit_verilog(unit, Fabric(ECP5, 100)), unit.name, Target("xilinx")).dsp == 2

@@ -4,37 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
-from enum import Enum, auto
 from itertools import pairwise
 
-from ...hardware.graph import Kind, Node
+from ...targets.family import Piece
+from ..graph import Kind, Node
 from .bits import WIRING, Bits
 
-_SHIFT_REGISTER = range(3, 33)  # the lengths of a delay line that one Xilinx LUT takes the place of
-
-
-class Piece(Enum):
-    """Each is counted in bits."""
-
-    ADDER = auto()  # with two operands that vary
-    INCREMENT = auto()  # with one
-    COMPARISON = auto()
-    EQUALITY = auto()
-    GATE = auto()
-    SELECT = auto()  # between two values that vary
-    MASK = auto()  # between a value and a constant
-    SHIFTER = auto()  # for each bit of the amount
-    TABLE = auto()  # for each 16 entries
-    SHARING = auto()  # for each user but the first of a port, a unit or a register
-    BANK_SELECT = auto()  # for each block but the first that a word may come from
-    REGISTER = auto()
-    DELAY = auto()  # a register in a line that is long enough to be a shift register
-    DELAY_LINE = auto()  # such a line
-    PRODUCT = auto()  # going in and out of a DSP block, which may take registers and adders in with it
-    CONTROL = auto()  # a pipeline or a host port
-
+_SHIFT_REGISTER = range(3, 33)  # the lengths of one `Piece.DELAY_LINE`
 
 Tally = Counter[Piece]
+Product = tuple[int, int, int]  # the widths of the wider operand, the other one and the result
 
 
 def _split(both: Piece, one: Piece, a: int, b: int, live: int) -> dict[Piece, int]:
@@ -76,8 +55,8 @@ def tally(bits: Bits) -> Tally:
     return total
 
 
-def products(bits: Bits, same: Mapping[Node, Hashable] | None = None) -> list[tuple[int, int, int]]:
-    """The widths of each multiplication that is left: of its wider operand, its other one and its result.
+def products(bits: Bits, same: Mapping[Node, Hashable] | None = None) -> list[Product]:
+    """The multiplications that synthesis keeps.
 
     Inputs with one value in `same` are one signal, as in a square, whose two cross products are merged.
     """

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from ...hardware.graph import MEANING, Kind, Node, wrapped
-from ...hardware.scheduling.problem import EXITS, Schedule, Tap
+from ..graph import MEANING, Kind, Node, wrapped
+from ..scheduling.problem import EXITS, Schedule, Tap
 
 WIRING = (Kind.SHIFT, Kind.WRAP, Kind.CAT)
 ALL = -1

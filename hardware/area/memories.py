@@ -3,33 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
 from operator import and_, or_
 
-from ...hardware.storage import pieces, read_latency
-from ..interface import Ram
-from .logic import Piece, Tally
+from ...targets.family import Cell, Piece, Rams
+from ..storage import Memory
+from .logic import Tally
 
 _MUX_COST, _PORT_COST = 0.5, 2  # of a multiplexer's bit, and of a read port that is not also a write port
-_BYTE = 9  # the bits of a block RAM that share a write enable
-
-
-@dataclass(frozen=True)
-class Cell:
-    """A memory primitive. Each of its `widths` has half the depth of the one before."""
-
-    depth: int
-    widths: tuple[int, ...]
-    cost: int
-    shared: int = 0  # ports that read and write
-    writing: int = 0
-    reading: int = 0
-    blocks: int = 0  # of 18 Kb; none for a memory made of LUTs
-    luts: int = 0
-    scaling: int = 0  # the part of the cost that is only paid for the bits in use
 
 
 @dataclass(frozen=True)
@@ -40,21 +24,21 @@ class Mapped:
     logic: Tally
 
 
-def mapped(ram: Ram, cells: Sequence[Cell], rom_cost: float) -> Iterator[Mapped]:
+def mapped(ram: Memory, rams: Rams) -> Iterator[Mapped]:
     """Each of the memories that `ram` is made of."""
-    depths, reads = pieces(max(ram.depth, 2)), len(ram.reading)
+    depths, reads = rams.pieces(max(ram.depth, 2)), len(ram.reading)
     for start, depth in zip(accumulate(depths, initial=0), depths, strict=False):
         words = [*ram.contents[start : start + depth], *[0] * (len(ram.contents) < start + depth)]
         width = ram.width if ram.writing else (reduce(or_, words) ^ reduce(and_, words)).bit_count()
         if reads and width:
-            options = [option for cell in cells for option in _options(ram, depth, width, cell)]
-            yield min(_in_logic(ram, depth, width, rom_cost), *options, key=lambda option: option.cost)
-    late = (read_latency(ram.depth) - 1) * len(depths)
+            options = [option for cell in rams.cells for option in _options(ram, depth, width, cell)]
+            yield min(_in_logic(ram, depth, width, rams.rom_cost), *options, key=lambda option: option.cost)
+    late = (rams.read_latency(ram.depth) - 1) * len(depths)
     joining = {Piece.REGISTER: late, Piece.BANK_SELECT: len(depths) - 1}
     yield Mapped(0, 0, 0, Counter({piece: count * reads * ram.width for piece, count in joining.items()}))
 
 
-def _in_logic(ram: Ram, depth: int, width: int, rom_cost: float) -> Mapped:
+def _in_logic(ram: Memory, depth: int, width: int, rom_cost: float) -> Mapped:
     bits, reads = depth * width, len(ram.reading)
     if not ram.writing:
         table = {Piece.TABLE: reads * width * -(-depth // 16), Piece.REGISTER: reads * width}
@@ -66,7 +50,7 @@ def _in_logic(ram: Ram, depth: int, width: int, rom_cost: float) -> Mapped:
     return Mapped(bits, 0, 0, Counter(registers))
 
 
-def _options(ram: Ram, depth: int, width: int, cell: Cell) -> Iterator[Mapped]:
+def _options(ram: Memory, depth: int, width: int, cell: Cell) -> Iterator[Mapped]:
     """The cell in each of its widths; copies of it give more read ports."""
     reads, writes = len(ram.reading), len(ram.writing)
     apart = len({*ram.reading} - {*ram.writing}) if cell.shared else reads
@@ -76,7 +60,7 @@ def _options(ram: Ram, depth: int, width: int, cell: Cell) -> Iterator[Mapped]:
     copies = -(-apart // free) if apart else 1
     for halvings, unit in enumerate(cell.widths):
         rows = -(-depth // (cell.depth >> halvings))
-        byte = 1 if not writes else min(_BYTE, unit) if cell.blocks else unit
+        byte = 1 if not writes else min(cell.byte, unit) if cell.blocks else unit
         count = -(-rows * -(-width // byte) * byte // unit) * copies
         choices = (rows - 1) * width * reads
         cost = (cell.cost - cell.scaling) * count + cell.scaling * rows * width / unit * copies

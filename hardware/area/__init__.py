@@ -1,0 +1,1 @@
+"""The area of scheduled logic and of memories, in a family."""

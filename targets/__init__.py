@@ -1,0 +1,15 @@
+"""The FPGA families. Each is one file here, and one entry in `FAMILIES`."""
+
+from ..ir.errors import Place, TepalError
+from .ecp5 import ECP5
+from .family import Family
+from .xilinx import XILINX
+
+FAMILIES = {family.name: family for family in (ECP5, XILINX)}
+DEFAULT = ECP5
+
+
+def family_named(device: str, place: Place | None = None) -> Family:
+    if device not in FAMILIES:
+        raise TepalError(f"expected a device among {', '.join(FAMILIES)}, got {device!r}", place)
+    return FAMILIES[device]
