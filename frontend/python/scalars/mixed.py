@@ -171,18 +171,19 @@ def keep(b: Builder, value: Value, to: Type, what: str) -> Number:
     """The cast of an argument or a result, which must not change it. Only a Python float may round."""
     message = f"{what} does not fit {to}; write {to}(...) if it may be changed"
 
-    def checked(x: Value) -> Number:
-        source, result = type_of(b, x), conversions.cast(b, x, to)
+    def check(x: Value) -> None:
+        source = type_of(b, x)
         if fits(b, x, to) or (source.weak and source.kind is to.kind is Kind.FLOAT):
-            return result
+            return
         if Kind.FLOAT not in (source.kind, to.kind):
-            conversions.require_within(b, x, to.ends, message)
-            return result
+            return conversions.require_within(b, x, to.ends, message)
         wide = f64 if source.kind is Kind.FLOAT else Type(Kind.INTEGER, ranges.signed_width(*b.bounds(x)) + 1)
-        before, after = (conversions.cast(b, each, wide).value for each in (x, result))
+        before, after = (conversions.cast(b, each, wide).value for each in (x, conversions.cast(b, x, to)))
         same = b.test("oeq" if wide == f64 else "eq", before, after)
-        is_float = source.kind is to.kind
-        b.require(b.op(arith.OrIOp, same, b.test("uno", after, after)) if is_float else same, message)
-        return result
+        b.require(
+            b.op(arith.OrIOp, same, b.test("uno", after, after)) if source.kind is to.kind else same, message
+        )
 
-    return conversions.cast(b, distribute(b, checked, [value], lambda _: to), to)
+    for case in cases_of(b, value).values():
+        choose(b, case.guard, partial(check, case.value), lambda: None)
+    return cast(b, value, to)

@@ -113,7 +113,14 @@ def test_an_int_that_grows_without_a_known_end_stops_the_run(define):
 
 
 @pytest.mark.parametrize(
-    ("type", "value"), [("u8", "n + 250"), ("i32", "n / 4"), ("f32", "f64(n) / 7"), ("f16", "n * 999")]
+    ("type", "value"),
+    [
+        ("u8", "n + 250"),
+        ("i32", "n / 4"),
+        ("f32", "f64(n) / 7"),
+        ("f16", "n * 999"),
+        ("f64", "0.5 if n < 5 else u64(n) << 55 | 1"),
+    ],
 )
 def test_a_result_that_its_type_would_change_stops_the_run(define, type, value):
     kernel = define(f"@kernel\ndef f(n: i32) -> {type}:\n    return {value}")
