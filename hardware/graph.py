@@ -11,6 +11,10 @@ import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
+from types import FrameType
 from typing import Any
 
 from .digits import signed_digits
@@ -402,6 +406,35 @@ class Graph:
         return tree(lambda a, b: (a[0] | b[0], a[0].mux(a[1], b[1])), pairs)[1]
 
 
+class _NamingGraph(Graph):
+    """Names nodes for the generated code as Amaranth names signals: after the variables that hold them."""
+
+    def __init__(self, limb: int) -> None:
+        super().__init__(limb)
+        self._makers: dict[Node, list[FrameType]] = {}  # the calls in progress, from the innermost
+
+    def intern(self, kind: Kind, operands: Sequence[Node], span: Span, parameter: Hashable = None) -> Node:
+        node = super().intern(kind, operands, span, parameter)
+        if operands and node not in self._makers:
+            frames = (frame for frame, _ in walk_stack(currentframe()))
+            inside = takewhile(lambda frame: frame.f_code is not Unit.__init__.__code__, frames)
+            self._makers[node] = [
+                x for x in inside if x.f_globals is not globals() and x.f_code.co_name[0] != "<"
+            ]
+        return node
+
+    def name_nodes(self) -> None:
+        """A node that no variable holds is named after the function that made it."""
+        for frame in dict.fromkeys(frame for frames in self._makers.values() for frame in reversed(frames)):
+            for name, value in sorted(frame.f_locals.items()):
+                if isinstance(value, Node) and value in self._makers and len(name) > 1:
+                    value.named(name)
+        for node, frames in self._makers.items():
+            if frames and node.kind not in (Kind.WRAP, Kind.SHIFT):
+                node.named(frames[0].f_code.co_name.strip("_"))
+        self._makers.clear()
+
+
 class Unit:
     """A shareable pipelined function: a multiplier, a divider, a float operator.
 
@@ -413,9 +446,10 @@ class Unit:
     ) -> None:
         self.name = name
         self.spans = tuple(spans)
-        self.graph = Graph(limb)
+        self.graph = _NamingGraph(limb)
         self.inputs = tuple(self.graph.input("abcdefgh"[at], span) for at, span in enumerate(spans))
         self.result = build(*self.inputs)
+        self.graph.name_nodes()
         self.graph.effect(Kind.OUTPUT, (self.result,), "result")
         self._steps = [(x, MEANING[x.kind]) for x in reachable([self.result]) if x.kind is not Kind.INPUT]
 

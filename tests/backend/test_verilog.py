@@ -12,28 +12,10 @@ from tepal import i8, i32
 from tepal.backend.rtl import Task
 
 NET = re.compile(r"^ +(input |output )?(?:wire|reg) (?:\[\d+:0\] )?(\w+)", re.MULTILINE)
-# The words of the ports' protocol and of a unit's ports.
-ROLES = {
-    *[
-        "clk",
-        "rst",
-        "start",
-        "busy",
-        "done",
-        "launch",
-        "idle",
-        "phases",
-        "en",
-        "we",
-        "addr",
-        "wdata",
-        "rdata",
-        "rvalid",
-        "a",
-        "b",
-        "result",
-    ]
-}
+# The words of the ports' protocol.
+ROLES = set(re.findall(r"\w+", "clk rst start busy done launch idle phases en we addr wdata rdata rvalid"))
+# A unit's nets are named after its ports, and after the variables and functions that build it.
+UNIT_PORT = re.compile(r"(\w+_)?(a|b|result)(_s\d+)?|[ab]_\w+")
 
 OFFSET = """func.func @offset(%enable: i8, %x: memref<4xi8>) -> i8 {
   %sum = affine.for %i = 0 to 4 iter_args(%s = %enable) -> i8 {
@@ -51,10 +33,15 @@ def test_few_nets_and_no_ports_are_anonymous(root, kernel, factor):
     path = root / "benchmarks" / "kernels" / f"{kernel}.mlir"
     known = ROLES | {word for name in re.findall(r"%(\w+)", path.read_text()) for word in name.split("_")}
 
+    code = "".join(each.read_text() for each in (root / "hardware" / "arithmetic").rglob("*.py"))
+    builders = set(re.findall(r"[a-z]\w+", code)) - {"result"}
+
     def anonymous(name):
-        """Made up by the printer, or with no source line, source name or port in it."""
+        """Made up by the printer, or with no source line, source name, port or part of a unit in it."""
         words = {re.sub(r"(?<=[a-z]{2})\d$", "", word) for word in name.split("_")}
-        return "term" in words or not (re.search(r"_l\d+", name) or words & known)
+        stem = re.sub(r"(_(low|sh[lr])?\d+)*_s\d+$", "", name)
+        is_named = re.search(r"_l\d+", name) or words & known or UNIT_PORT.fullmatch(name) or stem in builders
+        return "term" in words or not is_named
 
     nets = NET.findall(tepal.compile(path, factor=factor).verilog)
     assert len(nets) > 150 and not [name for port, name in nets if port and anonymous(name)]
