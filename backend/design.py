@@ -12,7 +12,7 @@ from ..hardware.graph import Kind, Unit
 from ..hardware.scheduling.problem import Schedule
 from ..hardware.storage import Array, Register
 from ..ir.errors import Place
-from ..passes.loops.turns import Turns
+from ..passes.loops.cslow import CSlow
 from ..targets.family import Fabric
 from .interface import ArrayPort, Interface
 
@@ -31,10 +31,10 @@ class Pipeline:
     loops: tuple[Operation, ...] = ()  # outermost first
     limit: str = ""  # what keeps the initiation interval above 1
     remarks: tuple[str, ...] = ()
-    lead: bool = False  # whether each run of the innermost loop has an extra iteration before it
-    tail: bool = False  # and after it
+    prologue: bool = False  # whether each run of the innermost loop has an extra iteration before it
+    epilogue: bool = False  # and after it
     replays: bool = False  # whether iterations are run again after a conflict in memory
-    turns: Turns | None = None  # the loop whose iterations take turns
+    cslow: CSlow | None = None  # the loop whose iterations are interleaved
 
     def cycles(self, iterations: int) -> int:
         """The length of a run."""

@@ -25,7 +25,7 @@ class LoopSummary:
     depth: int | None
     limit: str
     note: str
-    ways: int = 1  # the iterations of an outer loop that take turns
+    ways: int = 1  # the C-slow threads: iterations of an outer loop that are interleaved
 
 
 @dataclass(frozen=True)
@@ -66,16 +66,16 @@ def _variables(loops: Sequence[Operation]) -> str:
     )
 
 
-def _turns(pipeline: Pipeline) -> list[str]:
-    if (turns := pipeline.turns) is None:
+def _cslow(pipeline: Pipeline) -> list[str]:
+    if (cslow := pipeline.cslow) is None:
         return []
-    return [f"{turns.ways} iterations of {_variables([pipeline.loops[turns.source.level]])} take turns"]
+    return [f"{cslow.threads} iterations of {_variables([pipeline.loops[cslow.loop.level]])} are interleaved"]
 
 
 def _pipelined(pipeline: Pipeline) -> LoopSummary:
     loops, schedule = pipeline.loops, pipeline.schedule
     notes = dict.fromkeys(
-        note for note in (*map(marks.note_of, loops), *_turns(pipeline), *pipeline.remarks) if note
+        note for note in (*map(marks.note_of, loops), *_cslow(pipeline), *pipeline.remarks) if note
     )
     lanes = prod(map(lanes_of, [*ancestors(loops[0]), *loops]))
     return LoopSummary(
@@ -86,7 +86,7 @@ def _pipelined(pipeline: Pipeline) -> LoopSummary:
         schedule.latency + 1,
         pipeline.limit,
         "; ".join(notes),
-        pipeline.turns.ways if pipeline.turns else 1,
+        pipeline.cslow.threads if pipeline.cslow else 1,
     )
 
 

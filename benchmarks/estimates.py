@@ -23,7 +23,7 @@ from tepal.sim import tools
 from tepal.sim.files import replacing
 from tepal.sim.simulators.cache import folder
 from tepal.targets import FAMILIES
-from tepal.targets.family import Area, Piece
+from tepal.targets.family import Area, LogicKind
 
 ROOT = Path(__file__).resolve().parent.parent
 FITTED = (
@@ -86,15 +86,15 @@ def row(found: Sequence[Sample], device: str) -> list[object]:
 
 def fit(found: Sequence[Sample], device: str, resource: str) -> np.ndarray:
     """Least squares on the relative error. A price of 0 stays 0."""
-    prices = np.array([FAMILIES[device].prices[piece][resource == "ff"] for piece in Piece])
+    prices = np.array([FAMILIES[device].prices[kind][resource == "ff"] for kind in LogicKind])
     rows, wanted = [], []
     for sample in found:
         logic, fixed = sample.inventory.priced(FAMILIES[device])
         real = getattr(sample.measured, resource)
-        rows.append([logic[piece] / real for piece in Piece] * prices)
+        rows.append([logic[kind] / real for kind in LogicKind] * prices)
         wanted.append(1 - getattr(fixed, resource) / real)
-    matrix = np.vstack([rows, STIFFNESS * np.eye(len(Piece))])
-    return prices * np.linalg.lstsq(matrix, [*wanted, *[STIFFNESS] * len(Piece)])[0]
+    matrix = np.vstack([rows, STIFFNESS * np.eye(len(LogicKind))])
+    return prices * np.linalg.lstsq(matrix, [*wanted, *[STIFFNESS] * len(LogicKind)])[0]
 
 
 @click.command(help=__doc__)
@@ -108,10 +108,10 @@ def main(designs: Sequence[str], devices: Sequence[str], fitting: bool) -> None:
     if fitting:
         for device in devices:
             click.echo(device)
-            for piece, *prices in zip(
-                Piece, *(fit(found[device], device, x) for x in ("lut", "ff")), strict=True
+            for kind, *prices in zip(
+                LogicKind, *(fit(found[device], device, x) for x in ("lut", "ff")), strict=True
             ):
-                click.echo(f"    {piece}: ({', '.join(str(round(price, 2) + 0) for price in prices)}),")
+                click.echo(f"    {kind}: ({', '.join(str(round(price, 2) + 0) for price in prices)}),")
         return
     show_table(HEADINGS, (row(each, device) for device, each in found.items()))
 

@@ -29,9 +29,9 @@ from ..sim.simulators.circuit import Circuit
 from . import flow
 from .inputs import check_output, input_files
 from .kernel import Data, Kernel
+from .report.compiled import Compiled
 from .report.estimate import Estimate
 from .report.point import Point
-from .report.portrait import Portrait
 from .report.summary import Report
 from .settings import unknown
 from .synthesis import Synthesis, Target, synthesise
@@ -75,8 +75,8 @@ class Design:
         """A page that shows the loops, the schedule and the banks."""
         from .report.page import page  # only those who write it need the templates
 
-        settings, portrait = self.kernel.settings, Portrait.of(self.schedule, self.estimate)
-        return page(self.kernel, [Point(f"factor {settings.factor}", settings, portrait)])
+        settings, compiled = self.kernel.settings, Compiled.of(self.schedule, self.estimate)
+        return page(self.kernel, [Point(f"factor {settings.factor}", settings, compiled)])
 
     @property
     def report(self) -> Report:

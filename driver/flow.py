@@ -55,7 +55,7 @@ def _without_lanes(design: Design) -> list[Operation]:
 def _is_doubtful(design: Design) -> bool:
     """Whether it has lanes, and anything that keeps them from an iteration in every cycle."""
     nests = [each for each in design.pipelines if each.loops]
-    slowed = any(each.replays or each.lead or each.schedule.interval > 1 for each in nests)
+    slowed = any(each.replays or each.prologue or each.schedule.interval > 1 for each in nests)
     drained = any(isinstance(part, Repeat) for part in walk(design.control))
     return (slowed or drained) and any(lanes_of(loop) > 1 for each in nests for loop in each.loops)
 

@@ -43,7 +43,9 @@ class CostModel:
         for node in reachable(results := arithmetic.lower(op, operands, graph)):
             own = timing_of(node, self.fabric)
             took = (
-                own.latency + (own.tail + own.delay - budget) / budget if own.latency else own.delay / budget
+                own.latency + (own.arrival + own.delay - budget) / budget
+                if own.latency
+                else own.delay / budget
             )
             ready[node] = max((ready[operand] for operand in node.operands), default=0) + max(
                 took, own.latency

@@ -171,8 +171,8 @@ def _first(faults: Iterable[str | None]) -> str | None:
 def cycle_estimates(summary: Summary, reference: Execution) -> tuple[int, int]:
     """About how long a run takes, and how long it could if every iteration had to drain every pipeline."""
     pipelines = [(loop.interval, loop) for loop in summary.loops if loop.interval]
-    pace = fmean([interval / loop.lanes for interval, loop in pipelines] or [1])
-    expected = max(reference.steps, reference.iterations - reference.steps) * pace
+    per_step = fmean([interval / loop.lanes for interval, loop in pipelines] or [1])
+    expected = max(reference.steps, reference.iterations - reference.steps) * per_step
     iterations = reference.iterations + sum(prod(array.shape) for array in summary.arrays) + SPARE_ITERATIONS
     slowest = HANDOVER_CYCLES + sum(interval * loop.ways + (loop.depth or 0) for interval, loop in pipelines)
     return round(expected), iterations * slowest

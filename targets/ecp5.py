@@ -4,7 +4,7 @@ The delays are fitted to nextpnr's results for whole units, where synthesis merg
 `benchmarks/units.py` gives the clock rates that they lead to.
 """
 
-from .family import Area, Cell, Delays, Family, Piece, Ports, Rams, Router, Script
+from .family import Area, Delays, Family, LogicKind, Ports, RamCell, Rams, Router, Script
 
 _WIDTHS = (1, 2, 4, 9, 18)
 _RAM_LUTS = 6  # of a 16 x 4 LUT RAM: four hold the words, and two are its write port
@@ -33,9 +33,9 @@ ECP5 = Family(
     rams=Rams(
         ports=Ports(total=2, reads=2, writes=2),
         cells=(
-            Cell(16, (4,), 4, writing=1, reading=1, luts=_RAM_LUTS),
-            Cell(1 << 14, _WIDTHS, 128, shared=2, blocks=1),
-            Cell(1 << 14, (*_WIDTHS, 36), 128, writing=1, reading=1, blocks=1),
+            RamCell(16, (4,), 4, writing=1, reading=1, luts=_RAM_LUTS),
+            RamCell(1 << 14, _WIDTHS, 128, shared=2, blocks=1),
+            RamCell(1 << 14, (*_WIDTHS, 36), 128, writing=1, reading=1, blocks=1),
         ),
         rom_cost=1 / 16,
         block=1 << 10,
@@ -44,22 +44,22 @@ ECP5 = Family(
     dsp=(18, 18),
     least_product=2,
     prices={
-        Piece.ADDER: (1.21, 0.0),
-        Piece.INCREMENT: (1.31, 0.0),
-        Piece.COMPARISON: (1.24, 0.0),
-        Piece.EQUALITY: (0.67, 0.0),
-        Piece.GATE: (0.54, 0.0),
-        Piece.SELECT: (0.97, 0.0),
-        Piece.MASK: (0.18, 0.0),
-        Piece.SHIFTER: (0.5, 0.0),
-        Piece.TABLE: (0.9, 0.0),
-        Piece.SHARING: (0.59, 0.0),
-        Piece.BANK_SELECT: (1.23, 0.0),
-        Piece.REGISTER: (0.0, 0.83),
-        Piece.DELAY: (0.0, 1.11),
-        Piece.DELAY_LINE: (0.0, 0.0),
-        Piece.PRODUCT: (0.0, 0.0),
-        Piece.CONTROL: (6.19, 3.53),
+        LogicKind.ADDER: (1.21, 0.0),
+        LogicKind.INCREMENT: (1.31, 0.0),
+        LogicKind.COMPARISON: (1.24, 0.0),
+        LogicKind.EQUALITY: (0.67, 0.0),
+        LogicKind.GATE: (0.54, 0.0),
+        LogicKind.SELECT: (0.97, 0.0),
+        LogicKind.MASK: (0.18, 0.0),
+        LogicKind.SHIFTER: (0.5, 0.0),
+        LogicKind.TABLE: (0.9, 0.0),
+        LogicKind.SHARING: (0.59, 0.0),
+        LogicKind.BANK_SELECT: (1.23, 0.0),
+        LogicKind.REGISTER: (0.0, 0.83),
+        LogicKind.DELAY: (0.0, 1.11),
+        LogicKind.DELAY_LINE: (0.0, 0.0),
+        LogicKind.PRODUCT: (0.0, 0.0),
+        LogicKind.CONTROL: (6.19, 3.53),
     },
     parts={
         "ecp5-12k": Area(12_144, 12_144, 28, 32),

@@ -53,7 +53,7 @@ class Ports:
 
 
 @dataclass(frozen=True)
-class Cell:
+class RamCell:
     """A memory primitive. Each of its `widths` has half the depth of the one before."""
 
     depth: int
@@ -71,7 +71,7 @@ class Cell:
 @dataclass(frozen=True, kw_only=True)
 class Rams:
     ports: Ports
-    cells: tuple[Cell, ...]
+    cells: tuple[RamCell, ...]
     rom_cost: float  # of a bit of a table in logic, beside the cells' costs
     block: int  # the words of a block at a common width
     deepest: int  # and at one bit a word
@@ -92,7 +92,7 @@ class Rams:
         return 1 if len(self.pieces(depth)) == 1 else 2
 
 
-class Piece(Enum):
+class LogicKind(Enum):
     """The kinds of logic that have a price. Each is counted in bits."""
 
     ADDER = auto()  # with two operands that vary
@@ -145,7 +145,9 @@ class Family:
     rams: Rams
     dsp: tuple[int, int]  # the widths of a block's signed operands, the wider first
     least_product: int  # a narrower one is made of logic
-    prices: Mapping[Piece, tuple[float, float]]  # LUTs and flip-flops; from `benchmarks/estimates.py --fit`
+    prices: Mapping[
+        LogicKind, tuple[float, float]
+    ]  # LUTs and flip-flops; from `benchmarks/estimates.py --fit`
     parts: Mapping[str, Area]  # the largest last
     script: Script
     router: Router | None = None  # without one, a clock rate is only an estimate

@@ -5,7 +5,7 @@ LUT, 2.45 from a block RAM, 2.8 through a DSP block; 3.0 for a 64-bit sum, 5.4 f
 for a shift), with about 0.5 ns for each route and 1 ns for one to or from a block.
 """
 
-from .family import Area, Cell, Delays, Family, Piece, Ports, Rams, Script
+from .family import Area, Delays, Family, LogicKind, Ports, RamCell, Rams, Script
 
 _WIDTHS = (1, 2, 4, 9, 18)
 
@@ -33,14 +33,14 @@ XILINX = Family(
     rams=Rams(
         ports=Ports(total=2, reads=2, writes=2),
         cells=(
-            *(Cell(32 << n, (8 >> n,), 8, shared=1, luts=4, scaling=8) for n in range(4)),
-            *(Cell(32 << n, (4 >> n,), 8, shared=1, reading=1, luts=4, scaling=8) for n in range(3)),
-            *(Cell(32 << n, (2 >> n,), 7, shared=1, reading=3, luts=4, scaling=7) for n in range(2)),
-            *(Cell(32 << n, (6 >> n,), 8, writing=1, reading=1, luts=4, scaling=7) for n in range(2)),
-            Cell(1 << 14, _WIDTHS, 129, shared=2, blocks=1),
-            Cell(1 << 15, (*_WIDTHS, 36), 257, shared=2, blocks=2),
-            Cell(1 << 14, (*_WIDTHS, 36), 129, writing=1, reading=1, blocks=1),
-            Cell(1 << 15, (*_WIDTHS, 36, 72), 257, writing=1, reading=1, blocks=2),
+            *(RamCell(32 << n, (8 >> n,), 8, shared=1, luts=4, scaling=8) for n in range(4)),
+            *(RamCell(32 << n, (4 >> n,), 8, shared=1, reading=1, luts=4, scaling=8) for n in range(3)),
+            *(RamCell(32 << n, (2 >> n,), 7, shared=1, reading=3, luts=4, scaling=7) for n in range(2)),
+            *(RamCell(32 << n, (6 >> n,), 8, writing=1, reading=1, luts=4, scaling=7) for n in range(2)),
+            RamCell(1 << 14, _WIDTHS, 129, shared=2, blocks=1),
+            RamCell(1 << 15, (*_WIDTHS, 36), 257, shared=2, blocks=2),
+            RamCell(1 << 14, (*_WIDTHS, 36), 129, writing=1, reading=1, blocks=1),
+            RamCell(1 << 15, (*_WIDTHS, 36, 72), 257, writing=1, reading=1, blocks=2),
         ),
         rom_cost=1 / 64,
         block=1 << 10,
@@ -49,22 +49,22 @@ XILINX = Family(
     dsp=(25, 18),
     least_product=9,
     prices={
-        Piece.ADDER: (1.17, 0.0),
-        Piece.INCREMENT: (0.47, 0.0),
-        Piece.COMPARISON: (1.07, 0.0),
-        Piece.EQUALITY: (0.36, 0.0),
-        Piece.GATE: (0.63, 0.0),
-        Piece.SELECT: (0.4, 0.0),
-        Piece.MASK: (0.33, 0.0),
-        Piece.SHIFTER: (0.53, 0.0),
-        Piece.TABLE: (0.3, 0.0),
-        Piece.SHARING: (0.61, 0.0),
-        Piece.BANK_SELECT: (0.4, 0.0),
-        Piece.REGISTER: (0.0, 0.83),
-        Piece.DELAY: (0.0, 0.0),
-        Piece.DELAY_LINE: (0.49, 0.0),
-        Piece.PRODUCT: (-0.16, -0.57),
-        Piece.CONTROL: (6.65, 4.26),
+        LogicKind.ADDER: (1.17, 0.0),
+        LogicKind.INCREMENT: (0.47, 0.0),
+        LogicKind.COMPARISON: (1.07, 0.0),
+        LogicKind.EQUALITY: (0.36, 0.0),
+        LogicKind.GATE: (0.63, 0.0),
+        LogicKind.SELECT: (0.4, 0.0),
+        LogicKind.MASK: (0.33, 0.0),
+        LogicKind.SHIFTER: (0.53, 0.0),
+        LogicKind.TABLE: (0.3, 0.0),
+        LogicKind.SHARING: (0.61, 0.0),
+        LogicKind.BANK_SELECT: (0.4, 0.0),
+        LogicKind.REGISTER: (0.0, 0.83),
+        LogicKind.DELAY: (0.0, 0.0),
+        LogicKind.DELAY_LINE: (0.49, 0.0),
+        LogicKind.PRODUCT: (-0.16, -0.57),
+        LogicKind.CONTROL: (6.65, 4.26),
     },
     parts={
         "xc7a15t": Area(10_400, 20_800, 45, 50),

@@ -17,10 +17,10 @@ from ..rtl.netlist import Filling
 from ..rtl.parts import RamModule, UnitModule, rams_of
 from .syntax import Component, block, signature
 
-Seat = Bank | tuple[Unit, int]  # a bank, or one instance of a unit
+Resource = Bank | tuple[Unit, int]  # a bank, or one instance of a unit
 
 
-def seat_of(node: Node, schedule: Schedule) -> Seat:
+def resource_of(node: Node, schedule: Schedule) -> Resource:
     return (node.parameter, schedule.slots[node]) if node.kind is Kind.CALL else node.parameter
 
 
@@ -56,8 +56,8 @@ class Externs:
     """Adds the design's banks and units to `main`. Arguments and results are `@external` memories."""
 
     def __init__(self, design: Design, main: Component) -> None:
-        self.parts: dict[Seat, Part] = {}
-        self.cells: dict[Seat, str] = {}
+        self.parts: dict[Resource, Part] = {}
+        self.cells: dict[Resource, str] = {}
         self.memories: list[MemoryPort] = []  # a scalar is a memory of one word
         self.modules: dict[str, str] = {}  # the primitive of each `@external` cell
         self._main, self._names, self._place = main, Names(), design.place
@@ -118,7 +118,7 @@ class Externs:
             self._primitives[key] = Primitive(self._names.take(name), wires, make)
         return self._primitives[key]
 
-    def _add(self, seat: Seat, name: str, primitive: Primitive, mark: str = "") -> str:
-        self.parts[seat] = Part(name, primitive)
-        self.cells[seat] = self.parts[seat].add_to(self._main, mark)
-        return self.cells[seat]
+    def _add(self, resource: Resource, name: str, primitive: Primitive, mark: str = "") -> str:
+        self.parts[resource] = Part(name, primitive)
+        self.cells[resource] = self.parts[resource].add_to(self._main, mark)
+        return self.cells[resource]

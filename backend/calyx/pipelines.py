@@ -14,7 +14,7 @@ from ...hardware.graph import BIT, Kind, Node
 from ...hardware.scheduling.problem import Tap
 from ...hardware.storage import Register
 from ..design import Pipeline
-from .externs import Part, Seat, seat_of
+from .externs import Part, Resource, resource_of
 from .logic import Logic, Value
 from .syntax import Component, assign, assignments, block, writing
 
@@ -27,8 +27,8 @@ class Stages:
     too: that keeps its old value alive.
     """
 
-    def __init__(self, pipeline: Pipeline, parts: Mapping[Seat, Part]) -> None:
-        self.refs: dict[Seat, str] = {}
+    def __init__(self, pipeline: Pipeline, parts: Mapping[Resource, Part]) -> None:
+        self.refs: dict[Resource, str] = {}
         self.reads: dict[Register, str] = {}
         self.writes: dict[Register, tuple[str, str]] = {}  # the ports for the value and the enable
         self._schedule, self._parts = pipeline.schedule, parts
@@ -57,7 +57,9 @@ class Stages:
     def ports(self) -> list[str]:
         """With those that the compiler makes of the `ref` cells."""
         lent = [
-            w.under(ref).name for seat, ref in self.refs.items() for w in self._parts[seat].primitive.wires
+            w.under(ref).name
+            for resource, ref in self.refs.items()
+            for w in self._parts[resource].primitive.wires
         ]
         return [*self.reads.values(), *(port for pair in self.writes.values() for port in pair), *lent]
 
@@ -90,7 +92,7 @@ class Stages:
         for register in line:
             self._drive(cycle, writing(register, before))
             before, cycle = f"{register}.out", cycle + self._schedule.interval
-            if source.width == 1 and source not in self._schedule.problem.steady:
+            if source.width == 1 and source not in self._schedule.problem.invariant:
                 self._launch += assignments(writing(register, "1'd0"))
         self._wiring[0] += self._logic.take()
 
@@ -113,10 +115,10 @@ class Stages:
         return flag
 
     def _ref(self, node: Node) -> str:
-        seat = seat_of(node, self._schedule)
-        if seat not in self.refs:
-            self.refs[seat] = self._parts[seat].add_to(self._component, "ref")
-        return self.refs[seat]
+        resource = resource_of(node, self._schedule)
+        if resource not in self.refs:
+            self.refs[resource] = self._parts[resource].add_to(self._component, "ref")
+        return self.refs[resource]
 
     def _input(self, register: Register) -> Value:
         if register not in self.reads:

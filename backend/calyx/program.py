@@ -100,7 +100,7 @@ class _Main:
     def _invoke(self, pipeline: Pipeline) -> str:
         stages = Stages(pipeline, self.externs.parts)
         self.components.append(stages.text)
-        refs = [f"{name} = {self.externs.cells[seat]}" for seat, name in stages.refs.items()]
+        refs = [f"{name} = {self.externs.cells[resource]}" for resource, name in stages.refs.items()]
         inputs = [f"{port} = {self._register(register)}.out" for register, port in stages.reads.items()]
         outputs = [
             f"{port} = {self._register(register)}.{pin}"

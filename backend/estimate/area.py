@@ -13,14 +13,14 @@ from ...hardware.area.logic import Product, Tally, products, tally
 from ...hardware.graph import Kind, Node, Unit
 from ...hardware.scheduling.problem import USERS, Tap
 from ...hardware.storage import Register
-from ...targets.family import Piece
+from ...targets.family import LogicKind
 from ..design import Design
 from ..rtl.parts import rams_of
 
 
 def inventory(design: Design) -> Inventory:
     owners = [*design.pipelines, *design.hosts]
-    logic: Tally = Counter({Piece.CONTROL: len(owners)})
+    logic: Tally = Counter({LogicKind.CONTROL: len(owners)})
     multiplied: Counter[Product] = Counter()
     users: dict[tuple[Hashable, int], list[tuple[Bits, Node]]] = {}
     for owner in owners:
@@ -47,9 +47,9 @@ def inventory(design: Design) -> Inventory:
             )
             logic.update(within)
             multiplied.update(found)
-    logic[Piece.SHARING] += sum(multiplexers.values())
+    logic[LogicKind.SHARING] += sum(multiplexers.values())
     registers = {shared for shared, _ in users if isinstance(shared, Register)} | {*design.scalars.values()}
-    logic[Piece.REGISTER] += sum(register.span.width for register in registers)
+    logic[LogicKind.REGISTER] += sum(register.span.width for register in registers)
     return Inventory(logic, multiplied, Counter(rams_of(owners).values()))
 
 

@@ -104,8 +104,8 @@ def _source(
             continue
         names[f"f{node.serial}"] = meaning(node, written)
         target = "done" if node.kind is Kind.OUTPUT else f"v{node.serial}"
-        is_steady = node in problem.steady and node.kind is not Kind.STORE
-        (before if is_steady else each).append(f"{target} = f{node.serial}({', '.join(operands)})")
+        is_invariant = node in problem.invariant and node.kind is not Kind.STORE
+        (before if is_invariant else each).append(f"{target} = f{node.serial}({', '.join(operands)})")
     for source, distance in memory.items():
         if distance:
             before.append(f"past{source.serial} = deque([0] * {distance}, {distance})")

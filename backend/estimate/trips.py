@@ -42,7 +42,7 @@ class Level:
         return [*self.bounds.forms(), *(c.form for constraints, _ in self.guards for c in constraints)]
 
     def runs(self, values: Values) -> bool:
-        return all(all(_holds(c, values) for c in constraints) == way for constraints, way in self.guards)
+        return all(all(_holds(c, values) for c in constraints) == holds for constraints, holds in self.guards)
 
     def steps(self, values: Values) -> tuple[range, Hashable]:
         """The counter's values, and the case: which bounds set them, and each guard's sign."""
@@ -91,9 +91,9 @@ class _Count:
         self._levels = (*term.around, *term.nest)
         self._reads = [tuple(_free(self._levels[at:])) for at in range(len(self._levels) + 1)]
         self._known: dict[tuple[object, ...], Count] = {}
-        turns = term.pipeline and term.pipeline.turns
-        self._shared = len(term.around) + turns.source.level if turns else -1
-        self._way, self._ways = 0, turns.ways if turns else 1
+        cslow = term.pipeline and term.pipeline.cslow
+        self._shared = len(term.around) + cslow.loop.level if cslow else -1
+        self._thread, self._threads = 0, cslow.threads if cslow else 1
         self._periods = list(map(self._period, range(len(self._levels))))
 
     def cycles(self, depth: int) -> Count:
@@ -106,13 +106,15 @@ class _Count:
             return length(steps) + 1, case
         if not pipeline.loops:
             return pipeline.cycles(1), None
-        slots, cases = zip(*(self._last_slot(depth, way) for way in range(self._ways)), strict=True)
-        return pipeline.cycles(max(slots) + 1), (cases, slots.index(max(slots)))
+        lasts, cases = zip(
+            *(self._last_iteration(depth, thread) for thread in range(self._threads)), strict=True
+        )
+        return pipeline.cycles(max(lasts) + 1), (cases, lasts.index(max(lasts)))
 
-    def _last_slot(self, depth: int, way: int) -> Count:
-        self._way = way
+    def _last_iteration(self, depth: int, thread: int) -> Count:
+        self._thread = thread
         count, case = self._iterations(depth)
-        return (count - 1) * self._ways + way, case
+        return (count - 1) * self._threads + thread, case
 
     def _iterations(self, depth: int) -> Count:
         """A loop that is skipped or empty takes one iteration all the same."""
@@ -122,19 +124,21 @@ class _Count:
             count, case = self._sum(depth, self._iterations)
             return max(count, 1), case
         steps, case = level.steps(self._values)
-        return pipeline.lead + max(length(steps) + pipeline.tail, 1) if level.runs(self._values) else 1, case
+        return pipeline.prologue + max(length(steps) + pipeline.epilogue, 1) if level.runs(
+            self._values
+        ) else 1, case
 
     def _sum(self, depth: int, inner: Callable[[int], Count]) -> Count:
         level, reads, values = self._levels[depth], self._reads[depth + 1], self._values
         steps, own = level.steps(values)
-        steps = steps[self._way :: self._ways] if depth == self._shared else steps
+        steps = steps[self._thread :: self._threads] if depth == self._shared else steps
 
         def term(step: int) -> Count:
             if level.counter is not None:
                 values[level.counter] = step
             key = (
                 depth,
-                self._way * (len(self._term.around) <= depth < self._shared),
+                self._thread * (len(self._term.around) <= depth < self._shared),
                 *map(values.get, reads),
             )
             self._effort.spend(_STEP // 8 if key in self._known else _STEP)
@@ -163,9 +167,10 @@ class _Count:
                     yield by
 
         steps = (level.bounds.step.constant or 1 for level in inside)
-        ways = self._ways if depth < self._shared else 1
+        threads = self._threads if depth < self._shared else 1
         return (
-            lcm(*steps, *(each for level in inside for form in level.forms() for each in moduli(form))) * ways
+            lcm(*steps, *(each for level in inside for form in level.forms() for each in moduli(form)))
+            * threads
         )
 
 
@@ -173,9 +178,9 @@ def _terms(control: Control, around: tuple[Level, ...]) -> Iterator[Term]:
     match control:
         case Branch(_, then, otherwise, affine.IfOp() as op):
             yield Term(around, (Level(None, Bounds.counting(0)),), None)
-            for arm, way in ((then, True), (otherwise, False)):
+            for arm, holds in ((then, True), (otherwise, False)):
                 yield from _terms(
-                    arm, (*around, Level(None, Bounds.counting(1), ((constraints_of(op), way),)))
+                    arm, (*around, Level(None, Bounds.counting(1), ((constraints_of(op), holds),)))
                 )
         case Pipeline(replays=True) | Branch():
             raise NoFormula

@@ -42,16 +42,16 @@ from .hazards import Overlap, Remedy
 from .pipelining import Candidate, Pipelining
 
 # Adds register writes to the straight-line code that runs just before a piece of control.
-Finale = Callable[[Dataflow], None]
+Writeback = Callable[[Dataflow], None]
 
 
-def copying(registers: Sequence[Register | None], values: Sequence[SSAValue]) -> Finale:
-    def finale(flow: Dataflow) -> None:
+def copying(registers: Sequence[Register | None], values: Sequence[SSAValue]) -> Writeback:
+    def writeback(flow: Dataflow) -> None:
         for register, value in zip(registers, values, strict=True):
             if register is not None:
                 flow.write(register, flow.value(value))
 
-    return finale
+    return writeback
 
 
 class Sequencing:
@@ -78,8 +78,8 @@ class Sequencing:
     def new_register(self, name: str, span: Span = BIT) -> Register:
         return Register(self._names.take(name), span)
 
-    def block(self, block: Block, *finales: Finale) -> Control:
-        """The ops of `block`, and then `finales`."""
+    def block(self, block: Block, *writebacks: Writeback) -> Control:
+        """The ops of `block`, and then `writebacks`."""
         steps: list[Control] = []
         pending: list[Operation] = []
         origin = terminator(block)
@@ -87,24 +87,24 @@ class Sequencing:
             if not holds_loop(op):
                 pending.append(op)
                 continue
-            steps += self._straight(pending[::-1], finales, origin)
-            control, finales = self._structure(op)
+            steps += self._straight(pending[::-1], writebacks, origin)
+            control, writebacks = self._structure(op)
             steps.append(control)
             pending, origin = [], op
-        steps += self._straight(pending[::-1], finales, origin)
+        steps += self._straight(pending[::-1], writebacks, origin)
         return steps[0] if len(steps) == 1 else Series(tuple(reversed(steps)))
 
     def _straight(
-        self, ops: Sequence[Operation], finales: Sequence[Finale], origin: Operation
+        self, ops: Sequence[Operation], writebacks: Sequence[Writeback], origin: Operation
     ) -> list[Control]:
         flow = Dataflow(self)
         flow.run(ops, Guard())
-        for finale in finales:
-            finale(flow)
+        for writeback in writebacks:
+            writeback(flow)
         kept = [result for op in ops for result in op.results]
         copying([self.wanted(result) for result in kept], kept)(flow)
         start = flow.graph.input("start", BIT)
-        ports = Overlap(flow.graph, Remedy(), None).connect(flow.traffic.turns(), flow.graph.node(1))
+        ports = Overlap(flow.graph, Remedy(), None).connect(flow.traffic.port_uses(), flow.graph.node(1))
         if not flow.graph.effects:
             return []
         flow.graph.effect(Kind.OUTPUT, (start,), "done")
@@ -112,7 +112,7 @@ class Sequencing:
         schedule = straight(pose(flow.graph, ports.orders, self.fabric))
         return [Pipeline(self._names.take(label("code", first)), schedule, place_of(first))]
 
-    def _structure(self, op: Operation) -> tuple[Control, tuple[Finale, ...]]:
+    def _structure(self, op: Operation) -> tuple[Control, tuple[Writeback, ...]]:
         """The control for an op that holds a loop, and what must be set up before it."""
         if isinstance(op, carried.Branch):
             return self._branch(op)
@@ -120,12 +120,12 @@ class Sequencing:
         if loops is None:
             return self._repeat(op)
         search, name, apart = Pipelining(loops, self), self._names.take(label("loop", op)), None
-        best = search.without_slots()
+        best = search.unpeeled()
         if len(loops) == 1:
             self._alone[op] = best
-        elif best.pace > 1:
+        elif best.mean_interval > 1:
             apart = self._repeat(op)
-            best = search.with_slots(best, self._alone.get(loops[-1]))
+            best = search.peeled(best, self._alone.get(loops[-1]))
         whole = Pipeline(
             name,
             best.schedule,
@@ -133,16 +133,16 @@ class Sequencing:
             tuple(loops),
             best.limit,
             best.remarks,
-            lead=best.slots.lead,
-            tail=best.slots.tail,
+            prologue=best.peeling.prologue,
+            epilogue=best.peeling.epilogue,
             replays=bool(best.ports.replayed),
-            turns=best.remedy.turns,
+            cslow=best.remedy.cslow,
         )
         self._searches[whole] = lambda: search.cycles(best)
         return apart if apart and self._cycles(apart[0]) < self._cycles(whole) else (whole, ())
 
     def _cycles(self, control: Control) -> float:
-        """An estimate, to choose between ways of running a nest."""
+        """An estimate, to choose how to run a nest."""
         match control:
             case Pipeline():
                 return self._searches[control]() if control.loops else control.schedule.interval
@@ -153,7 +153,7 @@ class Sequencing:
             case Repeat(head, _, body, loop):
                 return typical_trips([loop])[0] * (1 + self._cycles(head) + self._cycles(body))
 
-    def _branch(self, op: carried.Branch) -> tuple[Control, tuple[Finale, ...]]:
+    def _branch(self, op: carried.Branch) -> tuple[Control, tuple[Writeback, ...]]:
         results = [self.wanted(result) for result in op.results]
         blocks = [block for _, block in Dataflow(self).arms(op)]
         conditions = [self.new_register(label("taken", op)) for _ in blocks[:-1]]
@@ -166,7 +166,7 @@ class Sequencing:
         cases = reversed(list(zip(conditions, arms, strict=True)))
         return reduce(lambda otherwise, case: Branch(*case, otherwise, op), cases, last), (decide,)
 
-    def _repeat(self, loop: Operation) -> tuple[Control, tuple[Finale, ...]]:
+    def _repeat(self, loop: Operation) -> tuple[Control, tuple[Writeback, ...]]:
         assert isinstance(loop, Loop)
         again = self.new_register(label("again", loop))
         results = [self.register(result) for result in loop.results]
@@ -183,12 +183,12 @@ class Sequencing:
         counter, bounds = block.args[0], bounds_of(block.args[0])
         self.registers |= zip(block.args[1:], results, strict=True)
 
-        def go_to(position: Callable[[Dataflow], Node]) -> Finale:
-            def finale(flow: Dataflow) -> None:
+        def go_to(position: Callable[[Dataflow], Node]) -> Writeback:
+            def writeback(flow: Dataflow) -> None:
                 flow.write(self.register(counter), at := position(flow))
                 flow.write(again, flow.graph.all(at < flow.form(upper) for upper in bounds.uppers))
 
-            return finale
+            return writeback
 
         advance = go_to(lambda flow: flow.value(counter) + flow.form(bounds.step))
         body = self.block(block, advance, copying(results, yielded(block)))

@@ -42,7 +42,7 @@ _MODULAR: dict[str, Callable[..., Node]] = {
 _NARROWED = 6  # how many of them deep
 
 
-class Surroundings(Protocol):
+class Scope(Protocol):
     """What a graph needs of the design around it."""
 
     memories: Memories
@@ -75,9 +75,9 @@ def labelled(signal: str) -> str | None:
 
 
 class Dataflow:
-    def __init__(self, around: Surroundings, dependences: NestDependences | None = None) -> None:
-        self.around = around
-        self.graph = Graph(around.fabric.family.limb)
+    def __init__(self, scope: Scope, dependences: NestDependences | None = None) -> None:
+        self.scope = scope
+        self.graph = Graph(scope.fabric.family.limb)
         self.traffic = Traffic(self.graph, dependences)
         self.values: dict[SSAValue, Node] = {}
         self._forms: dict[tuple[Linear, int | None], Node] = {}
@@ -93,7 +93,7 @@ class Dataflow:
             elif isinstance(op, ub.PoisonOp):
                 self.values[value] = self.graph.node(0)
             else:
-                register = self.around.register(value)
+                register = self.scope.register(value)
                 self.values[value] = self.graph.intern(Kind.READ, (), register.span, register)
         return self.values[value]
 
@@ -175,7 +175,7 @@ class Dataflow:
                 continue
             if isinstance(op, Branch):
                 results = self.branch(op, guard, lambda block, inner: self.run(body_of(block), inner))
-            elif access := self.around.access_of(op):
+            elif access := self.scope.access_of(op):
                 results = self._access(access, guard)
             elif isinstance(op, affine.MinOp | affine.MaxOp):
                 options = forms(op.map.data, op.operands, op)
@@ -186,7 +186,7 @@ class Dataflow:
                 self.define(result, node, op)
 
     def _access(self, access: Access, guard: Guard) -> list[Node]:
-        array, bank = self.around.memories[access.memory]
+        array, bank = self.scope.memories[access.memory]
         flat = Linear()
         for index, size in zip(access.indices, array.bank_shape, strict=True):
             flat = flat * size + index

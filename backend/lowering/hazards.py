@@ -21,19 +21,19 @@ from ...hardware.graph import BIT, Graph, Kind, Node, Span
 from ...hardware.scheduling.problem import Order
 from ...hardware.storage import Bank
 from ...passes.analysis.dependence import Distance, NestDependences
-from ...passes.loops.turns import Turns
-from .traffic import Turn
+from ...passes.loops.cslow import CSlow
+from .traffic import PortUse
 
 
 @dataclass(frozen=True)
 class Remedy:
-    window: int = 0  # the stores of this many iterations may still be on their way
+    window: int = 0  # the stores of this many iterations may still be in flight
     replay: int = 0  # a conflict is acted on this many iterations later; 0 to forward only
-    turns: Turns | None = None  # never with replay
+    cslow: CSlow | None = None  # never with replay
 
     @property
-    def ways(self) -> int:
-        return self.turns.ways if self.turns else 1
+    def threads(self) -> int:
+        return self.cslow.threads if self.cslow else 1
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Hazard:
 
 
 @dataclass(frozen=True)
-class Ports:
+class Connections:
     """What connecting an iteration's accesses to the banks gave."""
 
     commit: Node  # whether the iteration takes effect
@@ -74,75 +74,75 @@ class Overlap:
         self._conflict = graph.link(BIT)
 
     def state(self, span: Span) -> tuple[Node, Node]:
-        """A value from the same way's iteration before, and the link to connect to this iteration's."""
-        previous = self._graph.link(span, self._remedy.ways)
+        """A value from the same thread's iteration before, and the link to connect to this iteration's."""
+        previous = self._graph.link(span, self._remedy.threads)
         if not (distance := self._remedy.replay):
             return previous, previous
         before = self._graph.link(span, distance)
         before.connect(self._conflict.earlier(distance).mux(before, previous))
         return before.operands[0], previous
 
-    def connect(self, turns: Sequence[Turn], live: Node) -> Ports:
+    def connect(self, uses: Sequence[PortUse], live: Node) -> Connections:
         graph, remedy = self._graph, self._remedy
         committed = graph.link(BIT)
         commit = committed if remedy.replay else live
-        nodes = {turn: self._access(turn, commit) for turn in turns}
-        by_bank: dict[Bank, list[Turn]] = {}
-        for turn in turns:
-            by_bank.setdefault(turn.bank, []).append(turn)
+        nodes = {use: self._access(use, commit) for use in uses}
+        by_bank: dict[Bank, list[PortUse]] = {}
+        for use in uses:
+            by_bank.setdefault(use.bank, []).append(use)
         orders, hazards, clashes = [], [], []
         forwarded: set[Bank] = set()
         replayed: dict[Bank, float] = {}
-        stores = {bank: [turn for turn in own if turn.writes] for bank, own in by_bank.items()}
-        crowded = dict.fromkeys(turn.bank for turn in turns if any(r.is_fence for r in turn.requests))
+        stores = {bank: [use for use in own if use.writes] for bank, own in by_bank.items()}
+        crowded = dict.fromkeys(use.bank for use in uses if any(r.is_fence for r in use.requests))
         for bank in crowded if self._dependences else ():
-            orders += _in_sequence([nodes[turn] for turn in by_bank[bank]], remedy.ways)
-        for turn in turns:
-            rivals = () if turn.bank in crowded else (by_bank if turn.writes else stores)[turn.bank]
-            carried = [(other, distance) for other in rivals if (distance := self._distance(other, turn))]
-            follows = list(turn.after)
-            if turn.writes:
-                orders += [Order(nodes[other], nodes[turn], distance.least) for other, distance in carried]
+            orders += _in_sequence([nodes[use] for use in by_bank[bank]], remedy.threads)
+        for use in uses:
+            rivals = () if use.bank in crowded else (by_bank if use.writes else stores)[use.bank]
+            carried = [(other, distance) for other in rivals if (distance := self._distance(other, use))]
+            follows = list(use.after)
+            if use.writes:
+                orders += [Order(nodes[other], nodes[use], distance.least) for other, distance in carried]
             else:
-                mine = [Hazard(nodes[other], nodes[turn], distance) for other, distance in carried]
+                mine = [Hazard(nodes[other], nodes[use], distance) for other, distance in carried]
                 bypasses: list[tuple[int, Node]] = []
                 for back, hazard in product(range(remedy.window, 0, -1), mine):
-                    if back < hazard.distance.least or back % remedy.ways:
+                    if back < hazard.distance.least or back % remedy.threads:
                         continue
                     if remedy.replay and hazard.rare:
-                        clashes.append(turn.needed & _overwrites(hazard.store, back, turn.address))
-                        replayed[turn.bank] = min(
-                            hazard.distance.typical(), replayed.get(turn.bank, float("inf"))
+                        clashes.append(use.needed & _overwrites(hazard.store, back, use.address))
+                        replayed[use.bank] = min(
+                            hazard.distance.typical(), replayed.get(use.bank, float("inf"))
                         )
                     else:
                         bypasses.append((back, hazard.store))
                 if bypasses:
                     # This iteration's own stores are newer than any forwarded, so they are forwarded too.
-                    own = [other for other in stores[turn.bank] if other in follows]
+                    own = [other for other in stores[use.bank] if other in follows]
                     bypasses += [(0, nodes[other]) for other in own]
                     follows = []
-                    forwarded.add(turn.bank)
-                value = nodes[turn]
+                    forwarded.add(use.bank)
+                value = nodes[use]
                 for back, store in bypasses:
-                    value = _overwrites(store, back, turn.address).mux(store.operands[1].earlier(back), value)
-                for request in turn.requests:
+                    value = _overwrites(store, back, use.address).mux(store.operands[1].earlier(back), value)
+                for request in use.requests:
                     request.data.connect(value)
                 hazards += mine
-            orders += [Order(nodes[other], nodes[turn], 0) for other in follows]
+            orders += [Order(nodes[other], nodes[use], 0) for other in follows]
         if remedy.replay:
             alive = live & ~graph.any(self._conflict.earlier(back) for back in range(1, remedy.replay))
             clash = graph.any(clashes)
             self._conflict.connect(alive & clash)
             committed.connect(alive & ~clash)
-        return Ports(commit, orders, hazards, forwarded, replayed)
+        return Connections(commit, orders, hazards, forwarded, replayed)
 
-    def _access(self, turn: Turn, commit: Node) -> Node:
-        if turn.writes:
-            return self._graph.effect(Kind.STORE, (turn.address, turn.data, commit & turn.needed), turn.bank)
-        load = Node(self._graph, Kind.LOAD, (turn.address,), Span.bits(turn.bank.width), turn.bank)
-        return load.named(turn.requests[0].data.name)
+    def _access(self, use: PortUse, commit: Node) -> Node:
+        if use.writes:
+            return self._graph.effect(Kind.STORE, (use.address, use.data, commit & use.needed), use.bank)
+        load = Node(self._graph, Kind.LOAD, (use.address,), Span.bits(use.bank.width), use.bank)
+        return load.named(use.requests[0].data.name)
 
-    def _distance(self, first: Turn, second: Turn) -> Distance | None:
+    def _distance(self, first: PortUse, second: PortUse) -> Distance | None:
         """How soon after `first` a later iteration's `second` may touch the same word."""
         if self._dependences is None:
             return None
@@ -152,9 +152,9 @@ class Overlap:
             found += [Distance(1)] * self._dependences.staggered(a, b)
         if not found:
             return None
-        ways = self._remedy.ways
-        typical = cache(lambda: min(distance.typical() for distance in found) * ways)
-        return Distance(min(distance.least for distance in found) * ways, typical)
+        threads = self._remedy.threads
+        typical = cache(lambda: min(distance.typical() for distance in found) * threads)
+        return Distance(min(distance.least for distance in found) * threads, typical)
 
 
 def _in_sequence(accesses: Sequence[Node], distance: int) -> list[Order]:

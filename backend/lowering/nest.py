@@ -19,47 +19,47 @@ from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.linear import Linear, bounds_of, interval
 from ...passes.analysis.views import Access, Constraint, Counted, body_of, holds_loop, inits_of, yielded
 from ...passes.rewriting.carried import Branch
-from .dataflow import Dataflow, Surroundings, fitted, label
+from .dataflow import Dataflow, Scope, fitted, label
 from .guards import Fact, Guard
-from .hazards import Overlap, Ports, Remedy
+from .hazards import Connections, Overlap, Remedy
 
 
 @dataclass(frozen=True)
-class Slots:
+class Peeling:
     """Whether what stands before, and after, the innermost loop has an iteration to itself.
 
-    That costs a cycle. It lets it take turns with the loop's body on a port, and gives the bounds more time.
+    That costs a cycle. It can then share a port with the loop's body, and the bounds have more time.
     """
 
-    lead: bool = False
-    tail: bool = False
+    prologue: bool = False
+    epilogue: bool = False
 
 
 class Nest(Dataflow):
     def __init__(
         self,
         loops: Sequence[Operation],
-        around: Surroundings,
+        scope: Scope,
         dependences: NestDependences,
-        slots: Slots,
+        peeling: Peeling,
         remedy: Remedy,
     ) -> None:
-        super().__init__(around, dependences)
-        self._loops, self._slots = list(loops), slots
-        self._overlap = Overlap(self.graph, remedy, dependences, slots.lead + slots.tail)
+        super().__init__(scope, dependences)
+        self._loops, self._peeling = list(loops), peeling
+        self._overlap = Overlap(self.graph, remedy, dependences, peeling.prologue + peeling.epilogue)
         self._continuing = {loop: self._overlap.state(BIT) for loop in loops}
         self._more: dict[Operation, Node] = {}
         self._holding: Node | None = None
-        self._turns, ways = remedy.turns, remedy.ways
-        self._way, opening = _round(self.graph.input("start", BIT), ways)
+        self._cslow, threads = remedy.cslow, remedy.threads
+        self._thread, opening = _threads_of(self.graph.input("start", BIT), threads)
         self._live = (opening | self._continuing[loops[0]][0]).named("valid")
         self._loop(loops[0], Guard())
-        self.ports: Ports = self._overlap.connect(self.traffic.turns(), self._live)
-        unfinished = self.graph.any(self._more[loops[0]].earlier(back) for back in range(ways))
-        done = (self.ports.commit & ~(unfinished | (opening & self._way.ne(ways - 1)))).named("last")
+        self.ports: Connections = self._overlap.connect(self.traffic.port_uses(), self._live)
+        unfinished = self.graph.any(self._more[loops[0]].earlier(back) for back in range(threads))
+        done = (self.ports.commit & ~(unfinished | (opening & self._thread.ne(threads - 1)))).named("last")
         self.graph.effect(Kind.OUTPUT, (done,), "done")
         for result in loops[0].results:
-            if register := around.wanted(result):
+            if register := scope.wanted(result):
                 self.write(register, self.value(result), done)
 
     def loaded(self, value: Node, access: Access) -> Node:
@@ -119,28 +119,28 @@ class Nest(Dataflow):
     def _counted(self, loop: Counted, guard: Guard, continuing: Node, active: Node) -> Node:
         graph, block = self.graph, loop.body.block
         counter, *arguments = block.args
-        slots = self._slots if loop is self._loops[-1] else Slots()
+        peeling = self._peeling if loop is self._loops[-1] else Peeling()
         bounds, span = bounds_of(counter), Span(*interval(counter))
         lower, step = self.extreme(bounds.lowers, greatest=True), self.form(bounds.step)
-        ways = self._turns.ways if self._turns and loop is self._loops[self._turns.source.level] else 1
-        if ways > 1:
-            lower, step = lower + self._way * bounds.step.offset, step * ways
-        wide = span | lower.span | Span(span.low, span.high + step.span.high) if slots.tail else span
+        threads = self._cslow.threads if self._cslow and loop is self._loops[self._cslow.loop.level] else 1
+        if threads > 1:
+            lower, step = lower + self._thread * bounds.step.offset, step * threads
+        wide = span | lower.span | Span(span.low, span.high + step.span.high) if peeling.epilogue else span
         states = [self._overlap.state(each) for each in (wide, *(span_of(a.type) for a in arguments))]
         firsts = [
             lower.within(wide.low, wide.high),
             *(fitted(self.value(v), span_of(v.type)) for v in inits_of(loop)),
         ]
         currents = [
-            s if slots.lead else continuing.mux(s, f) for (s, _), f in zip(states, firsts, strict=True)
+            s if peeling.prologue else continuing.mux(s, f) for (s, _), f in zip(states, firsts, strict=True)
         ]
         self._bind(block.args, [currents[0].within(span.low, span.high), *currents[1:]], loop)
 
-        # After a lead slot, bounds come from the iteration before. That gives them a cycle more to settle.
-        settled = self._previous if slots.lead else lambda node: node
-        if slots.tail:
+        # After a prologue, bounds come from the iteration before. That gives them a cycle more to settle.
+        settled = self._previous if peeling.prologue else lambda node: node
+        if peeling.epilogue:
             runs = goes_on = graph.all(currents[0] < settled(self.form(upper)) for upper in bounds.uppers)
-        elif ways > 1:
+        elif threads > 1:
             runs = graph.all(lower < self.form(upper) for upper in bounds.uppers)
             goes_on = runs & graph.all(currents[0] < self.form(upper) - step for upper in bounds.uppers)
         else:
@@ -148,8 +148,8 @@ class Nest(Dataflow):
             ends = [settled(self.form(upper - bounds.step)) for upper in bounds.uppers]
             exact = bounds.step.constant == 1
             goes_on = runs & graph.all(currents[0].ne(end) if exact else currents[0] < end for end in ends)
-        more = active & (goes_on | ~continuing if slots.lead else goes_on)
-        facts = [Fact.that(more if slots.tail else runs), *[Fact.that(continuing)] * slots.lead]
+        more = active & (goes_on | ~continuing if peeling.prologue else goes_on)
+        facts = [Fact.that(more if peeling.epilogue else runs), *[Fact.that(continuing)] * peeling.prologue]
         depth = self._loops.index(loop) + 1
         self._block(block, guard.also(*facts), depth)
         inside = self._more[self._loops[depth]] if depth < len(self._loops) else None
@@ -160,9 +160,11 @@ class Nest(Dataflow):
             value = nexts[at]
             if inside is not None and not (at and _only_starts_loop(block.args[at], self._loops)):
                 value = inside.mux(currents[at], value)
-            following.connect(continuing.mux(value, firsts[at]) if slots.lead else value)
-        skipped = currents if slots.lead else firsts
-        results = currents if slots.tail else [runs.mux(n, f) for n, f in zip(nexts, skipped, strict=True)]
+            following.connect(continuing.mux(value, firsts[at]) if peeling.prologue else value)
+        skipped = currents if peeling.prologue else firsts
+        results = (
+            currents if peeling.epilogue else [runs.mux(n, f) for n, f in zip(nexts, skipped, strict=True)]
+        )
         self._bind(loop.results, results[1:], loop)
         return more if inside is None else inside | more
 
@@ -178,16 +180,16 @@ class Nest(Dataflow):
         return value
 
 
-def _round(start: Node, ways: int) -> tuple[Node, Node]:
-    """Whose turn it is, and whether this is that way's first iteration."""
+def _threads_of(start: Node, threads: int) -> tuple[Node, Node]:
+    """The thread that this iteration belongs to, and whether it is that thread's first."""
     graph = start.graph
-    if ways == 1:
+    if threads == 1:
         return graph.node(0), start
-    following, still_opening = graph.link(Span(0, ways - 1), 1), graph.link(BIT, 1)
-    way, opening = start.mux(0, following).named("way"), (start | still_opening).named("opening")
-    following.connect(way.eq(ways - 1).mux(0, way + 1).within(0, ways - 1))
-    still_opening.connect(opening & way.ne(ways - 1))
-    return way, opening
+    following, still_opening = graph.link(Span(0, threads - 1), 1), graph.link(BIT, 1)
+    thread, opening = start.mux(0, following).named("thread"), (start | still_opening).named("opening")
+    following.connect(thread.eq(threads - 1).mux(0, thread + 1).within(0, threads - 1))
+    still_opening.connect(opening & thread.ne(threads - 1))
+    return thread, opening
 
 
 def _only_starts_loop(argument: SSAValue, loops: Sequence[Operation]) -> bool:

@@ -1,4 +1,4 @@
-"""Choosing how a nest is pipelined: which extra slots it has, and how its hazards are met."""
+"""Choosing how a nest is pipelined: whether it has a prologue or an epilogue, and how its hazards are met."""
 
 from __future__ import annotations
 
@@ -17,38 +17,38 @@ from ...hardware.scheduling.schedule import Solution, at_interval, pipeline, por
 from ...ir.dialects import scf
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.polyhedra import typical_trips
-from ...passes.loops.turns import Source, Turns, best_turns, sources_in
-from .dataflow import Surroundings, labelled
-from .hazards import Ports, Remedy
-from .nest import Nest, Slots
+from ...passes.loops.cslow import CSlow, OuterLoop, best_cslow, interleavable
+from .dataflow import Scope, labelled
+from .hazards import Connections, Remedy
+from .nest import Nest, Peeling
 
 _MAX_FORWARDED = 16  # iterations; each costs a comparator and a multiplexer as wide as the data
 _MAX_WINDOWS = 4  # that are tried
 _MAX_WATCHED = 96  # iterations; each costs a comparator
 _SPARE = 2  # more iterations to watch, if deciding on a conflict holds the stores up
-_FORWARDING, _TURNS = 1.02, 1.01  # how much slower a choice may be for doing without their area
-_RETRY = 1.25  # a search for a replay is slow; it is only repeated with other slots for this much gain
+_FORWARDING, _CSLOW = 1.02, 1.01  # how much slower a choice may be for doing without their area
+_RETRY = 1.25  # a search for a replay is slow; it is only repeated with other peeling for this much gain
 _REPLAYS = (2, 3, 4, 6, 8, 12)  # how many iterations later a conflict may be acted on, best first
 
 
 @dataclass(frozen=True)
 class Candidate:
     solution: Solution
-    slots: Slots
+    peeling: Peeling
     remedy: Remedy
-    ports: Ports
+    ports: Connections
 
     @property
     def schedule(self) -> Schedule:
         return self.solution.schedule
 
     @property
-    def pace(self) -> float:
+    def mean_interval(self) -> float:
         """Cycles an iteration, with the replays that typical iterations cause."""
         lost = self.remedy.window + self.remedy.replay
         nearest = min(self.ports.replayed.values(), default=inf)
-        if self.remedy.turns:
-            return self.schedule.interval * self.remedy.turns.waste
+        if self.remedy.cslow:
+            return self.schedule.interval * self.remedy.cslow.waste
         return self.schedule.interval * (1 if nearest > self.remedy.window else lost / nearest)
 
     @property
@@ -74,8 +74,8 @@ class Candidate:
 class Pipelining:
     """The search for one nest."""
 
-    def __init__(self, loops: Sequence[Operation], around: Surroundings) -> None:
-        self._loops, self._around = loops, around
+    def __init__(self, loops: Sequence[Operation], scope: Scope) -> None:
+        self._loops, self._scope = loops, scope
         self._dependences = NestDependences(loops[0])
 
     @cached_property
@@ -84,102 +84,104 @@ class Pipelining:
 
     def cycles(self, candidate: Candidate) -> float:
         """An estimate for one run of the nest."""
-        return self._slots(candidate.slots) * candidate.pace + candidate.schedule.latency
+        return self._iterations(candidate.peeling) * candidate.mean_interval + candidate.schedule.latency
 
-    def _slots(self, slots: Slots) -> int:
-        return prod(self.trips[:-1]) * (self.trips[-1] + slots.lead + slots.tail)
+    def _iterations(self, peeling: Peeling) -> int:
+        return prod(self.trips[:-1]) * (self.trips[-1] + peeling.prologue + peeling.epilogue)
 
     def _cost(self, candidate: Candidate) -> float:
-        forwards, turns = bool(candidate.ports.forwarded), bool(candidate.remedy.turns)
-        return self.cycles(candidate) * _FORWARDING**forwards * _TURNS**turns
+        forwards, cslow = bool(candidate.ports.forwarded), bool(candidate.remedy.cslow)
+        return self.cycles(candidate) * _FORWARDING**forwards * _CSLOW**cslow
 
-    def without_slots(self) -> Candidate:
-        return self._best_turns(Slots(), inf)
+    def unpeeled(self) -> Candidate:
+        return self._best_cslow(Peeling(), inf)
 
-    def with_slots(self, best: Candidate, alone: Candidate | None) -> Candidate:
-        """Slots cannot make the innermost loop quicker than it is `alone`, unless the nest takes turns."""
+    def peeled(self, best: Candidate, alone: Candidate | None) -> Candidate:
+        """Peeling cannot make the innermost loop quicker than it is `alone`, unless the nest is C-slowed."""
         innermost = self._loops[-1]
         outside = any(
-            not innermost.is_ancestor(op) and self._around.access_of(op) for op in self._loops[0].walk()
+            not innermost.is_ancestor(op) and self._scope.access_of(op) for op in self._loops[0].walk()
         )
-        least = alone.pace if alone and not (alone.solution.recurrence and self._sources) else 1
+        least = alone.mean_interval if alone and not (alone.solution.recurrence and self._outer_loops) else 1
         if not isinstance(innermost, scf.WhileOp):
-            for slots in (Slots(lead=True), *[Slots(tail=True)] * outside, Slots(True, True)):
-                if best.pace * self._slots(best.slots) > least * self._slots(slots):
-                    best = min(best, self._best_turns(slots, best.pace), key=self._cost)
+            for peeling in (Peeling(prologue=True), *[Peeling(epilogue=True)] * outside, Peeling(True, True)):
+                if best.mean_interval * self._iterations(best.peeling) > least * self._iterations(peeling):
+                    best = min(best, self._best_cslow(peeling, best.mean_interval), key=self._cost)
         return best
 
     @cached_property
-    def _sources(self) -> list[Source]:
-        return sources_in(self._loops, self.trips)
+    def _outer_loops(self) -> list[OuterLoop]:
+        return interleavable(self._loops, self.trips)
 
-    def _best_turns(self, slots: Slots, to_beat: float) -> Candidate:
-        """Turns may cover a recurrence's whole way through memory, or only its way through forwarding."""
-        plain, best = self._best_with(slots, None, to_beat)
+    def _best_cslow(self, peeling: Peeling, to_beat: float) -> Candidate:
+        """C-slowing may cover a recurrence's whole path through memory, or only that through forwarding."""
+        plain, best = self._best_with(peeling, None, to_beat)
         ports, _ = port_bound(plain.schedule.problem)
-        sources = self._sources if plain.schedule.interval > ports else ()
-        for turns in dict.fromkeys(best_turns(sources, c.schedule.interval, ports) for c in (plain, best)):
-            if turns and self._slots(slots) * ports * turns.waste * _TURNS < self._cost(best):
-                _, fastest = self._best_with(slots, turns, best.pace)
+        sources = self._outer_loops if plain.schedule.interval > ports else ()
+        for cslow in dict.fromkeys(best_cslow(sources, c.schedule.interval, ports) for c in (plain, best)):
+            if cslow and self._iterations(peeling) * ports * cslow.waste * _CSLOW < self._cost(best):
+                _, fastest = self._best_with(peeling, cslow, best.mean_interval)
                 best = min(best, fastest, key=self._cost)
         return best
 
-    def _build(self, slots: Slots, remedy: Remedy) -> Nest:
-        return Nest(self._loops, self._around, self._dependences, slots, remedy)
+    def _build(self, peeling: Peeling, remedy: Remedy) -> Nest:
+        return Nest(self._loops, self._scope, self._dependences, peeling, remedy)
 
-    def _solve(self, slots: Slots, remedy: Remedy, nest: Nest | None = None) -> Candidate:
-        nest = nest or self._build(slots, remedy)
-        problem = pose(nest.graph, nest.ports.waiting(remedy.window), self._around.fabric)
-        return Candidate(pipeline(problem), slots, remedy, nest.ports)
+    def _solve(self, peeling: Peeling, remedy: Remedy, nest: Nest | None = None) -> Candidate:
+        nest = nest or self._build(peeling, remedy)
+        problem = pose(nest.graph, nest.ports.waiting(remedy.window), self._scope.fabric)
+        return Candidate(pipeline(problem), peeling, remedy, nest.ports)
 
     def _unhindered(self, nest: Nest) -> tuple[int, int]:
         """The interval if loads never waited for earlier iterations, and the window that this calls for."""
-        ideal = pipeline(pose(nest.graph, nest.ports.orders, self._around.fabric)).schedule
+        ideal = pipeline(pose(nest.graph, nest.ports.orders, self._scope.fabric)).schedule
         hazards = [hazard for hazard in nest.ports.hazards if hazard.load in ideal.stages]
         flight = max((ideal.stages[h.store] - ideal.stages[h.load] for h in hazards), default=0)
         return ideal.interval, max(flight // ideal.interval, 1)
 
-    def _best_with(self, slots: Slots, turns: Turns | None, to_beat: float) -> tuple[Candidate, Candidate]:
-        """With loads that wait for stores, and the fastest way. A remedy must promise to beat `to_beat`."""
-        nest = self._build(slots, Remedy(turns=turns))
-        plain = best = self._solve(slots, Remedy(turns=turns), nest)
+    def _best_with(
+        self, peeling: Peeling, cslow: CSlow | None, to_beat: float
+    ) -> tuple[Candidate, Candidate]:
+        """With loads that wait for stores, and the fastest. A remedy must promise to beat `to_beat`."""
+        nest = self._build(peeling, Remedy(cslow=cslow))
+        plain = best = self._solve(peeling, Remedy(cslow=cslow), nest)
         if not best.solution.recurrence or not nest.ports.hazards:
             return plain, best
         ideal, window = self._unhindered(nest)
-        if ideal < min(best.pace, to_beat) and window <= _MAX_FORWARDED:
-            best = min(best, self._forwarding(slots, turns, window), key=_pace)
-        if turns or ideal >= min(best.pace, to_beat) or window > _MAX_WATCHED:
+        if ideal < min(best.mean_interval, to_beat) and window <= _MAX_FORWARDED:
+            best = min(best, self._forwarding(peeling, cslow, window), key=_mean_interval)
+        if cslow or ideal >= min(best.mean_interval, to_beat) or window > _MAX_WATCHED:
             return plain, best
         rare = [h.distance.typical() for h in nest.ports.hazards if h.distance.least <= window and h.rare]
         hope = ideal * max(1, (window + _REPLAYS[0]) / min(rare, default=1))
-        if rare and hope < min(best.pace, to_beat / _RETRY):
+        if rare and hope < min(best.mean_interval, to_beat / _RETRY):
             with suppress(Circular):  # An address that depends on one of the iteration's own stores.
-                best = min(best, self._replaying(slots, window), key=_pace)
+                best = min(best, self._replaying(peeling, window), key=_mean_interval)
         return plain, best
 
-    def _forwarding(self, slots: Slots, turns: Turns | None, window: int) -> Candidate:
+    def _forwarding(self, peeling: Peeling, cslow: CSlow | None, window: int) -> Candidate:
         """The multiplexers change both the interval and the time from load to store, and so the window."""
         nests: dict[int, Nest] = {}
         enough = []
         while window not in nests and window <= _MAX_FORWARDED and len(nests) < _MAX_WINDOWS:
-            nests[window] = self._build(slots, Remedy(window, turns=turns))
+            nests[window] = self._build(peeling, Remedy(window, cslow=cslow))
             needed = self._unhindered(nests[window])[1]
             enough += [window] * (needed <= window)
             window = needed
         window = min(enough, default=max(nests))
-        return self._solve(slots, Remedy(window, turns=turns), nests[window])
+        return self._solve(peeling, Remedy(window, cslow=cslow), nests[window])
 
-    def _replaying(self, slots: Slots, window: int) -> Candidate:
+    def _replaying(self, peeling: Peeling, window: int) -> Candidate:
         """The slowest reaction shows what interval can be had; then the quickest that has it is taken."""
-        loosest = self._solve(slots, Remedy(window + _SPARE, _REPLAYS[-1]))
+        loosest = self._solve(peeling, Remedy(window + _SPARE, _REPLAYS[-1]))
         for replay, spare in product(_REPLAYS[:-1], (0, _SPARE)):
             remedy = Remedy(window + spare, replay)
-            nest = self._build(slots, remedy)
-            problem = pose(nest.graph, nest.ports.waiting(remedy.window), self._around.fabric)
+            nest = self._build(peeling, remedy)
+            problem = pose(nest.graph, nest.ports.waiting(remedy.window), self._scope.fabric)
             if schedule := at_interval(problem, loosest.schedule.interval):
-                return Candidate(replace(loosest.solution, schedule=schedule), slots, remedy, nest.ports)
+                return Candidate(replace(loosest.solution, schedule=schedule), peeling, remedy, nest.ports)
         return loosest
 
 
-def _pace(candidate: Candidate) -> float:
-    return candidate.pace
+def _mean_interval(candidate: Candidate) -> float:
+    return candidate.mean_interval

@@ -1,7 +1,7 @@
 """One iteration's loads and stores, reduced to the fewest uses of each bank's ports.
 
 A load of a word that was just read or written reuses the value, a store replaces an earlier one to the
-same word, and accesses that exclude each other take turns on one port.
+same word, and accesses that exclude each other share one port.
 """
 
 from __future__ import annotations
@@ -79,12 +79,12 @@ class Request:
 
 
 @dataclass(eq=False)
-class Turn:
+class PortUse:
     """One use of a port in each iteration, by whichever of `requests` is needed."""
 
     bank: Bank
     requests: list[Request]
-    after: list[Turn] = field(default_factory=list["Turn"])  # those it must follow within the iteration
+    after: list[PortUse] = field(default_factory=list["PortUse"])  # those it must follow within the iteration
 
     @property
     def writes(self) -> bool:
@@ -214,18 +214,18 @@ class Traffic:
             return True
         return any(self._dependences.together(a, b) for a in first.sites for b in second.sites)
 
-    def turns(self) -> list[Turn]:
+    def port_uses(self) -> list[PortUse]:
         """Each after those that it depends on."""
         follows = dict(pair for requests in self._requests.values() for pair in self._follows(requests))
         levels = self._levels(follows)
-        turn_of: dict[Request, Turn] = {}
+        use_of: dict[Request, PortUse] = {}
         peers: dict[tuple[Bank, int, bool], _Sharing] = defaultdict(_Sharing)
         for request, bank in sorted(self._program.items(), key=lambda item: levels[item[0]]):
             # Requests of one level do not depend on each other, so joining them makes no cycle.
             group = peers[bank, levels[request], request.writes].join(request)
-            turn = turn_of[request] = turn_of.get(group[0]) or Turn(bank, group)
-            turn.after += [turn_of[earlier] for earlier in follows[request]]
-        return list(dict.fromkeys(turn_of.values()))
+            use = use_of[request] = use_of.get(group[0]) or PortUse(bank, group)
+            use.after += [use_of[earlier] for earlier in follows[request]]
+        return list(dict.fromkeys(use_of.values()))
 
     def _follows(self, requests: list[Request]) -> Iterator[tuple[Request, list[Request]]]:
         """Each request to a bank with the earlier ones that it must follow, but for those before a fence."""

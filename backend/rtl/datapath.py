@@ -164,7 +164,7 @@ class Datapath(Entity):
         for tap in (tap for each in taps.values() for tap in each):
             source = tap.source
             readers[source] += not tap.registers or Tap(source, 1) not in lines
-            control = resets and source.width == 1 and source not in schedule.problem.steady
+            control = resets and source.width == 1 and source not in schedule.problem.invariant
             for registers in range(tap.registers, 0, -1):
                 if (step := Tap(source, registers)) in lines:
                     break

@@ -9,7 +9,7 @@ from pathlib import Path
 import cattrs
 
 from ...sim.files import replacing
-from .tasks import Result, Task
+from .jobs import Job, Result
 
 FORMAT = 1
 
@@ -18,17 +18,17 @@ FORMAT = 1
 class Store:
     folder: Path | None  # None keeps nothing
 
-    def get(self, task: Task) -> Result | None:
+    def get(self, job: Job) -> Result | None:
         """A file that is damaged, or of another format, counts as missing."""
         if self.folder is None:
             return None
         try:
-            kept = json.loads((self.folder / f"{task.key}.json").read_bytes())
-            return cattrs.structure(kept["result"], task.wanted) if kept["format"] == FORMAT else None
+            kept = json.loads((self.folder / f"{job.key}.json").read_bytes())
+            return cattrs.structure(kept["result"], job.wanted) if kept["format"] == FORMAT else None
         except (OSError, ValueError, KeyError, TypeError, cattrs.BaseValidationError):
             return None
 
-    def put(self, task: Task, result: Result) -> None:
+    def put(self, job: Job, result: Result) -> None:
         if self.folder is not None:
-            with replacing(self.folder / f"{task.key}.json") as scratch:
+            with replacing(self.folder / f"{job.key}.json") as scratch:
                 scratch.write_text(json.dumps({"format": FORMAT, "result": cattrs.unstructure(result)}))

@@ -13,20 +13,20 @@ from ...targets import FAMILIES
 from .. import flow, pipeline
 from ..annotate import ApplySettings
 from ..kernel import Data, Kernel
+from ..report.compiled import Compiled
 from ..report.point import Point, Simulated, Synthesised
-from ..report.portrait import Portrait
 from ..settings import Settings
 from ..synthesis import Target
 from . import workers
 from .budget import Budget
 from .exploration import Exploration
+from .jobs import Failure, Job, Parcel, Result
 from .ranking import DOUBT, fastest, fits, front
 from .search import named_axes, search
 from .store import Store
-from .tasks import Failure, Parcel, Result, Task
 
 STORE = "points"  # the folder of finished results, inside the output's
-_FIELDS: dict[type[Result], str] = {Portrait: "portrait", Simulated: "simulated", Synthesised: "synthesised"}
+_FIELDS: dict[type[Result], str] = {Compiled: "compiled", Simulated: "simulated", Synthesised: "synthesised"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +121,7 @@ class _Points:
         firsts: dict[object, str] = {}
         points = sorted(self._points.values(), key=lambda point: _order(point.settings))
         for at, point in enumerate(points):
-            if point.portrait and (estimate := point.portrait.estimate).cycles:
+            if point.compiled and (estimate := point.compiled.estimate).cycles:
                 key = (point.settings.clock, estimate.cycles.total, *estimate.area.values())
                 first = firsts.setdefault(key, point.label)
                 points[at] = replace(point, same_as=None if first == point.label else first)
@@ -130,24 +130,24 @@ class _Points:
     def look(self, candidates: Sequence[tuple[str, Settings]]) -> list[Point]:
         fresh = [Point(*each) for each in candidates if each[0] not in self._points]
         self._points |= {point.label: point for point in fresh}
-        self.find([(point, Portrait) for point in reversed(fresh)], "estimating")
+        self.find([(point, Compiled) for point in reversed(fresh)], "estimating")
         known = {point.label: point for point in self.all()}
         return [known[label] for label, _ in candidates]
 
     def find(self, wanted: Sequence[tuple[Point, type[Result]]], stage: str) -> None:
-        waiting: dict[Task, str] = {}
+        waiting: dict[Job, str] = {}
         for point, kind in wanted:
-            task = Task(kind, self._parcel, point.settings, self._target if kind is Synthesised else None)
-            if kept := self._store.get(task):
+            job = Job(kind, self._parcel, point.settings, self._target if kind is Synthesised else None)
+            if kept := self._store.get(job):
                 self.reused += 1
                 self._note(point.label, kept)
             else:
-                waiting[task] = point.label
+                waiting[job] = point.label
         self._progress(stage, 0, len(waiting))
-        for done, (task, result) in enumerate(self._run(list(waiting)), 1):
+        for done, (job, result) in enumerate(self._run(list(waiting)), 1):
             if not isinstance(result, Failure):  # which may be down to the machine, and so is tried again
-                self._store.put(task, result)
-            self._note(waiting[task], result)
+                self._store.put(job, result)
+            self._note(waiting[job], result)
             self._progress(stage, done, len(waiting))
 
     def _note(self, label: str, result: Result | Failure) -> None:

@@ -1,4 +1,4 @@
-"""Where tasks run: in processes on this machine, or on a Dask cluster."""
+"""Where jobs run: in processes on this machine, or on a Dask cluster."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from loky import ProcessPoolExecutor, cpu_count
 
 from ...ir.errors import TepalError
 from ...sim import tools
-from ..report.portrait import Portrait
-from .tasks import Failure, Result, Task, perform
+from ..report.compiled import Compiled
+from .jobs import Failure, Job, Result, perform
 
-Outcome = tuple[Task, Result | Failure]
-# Starts tasks in the order given, and yields each as it finishes.
-Workers = Callable[[Sequence[Task]], Iterator[Outcome]]
+Outcome = tuple[Job, Result | Failure]
+# Starts jobs in the order given, and yields each as it finishes.
+Workers = Callable[[Sequence[Job]], Iterator[Outcome]]
 
 _CONNECT_SECONDS = 10
 _IDLE_SECONDS = 60  # after which a process ends, as it must if its parent was killed
@@ -25,30 +25,30 @@ _DIED = Failure("the process that worked on it died; it may have run out of memo
 
 
 @contextmanager
-def local(jobs: int | None, timeout: float) -> Iterator[Workers]:
-    """Each process is a pool to itself, so that one that dies takes no other task with it."""
+def local(processes: int | None, timeout: float) -> Iterator[Workers]:
+    """Each process is a pool to itself, so that one that dies takes no other job with it."""
     idle: list[ProcessPoolExecutor] = []
-    busy: dict[Future[Result | Failure], tuple[Task, ProcessPoolExecutor]] = {}
+    busy: dict[Future[Result | Failure], tuple[Job, ProcessPoolExecutor]] = {}
     scratch = tools.scratch(ignore_cleanup_errors=True)
 
-    def start(task: Task) -> None:
+    def start(job: Job) -> None:
         pool = idle.pop() if idle else _process(scratch.name)
-        busy[pool.submit(_perform_within, task, timeout)] = task, pool
+        busy[pool.submit(_perform_within, job, timeout)] = job, pool
 
     def finished() -> Iterator[Outcome]:
         for future in wait(busy, return_when=FIRST_COMPLETED).done:
-            task, pool = busy.pop(future)
+            job, pool = busy.pop(future)
             if isinstance(future.exception(), BrokenExecutor):
-                yield task, _DIED
+                yield job, _DIED
             else:
                 idle.append(pool)
-                yield task, future.result()
+                yield job, future.result()
 
-    def run(tasks: Sequence[Task]) -> Iterator[Outcome]:
-        for task in tasks:
-            if len(busy) == (jobs or cpu_count()):
+    def run(jobs: Sequence[Job]) -> Iterator[Outcome]:
+        for job in jobs:
+            if len(busy) == (processes or cpu_count()):
                 yield from finished()
-            start(task)
+            start(job)
         while busy:
             yield from finished()
 
@@ -64,7 +64,7 @@ class _Overdue(BaseException):
     """Not an `Exception`, which the passes' libraries would catch."""
 
 
-def _perform_within(task: Task, seconds: float) -> Result | Failure:
+def _perform_within(job: Job, seconds: float) -> Result | Failure:
     """Only compiling is limited: a point that is simulated or synthesised has been compiled before."""
 
     def give_up(*_: object) -> None:
@@ -74,8 +74,8 @@ def _perform_within(task: Task, seconds: float) -> Result | Failure:
     with suppress(_Overdue):
         try:
             # It repeats, since Python drops an exception that is raised in a finaliser.
-            signal.setitimer(signal.ITIMER_VIRTUAL, seconds if task.wanted is Portrait else 0, 0.1)
-            return perform(task)
+            signal.setitimer(signal.ITIMER_VIRTUAL, seconds if job.wanted is Compiled else 0, 0.1)
+            return perform(job)
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return Failure(f"not compiled within {seconds:g} s; allow more with --timeout")
@@ -91,7 +91,7 @@ def _process(scratch: str) -> ProcessPoolExecutor:
 
 @contextmanager
 def cluster(address: str) -> Iterator[Workers]:
-    """Dask itself gives the tasks of a lost worker to another."""
+    """Dask itself gives the jobs of a lost worker to another."""
     try:
         import distributed
     except ImportError as error:
@@ -105,9 +105,9 @@ def cluster(address: str) -> Iterator[Workers]:
     except (OSError, ValueError) as error:
         raise TepalError(f"cannot reach the Dask scheduler at {address}: {error}") from error
 
-    def run(tasks: Sequence[Task]) -> Iterator[Outcome]:
-        futures: dict[Any, Task] = {
-            client.submit(perform, task, pure=False, priority=-at): task for at, task in enumerate(tasks)
+    def run(jobs: Sequence[Job]) -> Iterator[Outcome]:
+        futures: dict[Any, Job] = {
+            client.submit(perform, job, pure=False, priority=-at): job for at, job in enumerate(jobs)
         }
         for future in distributed.as_completed(list(futures), loop=client.loop):
             try:

@@ -8,7 +8,7 @@ from math import prod
 
 from ...backend.interface import places
 from ...backend.summary import ArraySummary
-from .portrait import Bar, Portrait, Timeline
+from .compiled import Bar, Compiled, Timeline
 
 _WHOLE, _CONTEXT, _COLUMNS = 120, 6, 200  # A longer source is cut to the lines around its loops.
 _CORNER = (12, 32)  # the rows and columns of an array that are drawn
@@ -24,18 +24,18 @@ class Line:
     after_gap: bool
 
 
-def listing(portrait: Portrait, file: str, source: Sequence[str]) -> Iterator[Line]:
+def listing(compiled: Compiled, file: str, source: Sequence[str]) -> Iterator[Line]:
     """The source, with what became of each loop."""
     tags: dict[int, list[tuple[str, str]]] = {}
-    for timeline in portrait.timelines:
+    for timeline in compiled.timelines:
         for place, lanes in timeline.loops:
             if place and place.file == file:
                 tags.setdefault(place.line, []).append(("lanes" if lanes > 1 else "plain", _lanes(lanes)))
-    for loop in portrait.summary.loops:
+    for loop in compiled.summary.loops:
         if loop.place and loop.place.file == file:
-            pace = f"interval {loop.interval}, {_lanes(loop.lanes)} in all" if loop.interval else "sequential"
+            rate = f"interval {loop.interval}, {_lanes(loop.lanes)} in all" if loop.interval else "sequential"
             remarks = [
-                ("pace", pace),
+                ("rate", rate),
                 ("limit", loop.limit and f"limited by {loop.limit}"),
                 ("note", loop.note),
             ]

@@ -22,7 +22,7 @@ Dot = tuple[float, float, Point | None]
 
 
 @dataclass(frozen=True)
-class Series:
+class Trace:
     name: str
     colour: str
     dots: Sequence[Dot]
@@ -45,7 +45,7 @@ def plots(points: Sequence[Point]) -> list[Plot]:
     return found
 
 
-def _pareto(points: Sequence[Point]) -> list[Series]:
+def _pareto(points: Sequence[Point]) -> list[Trace]:
     def dots(chosen: Iterable[Point]) -> list[Dot]:
         found: list[Dot] = [(max(p.area.lut, 1), p.time_us, p) for p in chosen if p.area and p.time_us]
         return sorted(found, key=lambda dot: dot[0])
@@ -53,14 +53,14 @@ def _pareto(points: Sequence[Point]) -> list[Series]:
     loose = {"stroke": False, "dots_size": 4}
     behind = [point for point in points if not (point.pareto or point.same_as)]
     return [
-        Series("front", _BLUE, dots(p for p in points if p.pareto), {"dots_size": 5}),
-        Series("behind it", _GREY, dots(behind), loose),
-        Series("does not fit", _RED, dots(p for p in points if p.fits is False), loose | {"dots_size": 5}),
-        Series("best", _ORANGE, dots(p for p in points if p.best), loose | {"dots_size": 7}),
+        Trace("front", _BLUE, dots(p for p in points if p.pareto), {"dots_size": 5}),
+        Trace("behind it", _GREY, dots(behind), loose),
+        Trace("does not fit", _RED, dots(p for p in points if p.fits is False), loose | {"dots_size": 5}),
+        Trace("best", _ORANGE, dots(p for p in points if p.best), loose | {"dots_size": 7}),
     ]
 
 
-def _speed_up(points: Sequence[Point]) -> list[Series]:
+def _speed_up(points: Sequence[Point]) -> list[Trace]:
     """In cycles, of the quickest point of each factor, over that of the least factor."""
     quickest = {p.settings.factor: p for p in sorted(points, key=lambda p: -(p.cycles or 0))}
     least, most = min(quickest), max(quickest)
@@ -68,8 +68,8 @@ def _speed_up(points: Sequence[Point]) -> list[Series]:
     found: list[Dot] = [(factor, base / (p.cycles or 1), p) for factor, p in sorted(quickest.items())]
     dashed = {"show_dots": False, "stroke_style": {"dasharray": "6, 5", "width": 5}}
     return [
-        Series("ideal", _GREY, [(least, 1, None), (most, most / least, None)], dashed),
-        Series(f"in cycles, over factor {least}", _BLUE, found, {"dots_size": 5}),
+        Trace("ideal", _GREY, [(least, 1, None), (most, most / least, None)], dashed),
+        Trace(f"in cycles, over factor {least}", _BLUE, found, {"dots_size": 5}),
     ]
 
 
@@ -88,7 +88,7 @@ def _ticks(values: Sequence[float], doubling: bool) -> list[dict[str, Any]]:
 
 
 def _chart(
-    across: str, up: str, series: Sequence[Series], anchors: Mapping[str, str], doubling: bool = False
+    across: str, up: str, series: Sequence[Trace], anchors: Mapping[str, str], doubling: bool = False
 ) -> str:
     series = [each for each in series if each.dots]
     dots = [dot for each in series for dot in each.dots]

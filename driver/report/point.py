@@ -7,7 +7,7 @@ from typing import Any
 
 from ...targets.family import Area
 from ..settings import Settings
-from .portrait import Portrait
+from .compiled import Compiled
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Point:
 
     label: str
     settings: Settings
-    portrait: Portrait | None = None
+    compiled: Compiled | None = None
     simulated: Simulated | None = None
     synthesised: Synthesised | None = None
     error: str | None = None
@@ -44,17 +44,17 @@ class Point:
 
     @property
     def cycles(self) -> int | None:
-        estimated = self.portrait.estimate.cycles if self.portrait else None
+        estimated = self.compiled.estimate.cycles if self.compiled else None
         return self.simulated.cycles if self.simulated else estimated.total if estimated else None
 
     @property
     def from_data(self) -> bool:
         """Whether the cycles are known to depend on the inputs."""
-        return bool(self.portrait and (cycles := self.portrait.estimate.cycles) and cycles.from_data)
+        return bool(self.compiled and (cycles := self.compiled.estimate.cycles) and cycles.from_data)
 
     @property
     def area(self) -> Area | None:
-        estimated = self.portrait.estimate.area[self.settings.device] if self.portrait else None
+        estimated = self.compiled.estimate.area[self.settings.device] if self.compiled else None
         return self.synthesised.area if self.synthesised else estimated
 
     @property

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...targets.family import Area, Fabric, Family, Piece
+from ...targets.family import Area, Fabric, Family, LogicKind
 from ..graph import Unit
 from ..scheduling.schedule import schedule_unit
 from ..storage import Memory
@@ -24,7 +24,7 @@ class Inventory:
 
     def area(self, family: Family) -> Area:
         logic, fixed = self.priced(family)
-        lut, ff = (sum(family.prices[piece][at] * n for piece, n in logic.items()) for at in (0, 1))
+        lut, ff = (sum(family.prices[kind][at] * n for kind, n in logic.items()) for at in (0, 1))
         return Area(fixed.lut + max(round(lut), 0), max(round(ff), 0), fixed.dsp, fixed.bram)
 
     def priced(self, family: Family) -> tuple[Tally, Area]:
@@ -32,13 +32,13 @@ class Inventory:
         logic, luts, dsps, blocks = self.logic.copy(), 0, 0, 0
         for ram, count in self.rams.items():
             for memory in mapped(ram, family.rams):
-                logic.update({piece: n * count for piece, n in memory.logic.items()})
+                logic.update({kind: n * count for kind, n in memory.logic.items()})
                 luts, blocks = luts + memory.luts * count, blocks + memory.blocks * count
         for (wide, narrow, result), count in self.products.items():
             if narrow > 1 and result >= family.least_product:
                 dsps += count * -(-wide // family.dsp[0]) * -(-narrow // family.dsp[1])
             else:
-                logic[Piece.ADDER] += count * wide * narrow
+                logic[LogicKind.ADDER] += count * wide * narrow
         return logic, Area(luts, 0, dsps, blocks)
 
 

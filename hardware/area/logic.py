@@ -1,4 +1,4 @@
-"""What a schedule's logic is made of, in pieces that each family has a price for."""
+"""What a schedule's logic is made of, by the kinds that each family has a price for."""
 
 from __future__ import annotations
 
@@ -6,41 +6,43 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from itertools import pairwise
 
-from ...targets.family import Piece
+from ...targets.family import LogicKind
 from ..graph import Kind, Node
 from .bits import WIRING, Bits
 
-_SHIFT_REGISTER = range(3, 33)  # the lengths of one `Piece.DELAY_LINE`
+_SHIFT_REGISTER = range(3, 33)  # the lengths of one `LogicKind.DELAY_LINE`
 
-Tally = Counter[Piece]
+Tally = Counter[LogicKind]
 Product = tuple[int, int, int]  # the widths of the wider operand, the other one and the result
 
 
-def _split(both: Piece, one: Piece, a: int, b: int, live: int) -> dict[Piece, int]:
+def _split(both: LogicKind, one: LogicKind, a: int, b: int, live: int) -> dict[LogicKind, int]:
     return {both: (a & b).bit_count(), one: (live & ~(a & b)).bit_count()}
 
 
-def _carry_chain(node: Node, live: int, a: int, b: int) -> dict[Piece, int]:
+def _carry_chain(node: Node, live: int, a: int, b: int) -> dict[LogicKind, int]:
     first = (a & b or a | b) & -(a & b or a | b)
-    return _split(Piece.ADDER, Piece.INCREMENT, a, b, ((1 << live.bit_length()) - 1) & -first)
+    return _split(LogicKind.ADDER, LogicKind.INCREMENT, a, b, ((1 << live.bit_length()) - 1) & -first)
 
 
-def _shifter(node: Node, live: int, a: int, b: int) -> dict[Piece, int]:
-    return {Piece.SHIFTER: live.bit_count() * (b.bit_count() if a else 1)}
+def _shifter(node: Node, live: int, a: int, b: int) -> dict[LogicKind, int]:
+    return {LogicKind.SHIFTER: live.bit_count() * (b.bit_count() if a else 1)}
 
 
 # From a node, its live bits and those of its operands. Wiring takes no area.
-_AREAS: dict[Kind, Callable[..., dict[Piece, int]]] = {
+_AREAS: dict[Kind, Callable[..., dict[LogicKind, int]]] = {
     Kind.ADD: _carry_chain,
     Kind.SUB: _carry_chain,
-    Kind.LT: lambda _, live, a, b: {Piece.COMPARISON: (a | b).bit_count()},
-    Kind.EQ: lambda _, live, a, b: {Piece.EQUALITY: a.bit_count() + b.bit_count()},
-    **dict.fromkeys((Kind.AND, Kind.OR, Kind.XOR), lambda _, live, a, b: {Piece.GATE: (a & b).bit_count()}),
-    Kind.MUX: lambda _, live, bit, a, b: _split(Piece.SELECT, Piece.MASK, a, b, live & (a | b)),
+    Kind.LT: lambda _, live, a, b: {LogicKind.COMPARISON: (a | b).bit_count()},
+    Kind.EQ: lambda _, live, a, b: {LogicKind.EQUALITY: a.bit_count() + b.bit_count()},
+    **dict.fromkeys(
+        (Kind.AND, Kind.OR, Kind.XOR), lambda _, live, a, b: {LogicKind.GATE: (a & b).bit_count()}
+    ),
+    Kind.MUX: lambda _, live, bit, a, b: _split(LogicKind.SELECT, LogicKind.MASK, a, b, live & (a | b)),
     Kind.SHL: _shifter,
     Kind.SHR: _shifter,
-    Kind.TABLE: lambda node, live, a: {Piece.TABLE: live.bit_count() * -(-len(node.parameter) // 16)},
-    Kind.MUL: lambda _, live, a, b: {Piece.PRODUCT: live.bit_count() + a.bit_count() + b.bit_count()},
+    Kind.TABLE: lambda node, live, a: {LogicKind.TABLE: live.bit_count() * -(-len(node.parameter) // 16)},
+    Kind.MUL: lambda _, live, a, b: {LogicKind.PRODUCT: live.bit_count() + a.bit_count() + b.bit_count()},
 }
 
 
@@ -83,8 +85,8 @@ def _delay_line(read: dict[int, int], plain: bool) -> Tally:
         passing |= read[end]
         length, width = end - start, passing.bit_count()
         if plain and length >= _SHIFT_REGISTER.start:
-            total[Piece.DELAY] += width * length
-            total[Piece.DELAY_LINE] += width * -(-length // _SHIFT_REGISTER[-1])
+            total[LogicKind.DELAY] += width * length
+            total[LogicKind.DELAY_LINE] += width * -(-length // _SHIFT_REGISTER[-1])
         else:
-            total[Piece.REGISTER] += width * length
+            total[LogicKind.REGISTER] += width * length
     return total

@@ -9,7 +9,7 @@ from functools import reduce
 from itertools import accumulate
 from operator import and_, or_
 
-from ...targets.family import Cell, Piece, Rams
+from ...targets.family import LogicKind, RamCell, Rams
 from ..storage import Memory
 from .logic import Tally
 
@@ -34,23 +34,23 @@ def mapped(ram: Memory, rams: Rams) -> Iterator[Mapped]:
             options = [option for cell in rams.cells for option in _options(ram, depth, width, cell)]
             yield min(_in_logic(ram, depth, width, rams.rom_cost), *options, key=lambda option: option.cost)
     late = (rams.read_latency(ram.depth) - 1) * len(depths)
-    joining = {Piece.REGISTER: late, Piece.BANK_SELECT: len(depths) - 1}
-    yield Mapped(0, 0, 0, Counter({piece: count * reads * ram.width for piece, count in joining.items()}))
+    joining = {LogicKind.REGISTER: late, LogicKind.BANK_SELECT: len(depths) - 1}
+    yield Mapped(0, 0, 0, Counter({kind: count * reads * ram.width for kind, count in joining.items()}))
 
 
 def _in_logic(ram: Memory, depth: int, width: int, rom_cost: float) -> Mapped:
     bits, reads = depth * width, len(ram.reading)
     if not ram.writing:
-        table = {Piece.TABLE: reads * width * -(-depth // 16), Piece.REGISTER: reads * width}
+        table = {LogicKind.TABLE: reads * width * -(-depth // 16), LogicKind.REGISTER: reads * width}
         return Mapped(bits * rom_cost, 0, 0, Counter(table))
     registers = {
-        Piece.REGISTER: bits + reads * width,
-        Piece.BANK_SELECT: reads * (bits - width) + (len(ram.writing) - 1) * bits,
+        LogicKind.REGISTER: bits + reads * width,
+        LogicKind.BANK_SELECT: reads * (bits - width) + (len(ram.writing) - 1) * bits,
     }
     return Mapped(bits, 0, 0, Counter(registers))
 
 
-def _options(ram: Memory, depth: int, width: int, cell: Cell) -> Iterator[Mapped]:
+def _options(ram: Memory, depth: int, width: int, cell: RamCell) -> Iterator[Mapped]:
     """The cell in each of its widths; copies of it give more read ports."""
     reads, writes = len(ram.reading), len(ram.writing)
     apart = len({*ram.reading} - {*ram.writing}) if cell.shared else reads
@@ -65,5 +65,5 @@ def _options(ram: Memory, depth: int, width: int, cell: Cell) -> Iterator[Mapped
         choices = (rows - 1) * width * reads
         cost = (cell.cost - cell.scaling) * count + cell.scaling * rows * width / unit * copies
         cost += _MUX_COST * (choices + rows * writes * (rows > 1)) + _PORT_COST * apart
-        logic = {Piece.BANK_SELECT: choices, Piece.REGISTER: 0 if cell.blocks else reads * width}
+        logic = {LogicKind.BANK_SELECT: choices, LogicKind.REGISTER: 0 if cell.blocks else reads * width}
         yield Mapped(cost, count * cell.blocks, count * cell.luts, Counter(logic))

@@ -22,11 +22,11 @@ EXITS = (Kind.WRITE, Kind.OUTPUT)  # these all happen in the last stage
 
 @dataclass(frozen=True)
 class Timing:
-    """A node takes `delay` ns of its stage. Its result is there `latency` cycles on, `tail` ns in."""
+    """A node takes `delay` ns of its stage. Its result is there `latency` cycles on, `arrival` ns in."""
 
     delay: float
     latency: int = 0
-    tail: float = 0
+    arrival: float = 0
 
 
 @dataclass(frozen=True)
@@ -91,16 +91,16 @@ class Problem:
         return nodes
 
     @cached_property
-    def steady(self) -> set[Node]:
+    def invariant(self) -> set[Node]:
         """The nodes that have one value for a whole run, and so need no delay line."""
-        steady: set[Node] = set()
+        invariant: set[Node] = set()
         for node in self.nodes:
             varies = node.kind in (Kind.INPUT, Kind.LOAD)
             if not varies and all(
-                source in steady and not distance for source, distance in self.sources[node]
+                source in invariant and not distance for source, distance in self.sources[node]
             ):
-                steady.add(node)
-        return steady
+                invariant.add(node)
+        return invariant
 
     @cached_property
     def recurrences(self) -> list[list[Node]]:
@@ -150,7 +150,7 @@ class Problem:
     def finish(self, node: Node, stage: int, offset: float) -> tuple[int, float]:
         """When the result is there, for a node that starts `offset` ns into `stage`."""
         timing = self.timing[node]
-        return (stage + timing.latency, timing.tail) if timing.latency else (stage, offset + timing.delay)
+        return (stage + timing.latency, timing.arrival) if timing.latency else (stage, offset + timing.delay)
 
     def fits(self, node: Node, offset: float, margin: float = 0) -> bool:
         """Whether the node may start at `offset`. One slower than the clock gets a cycle to itself."""
@@ -202,7 +202,7 @@ class Schedule:
         taps = []
         for source, wait in self.waits(node):
             registers = -(-wait // self.interval)
-            if source in self.problem.steady:
+            if source in self.problem.invariant:
                 registers = min(registers, source not in self._wired)
             taps.append(Tap(source, registers))
         return taps
@@ -212,7 +212,7 @@ class Schedule:
         """Constants, registers and slices of them: right at any stage."""
         wired: set[Node] = set()
         for node in self.nodes:
-            free = node in self.problem.steady and not self.problem.timing[node].delay
+            free = node in self.problem.invariant and not self.problem.timing[node].delay
             if free and all(source in wired for source, _ in self.problem.sources[node]):
                 wired.add(node)
         return wired
@@ -224,7 +224,7 @@ class Schedule:
         timing, settled = self.problem.timing, {}
         within = {node: [s for s in sources if not timing[s].latency] for node, sources in chained.items()}
         for node in TopologicalSorter(within).static_order():
-            arrivals = (timing[s].tail if timing[s].latency else settled[s] for s in chained[node])
+            arrivals = (timing[s].arrival if timing[s].latency else settled[s] for s in chained[node])
             settled[node] = max(arrivals, default=0) + timing[node].delay
         return settled
 
@@ -244,10 +244,10 @@ class Schedule:
                 node.kind is not Kind.STORE or stages[node] <= self.latency, "a store is after the end", node
             )
             if node.kind in USERS:
-                seat = (node.parameter, self.slots[node], stages[node] % self.interval)
-                _require(seat not in taken, "a unit or port has two users in one cycle", node)
+                booking = (node.parameter, self.slots[node], stages[node] % self.interval)
+                _require(booking not in taken, "a unit or port has two users in one cycle", node)
                 _require(problem.has_port(node, self.slots[node]), "a bank has no such port", node)
-                taken.add(seat)
+                taken.add(booking)
         for node, finish in self.finishes.items():
             offset = finish - problem.timing[node].delay
             _require(

@@ -224,7 +224,7 @@ class _Attempt:
             for node, uses in users.items()
         }
         for node in reversed(problem.nodes):
-            if not users[node] or node.kind is Kind.INPUT or node in problem.steady:
+            if not users[node] or node.kind is Kind.INPUT or node in problem.invariant:
                 continue
             needed = min(
                 (starts[user][0] + distance * interval, starts[user][1]) for user, distance in users[node]
@@ -236,7 +236,7 @@ class _Attempt:
             if node.kind in USERS:
                 self._book(node, starts[node][0], -1)
                 stage = next(s for s in range(max(stage, starts[node][0]), -1, -1) if self._is_free(node, s))
-            operands = {s: d for s, d in problem.sources[node] if s not in problem.steady}
+            operands = {s: d for s, d in problem.sources[node] if s not in problem.invariant}
             longer = sum(s.width * max(stage + d * interval - last_use[s], 0) for s, d in operands.items())
             saved = node.width * (stage - starts[node][0])
             if saved > 0 and (node.kind is Kind.LOAD or longer <= saved):

@@ -87,7 +87,7 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int], ports: Ports)
                     bank = tuple(
                         (r.offset + o) % f for r, o, f in zip(residues, offsets, factors, strict=True)
                     )
-                    # Accesses that move over the banks take turns on a port only with their own kind.
+                    # Accesses that move over the banks share a port only with their own kind.
                     loads.setdefault((moving, stream.lanes, writes and prod(reach) > 1), Counter())[bank] += 1
                     alike.setdefault((moving, stream.lanes, writes), Counter())[bank] += 1
             # Streams whose banks move independently may all meet in one.

@@ -145,7 +145,7 @@ class NestDependences:
         self.root = root
         self._polyhedra, self._unbanked = cache(Polyhedra), cache(_whole_index)
         self.together, self._distances = cache(self._together), cache(self._by_loop)
-        self._trips, self._is_innermost = cache(_steady_trips), cache(is_innermost)
+        self._trips, self._is_innermost = cache(_constant_trips), cache(is_innermost)
         self._touch = cache(self._touch)
         self._stretches: dict[Operation, int] = {}
         self._sites: dict[Hashable, Site] = {}
@@ -242,7 +242,7 @@ def _whole_index(start: Linear, selector: SSAValue) -> Linear | None:
     return total
 
 
-def _steady_trips(loops: Sequence[Operation]) -> tuple[int, ...] | None:
+def _constant_trips(loops: Sequence[Operation]) -> tuple[int, ...] | None:
     """The trip counts of the loops inside the first, as far as they always run the same range in full."""
     if bounds_of(counters_of(loops[0])[0]).step.constant != 1:
         return None

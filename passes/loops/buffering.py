@@ -19,8 +19,8 @@ from ..analysis.views import Access, accesses_in, ancestors, by_memory, counters
 from ..costed import CostedPass
 from ..normalise.check import normal_function
 from ..simplify.promote_scalars import MAX_WORDS, promote
+from .forecast import bank_loads
 from .ordering import chains
-from .pace import port_uses
 from .slices import LastRow, Slice
 
 _SHARE = 8  # a buffer of more than MAX_WORDS is at most this part of its array
@@ -51,7 +51,7 @@ class BufferReads(CostedPass):
 class _Demand:
     """What a nest asks of one array's ports.
 
-    Reads around the innermost loop can take turns with those inside it. So can writes, but not with reads.
+    Reads around the innermost loop can share ports with those inside it. So can writes, but not with reads.
     """
 
     def __init__(self, loops: Sequence[Operation], accesses: Sequence[Access], model: CostModel) -> None:
@@ -63,7 +63,7 @@ class _Demand:
         self.interval = self._ports.interval(max(map(self._uses, self._reads)), self._writes)
 
     def _uses(self, accesses: Iterable[Access]) -> int:
-        return port_uses(accesses, {})[self._memory]
+        return bank_loads(accesses, {})[self._memory]
 
     def relief(self, interval: int) -> list[Slice] | None:
         """The cheapest slices that leave ports enough for `interval`."""

@@ -37,7 +37,7 @@ from ..simplify.canonical import simplify
 from ..simplify.dead_code import remove_dead_code
 from ..simplify.promote_scalars import MAX_WORDS, promote
 from .accumulators import promote_accumulators
-from .planning import Plan, Planner
+from .planning import Ordering, Planner
 from .scanning import NotExpressible, scan
 from .statements import Demotion, Temporary, dependences_of, is_static, statements_of
 
@@ -124,14 +124,14 @@ class _Draft:
         otherwise.finish([otherwise.blank(type) for type in root.result_types])
         self._block = function.body.block
 
-    def search(self, max_words: int, factor: int, model: CostModel) -> Plan:
+    def search(self, max_words: int, factor: int, model: CostModel) -> Ordering:
         self._temporaries = list(Demotion(self.nest, InsertPoint.at_start(self._block)).temporaries.values())
         remove_dead_code(self.holder)
         self._max_words, self._polyhedra = max_words, Polyhedra(self.nest)
         self._statements = statements_of(self.nest, self._polyhedra) if self.nest.parent else []
         planner = Planner(self._polyhedra, self._temporaries, max_words, factor, model)
         self.ideal = planner.ideal(self._statements)
-        self._plan = Plan({}, 0)
+        self._plan = Ordering({}, 0)
         if self._statements:
             self._plan = planner.plan(self._statements, dependences_of(self._statements, self._polyhedra))
         return self._plan

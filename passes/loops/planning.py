@@ -20,9 +20,9 @@ from ...hardware.cost import CostModel
 from ..analysis.dependence import carried_at
 from ..analysis.polyhedra import Polyhedra, isl, relation, sample
 from ..analysis.views import Access, access_of, walk
-from . import pace
+from . import forecast as forecast
+from .cslow import OuterLoop, interleaved_interval
 from .statements import Dependence, Statement, Temporary
-from .turns import Source, pace_with_turns
 
 Row = tuple[int, ...]  # a loop, as multiples of a statement's counters
 Times = Mapping[Statement, tuple[Row | int, ...]]  # when each instance runs, lexicographically
@@ -36,13 +36,13 @@ _DRAIN = 8  # cycles to fill and empty a pipeline, beside its arithmetic
 
 
 @dataclass(frozen=True)
-class Plan:
+class Ordering:
     times: Times
     cycles: float
     as_written: bool = False  # one nest, of all the loops in their own order
 
 
-_IMPOSSIBLE = Plan({}, inf)
+_IMPOSSIBLE = Ordering({}, inf)
 
 
 def timing(statement: Statement, times: Sequence[Row | int], length: int = 0) -> Any:
@@ -113,17 +113,17 @@ class Planner:
     ) -> None:
         self._temporaries, self._max_words, self._factor = temporaries, max_words, factor
         self._budget, self._model = _MAX_PLANS, model
-        self._flows = cache(lambda s: pace.flows(s.ops, s.accesses, polyhedra, model))
+        self._feedbacks = cache(lambda s: forecast.feedbacks(s.ops, s.accesses, polyhedra, model))
         self._units = cache(lambda s: _units(s, model))
         self._depth = cache(lambda s: _DRAIN + _longest_path(s, model))
 
-    def plan(self, statements: Sequence[Statement], dependences: Sequence[Dependence]) -> Plan:
+    def plan(self, statements: Sequence[Statement], dependences: Sequence[Dependence]) -> Ordering:
         return self._plan(_Group(dict.fromkeys(statements, ()), tuple(dependences)))
 
     def ideal(self, statements: Sequence[Statement]) -> float:
         return sum(statement.work for statement in statements) / self._factor
 
-    def _plan(self, group: _Group) -> Plan:
+    def _plan(self, group: _Group) -> Ordering:
         self._budget -= 1
         best = self._pipeline(group)
         if (
@@ -153,9 +153,9 @@ class Planner:
                 tied.append(users)
         return tied
 
-    def _distributed(self, group: _Group, parts: Sequence[list[Statement]]) -> Plan:
+    def _distributed(self, group: _Group, parts: Sequence[list[Statement]]) -> Ordering:
         """One after another, but neighbours stay together where one pipeline serves them better."""
-        clusters: list[tuple[list[Statement], Plan]] = []
+        clusters: list[tuple[list[Statement], Ordering]] = []
         for part in parts:
             plan = self._plan(group.only(part))
             while clusters:
@@ -166,18 +166,18 @@ class Planner:
             clusters.append((part, plan))
         times = {s: (at, *time) for at, (_, plan) in enumerate(clusters) for s, time in plan.times.items()}
         cycles = sum(plan.cycles for _, plan in clusters)
-        return Plan(times, cycles) if cycles < inf else _IMPOSSIBLE
+        return Ordering(times, cycles) if cycles < inf else _IMPOSSIBLE
 
-    def _shared(self, group: _Group, as_written: bool) -> Iterator[Plan]:
+    def _shared(self, group: _Group, as_written: bool) -> Iterator[Ordering]:
         for picks in islice(_legal_picks(group, {}), 1 if as_written else _MAX_CHOICES):
             if not as_written or all(at == group.left(statement)[0] for statement, at in picks.items()):
                 inner = self._plan(group.inside(picks))
-                yield Plan(
+                yield Ordering(
                     {s: (_row(s, {picks[s]: 1}), *time) for s, time in inner.times.items()}, inner.cycles
                 )
 
-    def _pipeline(self, group: _Group) -> Plan:
-        """The best way to run all of the group as one nest."""
+    def _pipeline(self, group: _Group) -> Ordering:
+        """The best order for all of the group as one nest."""
         if (main := group.main()) is None:
             return _IMPOSSIBLE
         left = group.left(main)
@@ -211,7 +211,7 @@ class Planner:
                     _WORTHWHILE if skewed else 1
                 )
                 as_written = list(rows) == [_row(main, {at: 1}) for at in range(len(main.counters))]
-                best = Plan(times, cycles, as_written) if cycles * _WORTHWHILE < best.cycles else best
+                best = Ordering(times, cycles, as_written) if cycles * _WORTHWHILE < best.cycles else best
         return best
 
     def _cycles(
@@ -222,7 +222,7 @@ class Planner:
         parallel: Sequence[int],
         free: Sequence[int],
     ) -> float:
-        """The `parallel` loops can have lanes, and the iterations of the `free` ones can take turns."""
+        """The `parallel` loops can have lanes, and the iterations of the `free` ones can be interleaved."""
         outer = len(group.outer[main])
         order = timing(main, [*(_row(main, {at: 1}) for at in group.outer[main]), *rows])
         iterations = main.domain.apply(order)
@@ -231,16 +231,16 @@ class Planner:
         trips = typical.trips[outer:]
         moved = (
             replace(flow, pairs=flow.pairs.apply_domain(order).apply_range(order))
-            for flow in self._flows(main)
+            for flow in self._feedbacks(main)
         )
         found = [
             replace(r, gap=r.gap[outer:])
-            for r in pace.recurrences(moved, iterations)
+            for r in forecast.recurrences(moved, iterations)
             if not any(r.gap[:outer])
         ]
         held = [a for a in main.accesses if rows and _accumulates(a, main, rows[-1])]
-        steady = [a for a in main.accesses if a not in held]
-        ports = pace.port_interval(steady, {}, self._model.ports)
+        moving = [a for a in main.accesses if a not in held]
+        ports = forecast.port_interval(moving, {}, self._model.ports)
 
         even = bool(free and found) and iterations.is_box() and not iterations.dim(isl.dim_type.param)
 
@@ -250,16 +250,16 @@ class Planner:
             for at in dict.fromkeys([first, *reversed(parallel)]) if first is not None else ():
                 lanes[at] = min(self._factor // prod(lanes), trips[at])
             used = prod(count / ceil(count / own) for count, own in zip(trips, lanes, strict=True))
-            # Where slow sums take turns anyway, lanes on the innermost loop share the most operands.
+            # Where slow sums are C-slowed anyway, lanes on the innermost loop share the most operands.
             outside = prod(lanes[:-1]) > 1 and any(each.latency > 1 for each in found)
-            sources = (Source(at, ceil(trips[at] / lanes[at]), even) for at in free)
-            interval = pace_with_turns(sources, pace.recurrence_interval(found, trips, lanes), ports)
+            sources = (OuterLoop(at, ceil(trips[at] / lanes[at]), even) for at in free)
+            interval = interleaved_interval(sources, forecast.recurrence_interval(found, trips, lanes), ports)
             return interval / used * _WORTHWHILE ** (2 * outside)
 
         step = min(map(with_lanes, [None, *parallel]))
         others = [other for other in group.outer if other is not main]
         everything = [*main.accesses, *(access for other in others for access in other.accesses)]
-        crowded = pace.port_interval(everything, {}, self._model.ports) > ports and (held or others)
+        crowded = forecast.port_interval(everything, {}, self._model.ports) > ports and (held or others)
         extra = main.work / trips[-1] * step if crowded and trips else 0
         if free and any(each.latency > 1 for each in found):
             # Statements that share a pipeline do not share units, as they would if they ran apart.
@@ -272,7 +272,7 @@ class Planner:
 
 def _longest_path(statement: Statement, model: CostModel) -> float:
     loaded = [value for access in statement.accesses for value in access.op.results]
-    return max(pace.arrivals(loaded, statement.ops, model.cycles).values(), default=0)
+    return max(forecast.arrivals(loaded, statement.ops, model.cycles).values(), default=0)
 
 
 def _units(statement: Statement, model: CostModel) -> Counter[str]:
@@ -322,7 +322,7 @@ def _orders(
 
 
 def _legal_picks(group: _Group, picks: dict[Statement, int]) -> Iterator[dict[Statement, int]]:
-    """The ways to choose a loop of each statement for all to share, starting from the loops as written."""
+    """The choices of a loop of each statement for all to share, starting from the loops as written."""
     statement = next((statement for statement in group.outer if statement not in picks), None)
     if statement is None:
         yield picks

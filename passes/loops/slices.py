@@ -154,8 +154,8 @@ class LastRow(Slice):
             return False
         accesses, column = by_memory(accesses_in(loop))[loads[0].memory], inner.body.block.args[0]
         along = [index - Linear.of(column) for index in loads[0].indices if column in index.values()]
-        steady = not any(
+        invariant = not any(
             defined_in(v, loop) for f in (*along, *bounds_of(column).forms()) for v in f.values()
         )
         inside = all(inner.is_ancestor(access.op) for access in accesses if access.writes or access in loads)
-        return bool(along) and steady and inside and loads[0] in handed_on(loop, inner, accesses)
+        return bool(along) and invariant and inside and loads[0] in handed_on(loop, inner, accesses)

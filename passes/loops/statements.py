@@ -37,7 +37,7 @@ from ..analysis.views import (
 from ..rewriting.build import Builder
 from ..rewriting.carried import bundles
 from ..rewriting.emit import Emitter, replace, substitute
-from .pace import in_order
+from .forecast import in_order
 
 _MAX_REPEATED = 16  # the longest chain of ops that a statement computes again rather than loads
 

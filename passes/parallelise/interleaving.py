@@ -1,4 +1,4 @@
-"""Partial sums that take turns, for slow reductions that may be reordered."""
+"""Interleaved partial sums, for slow reductions that may be reordered."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ...hardware.trees import tree
 from ..analysis.reduction import reductions_of
 from ..analysis.views import Counted, body_of, is_innermost, terminator, yielded
 from ..costed import CostedPass
-from ..loops.pace import arrivals, whole_cycles
+from ..loops.forecast import arrivals, whole_cycles
 from ..rewriting.build import Builder
 from ..rewriting.carried import bundles, send
 from ..unparallelize import combine, starting

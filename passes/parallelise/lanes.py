@@ -22,15 +22,17 @@ from ..analysis.polyhedra import Polyhedra, typical_trips
 from ..analysis.reduction import reductions_of
 from ..analysis.views import Constraint, Counted, accesses_in, body_of, counters_of, walk, yielded
 from ..costed import CostedPass
-from ..loops import pace
+from ..loops import forecast as forecast
+from ..loops.cslow import OuterLoop, interleavable, interleaved_interval
 from ..loops.ordering import chains, factor_at
-from ..loops.turns import Source, pace_with_turns, sources_in
 from ..normalise.check import normal_function
 from ..rewriting.build import Builder
 from ..rewriting.copying import Copier, adopt, when
 
 Choice = Mapping[Operation, int]
-Banked = dict[SSAValue, set[tuple[int, int]]]  # the dimensions that lanes split so far, and how many ways
+Banked = dict[
+    SSAValue, set[tuple[int, int]]
+]  # the dimensions that lanes split so far, and into how many banks
 
 # Area decides between choices of about the same speed. Each point of it counts as this much time.
 _POINT = 0.0005
@@ -109,7 +111,7 @@ class _Chain:
         if not bounds.trips or bounds.step.constant != 1 or any(form.terms for form in bounds.forms()):
             return
         steps = ceil(bounds.trips / lanes[-1])
-        if steps > _SHORT or pace.port_interval(self._accesses, choice, self._model.ports) > 1:
+        if steps > _SHORT or forecast.port_interval(self._accesses, choice, self._model.ports) > 1:
             return
         ratios = [(each.latency / each.distance(self.trips, lanes), each) for each in self._recurrences]
         ratio = max((ratio for ratio, _ in ratios), default=1)
@@ -117,7 +119,7 @@ class _Chain:
             steps * ratio
         ) < steps * ceil(ratio):
             return
-        if self._pace(choice, ratio, 1) < ratio:
+        if self._interval(choice, ratio, 1) < ratio:
             return
         builder, copier = Builder.before(loop), Copier()
         longer = builder.loop(replace(bounds, uppers=(bounds.lowers[0] + ceil(steps * ratio) * lanes[-1],)))
@@ -130,11 +132,11 @@ class _Chain:
         inner.finish(when(inner, real, (), copier.filling(loop.body.block), None))
         Rewriter.erase_op(loop)
 
-    def _limit(self, free: Sequence[Operation], found: Sequence[pace.Recurrence]) -> str:
+    def _limit(self, free: Sequence[Operation], found: Sequence[forecast.Recurrence]) -> str:
         widest = max(free, key=lambda loop: self.trips[self._loops.index(loop)])
-        if pace.port_interval(self._accesses, {widest: self._factor}, self._model.ports) > 1:
+        if forecast.port_interval(self._accesses, {widest: self._factor}, self._model.ports) > 1:
             return "more would only wait for memory ports"
-        if pace.recurrence_interval(found, self.trips, self._lanes({widest: self._factor})) >= 2:
+        if forecast.recurrence_interval(found, self.trips, self._lanes({widest: self._factor})) >= 2:
             return "more would only wait for a recurrence"
         return "the independent loops are too short for more"
 
@@ -158,23 +160,27 @@ class _Chain:
         return [choice.get(loop, 1) for loop in self._loops]
 
     @cached_property
-    def _recurrences(self) -> list[pace.Recurrence]:
+    def _recurrences(self) -> list[forecast.Recurrence]:
         innermost, polyhedra = self._loops[-1], Polyhedra(self._loops[0])
         assert isinstance(innermost, Counted)
         block = innermost.body.block
         if not (ops := body_of(block)):
             return []
-        found = pace.recurrences(
-            pace.flows(ops, self._accesses, polyhedra, self._model), polyhedra.domain(ops[0])
+        found = forecast.recurrences(
+            forecast.feedbacks(ops, self._accesses, polyhedra, self._model), polyhedra.domain(ops[0])
         )
         for argument, following, kind in zip(
             block.args[1:], yielded(block), reductions_of(innermost), strict=True
         ):
-            if kind is None and (time := pace.arrivals([argument], ops, self._model.cycles).get(following)):
-                found.append(pace.Recurrence((*[0] * (len(self._loops) - 1), 1), pace.whole_cycles(time)))
+            if kind is None and (
+                time := forecast.arrivals([argument], ops, self._model.cycles).get(following)
+            ):
+                found.append(
+                    forecast.Recurrence((*[0] * (len(self._loops) - 1), 1), forecast.whole_cycles(time))
+                )
         return found
 
-    def _time(self, choice: Choice, found: Sequence[pace.Recurrence]) -> float:
+    def _time(self, choice: Choice, found: Sequence[forecast.Recurrence]) -> float:
         steps = 1.0
         for loop, trips in zip(self._loops, self.trips, strict=True):
             bounds, lanes = bounds_of(counters_of(loop)[0]), choice.get(loop, 1)
@@ -189,20 +195,20 @@ class _Chain:
             ]
             trips += sum(count - 1 for count in moved) / 2
             steps *= (trips + len(ends) * (lanes - 1) / 2) / lanes if ends else ceil(trips / lanes)
-        ports = pace.port_interval(self._accesses, choice, self._model.ports)
-        return steps * self._pace(
-            choice, pace.recurrence_interval(found, self.trips, self._lanes(choice)), ports
+        ports = forecast.port_interval(self._accesses, choice, self._model.ports)
+        return steps * self._interval(
+            choice, forecast.recurrence_interval(found, self.trips, self._lanes(choice)), ports
         )
 
     @cached_property
-    def _sources(self) -> list[Source]:
-        return sources_in(self._loops, self.trips)
+    def _outer_loops(self) -> list[OuterLoop]:
+        return interleavable(self._loops, self.trips)
 
-    def _pace(self, choice: Choice, interval: float, ports: int) -> float:
+    def _interval(self, choice: Choice, interval: float, ports: int) -> float:
         lanes = self._lanes(choice)
-        sources = self._sources if interval > ports else ()
+        sources = self._outer_loops if interval > ports else ()
         left = [replace(each, trips=ceil(each.trips / lanes[each.level])) for each in sources]
-        return pace_with_turns(left, interval, ports)
+        return interleaved_interval(left, interval, ports)
 
     def _area(self, choice: Choice, banked: Banked) -> float:
         """For each lane. Lanes share what does not depend on their loop's counter."""
@@ -210,7 +216,7 @@ class _Chain:
         points = _SECOND_LOOP * (len(choice) - 1)
         for loop, count in choice.items():
             ops = body_of(loop.regions[0].block)
-            varying = pace.arrivals(counters_of(loop), ops, lambda _: 0)
+            varying = forecast.arrivals(counters_of(loop), ops, lambda _: 0)
             reducing = set(self._loops[self._loops.index(loop) + 1 :]) if loop.results else set()
             for op in walk(ops):
                 if any(value in varying for value in (*op.operands, *op.results)) or op in reducing:

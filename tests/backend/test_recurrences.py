@@ -40,9 +40,9 @@ def smooth(x: f32[24, 10]):
             x[row, at] = last
 
 
-def test_rows_of_a_second_order_filter_take_turns():
+def test_rows_of_a_second_order_filter_are_interleaved():
     assert cycles_of(smooth, {"x": floats(24, 10)}) < 240 * 1.15
-    assert "iterations of row take turns" in tepal.compile(smooth).summary.loops[0].note
+    assert "iterations of row are interleaved" in tepal.compile(smooth).summary.loops[0].note
 
 
 @tepal.kernel
@@ -55,7 +55,7 @@ def triangle(a: f32[13, 13], sums: f32[13]):
 
 
 @pytest.mark.parametrize("factor", [1, 2])
-def test_ways_may_have_rows_of_any_length(factor):
+def test_threads_may_have_rows_of_any_length(factor):
     assert cycles_of(triangle, {"a": floats(13, 13), "sums": floats(13)}, factor=factor) < 66 * 2
 
 
@@ -68,7 +68,7 @@ def divisors(a: u8[48], b: u8[48]):
         a[i] = x
 
 
-def test_while_loops_take_turns_on_one_divider():
+def test_while_loops_are_interleaved_on_one_divider():
     a, b = (integers(48, high=256).astype(np.uint8) for _ in range(2))
     assert cycles_of(divisors, {"a": a, "b": b}) < 48 * math.log(256) * 1.5
     assert list(tepal.compile(divisors).summary.units.values()) == [1]
@@ -166,7 +166,7 @@ def count_down(x: tepal.u64[128], modulus: tepal.u64):
         x[i] = steps
 
 
-def test_one_way_that_runs_long_after_the_others_is_not_taken_for_a_hang():
+def test_one_thread_that_runs_long_after_the_others_is_not_taken_for_a_hang():
     x = np.zeros(128, np.uint64)
     x[0] = 9000
     summary = tepal.compile(count_down).summary

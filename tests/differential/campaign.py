@@ -22,7 +22,7 @@ SIGNS = {
     "carried neighbours": "_left",
     "forwarding": "forwards stores",
     "replay": "replays on",
-    "turns": "take turns",
+    "C-slow": "are interleaved",
 }
 
 

@@ -5,15 +5,15 @@ from math import inf
 from tepal.backend.lowering.pipelining import Pipelining
 from tepal.passes.analysis.views import accesses_in, by_memory
 from tepal.passes.loops import buffering
-from tepal.passes.loops.turns import Turns
+from tepal.passes.loops.cslow import CSlow
 
 from .generator import generate
 
 
-def always_take_turns(search, slots, _):
-    sources = search._sources
-    turns = Turns(sources[-1], 2 + sum(search.trips) % 4) if sources else None
-    return search._best_with(slots, turns, inf)[1]
+def always_cslow(search, peeling, _):
+    sources = search._outer_loops
+    cslow = CSlow(sources[-1], 2 + sum(search.trips) % 4) if sources else None
+    return search._best_with(peeling, cslow, inf)[1]
 
 
 def every_slice(loops, model):
@@ -24,10 +24,10 @@ def every_slice(loops, model):
     return found
 
 
-def test_iterations_can_take_turns_wherever_they_are_independent(counts_of, monkeypatch):
-    monkeypatch.setattr(Pipelining, "_best_turns", always_take_turns)
+def test_iterations_can_be_interleaved_wherever_they_are_independent(counts_of, monkeypatch):
+    monkeypatch.setattr(Pipelining, "_best_cslow", always_cslow)
     cases = [generate(seed, {"independent", "carried", "products"}) for seed in range(24)]
-    assert counts_of(cases, lambda _: ["verilog"])["turns"] >= 5
+    assert counts_of(cases, lambda _: ["verilog"])["C-slow"] >= 5
 
 
 def test_any_slice_can_be_read_from_a_buffer(counts_of, monkeypatch):

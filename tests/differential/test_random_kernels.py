@@ -42,7 +42,7 @@ def test_verilator_finds_no_fault_and_agrees_with_llvm(counts_of, tool):
 
 def test_a_task_that_is_stalled_at_random_agrees_with_llvm(counts_of):
     counts = counts_of([generate(seed) for seed in range(84, 92)], lambda _: ["stalls"])
-    assert {"forwarding", "replay", "turns", "lanes", "sequenced loops and branches"} <= set(counts)
+    assert {"forwarding", "replay", "C-slow", "lanes", "sequenced loops and branches"} <= set(counts)
 
 
 def test_the_cases_that_once_failed_pass(counts_of, tool):

@@ -2,7 +2,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from tepal.driver.explore import tasks, workers
+from tepal.driver.explore import jobs, workers
 
 SCALE = """\
 func.func @scale(%a: memref<24xi16>, %b: memref<8xi16>, %k: i16) {
@@ -33,9 +33,9 @@ def in_process(monkeypatch):
     ran = []
 
     def run(waiting):
-        for task in waiting:
-            ran.append(task)
-            yield task, tasks.perform(task)
+        for job in waiting:
+            ran.append(job)
+            yield job, jobs.perform(job)
 
     monkeypatch.setattr(workers, "local", lambda *_: nullcontext(run))
     return ran

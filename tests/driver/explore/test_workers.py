@@ -15,9 +15,9 @@ import pytest
 import tepal
 from tepal import Settings, Space
 from tepal.driver.explore import workers
+from tepal.driver.explore.jobs import Failure, Job, Parcel
 from tepal.driver.explore.sweep import Plan, sweep
-from tepal.driver.explore.tasks import Failure, Parcel, Task
-from tepal.driver.report.portrait import Portrait
+from tepal.driver.report.compiled import Compiled
 
 
 def test_the_command_measures_the_front_and_builds_the_best(cli, scale, tmp_path, tool):
@@ -65,16 +65,16 @@ class Fatal:
 
 def test_a_process_that_dies_fails_only_its_own_task(scale):
     parcel = Parcel.of(tepal.load(scale), None)
-    tasks = [Task(Portrait, each, Settings()) for each in (Fatal(), parcel, parcel)]
+    jobs = [Job(Compiled, each, Settings()) for each in (Fatal(), parcel, parcel)]
     with workers.local(2, 60) as run:
-        results = dict(run(tasks))
-    assert [type(results[task]) for task in tasks] == [Failure, Portrait, Portrait]
+        results = dict(run(jobs))
+    assert [type(results[job]) for job in jobs] == [Failure, Compiled, Compiled]
 
 
 def test_a_point_that_is_too_slow_to_compile_is_given_up(gemm):
-    task = Task(Portrait, Parcel.of(tepal.load(gemm), None), Settings(factor=64))
+    job = Job(Compiled, Parcel.of(tepal.load(gemm), None), Settings(factor=64))
     with workers.local(1, 0.01) as run:
-        assert "allow more with --timeout" in dict(run([task]))[task].reason
+        assert "allow more with --timeout" in dict(run([job]))[job].reason
 
 
 def test_a_cluster_that_loses_a_worker_midway_gives_the_same_points(gemm, request):
@@ -87,7 +87,7 @@ def test_a_cluster_that_loses_a_worker_midway_gives_the_same_points(gemm, reques
 
         def kill_a_busy_worker(stage, done, total):
             if done == 1:
-                killed.append(next(address for address, tasks in client.processing().items() if tasks))
+                killed.append(next(address for address, jobs in client.processing().items() if jobs))
                 os.kill(processes[killed[0]], signal.SIGKILL)
 
         plan = Plan(simulate=False, cluster=cluster.scheduler_address)

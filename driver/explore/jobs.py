@@ -20,9 +20,9 @@ from ...ir.printing import to_text
 from ...targets.family import Area
 from ..design import Design
 from ..kernel import Kernel
+from ..report.compiled import Compiled
 from ..report.estimate import QUICK, Estimate
 from ..report.point import Simulated, Synthesised
-from ..report.portrait import Portrait
 from ..settings import Settings
 from ..synthesis import Target
 
@@ -88,11 +88,11 @@ class Failure:
     reason: str
 
 
-Result = Portrait | Simulated | Synthesised
+Result = Compiled | Simulated | Synthesised
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Job:
     """To find a point's result of the type `wanted`."""
 
     wanted: type[Result]
@@ -103,7 +103,7 @@ class Task:
 
     @property
     def key(self) -> str:
-        """The same for tasks that must have the same result."""
+        """The same for jobs that must have the same result."""
         facts = [
             self.version,
             self.wanted.__name__,
@@ -114,33 +114,33 @@ class Task:
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
-def perform(task: Task) -> Result | Failure:
-    if task.version != version():
+def perform(job: Job) -> Result | Failure:
+    if job.version != version():
         return Failure("the worker has another version of tepal")
     try:
-        return _WORK[task.wanted](Design.of(task.parcel.kernel(task.settings), task.parcel.inputs), task)
+        return _WORK[job.wanted](Design.of(job.parcel.kernel(job.settings), job.parcel.inputs), job)
     except TepalError as error:
         return Failure(f"{error.place}: {error.message}" if error.place else error.message)
     except Exception as error:  # The other points may be sound.
         return Failure(f"internal error: {error!r}")
 
 
-def _portray(design: Design, task: Task) -> Portrait:
-    return Portrait.of(design.schedule, Estimate.of(design.schedule, design.kernel, design.data, _THOROUGH))
+def _compile(design: Design, job: Job) -> Compiled:
+    return Compiled.of(design.schedule, Estimate.of(design.schedule, design.kernel, design.data, _THOROUGH))
 
 
-def _simulate(design: Design, task: Task) -> Simulated:
+def _simulate(design: Design, job: Job) -> Simulated:
     run = design.simulate(design.data)
     return Simulated(run.cycles, run.simulator, run.mismatch)
 
 
-def _synthesise(design: Design, task: Task) -> Synthesised:
-    found = design.synthesise(task.target)
+def _synthesise(design: Design, job: Job) -> Synthesised:
+    found = design.synthesise(job.target)
     return Synthesised(Area(found.lut, found.ff, found.dsp, found.bram), found.fmax_mhz)
 
 
-_WORK: Mapping[type[Result], Callable[[Design, Task], Result]] = {
-    Portrait: _portray,
+_WORK: Mapping[type[Result], Callable[[Design, Job], Result]] = {
+    Compiled: _compile,
     Simulated: _simulate,
     Synthesised: _synthesise,
 }

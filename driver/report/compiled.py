@@ -44,7 +44,7 @@ class Timeline:
 
 
 @dataclass(frozen=True)
-class Portrait:
+class Compiled:
     """What compiling a design tells of it."""
 
     summary: Summary
@@ -52,9 +52,9 @@ class Portrait:
     estimate: Estimate
 
     @staticmethod
-    def of(design: Design, estimate: Estimate) -> Portrait:
+    def of(design: Design, estimate: Estimate) -> Compiled:
         nests = (pipeline for pipeline in design.pipelines if pipeline.loops)
-        return Portrait(summarise(design), tuple(map(_timeline, nests)), estimate)
+        return Compiled(summarise(design), tuple(map(_timeline, nests)), estimate)
 
 
 def _timeline(pipeline: Pipeline) -> Timeline:

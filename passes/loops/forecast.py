@@ -43,7 +43,7 @@ def whole_cycles(time: float) -> int:
 
 
 @dataclass(frozen=True)
-class Flow:
+class Feedback:
     """A value that is stored, loaded in a later iteration, and used for that iteration's same store."""
 
     pairs: Any  # of iterations
@@ -56,9 +56,9 @@ def in_order(pairs: Any, levels: int) -> Any:
     return reduce(isl.Map.union, (carried_at(pairs, level) for level in range(levels)), nothing)
 
 
-def flows(
+def feedbacks(
     ops: Sequence[Operation], accesses: Sequence[Access], polyhedra: Polyhedra, model: CostModel
-) -> list[Flow]:
+) -> list[Feedback]:
     counters, found = polyhedra.counters(ops[0]), []
     ready: dict[Operation, dict[SSAValue, float]] = {}
     for store, load in rivals(accesses):
@@ -69,7 +69,7 @@ def flows(
         if store.stored in ready[load.op] and polyhedra.knows(*store.indices, *load.indices):
             pairs = in_order(meetings(*(polyhedra.touch(a, counters) for a in (store, load))), len(counters))
             if not pairs.is_empty():
-                found.append(Flow(pairs, whole_cycles(ready[load.op][store.stored])))
+                found.append(Feedback(pairs, whole_cycles(ready[load.op][store.stored])))
     return found
 
 
@@ -83,7 +83,7 @@ class Recurrence:
         return flatten(gap, [ceil(trip / count) for trip, count in zip(trips, lanes, strict=True)])
 
 
-def recurrences(found: Iterable[Flow], iterations: Any) -> list[Recurrence]:
+def recurrences(found: Iterable[Feedback], iterations: Any) -> list[Recurrence]:
     gaps = ((typical_gap(flow.pairs, iterations), flow.latency) for flow in found)
     return [Recurrence(gap[0], latency) for gap, latency in gaps if gap]
 
@@ -100,7 +100,7 @@ def recurrence_interval(found: Sequence[Recurrence], trips: Sequence[int], lanes
     return interval * (_FORWARDING if near else 1)
 
 
-def port_uses(accesses: Iterable[Access], lanes: Mapping[Operation, int]) -> Counter[SSAValue]:
+def bank_loads(accesses: Iterable[Access], lanes: Mapping[Operation, int]) -> Counter[SSAValue]:
     """The most that one bank of each memory is used in an iteration, under the best banking.
 
     Banks can part accesses whose indices differ by constants, but no others.
@@ -127,6 +127,6 @@ def _scatters(access: Access, loop: Operation) -> bool:
 
 
 def port_interval(accesses: Sequence[Access], lanes: Mapping[Operation, int], ports: Ports) -> int:
-    reads, writes = (port_uses((a for a in accesses if a.writes == kind), lanes) for kind in (False, True))
-    uses = port_uses(accesses, lanes).items()
+    reads, writes = (bank_loads((a for a in accesses if a.writes == kind), lanes) for kind in (False, True))
+    uses = bank_loads(accesses, lanes).items()
     return max((ports.interval(reads[memory], writes[memory], total) for memory, total in uses), default=1)
