@@ -8,9 +8,9 @@ from math import prod
 
 from xdsl.ir import Operation
 
+from ..ir import marks
 from ..ir.errors import Place, place_of
-from ..passes import marks
-from ..passes.analysis.views import ancestors, counters_of
+from ..passes.analysis.queries import ancestors, counters_of
 from .design import Design, Pipeline, Repeat, walk
 
 

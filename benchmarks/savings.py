@@ -11,9 +11,8 @@ from xdsl.passes import ModulePass
 
 import tepal
 from tepal.backend.lowering import lower
-from tepal.driver import pipeline
 from tepal.ir.functions import clone
-from tepal.passes.normalise import normalisation
+from tepal.passes import pipeline
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
@@ -39,7 +38,7 @@ def figures(example: str, factor: int, passes: Iterable[ModulePass]) -> list[str
 
 def rows() -> Iterable[list[str]]:
     for example, factor, left_out in CASES:
-        passes = [*normalisation(None, {}), *pipeline.back(factor, 100, "ecp5")]
+        passes = [*pipeline.front(), *pipeline.back(factor, 100, "ecp5")]
         without = (
             figures(example, factor, [p for p in passes if p.name not in left_out]) if left_out else [""] * 3
         )

@@ -12,12 +12,12 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.passes import ModulePass
 
+from ..ir import marks
 from ..ir.dialects import memref
 from ..ir.errors import place_of
 from ..ir.functions import top_function
 from ..ir.types import is_array, shape_of
-from ..passes import marks
-from ..passes.analysis.views import ancestors, counters_of
+from ..passes.analysis.queries import ancestors, counters_of
 from .settings import Settings, unknown
 
 T = TypeVar("T")

@@ -13,11 +13,10 @@ from ..backend.design import Design, Repeat, walk
 from ..backend.estimate.cycles import fixed_cycles
 from ..backend.lowering import lower
 from ..backend.summary import lanes_of
+from ..ir import marks
 from ..ir.errors import place_of
 from ..ir.functions import clone
-from ..passes import marks
-from ..passes.normalise import normalisation
-from . import pipeline
+from ..passes import pipeline
 from .annotate import ApplySettings
 from .kernel import Data, Kernel
 from .report.estimate import QUICK
@@ -61,7 +60,7 @@ def _is_doubtful(design: Design) -> bool:
 
 
 def front(kernel: Kernel, data: Data = None) -> list[ModulePass]:
-    return [*normalisation(kernel.settings.top, kernel.sizes(data)), ApplySettings(kernel.settings)]
+    return [*pipeline.front(kernel.settings.top, kernel.sizes(data)), ApplySettings(kernel.settings)]
 
 
 def back(kernel: Kernel) -> list[ModulePass]:
@@ -80,5 +79,5 @@ def _normal_form(
     source: ModuleOp, top: str | None, sizes: tuple[tuple[str, tuple[int, ...]], ...]
 ) -> ModuleOp:
     module = clone(source)
-    pipeline.run(module, normalisation(top, dict(sizes)))
+    pipeline.run(module, pipeline.front(top, dict(sizes)))
     return module

@@ -16,12 +16,12 @@ from xdsl.dialects.func import FuncOp
 
 from ..frontend.mlir.reader import parse
 from ..frontend.python.source import TypedSource
+from ..ir import marks
 from ..ir.errors import Place, TepalError
 from ..ir.functions import functions, top_function
 from ..ir.limits import MAX_MEMORY_WORDS
 from ..ir.text import read_text
 from ..ir.types import shape_of
-from ..passes import marks
 from ..sim.data import files as data_files
 from ..sim.data.arrays import Field, arguments, conform
 from ..sim.reference import MAX_STEPS, Execution, check_length, execute

@@ -9,14 +9,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 from inspect import currentframe
 from itertools import takewhile
 from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
+from ..ir.spans import Span, bitwise_span, masked_span, monotone, wrapped
 from .digits import signed_digits
 from .trees import tree
 
@@ -50,11 +51,6 @@ class Kind(Enum):
     OUTPUT = auto()  # a leaves the graph under the name p
 
 
-def wrapped(value: int, width: int, signed: bool) -> int:
-    half = (1 << width >> 1) * signed
-    return ((value + half) & ((1 << width) - 1)) - half
-
-
 # Each takes the parameter, then the operands.
 MEANING: dict[Kind, Callable[..., int]] = {
     Kind.CONST: lambda p: p,
@@ -74,35 +70,6 @@ MEANING: dict[Kind, Callable[..., int]] = {
     Kind.MUX: lambda _, a, b, c: b if a else c,
     Kind.TABLE: lambda p, a: p[min(a, len(p) - 1)],
 }
-
-
-@dataclass(frozen=True)
-class Span:
-    """The integers from `low` to `high`, both included."""
-
-    low: int
-    high: int
-
-    @staticmethod
-    def bits(width: int, signed: bool = False) -> Span:
-        half = (1 << width >> 1) * signed
-        return Span(-half, (1 << width) - 1 - half)
-
-    @property
-    def signed(self) -> bool:
-        return self.low < 0
-
-    @property
-    def width(self) -> int:
-        if self.signed:
-            return max(~self.low, self.high).bit_length() + 1
-        return max(self.high.bit_length(), 1)
-
-    def holds(self, other: Span) -> bool:
-        return self.low <= other.low and other.high <= self.high
-
-    def __or__(self, other: Span) -> Span:
-        return Span(min(self.low, other.low), max(self.high, other.high))
 
 
 BIT = Span(0, 1)
@@ -172,8 +139,7 @@ class Node:
             return a.times(b)
         digits = signed_digits(b.parameter)
         plus, minus = (self.graph.sum(a << at for at, d in digits if d == sign) for sign in (1, -1))
-        ends = (a.span.low * b.parameter, a.span.high * b.parameter)
-        return (plus - minus).within(min(ends), max(ends))
+        return (plus - minus).within(*monotone(operator.mul, a.span, b.span))
 
     def times(self, other: Operand) -> Node:
         """One multiplier, even for a constant."""
@@ -183,8 +149,7 @@ class Node:
         a, b = self._ordered(other)
         if (mask := b.constant) is not None and mask >= -1 and mask & (mask + 1) == 0:
             return a if mask == -1 else a.wrap(mask.bit_length())
-        highs = [x.span.high for x in (a, b) if not x.span.signed]
-        return a if a is b else a._bitwise(Kind.AND, b, Span(0, min(highs)) if highs else None)
+        return a if a is b else self.graph.pure(Kind.AND, (a, b), masked_span(a.span, b.span))
 
     def __or__(self, other: Operand) -> Node:
         a, b = self._ordered(other)
@@ -274,7 +239,7 @@ class Node:
 
         Where the promise is broken the result is some value of the narrower width.
         """
-        span = Span(max(low, self.span.low), min(high, self.span.high))
+        span = self.span & Span(low, high)
         if span == self.span:
             return self
         if span.low > span.high:
@@ -299,7 +264,7 @@ class Node:
         """The table's entry at this index; the last entry stands for all past the end."""
         assert not self.span.signed, f"expected an unsigned index, got {self}"
         entries = tuple(table[: 1 << self.width])
-        return self.graph.pure(Kind.TABLE, (self,), Span(min(entries), max(entries)), entries)
+        return self.graph.pure(Kind.TABLE, (self,), Span.of(*entries), entries)
 
     def earlier(self, distance: int) -> Node:
         """What this node was `distance` iterations ago. Before the first, a one-bit value is 0."""
@@ -317,9 +282,8 @@ class Node:
         a, b = sorted((self, self.graph.node(other)), key=lambda x: (x.kind is Kind.CONST, x.serial))
         return a, b
 
-    def _bitwise(self, kind: Kind, other: Node, span: Span | None = None) -> Node:
-        both = self.span | other.span
-        return self.graph.pure(kind, (self, other), span or Span.bits(both.width, both.signed))
+    def _bitwise(self, kind: Kind, other: Node) -> Node:
+        return self.graph.pure(kind, (self, other), bitwise_span(self.span, other.span))
 
     def _shift(self, kind: Kind, amount: Node, direction: int) -> Node:
         assert not amount.span.signed, f"expected an unsigned shift amount, got {amount}"
@@ -364,11 +328,8 @@ class Graph:
 
     def monotone(self, kind: Kind, *operands: Node, parameter: Hashable = None) -> Node:
         """A node whose extremes lie at the extremes of its operands."""
-        corners: list[tuple[int, ...]] = [()]
-        for x in operands:
-            corners = [(*corner, end) for corner in corners for end in (x.span.low, x.span.high)]
-        ends = [MEANING[kind](parameter, *corner) for corner in corners]
-        return self.pure(kind, operands, Span(min(ends), max(ends)), parameter)
+        span = monotone(partial(MEANING[kind], parameter), *(x.span for x in operands))
+        return self.pure(kind, operands, span, parameter)
 
     def input(self, name: str, span: Span) -> Node:
         return self.intern(Kind.INPUT, (), span, name).named(name)

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Sequence
+from math import prod
+from typing import cast
 
+from xdsl.dialects.arith import ConstantOp
 from xdsl.dialects.builtin import (
+    AnyFloat,
     BytesAttr,
     ComplexType,
     DenseIntOrFPElementsAttr,
@@ -14,13 +18,23 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     IntegerType,
+    VectorType,
 )
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.hints import isa
 
-from .types import FLOAT_FORMATS, bit_width, is_float, is_unsigned, signed
+from .types import (
+    FLOAT_FORMATS,
+    bit_width,
+    element_type,
+    is_float,
+    is_integer,
+    is_unsigned,
+    signed,
+    vector_shape,
+)
 
 MAX_DENSE_WIDTH = 64  # xDSL packs dense integers into machine words
 _LONGEST_LIST = 100  # longer data prints in hexadecimal, as in MLIR
@@ -101,3 +115,25 @@ def print_dense(printer: Printer, dense: DenseIntOrFPElementsAttr) -> None:
             printer.print_string(f'"0x{data.hex().upper()}"')
         else:
             print_nested(dense_bits(dense), dense.get_shape())
+
+
+def constant_of(value: SSAValue) -> Attribute | None:
+    op = value.owner
+    return op.value if isinstance(op, ConstantOp) else None
+
+
+def integer_of(value: SSAValue) -> int | None:
+    """A constant integer, read as signed."""
+    attribute = constant_of(value)
+    return signed(attribute.value.data, bit_width(value.type)) if isinstance(attribute, IntegerAttr) else None
+
+
+def literal(number: float, kind: Attribute) -> Attribute:
+    """`number` as a scalar constant, wrapped to the type's width, or as a splat."""
+    if isinstance(kind, VectorType):
+        element = element_type(kind)
+        data = pack_bits([constant_bits(literal(number, element))], element)
+        return dense_from_bytes(kind, data * prod(vector_shape(kind)))
+    if is_integer(kind):
+        return constant_from_bits(int(number), kind)
+    return FloatAttr(float(number), cast(AnyFloat, kind))

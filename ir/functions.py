@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import ModuleOp, TensorType, UnrankedTensorType
+from xdsl.dialects.builtin import FunctionType, ModuleOp, TensorType, UnrankedTensorType
 from xdsl.dialects.func import CallOp, FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from .errors import TepalError
 from .limits import MAX_NESTING
@@ -92,3 +92,29 @@ def call_order(module: ModuleOp, top: FuncOp) -> list[FuncOp]:
 
     visit(top, ())
     return list(heights)
+
+
+def functions_in(root: Operation) -> list[FuncOp]:
+    """The functions with a body that `root` is or holds."""
+    if isinstance(root, FuncOp):
+        return [root] if root.body.first_block else []
+    return [found for region in root.regions for op in region.ops for found in functions_in(op)]
+
+
+def kernel_of(module: ModuleOp) -> FuncOp:
+    """The one function of a module, for the passes that need calls and `cf` branches gone."""
+    kernel, *others = functions_in(module) or [top_function(module)]
+    if others:
+        raise TepalError("this pass takes one function; run select-top and inline first", others[0])
+    if len(kernel.body.blocks) > 1:
+        raise TepalError("this pass takes no cf branches; run structure-cf first", kernel)
+    return kernel
+
+
+def refresh_signature(function: FuncOp) -> None:
+    """Makes the function's type that of its arguments and returned values."""
+    entry = function.body.blocks[0]
+    returns = (block.last_op for block in function.body.blocks)
+    results = next((op.operand_types for op in returns if op and op.name == "func.return"), None)
+    outputs = function.function_type.outputs.data if results is None else results
+    function.function_type = FunctionType.from_lists(entry.arg_types, outputs)

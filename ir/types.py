@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    AnyFloat,
     ComplexType,
     IndexType,
     IntegerType,
@@ -21,7 +22,9 @@ from xdsl.utils.hints import isa
 from .dialects.daphne import MatrixType
 from .floats import BF16, F16, F32, F64, FloatFormat
 
+INDEX = IndexType()
 INDEX_WIDTH = 64
+ScalarType = IntegerType | IndexType | AnyFloat
 FLOAT_FORMATS: dict[Attribute, FloatFormat] = {f16: F16, bf16: BF16, f32: F32, f64: F64}
 
 

@@ -7,25 +7,26 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from math import inf
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 from xdsl.utils.hints import isa
 
-from ..ir.constants import constant_bits, dense_bits, part_type
+from ..ir.constants import constant_bits, constant_of, dense_bits, part_type
 from ..ir.dialects import arith, complex, math, vector
 from ..ir.semantics import complexes, from_bits
 from ..ir.types import FLOAT_FORMATS, element_type
-from .rewriting.emit import Emitter, Parts, constant_of, replace
+from .normalise.complex_ops import RecipeSteps
+from .rewriting.base import OpPass
+from .rewriting.edits import replace
+from .rewriting.emit import Emitter
 
 Flags = frozenset[FastMathFlag]
 
 
 @dataclass(frozen=True)
-class MathAlgebraicSimplification(ModulePass):
+class MathAlgebraicSimplification(OpPass):
     """MLIR's pass of this name, but right at -0 and -inf, with fewer multipliers and no integer division.
 
     %y = math.fpowi %x, %c4           ->    %square = arith.mulf %x, %x
@@ -36,14 +37,13 @@ class MathAlgebraicSimplification(ModulePass):
 
     exponent_threshold: int = 8
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for each in list(op.walk()):
-            if isinstance(each, arith.DivfOp):
-                _exponential_quotient(each)
-            elif each.name in _POWERS and (exponent := _splat(each.operands[1])) is not None:
-                power = _Power(each)
-                if (value := _POWERS[each.name](power, exponent, self.exponent_threshold)) is not None:
-                    replace(each, [value])
+    def rewrite(self, op: Operation) -> None:
+        if isinstance(op, arith.DivfOp):
+            _exponential_quotient(op)
+        elif op.name in _POWERS and (exponent := _splat(op.operands[1])) is not None:
+            power = _Power(op)
+            if (value := _POWERS[op.name](power, exponent, self.exponent_threshold)) is not None:
+                replace(op, [value])
 
 
 def _splat(value: SSAValue) -> int | float | None:
@@ -157,7 +157,7 @@ class _Power:
             real, imaginary = (
                 self.emitter.op(part, self.base, to=kind) for part in (complex.ReOp, complex.ImOp)
             )
-            power = complexes.power(Parts(self.emitter, kind), (real, imaginary), int(exponent))
+            power = complexes.power(RecipeSteps(self.emitter, kind), (real, imaginary), int(exponent))
             return self.emitter.op(complex.CreateOp, *power, to=self.base.type)
         parts = [self.emitter.number(part, part_type(self.base.type)) for part in (1, 0)]
         one = self.emitter.op(complex.CreateOp, *parts, to=self.base.type)

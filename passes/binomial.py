@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from xdsl.context import Context
-from xdsl.dialects.builtin import IntegerType, ModuleOp
-from xdsl.ir import SSAValue
-from xdsl.passes import ModulePass
+from xdsl.dialects.builtin import IntegerType
+from xdsl.ir import Operation, SSAValue
 
 from ..ir import semantics
+from ..ir.constants import constant_of
 from ..ir.dialects import arith, enzyme, scf
 from ..ir.types import bit_width, is_integer
-from .rewriting.emit import Emitter, constant_of, replace
+from .rewriting.base import OpPass
+from .rewriting.edits import replace
+from .rewriting.emit import Emitter
 
 
-@dataclass(frozen=True)
-class LowerBinomialProgress(ModulePass):
+class LowerBinomialProgress(OpPass):
     """How far Revolve (Griewank and Walther, 2000) advances with n steps left and s checkpoints.
 
     The search for the least t with C(s + t, t) >= n runs at twice the width, so no product overflows.
@@ -24,10 +22,9 @@ class LowerBinomialProgress(ModulePass):
 
     name = "lower-enzyme-binomial-progress"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for each in list(op.walk()):
-            if isinstance(each, enzyme.BinomialProgressOp) and is_integer(each.result.type):
-                replace(each, [_lower(each)])
+    def rewrite(self, op: Operation) -> None:
+        if isinstance(op, enzyme.BinomialProgressOp) and is_integer(op.result.type):
+            replace(op, [_lower(op)])
 
 
 def _lower(op: enzyme.BinomialProgressOp) -> SSAValue:

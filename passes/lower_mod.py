@@ -19,14 +19,22 @@ from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.hints import isa
 
-from ..ir.constants import constant_bits, constant_from_bits, dense_bits, dense_from_bytes, pack_bits
+from ..ir.constants import (
+    constant_bits,
+    constant_from_bits,
+    dense_bits,
+    dense_from_bytes,
+    integer_of,
+    pack_bits,
+)
 from ..ir.dialects import arith, daphne, memref
 from ..ir.errors import TepalError
 from ..ir.types import bit_width, element_type, is_array, is_float, is_unsigned
 from .analysis.effects import DIVISIONS
 from .analysis.linear import Linear
-from .analysis.views import shape_of
-from .rewriting.emit import Emitter, integer_of, replace, retype
+from .analysis.queries import dimensions_of
+from .rewriting.edits import replace, retype
+from .rewriting.emit import Emitter
 from .simplify.remainders import ReduceRemainders
 
 
@@ -92,7 +100,7 @@ def _drop_signedness(op: Operation) -> None:
 
 
 def _expand(op: daphne.EwModOp, kind: type[Operation]) -> None:
-    emitter, (matrix, divisor), shape = Emitter.before(op), op.operands, shape_of(op.results[0])
+    emitter, (matrix, divisor), shape = Emitter.before(op), op.operands, dimensions_of(op.results[0])
     sizes = {axis: emitter.dimension(matrix, axis) for axis, size in enumerate(shape) if size < 0}
     result = emitter.allocate(element_type(matrix.type), shape, list(sizes.values()))
     counts = [Linear.of(sizes[axis]) if axis in sizes else Linear(size) for axis, size in enumerate(shape)]

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ..ir.dialects import scf
 from .analysis.effects import is_pure, is_speculatable
-from .analysis.views import body_of, yielded
-from .rewriting.carried import bundles
-from .rewriting.emit import Emitter, replace, substitute
+from .analysis.queries import body_of, yielded
+from .rewriting.base import OpPass
+from .rewriting.bundles import bundles
+from .rewriting.edits import replace, substitute
+from .rewriting.emit import Emitter
 
 # Owners of an op other than one result: several, or only the side effects.
 _SHARED, _EFFECT = -1, -2
 
 
-@dataclass(frozen=True)
-class SplitMultiResults(ModulePass):
+class SplitMultiResults(OpPass):
     """Each result of an `scf.if` that pure ops compute gets an `if` of its own. Side effects stay behind.
 
     An op that several results need is built once, ahead of them. If it could trap, it has its own guard.
@@ -36,10 +33,9 @@ class SplitMultiResults(ModulePass):
 
     name = "split-multi-results"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for each in list(op.walk()):
-            if isinstance(each, scf.IfOp) and len(each.results) > 1 and _applies(each):
-                _split(each)
+    def rewrite(self, op: Operation) -> None:
+        if isinstance(op, scf.IfOp) and len(op.results) > 1 and _applies(op):
+            _split(op)
 
 
 def _applies(op: scf.IfOp) -> bool:

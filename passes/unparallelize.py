@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 
 from xdsl.context import Context
@@ -12,27 +11,27 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
+from ..ir import marks
 from ..ir.constants import constant_from_bits
 from ..ir.dialects import affine, arith
 from ..ir.errors import TepalError
 from ..ir.limits import MAX_LANES
 from ..ir.reductions import COMBINERS, identity_bits
 from ..ir.types import bit_width
-from . import marks
 from .analysis.dependence import conflicts_in
-from .analysis.lanes import keeps_order, obstacle, out_of_step
-from .analysis.linear import Bounds, Linear, bounds_of
+from .analysis.independence import keeps_order, obstacle, out_of_step
+from .analysis.linear import Bounds, Linear
+from .analysis.queries import Constraint, Counted, ancestors, counters_of, inits_of
 from .analysis.reduction import reductions_of
-from .analysis.views import Constraint, Counted, ancestors, counters_of, inits_of
+from .analysis.tracing import bounds_of
 from .normalise.control.parallel import restate_parallel
-from .rewriting.build import Builder
 from .rewriting.copying import Copier, when
-from .rewriting.emit import Emitter, replace
+from .rewriting.edits import replace
+from .rewriting.emit import Emitter
 
 _PARALLEL_KINDS = frozenset(("addf", "addi", "andi", "maximumf", "minimumf", "mulf", "muli", "ori"))
 
 
-@dataclass(frozen=True)
 class Unparallelize(ModulePass):
     """A loop with `unparallelize.factor = F` takes F iterations a step, each in a lane of its own.
 
@@ -81,17 +80,17 @@ def factors_of(loop: Operation) -> list[int]:
     return [1] * (count - len(given)) + given[:count]
 
 
-def starting(builder: Builder, kind: str, type: Attribute, *, exact: bool = True) -> SSAValue:
+def starting(emitter: Emitter, kind: str, type: Attribute, *, exact: bool = True) -> SSAValue:
     """What a reduction starts from. Adding the `exact` one changes nothing, not even the sign of a zero."""
     bits = 1 << bit_width(type) - 1 if exact and kind == "addf" else identity_bits(kind, type)
-    return Emitter(builder.point, builder.origin).constant(constant_from_bits(bits, type))
+    return Emitter(emitter.point, emitter.origin).constant(constant_from_bits(bits, type))
 
 
-def combine(builder: Builder, kind: str, left: SSAValue, right: SSAValue) -> SSAValue:
+def combine(emitter: Emitter, kind: str, left: SSAValue, right: SSAValue) -> SSAValue:
     """One step of a reduction, which by being one may be regrouped."""
     combiner = COMBINERS[kind]
     assert combiner is not None
-    op = builder.insert(combiner(left, right))
+    op = emitter.insert(combiner(left, right))
     if isinstance(op, arith.AddfOp | arith.MulfOp):
         op.fastmath = arith.FastMathFlagsAttr([FastMathFlag.REASSOC])
     return op.results[0]
@@ -108,21 +107,21 @@ def _strided(bounds: Bounds, factor: int) -> Bounds:
 
 
 def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Sequence[str]) -> None:
-    builder, copier, counters = Builder.before(loop), Copier(), counters_of(loop)
+    emitter, copier, counters = Emitter.before(loop), Copier(), counters_of(loop)
     types, ranges = loop.result_types, [bounds_of(counter) for counter in counters]
     if isinstance(loop, Counted):
         carried = list(inits_of(loop))
     else:
         carried = [
-            starting(builder, kind, type, exact=False) for kind, type in zip(kinds, types, strict=True)
+            starting(emitter, kind, type, exact=False) for kind, type in zip(kinds, types, strict=True)
         ]
-    neutral = [starting(builder, kind, type) for kind, type in zip(kinds, types, strict=True)]
+    neutral = [starting(emitter, kind, type) for kind, type in zip(kinds, types, strict=True)]
     copier.bind(loop.body.block.args[len(counters) :], neutral if isinstance(loop, Counted) else ())
 
     steps: list[Counted] = []
     for counter, bounds, factor in zip(counters, ranges, factors, strict=True):
-        steps.append(builder.loop(_strided(bounds, factor), carried))
-        builder = builder.inside(steps[-1].body.block)
+        steps.append(emitter.loop(_strided(bounds, factor), carried))
+        emitter = emitter.inside(steps[-1].body.block)
         first, *carried = steps[-1].body.block.args
         first.name_hint = counter.name_hint
         copier.forms[counter] = Linear.of(first)
@@ -133,17 +132,17 @@ def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Seq
     split = [at for at, factor in enumerate(factors) if factor > 1]
     widths = [Bounds.counting(factors[at], ranges[at].step.offset) for at in split]
     in_order = keeps_order(loop) and any(conflicts_in(loop))
-    lanes = _lane_loops(builder, widths, kinds, neutral, in_order)
+    lanes = _lane_loops(emitter, widths, kinds, neutral, in_order)
     inside: list[Constraint] = []
     for at, lane in zip(split, (counter for each in lanes for counter in counters_of(each)), strict=True):
         lane.name_hint = "lane"
         position = copier.forms[counters[at]] = copier.forms[counters[at]] + Linear.of(lane)
         inside += (Constraint(position - lower) for lower in ranges[at].lowers)
         inside += (Constraint(upper - position - 1) for upper in ranges[at].uppers)
-    inner, body = builder.inside(lanes[-1].body.block), copier.filling(loop.body.block)
+    inner, body = emitter.inside(lanes[-1].body.block), copier.filling(loop.body.block)
     results = when(inner, inside, types, body, (lambda _: neutral) if types else None)
     for each in reversed([*steps, *lanes]):
-        inner = builder.inside(each.body.block)
+        inner = emitter.inside(each.body.block)
         if isinstance(each, Counted) and each not in steps[:-1]:
             results = [
                 combine(inner, *step) for step in zip(kinds, each.body.block.args[1:], results, strict=True)
@@ -154,7 +153,7 @@ def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Seq
 
 
 def _lane_loops(
-    builder: Builder,
+    emitter: Emitter,
     widths: Sequence[Bounds],
     kinds: Sequence[str],
     neutral: Sequence[SSAValue],
@@ -163,10 +162,10 @@ def _lane_loops(
     """One `affine.parallel`; or a nest of `for` loops, for an order or a reduction that it cannot have."""
     loops: list[Counted | affine.ParallelOp] = []
     if _PARALLEL_KINDS.issuperset(kinds) and not in_order:
-        loops.append(builder.parallel(widths, kinds, [value.type for value in neutral]))
+        loops.append(emitter.parallel(widths, kinds, [value.type for value in neutral]))
     for bounds in () if loops else widths:
-        loops.append(builder.loop(bounds, neutral))
-        builder = builder.inside(loops[-1].body.block)
+        loops.append(emitter.loop(bounds, neutral))
+        emitter = emitter.inside(loops[-1].body.block)
     for loop in loops:
         loop.attributes[marks.LANE_LOOP] = UnitAttr()
     return loops

@@ -17,7 +17,7 @@ from ..backend.summary import Summary
 from ..ir.errors import TepalError
 from ..ir.functions import top_function
 from ..ir.semantics.approximate import exact_arithmetic
-from ..passes.normalise import normalisation
+from ..passes import pipeline
 from .approximations import Accuracy, Rewrites, has_rewrites, with_plain_reductions
 from .comparison import Bits, Output, mismatch
 from .data.arrays import Words, arguments, from_bits, output_words, results, words_of
@@ -62,7 +62,7 @@ class Answer:
         arrays, exact = references[0].outputs, _words(references, function)
         fields = [x for x in arguments(function) + results(function) if x.key in arrays]
         outputs = tuple(Output(x, arrays[x.key].shape) for x in fields)
-        passes = normalisation(top, sizes_of(inputs, function))
+        passes = pipeline.front(top, sizes_of(inputs, function))
         source = with_plain_reductions(source, passes)
         approximate = approximate_outputs(source, top_function(source, top))
         answer = Answer(words_of(inputs, function), references, outputs, approximate, exact, exact[0])

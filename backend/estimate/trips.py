@@ -15,8 +15,9 @@ from math import lcm
 from xdsl.ir import Operation, SSAValue
 
 from ...ir.dialects import affine
-from ...passes.analysis.linear import Bounds, Division, Linear, bounds_of
-from ...passes.analysis.views import Constraint, Counted, ancestors, constraints_of
+from ...passes.analysis.linear import Bounds, Division, Linear
+from ...passes.analysis.queries import Constraint, Counted, ancestors, constraints_of
+from ...passes.analysis.tracing import bounds_of
 from ..design import Branch, Control, Pipeline, Repeat, Series
 from .machine import Effort
 from .series import Count, length, total

@@ -20,7 +20,7 @@ from ...hardware.storage import Array, Bank, bank_shape
 from ...ir.constants import dense_bits
 from ...ir.dialects import memref
 from ...ir.types import bit_width, element_type
-from ...passes.analysis.views import shape_of
+from ...passes.analysis.queries import dimensions_of
 from ...targets.family import Fabric
 from ..design import Host
 from ..interface import ArrayPort, places
@@ -35,7 +35,7 @@ class Memories:
         self._names = Names()  # bank 0 of `a` is not the array `a_0`
 
     def add(self, root: SSAValue, name: str) -> Array:
-        shape, width = shape_of(root), bit_width(element_type(root.type))
+        shape, width = dimensions_of(root), bit_width(element_type(root.type))
         views = [use.operation for use in root.uses if isinstance(use.operation, memref.SubviewOp)]
         factors = tuple(views[0].static_strides.get_values()) if views else (1,) * len(shape)
         shares, local = _shares(_contents(root), shape, factors), bank_shape(shape, factors)

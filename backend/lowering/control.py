@@ -18,9 +18,8 @@ from ...hardware.storage import Register
 from ...ir.dialects import scf
 from ...ir.errors import place_of
 from ...ir.types import is_integer
-from ...passes.analysis.linear import bounds_of, interval
 from ...passes.analysis.polyhedra import typical_trips
-from ...passes.analysis.views import (
+from ...passes.analysis.queries import (
     Access,
     Counted,
     Loop,
@@ -32,7 +31,8 @@ from ...passes.analysis.views import (
     terminator,
     yielded,
 )
-from ...passes.rewriting import carried
+from ...passes.analysis.tracing import bounds_of, range_of
+from ...passes.rewriting import bundles
 from ...targets.family import Fabric
 from ..design import Branch, Control, Pipeline, Repeat, Series
 from .arrays import Memories
@@ -68,7 +68,7 @@ class Sequencing:
         if value not in self.registers:
             assert value.owner.parent is not None, "a pass left a use of a value that it erased"
             span = span_of(value.type)
-            known = Span(*interval(value)) if is_integer(value.type) and span.signed else span
+            known = range_of(value) if is_integer(value.type) and span.signed else span
             self.registers[value] = self.new_register(f"{value.name_hint or 'value'}_held", known)
         return self.registers[value]
 
@@ -114,7 +114,7 @@ class Sequencing:
 
     def _structure(self, op: Operation) -> tuple[Control, tuple[Writeback, ...]]:
         """The control for an op that holds a loop, and what must be set up before it."""
-        if isinstance(op, carried.Branch):
+        if isinstance(op, bundles.Branch):
             return self._branch(op)
         loops = chain(op)
         if loops is None:
@@ -153,7 +153,7 @@ class Sequencing:
             case Repeat(head, _, body, loop):
                 return typical_trips([loop])[0] * (1 + self._cycles(head) + self._cycles(body))
 
-    def _branch(self, op: carried.Branch) -> tuple[Control, tuple[Writeback, ...]]:
+    def _branch(self, op: bundles.Branch) -> tuple[Control, tuple[Writeback, ...]]:
         results = [self.wanted(result) for result in op.results]
         blocks = [block for _, block in Dataflow(self).arms(op)]
         conditions = [self.new_register(label("taken", op)) for _ in blocks[:-1]]

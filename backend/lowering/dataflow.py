@@ -17,9 +17,10 @@ from ...ir.dialects import affine, arith, memref, scf, ub
 from ...ir.errors import place_of
 from ...ir.types import bit_width
 from ...passes.analysis.dependence import NestDependences
-from ...passes.analysis.linear import Atom, Division, Linear, forms, is_tangled, linear
-from ...passes.analysis.views import Access, arms_of, body_of, constraints_of, yielded
-from ...passes.rewriting.carried import Branch
+from ...passes.analysis.linear import Atom, Division, Linear
+from ...passes.analysis.queries import Access, arms_of, body_of, constraints_of, yielded
+from ...passes.analysis.tracing import forms, is_tangled, linear
+from ...passes.rewriting.bundles import Branch
 from ...targets.family import Fabric
 from .arrays import Memories
 from .guards import Fact, Guard

@@ -12,7 +12,7 @@ from ...ir.dialects import memref
 from ...ir.errors import place_of
 from ...ir.functions import top_function
 from ...ir.types import bit_width
-from ...passes.analysis.views import yielded
+from ...passes.analysis.queries import yielded
 from ...targets.family import Fabric
 from ..design import Design
 from ..interface import Interface, ScalarPort

@@ -16,9 +16,10 @@ from ...hardware.arithmetic import span_of
 from ...hardware.graph import BIT, Kind, Node, Span
 from ...ir.dialects import scf
 from ...passes.analysis.dependence import NestDependences
-from ...passes.analysis.linear import Linear, bounds_of, interval
-from ...passes.analysis.views import Access, Constraint, Counted, body_of, holds_loop, inits_of, yielded
-from ...passes.rewriting.carried import Branch
+from ...passes.analysis.linear import Linear
+from ...passes.analysis.queries import Access, Constraint, Counted, body_of, holds_loop, inits_of, yielded
+from ...passes.analysis.tracing import bounds_of, range_of
+from ...passes.rewriting.bundles import Branch
 from .dataflow import Dataflow, Scope, fitted, label
 from .guards import Fact, Guard
 from .hazards import Connections, Overlap, Remedy
@@ -120,7 +121,7 @@ class Nest(Dataflow):
         graph, block = self.graph, loop.body.block
         counter, *arguments = block.args
         peeling = self._peeling if loop is self._loops[-1] else Peeling()
-        bounds, span = bounds_of(counter), Span(*interval(counter))
+        bounds, span = bounds_of(counter), range_of(counter)
         lower, step = self.extreme(bounds.lowers, greatest=True), self.form(bounds.step)
         threads = self._cslow.threads if self._cslow and loop is self._loops[self._cslow.loop.level] else 1
         if threads > 1:

@@ -16,7 +16,7 @@ from itertools import count, islice, takewhile
 from ...hardware.graph import Graph, Kind, Node, Span
 from ...hardware.storage import Bank
 from ...passes.analysis.dependence import NestDependences, Site
-from ...passes.analysis.views import Access, are_apart
+from ...passes.analysis.queries import Access, are_apart
 from .guards import Guard
 
 # A bank with more writes than this in an iteration is ordered coarsely, by fences. Exact orders, and

@@ -14,7 +14,8 @@ from xdsl.utils.exceptions import ArgSpecParseError
 
 from ...ir.functions import clone
 from ...ir.printing import to_text
-from .. import flow, pipeline
+from ...passes import pipeline
+from .. import flow
 from ..annotate import ApplySettings
 from ..kernel import Kernel
 from ..settings import unknown

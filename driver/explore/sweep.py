@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...ir.errors import TepalError
+from ...passes import pipeline
 from ...sim import tools
 from ...sim.benches.host import Progress, quiet
 from ...targets import FAMILIES
-from .. import flow, pipeline
+from .. import flow
 from ..annotate import ApplySettings
 from ..kernel import Data, Kernel
 from ..report.compiled import Compiled

@@ -5,13 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    IntegerAttr,
-    IntegerType,
-    ModuleOp,
-    Signedness,
-)
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, IntegerType, ModuleOp, Signedness
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation, OptionalDef, VariadicDef
@@ -24,7 +18,7 @@ from ...ir.errors import TepalError
 from ...ir.types import bit_width, element_type, is_array, vector_shape
 from ..sizes import check_sizes, check_types
 from .messages import reason
-from .views import check_view
+from .view_checks import check_view
 
 _POISON = -1  # as a position in a vector
 

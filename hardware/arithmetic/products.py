@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from functools import cache
 from itertools import pairwise
+from operator import mul
 
+from ...ir.spans import monotone
 from ..digits import signed_digits
 from ..graph import Node, Operand, Span, Unit
 from .bits import fit, weighted_sum
@@ -44,11 +46,6 @@ def _partial_products(a: Node, b: Node, width: int, from_top: bool = False) -> l
     return terms
 
 
-def _exact_span(a: Node, b: Node) -> Span:
-    ends = [x * y for x in (a.span.low, a.span.high) for y in (b.span.low, b.span.high)]
-    return Span(min(ends), max(ends))
-
-
 def _narrowed(result: Node, exact: Span, width: int) -> Node:
     """A product known modulo 2 ** `width` at least, in its own span where that is no wider."""
     if exact.width > width:
@@ -59,7 +56,7 @@ def _narrowed(result: Node, exact: Span, width: int) -> Node:
 def product(a: Node, b: Operand, width: int | None = None) -> Node:
     """`a * b`, modulo 2 ** `width` if that is given, built in place: for use inside a unit."""
     b = a.graph.node(b)
-    exact = _exact_span(a, b)
+    exact = monotone(mul, a.span, b.span)
     width = min(width or exact.width, exact.width)
     total = weighted_sum(_rows(a, b) or _rows(b, a) or _partial_products(a, b, width))
     return _narrowed(total, exact, width)
@@ -81,7 +78,7 @@ def significand_product(a: Node, b: Node) -> Node:
 def scaled_product(a: Node, b: Operand, drop: int) -> Node:
     """`a * b >> drop` to within 2, without the least partial products. If unsigned, never too large."""
     b = a.graph.node(b)
-    exact = _exact_span(a, b)
+    exact = monotone(mul, a.span, b.span)
     terms = _partial_products(a, b, exact.width + 2 * a.graph.limb, from_top=True)
     cut = max(drop - len(terms).bit_length(), 0)
     kept = [(max(at, cut), term >> max(cut - at, 0)) for at, term in terms if at + term.width > cut]
@@ -98,7 +95,7 @@ def multiplier(a_width: int, b_width: int, width: int, limb: int) -> Unit:
 def multiply(a: Node, b: Operand, width: int) -> Node:
     """`a * b` modulo 2 ** `width`, exact if it fits. Uses a shared multiplier unless a few adders will do."""
     a, b = fit(a, width), fit(a.graph.node(b), width)
-    exact, limb = _exact_span(a, b), a.graph.limb
+    exact, limb = monotone(mul, a.span, b.span), a.graph.limb
     if rows := _rows(a, b) or _rows(b, a):
         return _narrowed(weighted_sum(rows), exact, width)
 

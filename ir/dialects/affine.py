@@ -29,10 +29,11 @@ from xdsl.utils.exceptions import VerifyException
 from ..types import element_type, shape_of
 from . import syntax
 from .affine_loops import ForOp, IfOp, ParallelOp, verify_operand_count
+from .affine_loops import split_map as split_map
 from .affine_syntax import InlineMap, parse_map_operands, print_inline, print_map_operands
 
 
-class _MapOp(IRDLOperation):
+class MapOp(IRDLOperation):
     """An index computed from the results of a map."""
 
     map = prop_def(AffineMapAttr)
@@ -66,19 +67,19 @@ class _MapOp(IRDLOperation):
 
 
 @irdl_op_definition
-class ApplyOp(_MapOp):
+class ApplyOp(MapOp):
     name = "affine.apply"
     mapOperands = var_operand_def(IndexType)
 
 
 @irdl_op_definition
-class MinOp(_MapOp):
+class MinOp(MapOp):
     name = "affine.min"
     arguments = var_operand_def(IndexType)
 
 
 @irdl_op_definition
-class MaxOp(_MapOp):
+class MaxOp(MapOp):
     name = "affine.max"
     arguments = var_operand_def(IndexType)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Self
 
@@ -181,10 +181,10 @@ class ParallelOp(IRDLOperation):
         )
 
     def lower_bounds(self) -> list[AffineMap]:
-        return _split(self.lowerBoundsMap.data, self.lowerBoundsGroups)
+        return split_map(self.lowerBoundsMap.data, self.lowerBoundsGroups.get_values())
 
     def upper_bounds(self) -> list[AffineMap]:
-        return _split(self.upperBoundsMap.data, self.upperBoundsGroups)
+        return split_map(self.upperBoundsMap.data, self.upperBoundsGroups.get_values())
 
     @property
     def lower_operands(self) -> Sequence[SSAValue]:
@@ -269,11 +269,10 @@ def _join(maps: Sequence[AffineMap]) -> tuple[AffineMapAttr, Attribute]:
     return AffineMapAttr(joined), groups
 
 
-def _split(joined: AffineMap, groups: DenseIntElementsAttr) -> list[AffineMap]:
+def split_map(joined: AffineMap, counts: Iterable[int]) -> list[AffineMap]:
+    """Maps over the same operands, which share out the results of `joined`."""
     results = iter(joined.results)
-    return [
-        AffineMap(joined.num_dims, joined.num_symbols, tuple(islice(results, n))) for n in groups.get_values()
-    ]
+    return [AffineMap(joined.num_dims, joined.num_symbols, tuple(islice(results, n))) for n in counts]
 
 
 def _parse_bounds(parser: Parser, keyword: str) -> tuple[list[AffineMap], list[SSAValue]]:

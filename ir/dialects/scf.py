@@ -26,6 +26,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from . import syntax
 
+Ranges = tuple[syntax.Mixed, syntax.Mixed, syntax.Mixed]  # the lower bounds, the upper bounds and the steps
 _Assignments = Sequence[tuple[Parser.UnresolvedArgument, UnresolvedOperand]]
 
 
@@ -42,6 +43,9 @@ class ForOp(upstream.ForOp):
     def is_unsigned(self) -> bool:
         """Whether the bounds are compared as unsigned numbers."""
         return "unsignedCmp" in self.attributes
+
+    def ranges(self) -> Ranges:
+        return [self.lb], [self.ub], [self.step]
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -161,6 +165,9 @@ def _print_ranges(printer: Printer, body: Region, *lists: syntax.Mixed) -> None:
 
 
 class ParallelOp(upstream.ParallelOp):
+    def ranges(self) -> Ranges:
+        return self.lowerBound, self.upperBound, self.step
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         variables = syntax.parse_induction_variables(parser)
@@ -174,7 +181,7 @@ class ParallelOp(upstream.ParallelOp):
         return op
 
     def print(self, printer: Printer) -> None:
-        _print_ranges(printer, self.body, self.lowerBound, self.upperBound, self.step)
+        _print_ranges(printer, self.body, *self.ranges())
         if self.initVals:
             printer.print_string(" init ")
             syntax.print_tuple(printer, self.initVals, printer.print_operand)
@@ -220,8 +227,7 @@ class ForallOp(IRDLOperation):
         properties = {"staticLowerBound": static[0], "staticUpperBound": static[1], "staticStep": static[2]}
         super().__init__(operands=[*dynamic, []], properties=properties, regions=[body])
 
-    def ranges(self) -> tuple[syntax.Mixed, syntax.Mixed, syntax.Mixed]:
-        """The lower bounds, the upper bounds and the steps."""
+    def ranges(self) -> Ranges:
         return (
             syntax.join_mixed(self.staticLowerBound, self.dynamicLowerBound),
             syntax.join_mixed(self.staticUpperBound, self.dynamicUpperBound),

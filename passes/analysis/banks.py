@@ -13,8 +13,9 @@ from xdsl.ir import Operation, SSAValue
 
 from ...ir.limits import MAX_BANKS
 from ...targets.family import Ports
-from .linear import Atom, Linear, bounds_of, is_counter
-from .views import Access, Loop, ancestors, chain, counters_of, derives, is_innermost, is_lane_loop
+from .linear import Atom, Linear
+from .queries import Access, Loop, ancestors, chain, counters_of, derives, is_innermost, is_lane_loop
+from .tracing import bounds_of, is_counter
 
 # What choices cost, in banks.
 _MULTIPLEXER_INPUT = 0.5

@@ -12,9 +12,9 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 
 from ...ir.dialects import memref, scf
-from .linear import Division, Linear, bounds_of, linear
+from .linear import Division, Linear
 from .polyhedra import Polyhedra, Touch, extent, isl, least, sample
-from .views import (
+from .queries import (
     Access,
     Loop,
     accesses_in,
@@ -25,6 +25,7 @@ from .views import (
     holds_loop,
     is_innermost,
 )
+from .tracing import bounds_of, linear
 
 # Where a relation is sampled: off the middle and the diagonals, at which rare dependences gather.
 _FRACTIONS = (0.55, 0.3, 0.8)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xdsl.ir import Operation
 
-from ..rewriting.emit import integer_of
+from ...ir.constants import integer_of
 
 _PURE_DIALECTS = ("arith.", "math.", "complex.")
 _PURE = frozenset(

@@ -14,21 +14,12 @@ from typing import Any
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...ir.dialects import memref
-from ..rewriting.carried import Branch
-from .linear import Linear, NotAffine, bounds_of, is_counter
+from ..rewriting.bundles import Branch
+from .linear import Linear
 from .polyhedra import extent, isl
-from .presburger import (
-    NEVER,
-    Expressions,
-    all_of,
-    any_of,
-    budget,
-    for_all,
-    for_some,
-    number,
-    parameter,
-)
-from .views import access_of, ancestors, counters_of
+from .presburger import NEVER, Expressions, all_of, any_of, budget, for_all, for_some, number, parameter
+from .queries import access_of, ancestors, counters_of
+from .tracing import NotAffine, bounds_of, is_counter
 
 Box = tuple[range, ...]
 
@@ -46,7 +37,7 @@ def exposed_boxes(memory: SSAValue, sizes: Sequence[Linear]) -> list[Box]:
             exposure = _Exposure(memory, sizes)
             return _boxes(exposure.elements(exposure.block(block.ops).exposed))
     except (isl.Error, NotAffine):
-        return [tuple(range(size.interval()[1]) for size in sizes)]
+        return [tuple(range(size.span().high) for size in sizes)]
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from ...ir.dialects import affine, scf
-from .linear import Division, Linear, bounds_of, interval, is_counter, linear
-from .views import Access, Constraint, ancestors, arms_of, constraints_of, counters_of, defined_in, limits
+from .linear import Division, Linear
+from .queries import Access, Constraint, ancestors, arms_of, constraints_of, counters_of, defined_in, limits
+from .tracing import bounds_of, is_counter, linear, range_of
 
 # islpy's own annotations lack the methods it adds at import time.
 isl: Any = islpy
@@ -117,7 +118,7 @@ class Polyhedra:
         rows += [(form := text(index)) and f"e{at} = {form}" for at, index in enumerate(indices)]
         for outer in [value for value in used if is_counter(value)]:
             rows += [holds(constraint) for constraint in self._iterates(outer) if constraint]
-        rows += [f"{name} >= 0" for value, name in used.items() if interval(value)[0] >= 0]
+        rows += [f"{name} >= 0" for value, name in used.items() if range_of(value).low >= 0]
         condition = " and ".join(row for row in rows if row) or "true"
         if hidden := [name for counter, name in names.items() if counter not in counters]:
             condition = f"exists ({', '.join(hidden)}: {condition})"

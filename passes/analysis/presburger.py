@@ -11,11 +11,12 @@ from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from ...ir.dialects import affine, arith, memref, scf
 from ...ir.types import bit_width, is_integer
-from ..rewriting.carried import Branch
+from ..rewriting.bundles import Branch
 from .effects import is_pure
-from .linear import Division, Linear, bounds_of, extremes, interval, linear
+from .linear import Division, Linear
 from .polyhedra import isl
-from .views import arms_of, constraints_of, defined_in, is_root
+from .queries import arms_of, constraints_of, defined_in, is_root
+from .tracing import bounds_of, extremes, linear, range_of
 
 ALWAYS, NEVER = isl.Set("{ [] }"), isl.Set("{ [] : false }")
 
@@ -94,7 +95,7 @@ class Expressions:
 
     def ranges(self, names: Iterable[str]) -> Any:
         """What the values' ranges say of those parameters."""
-        ends = {name: interval(self._values[name][0]) for name in names}
+        ends = {name: range_of(self._values[name][0]) for name in names}
         return all_of(
             isl.Set(f"[{p}] -> {{ [] : {low} <= {p} <= {high} }}") for p, (low, high) in ends.items()
         )
@@ -152,7 +153,7 @@ class Expressions:
                 return _LOGIC[op.name](*(self._holds(each, reach - 1) for each in op.operands))
             if isinstance(op, arith.CmpiOp):
                 sides = [linear(side) for side in op.operands]
-                if not op.mnemonic.startswith("u") or min(side.interval()[0] for side in sides) >= 0:
+                if not op.mnemonic.startswith("u") or min(side.span().low for side in sides) >= 0:
                     compare = getattr(isl.PwAff, f"{op.mnemonic[-2:]}_set")
                     return compare(*(self.form(side, reach - 1) for side in sides))
         return self.form(linear(bit), 0).lt_set(number(0))  # read as signed, true is -1

@@ -7,7 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...ir.dialects import affine, arith, scf
 from ...ir.reductions import COMBINERS
-from .views import Counted, inits_of, yielded
+from .queries import Counted, inits_of, yielded
 
 _KINDS = {combiner: kind for kind, combiner in COMBINERS.items() if combiner}
 _SUBTRACTIONS = {arith.SubiOp: "addi", arith.SubfOp: "addf"}

@@ -13,9 +13,9 @@ from xdsl.rewriter import InsertPoint
 
 from ...ir.types import element_type
 from ..analysis.dependence import meetings
-from ..analysis.linear import Linear, bounds_of
+from ..analysis.linear import Linear
 from ..analysis.polyhedra import Polyhedra
-from ..analysis.views import (
+from ..analysis.queries import (
     Access,
     Constraint,
     Counted,
@@ -25,10 +25,11 @@ from ..analysis.views import (
     are_apart,
     defined_in,
 )
-from ..normalise.check import normal_function
-from ..rewriting.build import Builder
+from ..analysis.tracing import bounds_of
+from ..normalise.normal_form import normal_function
 from ..rewriting.copying import when
-from ..rewriting.emit import Emitter, replace
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 from ..simplify.promote_scalars import promote
 
 Word = tuple[SSAValue, tuple[Linear, ...]]
@@ -112,10 +113,10 @@ def cell_before(loop: Counted, word: Access, name: str) -> SSAValue:
 
 
 def _to_cell(loop: Counted, accesses: Sequence[Access]) -> SSAValue:
-    word, after = accesses[0], Builder(InsertPoint.after(loop), accesses[-1].op)
+    word, after = accesses[0], Emitter(InsertPoint.after(loop), accesses[-1].op)
     cell = cell_before(loop, word, "word")
     for access in accesses:
-        builder = Builder.before(access.op)
+        builder = Emitter.before(access.op)
         if access.stored is None:
             replace(access.op, [builder.load(cell, ())])
         else:

@@ -13,11 +13,11 @@ from xdsl.ir import Operation
 
 from ...hardware.cost import CostModel
 from ...ir.dialects import affine
-from ..analysis.linear import is_counter
 from ..analysis.polyhedra import typical_trips
-from ..analysis.views import Access, accesses_in, ancestors, by_memory, counters_of, shape_of
+from ..analysis.queries import Access, accesses_in, ancestors, by_memory, counters_of, dimensions_of
+from ..analysis.tracing import is_counter
 from ..costed import CostedPass
-from ..normalise.check import normal_function
+from ..normalise.normal_form import normal_function
 from ..simplify.promote_scalars import MAX_WORDS, promote
 from .forecast import bank_loads
 from .ordering import chains
@@ -91,7 +91,7 @@ class _Demand:
     def _cheapest(self, loads: Sequence[Access]) -> Slice | None:
         trips, found = self._trips, []
         counters = {value for index in loads[0].indices for value in index.values()}
-        largest = max(MAX_WORDS, prod(shape_of(self._memory)) // _SHARE)
+        largest = max(MAX_WORDS, prod(dimensions_of(self._memory)) // _SHARE)
         for level, loop in enumerate(self._loops):
             if not all(loop.is_ancestor(load.op) for load in loads):
                 break

@@ -14,8 +14,8 @@ from math import ceil
 from xdsl.ir import Operation
 
 from ..analysis.dependence import conflicts_in
-from ..analysis.linear import bounds_of
-from ..analysis.views import Counted, accesses_in, counters_of
+from ..analysis.queries import Counted, accesses_in, counters_of
+from ..analysis.tracing import bounds_of
 
 _MAX_THREADS = 64  # each has a copy of the nest's counters and carried values
 _THREAD = 0.002  # how much slower a choice may be for having one thread fewer

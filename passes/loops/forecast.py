@@ -16,7 +16,7 @@ from ...hardware.cost import CostModel
 from ...targets.family import Ports
 from ..analysis.dependence import carried_at, flatten, meetings, rivals, typical_gap
 from ..analysis.polyhedra import Polyhedra, isl
-from ..analysis.views import Access, counters_of, derives, walk
+from ..analysis.queries import Access, counters_of, derives, walk
 
 _MULTIPLEXER = 0.15  # cycles; every recurrence passes one, as does the result of a branch
 _FORWARDING = 1.07  # how much slower a choice may be for doing without the multiplexers of forwarding

@@ -9,15 +9,15 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint
 
+from ...ir import marks
 from ...ir.dialects import affine, scf
-from .. import marks
-from ..analysis.linear import Linear, bounds_of
-from ..analysis.views import Access, Counted, accesses_in, are_apart, by_memory, defined_in, is_innermost
-from ..normalise.check import normal_function
-from ..rewriting import emit
-from ..rewriting.build import Builder
+from ..analysis.linear import Linear
+from ..analysis.queries import Access, Counted, accesses_in, are_apart, by_memory, defined_in, is_innermost
+from ..analysis.tracing import bounds_of
+from ..normalise.normal_form import normal_function
+from ..rewriting import edits
+from ..rewriting.emit import Emitter
 from ..simplify.promote_scalars import promote
 from .accumulators import cell_before, is_safe_before
 
@@ -50,11 +50,11 @@ def _to_cell(loop: Counted, memory: SSAValue) -> SSAValue | None:
     if not is_safe_before(loop, first, loads):
         return None
     cell = cell_before(loop, first, "left")
-    left = Builder(InsertPoint.at_start(loop.body.block), first.op).load(cell, ())
+    left = Emitter.at_start(loop.body.block, first.op).load(cell, ())
     for load in loads:
-        emit.replace(load.op, [left])
+        edits.replace(load.op, [left])
     for store in (access.op for access in accesses if access.writes):
-        Builder.before(store).store(store.operands[0], cell, ())
+        Emitter.before(store).store(store.operands[0], cell, ())
     return cell
 
 

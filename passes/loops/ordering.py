@@ -14,11 +14,11 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...hardware.cost import CostModel
+from ...ir import marks
 from ...ir.types import element_type
-from .. import marks
 from ..analysis.linear import Linear
 from ..analysis.polyhedra import Polyhedra
-from ..analysis.views import (
+from ..analysis.queries import (
     Counted,
     Loop,
     access_of,
@@ -27,12 +27,12 @@ from ..analysis.views import (
     chain,
     children,
     counters_of,
-    shape_of,
+    dimensions_of,
 )
 from ..costed import CostedPass
-from ..normalise.check import normal_function
-from ..rewriting.build import Builder
-from ..rewriting.emit import Emitter, replace
+from ..normalise.normal_form import normal_function
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 from ..simplify.canonical import simplify
 from ..simplify.dead_code import remove_dead_code
 from ..simplify.promote_scalars import MAX_WORDS, promote
@@ -95,7 +95,7 @@ def _depth(loop: Operation) -> int:
 
 
 def _reorder(root: Counted, function: FuncOp, factor: int, model: CostModel) -> None:
-    largest = max([MAX_WORDS, *(prod(shape_of(access.memory)) for access in accesses_in(root))])
+    largest = max([MAX_WORDS, *(prod(dimensions_of(access.memory)) for access in accesses_in(root))])
     drafts = [_Draft(root, function)]
     plain = drafts[0].search(largest, factor, model)
     if plain.cycles > drafts[0].ideal * _WORTH_A_BUFFER:
@@ -141,7 +141,7 @@ class _Draft:
         if not self._plan.times or (self._plan.as_written and chain(self.nest)):
             return False
         try:
-            scan(self._plan.times, self._polyhedra, Builder.before(self.nest))
+            scan(self._plan.times, self._polyhedra, Emitter.before(self.nest))
         except NotExpressible:
             return False
         settings = marks.settings_of(self.nest)
@@ -149,7 +149,7 @@ class _Draft:
         for loop in nests(self.holder):
             loop.attributes |= settings
         memories = [_contract(temporary, self.holder) for temporary in self._temporaries]
-        if any(prod(shape_of(memory)) > self._max_words for memory in memories):
+        if any(prod(dimensions_of(memory)) > self._max_words for memory in memories):
             return False
         promote(*memories)
         return True
@@ -174,7 +174,7 @@ def _contract(temporary: Temporary, holder: Operation) -> SSAValue:
     )
     new.name_hint = old.name_hint
     for access in accesses:
-        builder, indices = Builder.before(access.op), [access.indices[d] for d in kept]
+        builder, indices = Emitter.before(access.op), [access.indices[d] for d in kept]
         if access.stored is None:
             replace(access.op, [builder.load(new, indices)])
         else:

@@ -19,7 +19,7 @@ from ...hardware.components import components
 from ...hardware.cost import CostModel
 from ..analysis.dependence import carried_at
 from ..analysis.polyhedra import Polyhedra, isl, relation, sample
-from ..analysis.views import Access, access_of, walk
+from ..analysis.queries import Access, access_of, walk
 from . import forecast as forecast
 from .cslow import OuterLoop, interleaved_interval
 from .statements import Dependence, Statement, Temporary

@@ -10,9 +10,9 @@ from xdsl.ir import SSAValue
 
 from ..analysis.linear import Bounds, Linear
 from ..analysis.polyhedra import Polyhedra, isl
-from ..analysis.views import Constraint
-from ..rewriting.build import Builder
+from ..analysis.queries import Constraint
 from ..rewriting.copying import Copier, Fill, when
+from ..rewriting.emit import Emitter
 from .planning import Times, timing
 
 
@@ -44,7 +44,7 @@ def _split(expression: Any) -> tuple[str, list[Any]]:
     return name, [expression.get_op_arg(at) for at in range(expression.get_op_n_arg())]
 
 
-def scan(times: Times, polyhedra: Polyhedra, builder: Builder) -> None:
+def scan(times: Times, polyhedra: Polyhedra, builder: Emitter) -> None:
     length = max(map(len, times.values()))
     schedules = (
         timing(s, time, length).intersect_domain(s.domain).set_tuple_name(isl.dim_type.in_, f"S{s.position}")
@@ -62,7 +62,7 @@ class _Scanner:
         self._statements = {f"S{statement.position}": statement for statement in times}
         self._names = {name: Linear.of(value) for name, value in parameters.items()}
 
-    def node(self, node: Any, builder: Builder) -> None:
+    def node(self, node: Any, builder: Emitter) -> None:
         kind = node.get_type()
         if kind == isl.ast_node_type.block:
             children = node.block_get_children()
@@ -85,7 +85,7 @@ class _Scanner:
     def _filling(self, node: Any) -> Fill:
         return lambda builder: self.node(node, builder) or ()
 
-    def _loop(self, node: Any, builder: Builder) -> None:
+    def _loop(self, node: Any, builder: Emitter) -> None:
         name, lowers = node.for_get_iterator().get_id().get_name(), self._extremes(node.for_get_init(), "max")
         test, (_, limit) = _split(node.for_get_cond())
         uppers = tuple(form + int(test == "le") for form in self._extremes(limit, "min"))
@@ -97,7 +97,7 @@ class _Scanner:
         inner.finish()
         counter.name_hint = counter.name_hint or "wavefront"
 
-    def _statement(self, call: Any, builder: Builder) -> None:
+    def _statement(self, call: Any, builder: Emitter) -> None:
         name, *arguments = _split(call)[1]
         statement, copier = self._statements[name.get_id().get_name()], Copier()
         copier.forms |= zip(statement.counters, map(self._form, arguments), strict=True)

@@ -10,12 +10,12 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
+from ...ir import marks
 from ...ir.types import element_type
-from .. import marks
 from ..analysis.dependence import meetings
-from ..analysis.linear import Bounds, Linear, bounds_of, is_counter
+from ..analysis.linear import Bounds, Linear
 from ..analysis.polyhedra import Polyhedra
-from ..analysis.views import (
+from ..analysis.queries import (
     Access,
     Constraint,
     Counted,
@@ -23,11 +23,12 @@ from ..analysis.views import (
     ancestors,
     by_memory,
     defined_in,
-    shape_of,
+    dimensions_of,
 )
-from ..rewriting import emit
-from ..rewriting.build import Builder
+from ..analysis.tracing import bounds_of, is_counter
+from ..rewriting import edits
 from ..rewriting.copying import tightest, when
+from ..rewriting.emit import Emitter
 from .neighbours import at_start, handed_on
 
 
@@ -58,7 +59,7 @@ class Slice:
 
     @property
     def shape(self) -> list[int]:
-        return [shape_of(self.loads[0].memory)[at] for at in self.moving]
+        return [dimensions_of(self.loads[0].memory)[at] for at in self.moving]
 
     def stores(self) -> list[Access]:
         """Those that may change it."""
@@ -70,24 +71,24 @@ class Slice:
     def build(self, function: FuncOp) -> SSAValue:
         memory = self.loads[0].memory
         home = InsertPoint.at_start(function.body.block) if self.moving else InsertPoint.before(self.loop)
-        buffer = emit.Emitter(home, self.loads[0].op).allocate(element_type(memory.type), self.shape)
+        buffer = Emitter(home, self.loads[0].op).allocate(element_type(memory.type), self.shape)
         buffer.name_hint = f"{memory.name_hint or 'memory'}_{self.NAME if self.moving else 'word'}"
         for store in self.stores():
             self._write_through(store, buffer)
         fixed = [
             (index, size)
-            for index, size in zip(self.indices, shape_of(memory), strict=True)
+            for index, size in zip(self.indices, dimensions_of(memory), strict=True)
             if self._is_fixed(index)
         ]
         inside = [Constraint(form) for index, size in fixed for form in (index, -index + (size - 1))]
-        before = Builder(InsertPoint.before(self.loop), self.loads[0].op)
+        before = Emitter(InsertPoint.before(self.loop), self.loads[0].op)
         when(before, inside, [], lambda inner: self._fill(inner, buffer, []), None)
         for load in self.loads:
-            emit.replace(load.op, [self._reader(load).load(buffer, self._within(load.indices))])
+            edits.replace(load.op, [self._reader(load).load(buffer, self._within(load.indices))])
         return buffer
 
-    def _reader(self, load: Access) -> Builder:
-        return Builder.before(load.op)
+    def _reader(self, load: Access) -> Emitter:
+        return Emitter.before(load.op)
 
     def _is_fixed(self, form: Linear) -> bool:
         return not any(defined_in(value, self.loop) for value in form.values())
@@ -102,10 +103,10 @@ class Slice:
     def _write_through(self, store: Access, buffer: SSAValue) -> None:
         hits, value, indices = self._hits(store), store.op.operands[0], self._within(store.indices)
         when(
-            Builder.before(store.op), hits, [], lambda inner: inner.store(value, buffer, indices) or (), None
+            Emitter.before(store.op), hits, [], lambda inner: inner.store(value, buffer, indices) or (), None
         )
 
-    def _fill(self, builder: Builder, buffer: SSAValue, places: Sequence[Linear]) -> Sequence[SSAValue]:
+    def _fill(self, builder: Emitter, buffer: SSAValue, places: Sequence[Linear]) -> Sequence[SSAValue]:
         """A loop for each moving dimension after those that have their `places`."""
         if len(places) == len(self.moving):
             given = dict(zip(self.moving, places, strict=True))
@@ -121,7 +122,7 @@ class Slice:
 
     def _reach(self, index: Linear, size: int) -> Bounds:
         """The values of an index, and perhaps more, within its dimension."""
-        low, high = index.interval()
+        low, high = index.span()
         lowers, uppers = [Linear(max(low, 0))], [Linear(min(high + 1, size))]
         for counter in filter(is_counter, index.values()):
             if self._is_fixed(rest := index - Linear.of(counter)):
@@ -143,10 +144,10 @@ class LastRow(Slice):
     def _hits(self, store: Access) -> list[Constraint]:
         return []
 
-    def _reader(self, load: Access) -> Builder:
+    def _reader(self, load: Access) -> Emitter:
         """Before the next row's word replaces it."""
         inner = next(op for op in ancestors(load.op) if isinstance(op, Counted))
-        return Builder(InsertPoint.at_start(inner.body.block), load.op)
+        return Emitter.at_start(inner.body.block, load.op)
 
     @staticmethod
     def suits(loop: Operation, inner: Operation, loads: Sequence[Access]) -> bool:

@@ -19,10 +19,9 @@ from xdsl.rewriter import InsertPoint
 from ...ir.dialects import affine
 from ..analysis.dependence import agreeing
 from ..analysis.effects import is_pure
-from ..analysis.linear import Linear, bounds_of, interval
+from ..analysis.linear import Linear
 from ..analysis.polyhedra import Polyhedra, isl, sample
-from ..analysis.reduction import kind_of
-from ..analysis.views import (
+from ..analysis.queries import (
     Access,
     Counted,
     access_of,
@@ -34,9 +33,11 @@ from ..analysis.views import (
     inits_of,
     yielded,
 )
-from ..rewriting.build import Builder
-from ..rewriting.carried import bundles
-from ..rewriting.emit import Emitter, replace, substitute
+from ..analysis.reduction import kind_of
+from ..analysis.tracing import bounds_of, range_of
+from ..rewriting.bundles import bundles
+from ..rewriting.edits import replace, substitute
+from ..rewriting.emit import Emitter
 from .forecast import in_order
 
 _MAX_REPEATED = 16  # the longest chain of ops that a statement computes again rather than loads
@@ -71,7 +72,7 @@ class Temporary:
 
     @cached_property
     def ranges(self) -> list[tuple[int, int]]:
-        return [interval(counter) for counter in self.counters]
+        return [range_of(counter) for counter in self.counters]
 
     @property
     def indices(self) -> list[Linear]:
@@ -105,7 +106,7 @@ class Demotion:
             copies: dict[SSAValue, SSAValue] = {}
             for op in [inner for each in run for inner in each.walk()]:
                 op.operands = [
-                    self._local(value, at, Builder.before(run[0]), copies) for value in op.operands
+                    self._local(value, at, Emitter.before(run[0]), copies) for value in op.operands
                 ]
 
     def _find_repeatable(self) -> set[Operation]:
@@ -134,13 +135,13 @@ class Demotion:
                 replace(shared.op)
             else:
                 home = self._temporary(block.args[at + 1], loop)
-                Builder.before(loop).store(inits_of(loop)[at], home.memory, home.indices)
-            start = Builder(InsertPoint.at_start(block), loop)
+                Emitter.before(loop).store(inits_of(loop)[at], home.memory, home.indices)
+            start = Emitter(InsertPoint.at_start(block), loop)
             substitute(block.args[at + 1], start.load(home.memory, home.indices))
-            Builder.before(block.last_op).standing_for(loop).store(
+            Emitter.before(block.last_op).standing_for(loop).store(
                 yielded(block)[at], home.memory, home.indices
             )
-            substitute(result, Builder(InsertPoint.after(loop), loop).load(home.memory, home.indices))
+            substitute(result, Emitter(InsertPoint.after(loop), loop).load(home.memory, home.indices))
         bundles(loop)[0].remove(range(len(loop.results)))
 
     def _handed_through(self, init: SSAValue, result: SSAValue) -> Access | None:
@@ -152,7 +153,7 @@ class Demotion:
         return store if load.memory is store.memory and load.op.parent is store.op.parent else None
 
     def _local(
-        self, value: SSAValue, run: int, builder: Builder, copies: dict[SSAValue, SSAValue]
+        self, value: SSAValue, run: int, builder: Emitter, copies: dict[SSAValue, SSAValue]
     ) -> SSAValue:
         """`value`, or what stands for it in `run`: computed again if that is possible, and else loaded."""
         op = value.owner
@@ -166,7 +167,7 @@ class Demotion:
             return copies[value]
         if value not in self._homes:
             home = self._homes[value] = self._temporary(value, op)
-            Builder(InsertPoint.after(op), op).store(value, home.memory, home.indices)
+            Emitter(InsertPoint.after(op), op).store(value, home.memory, home.indices)
         copies[value] = builder.load(self._homes[value].memory, self._homes[value].indices)
         return copies[value]
 

@@ -9,13 +9,14 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from .. import marks
-from ..analysis.linear import Bounds, Division, Linear, bounds_of
-from ..analysis.views import Counted, accesses_in, inits_of
-from ..normalise.check import normal_function
-from ..rewriting.build import Builder
+from ...ir import marks
+from ..analysis.linear import Bounds, Division, Linear
+from ..analysis.queries import Counted, accesses_in, inits_of
+from ..analysis.tracing import bounds_of
+from ..normalise.normal_form import normal_function
 from ..rewriting.copying import Copier, adopt
-from ..rewriting.emit import replace
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def _row_length(loop: Counted) -> int | None:
 
 def _split(loop: Counted, row: int) -> Counted:
     """Gives the outer of the two loops."""
-    builder, copier, (counter, *carried) = Builder.before(loop), Copier(), loop.body.block.args
+    builder, copier, (counter, *carried) = Emitter.before(loop), Copier(), loop.body.block.args
     outer = builder.loop(Bounds.counting((bounds_of(counter).trips or 0) // row), inits_of(loop))
     adopt(outer, loop)
     between = builder.inside(outer.body.block)

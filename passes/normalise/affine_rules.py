@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import (
@@ -17,21 +14,22 @@ from xdsl.ir.affine import (
     AffineExpr,
     AffineMap,
 )
-from xdsl.passes import ModulePass
 
 from ...ir.dialects import affine, arith, scf, vector
 from ...ir.errors import TepalError
-from ..analysis.linear import Bounds, Linear, forms, is_counter
-from ..analysis.views import Constraint
-from ..rewriting.emit import Emitter, functions_in, replace
+from ..analysis.linear import Bounds, Linear
+from ..analysis.queries import Constraint
+from ..analysis.tracing import forms, is_counter
+from ..rewriting.base import FunctionPass
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 from ..rewriting.indices import divide, multiply
 from .control.parallel import restate_parallel
 
 Application = tuple[AffineMap, Sequence[SSAValue]]
 
 
-@dataclass(frozen=True)
-class LegaliseAffine(ModulePass):
+class LegaliseAffine(FunctionPass):
     """Products and quotients of two variables in maps become `arith` ops.
 
     An `affine` loop, condition or access that then depends on more than dimensions and symbols becomes its
@@ -40,9 +38,8 @@ class LegaliseAffine(ModulePass):
 
     name = "legalise-affine"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions_in(op):
-            legalise(function)
+    def run(self, function: FuncOp) -> None:
+        legalise(function)
 
 
 def legalise(function: FuncOp) -> None:

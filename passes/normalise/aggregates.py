@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
 from math import prod
 from typing import cast
@@ -20,23 +19,23 @@ from xdsl.dialects.builtin import (
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint
 from xdsl.utils.hints import isa
 
 from ...ir.constants import constant_from_bits, dense_bits, dense_from_bytes, part_type
 from ...ir.dialects import affine, arith, math, memref, ub, vector
 from ...ir.errors import TepalError
+from ...ir.functions import kernel_of, refresh_signature
 from ...ir.types import element_type, vector_shape
 from ..analysis.linear import Linear
-from ..analysis.views import Access, access_of
-from ..rewriting.carried import bundles, send
-from ..rewriting.emit import Emitter, kernel_of, refresh_signature, replace, retype, substitute
+from ..analysis.queries import Access, access_of
+from ..rewriting.bundles import bundles, send
+from ..rewriting.edits import replace, retype, substitute
+from ..rewriting.emit import Emitter
 from ..simplify.dead_code import remove_dead_code
 from .complex_ops import COMPLEX_OPS
 from .vector_ops import VECTOR_OPS
 
 
-@dataclass(frozen=True)
 class SplitAggregates(ModulePass):
     """A memory of vectors or complex numbers gains their dimensions, 2 for real and imaginary, after its own.
 
@@ -102,7 +101,7 @@ class _Splitter:
 
     def run(self) -> None:
         ops = list(self.function.walk())[1:]
-        top = Emitter(InsertPoint.at_start(self.function.body.block), self.function)
+        top = Emitter.at_start(self.function.body.block, self.function)
         for value in _values(self.function):
             if _holds_aggregates(value.type):
                 retype(value, _memory_type(value.type))

@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial, reduce
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint
 
 from ...ir.dialects import arith, memref, ub
 from ...ir.errors import TepalError
+from ...ir.types import INDEX
 from ..analysis.linear import Linear
-from ..analysis.views import Loop, ancestors, is_root
-from ..rewriting.build import INDEX
-from ..rewriting.carried import Bundle, bundles, send
-from ..rewriting.emit import Emitter, kernel_of, replace, substitute
+from ..analysis.queries import Loop, ancestors, is_root
+from ..rewriting.base import KernelPass
+from ..rewriting.bundles import Bundle, bundles, send
+from ..rewriting.edits import replace, substitute
+from ..rewriting.emit import Emitter
 from ..simplify.dead_code import remove_dead_code
 from ..simplify.promote_scalars import promote
 from .clearing import clear
-from .memories import hoisted
-from .views import Allocation, is_view, uncast
+from .fold_views import Allocation, is_view, uncast
+from .hoist_memories import hoisted
 
 
-@dataclass(frozen=True)
-class ResolveMemrefs(ModulePass):
+class ResolveMemrefs(KernelPass):
     """No loop, branch or select passes a memref on any more.
 
         %m = arith.select %c, %a, %b                %which = arith.select %c, %c0, %c1
@@ -40,8 +37,7 @@ class ResolveMemrefs(ModulePass):
 
     name = "resolve-memrefs"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = kernel_of(op)
+    def run(self, function: FuncOp) -> None:
         resolver = _Resolver(function)
         if resolver.sources:
             resolver.run()
@@ -144,7 +140,7 @@ class _Resolver:
             self._prepare(source, [])
             for operand in op.operands[1:]:
                 if operand not in self.saved and not _is_memory(operand):
-                    top = Emitter(InsertPoint.at_start(self.function.body.block), op)
+                    top = Emitter.at_start(self.function.body.block, op)
                     self.saved[operand] = top.allocate(operand.type)
                 if operand in self.saved:
                     Emitter.before(op).store(operand, self.saved[operand], ())

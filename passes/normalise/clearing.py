@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.func import FuncOp
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, UnitAttr
-from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint
-
+from ...ir import marks
 from ...ir.types import element_type
-from .. import marks
 from ..analysis.exposure import exposed_boxes
-from ..analysis.linear import Linear, linear
-from ..analysis.views import shape_of
-from ..rewriting.emit import Emitter, kernel_of
-from .views import Allocation
+from ..analysis.linear import Linear
+from ..analysis.queries import dimensions_of
+from ..analysis.tracing import linear
+from ..rewriting.base import KernelPass
+from ..rewriting.emit import Emitter
+from .fold_views import Allocation
 
 
-@dataclass(frozen=True)
-class ClearMemories(ModulePass):
+class ClearMemories(KernelPass):
     """The words of a local memory that may be read before they are written are set to 0 at its allocation.
 
     %counts = memref.alloc() : memref<8xi32>          %counts = memref.alloc() : memref<8xi32>
@@ -29,8 +26,8 @@ class ClearMemories(ModulePass):
 
     name = "clear-memories"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for allocation in [each for each in kernel_of(op).walk() if isinstance(each, Allocation)]:
+    def run(self, function: FuncOp) -> None:
+        for allocation in [each for each in function.walk() if isinstance(each, Allocation)]:
             clear(allocation)
 
 
@@ -40,9 +37,9 @@ def clear(allocation: Allocation) -> None:
         return
     allocation.attributes[marks.CLEARED] = UnitAttr()
     memory, varying = allocation.results[0], map(linear, allocation.dynamic_sizes)
-    sizes = [next(varying) if size < 0 else Linear(size) for size in shape_of(memory)]
+    sizes = [next(varying) if size < 0 else Linear(size) for size in dimensions_of(memory)]
     for box in exposed_boxes(memory, sizes):
-        emitter = Emitter(InsertPoint.after(allocation), allocation)
+        emitter = Emitter.after(allocation)
         ends = [size if size.terms else Linear(span.stop) for span, size in zip(box, sizes, strict=True)]
         with emitter.nest([end - span.start for span, end in zip(box, ends, strict=True)]) as (
             body,

@@ -3,23 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import cast
 
 from xdsl.dialects.builtin import i1
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
-from ...ir.constants import part_type
+from ...ir.constants import integer_of, part_type
 from ...ir.dialects import arith, complex, math, scf
 from ...ir.semantics import complexes
-from ..rewriting.emit import Emitter, Parts, integer_of
+from ..rewriting.emit import SCALAR_OPS, Emitter
 
 Pair = tuple[SSAValue, SSAValue]
 
 
+@dataclass(frozen=True)
+class RecipeSteps:
+    """Emits the steps of a complex op's recipe. With no fast-math flags, they round as the reference does."""
+
+    emitter: Emitter
+    kind: Attribute
+
+    def __call__(self, name: str, *operands: SSAValue) -> SSAValue:
+        return self.emitter.op(SCALAR_OPS[name], *operands, to=operands[-1].type)
+
+    def constant(self, value: float) -> SSAValue:
+        return self.emitter.number(value, self.kind)
+
+    def compare(self, predicate: str, a: SSAValue, b: SSAValue) -> SSAValue:
+        return self.emitter.compare(predicate, a, b)
+
+
 def _by_recipe(emitter: Emitter, op: Operation, *operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
     arguments = [tuple(parts) if len(parts) == 2 else parts[0] for parts in operands]
-    result = complexes.RECIPES[op.name](Parts(emitter, part_type(op.operands[0].type)), *arguments)
+    result = complexes.RECIPES[op.name](RecipeSteps(emitter, part_type(op.operands[0].type)), *arguments)
     return [result] if isinstance(result, SSAValue) else result
 
 
@@ -28,7 +46,7 @@ def _constant(emitter: Emitter, op: complex.ConstantOp) -> Sequence[SSAValue]:
 
 
 def _power(emitter: Emitter, op: complex.PowiOp, base: Sequence[SSAValue], _: Sequence[SSAValue]) -> Pair:
-    do = Parts(emitter, part_type(op.lhs.type))
+    do = RecipeSteps(emitter, part_type(op.lhs.type))
     if (exponent := integer_of(op.rhs)) is not None:
         return complexes.power(do, _pair(base), exponent)
     raised = cache(partial(_raised, do, emitter.op(math.AbsIOp, op.rhs)))
@@ -38,11 +56,11 @@ def _power(emitter: Emitter, op: complex.PowiOp, base: Sequence[SSAValue], _: Se
     )
 
 
-def _raised(do: Parts, count: SSAValue, base: Pair) -> Pair:
+def _raised(do: RecipeSteps, count: SSAValue, base: Pair) -> Pair:
     emitter, one = do.emitter, (do.constant(1), do.constant(0))
     loop, test, body = emitter.repeat([count, emitter.number(0, i1), *one, *base])
     test.insert(scf.ConditionOp(test.compare("ne", test.arguments[0], 0), *test.arguments))
-    (rest, started, *parts), step = body.arguments, Parts(body, do.kind)
+    (rest, started, *parts), step = body.arguments, RecipeSteps(body, do.kind)
     product, square = _pair(parts[:2]), _pair(parts[2:])
     odd = body.resize(rest, i1, is_signed=False)
     # The first factor is taken as it is: multiplying by 1 + 0i would turn an infinity into a NaN.

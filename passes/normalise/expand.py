@@ -3,34 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, UnrealizedConversionCastOp
+from xdsl.dialects.builtin import UnrealizedConversionCastOp
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ...ir.dialects import affine, cf, llvm, memref, ub
 from ...ir.errors import TepalError
 from ...ir.reductions import COMBINERS
-from ...ir.types import bit_width, element_type, is_array, is_integer, shape_of
-from ..analysis.linear import linear
-from ..rewriting.build import INDEX
-from ..rewriting.emit import Emitter, replace
+from ...ir.types import INDEX, bit_width, element_type, is_array, is_integer, shape_of
+from ..analysis.tracing import linear
+from ..rewriting.base import OpPass
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 from ..rewriting.indices import as_forms, flatten, unflatten
 
 
-@dataclass(frozen=True)
-class ExpandOps(ModulePass):
+class ExpandOps(OpPass):
     """Drops assertions and deallocations, makes undefined values 0, and spells out the ops below."""
 
     name = "expand-ops"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for each in list(op.walk()):
-            if expansion := _EXPANSIONS.get(type(each)):
-                replace(each, expansion(Emitter.before(each), each))
+    def rewrite(self, op: Operation) -> None:
+        if expansion := _EXPANSIONS.get(type(op)):
+            replace(op, expansion(Emitter.before(op), op))
 
 
 def _atomic(emitter: Emitter, op: memref.AtomicRMWOp) -> Sequence[SSAValue]:

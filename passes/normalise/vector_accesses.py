@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import product
 
@@ -16,7 +15,8 @@ from xdsl.passes import ModulePass
 from ...ir.dialects import affine, arith, vector
 from ...ir.types import element_type, shape_of, vector_shape
 from ..analysis.linear import Linear
-from ..rewriting.emit import Emitter, replace
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 from ..rewriting.indices import as_forms
 from .affine_rules import restate
 
@@ -24,7 +24,6 @@ Plain = vector.LoadOp | vector.StoreOp
 Transfer = vector.TransferReadOp | vector.TransferWriteOp
 
 
-@dataclass(frozen=True)
 class UnrollVectorAccesses(ModulePass):
     """An element that is masked off or out of bounds is not touched, and reads as the padding."""
 
@@ -98,7 +97,7 @@ def _guards(
     for axis, in_bounds in zip(axes, op.in_bounds, strict=True):
         if axis is None or in_bounds.value.data:
             continue
-        if indices[axis].interval()[1] >= (shape_of(op.source.type)[axis] or 0):
+        if indices[axis].span().high >= (shape_of(op.source.type)[axis] or 0):
             tests.append(
                 emitter.compare("slt", emitter.value(indices[axis]), emitter.dimension(op.source, axis))
             )

@@ -10,10 +10,11 @@ from math import prod
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import SSAValue
 
+from ...ir.constants import integer_of
 from ...ir.dialects import arith, vector
 from ...ir.dialects.syntax import join_mixed
 from ...ir.types import is_float, vector_shape
-from ..rewriting.emit import SCALAR_OPS, Emitter, integer_of
+from ..rewriting.emit import SCALAR_OPS, Emitter
 
 Parts = Sequence[SSAValue]
 

@@ -3,32 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import product
 from math import prod
 from typing import cast
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import MemRefType, ModuleOp, NoneAttr
+from xdsl.dialects.builtin import MemRefType, NoneAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
+from ...ir import marks
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ...ir.limits import MAX_BANKS
-from .. import marks
 from ..analysis.banks import choose_banks
-from ..analysis.linear import NotAffine
-from ..analysis.views import Access, accesses_in, by_memory, shape_of
+from ..analysis.queries import Access, accesses_in, by_memory, dimensions_of
+from ..analysis.tracing import NotAffine
 from ..costed import CostedPass
-from ..rewriting.build import Builder
+from ..rewriting.base import FunctionPass
 from ..rewriting.copying import poison, possible
-from ..rewriting.emit import functions_in, replace
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 
 
-@dataclass(frozen=True)
-class MemoryBanking(CostedPass):
+class MemoryBanking(CostedPass, FunctionPass):
     """Element `i` of a dimension banked by B goes to bank `i mod B`, at `i floordiv B`.
 
                                               %a0 = memref.subview %a[0] [4] [2]
@@ -42,28 +40,27 @@ class MemoryBanking(CostedPass):
 
     name = "memory-banking"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions_in(op):
-            try:
-                accesses = accesses_in(function)
-            except NotAffine:
-                continue
-            groups, banked = by_memory(accesses), {}
-            for memory, settings, builder in list(_memories(function)):
-                own, shape = groups.get(memory, []), shape_of(memory)
-                factors = _requested(settings, shape, builder.origin) or choose_banks(
-                    own, shape, self.model.ports
-                )
-                if own and prod(factors) > 1:
-                    banked[memory] = (factors, _make_banks(memory, factors, builder))
-            # Users before the loads they use, so that no access refers to one that has been replaced.
-            for access in reversed(accesses):
-                if access.memory in banked:
-                    factors, banks = banked[access.memory]
-                    replace(access.op, _select(access, factors, banks))
+    def run(self, function: FuncOp) -> None:
+        try:
+            accesses = accesses_in(function)
+        except NotAffine:
+            return
+        groups, banked = by_memory(accesses), {}
+        for memory, settings, emitter in list(_memories(function)):
+            own, shape = groups.get(memory, []), dimensions_of(memory)
+            factors = _requested(settings, shape, emitter.origin) or choose_banks(
+                own, shape, self.model.ports
+            )
+            if own and prod(factors) > 1:
+                banked[memory] = (factors, _make_banks(memory, factors, emitter))
+        # Users before the loads they use, so that no access refers to one that has been replaced.
+        for access in reversed(accesses):
+            if access.memory in banked:
+                factors, banks = banked[access.memory]
+                replace(access.op, _select(access, factors, banks))
 
 
-def _memories(function: FuncOp) -> Iterator[tuple[SSAValue, Mapping[str, Attribute], Builder]]:
+def _memories(function: FuncOp) -> Iterator[tuple[SSAValue, Mapping[str, Attribute], Emitter]]:
     """Each whole memory of fixed size, its attributes, and where its banks can be defined."""
     entry = function.body.blocks[0]
     found = [
@@ -79,12 +76,12 @@ def _memories(function: FuncOp) -> Iterator[tuple[SSAValue, Mapping[str, Attribu
         if (
             isinstance(type, MemRefType)
             and isinstance(type.layout, NoneAttr)
-            and min(shape_of(memory), default=0) > 0
+            and min(dimensions_of(memory), default=0) > 0
         ):
             yield (
                 memory,
                 settings,
-                Builder(InsertPoint.after(op) if op else InsertPoint.at_start(entry), op or function),
+                Emitter(InsertPoint.after(op) if op else InsertPoint.at_start(entry), op or function),
             )
 
 
@@ -115,15 +112,15 @@ def _requested(settings: Mapping[str, Attribute], shape: Sequence[int], at: Oper
 
 
 def _make_banks(
-    memory: SSAValue, factors: Sequence[int], builder: Builder
+    memory: SSAValue, factors: Sequence[int], emitter: Emitter
 ) -> dict[tuple[int, ...], SSAValue]:
     banks = {}
     for bank in product(*map(range, factors)):
-        sizes = [len(range(*each)) for each in zip(bank, shape_of(memory), factors, strict=True)]
+        sizes = [len(range(*each)) for each in zip(bank, dimensions_of(memory), factors, strict=True)]
         view = memref.SubviewOp.from_static_parameters(
             memory, cast(MemRefType, memory.type), bank, sizes, factors
         )
-        banks[bank] = builder.insert(view).result
+        banks[bank] = emitter.insert(view).result
         numbers = "x".join(str(at) for at, factor in zip(bank, factors, strict=True) if factor > 1)
         banks[bank].name_hint = f"{memory.name_hint or 'memory'}_bank{numbers}"
     return banks
@@ -137,18 +134,18 @@ def _select(
     indices, selectors = [index // by for index, by in pairs], [index % by for index, by in pairs]
     options = list(map(possible, selectors, map(range, factors)))
 
-    def among(chosen: tuple[int, ...], builder: Builder) -> Sequence[SSAValue]:
+    def among(chosen: tuple[int, ...], emitter: Emitter) -> Sequence[SSAValue]:
         if len(chosen) == len(factors):
             if access.stored is None:
-                return [builder.load(banks[chosen], indices)]
-            builder.store(access.stored, banks[chosen], indices)
+                return [emitter.load(banks[chosen], indices)]
+            emitter.store(access.stored, banks[chosen], indices)
             return []
         if len(cases := options[len(chosen)]) == 1:
-            return among((*chosen, cases[0]), builder)
-        switch = builder.switch(selectors[len(chosen)], cases, types)
+            return among((*chosen, cases[0]), emitter)
+        switch = emitter.switch(selectors[len(chosen)], cases, types)
         for case, region in zip([None, *cases], switch.regions, strict=True):
-            inner = builder.inside(region.block)
+            inner = emitter.inside(region.block)
             inner.finish(poison(inner, types) if case is None else among((*chosen, case), inner))
         return switch.results
 
-    return among((), Builder.before(access.op))
+    return among((), Emitter.before(access.op))

@@ -10,12 +10,12 @@ from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ...hardware.trees import tree
+from ..analysis.queries import Counted, body_of, is_innermost, terminator, yielded
 from ..analysis.reduction import reductions_of
-from ..analysis.views import Counted, body_of, is_innermost, terminator, yielded
 from ..costed import CostedPass
 from ..loops.forecast import arrivals, whole_cycles
-from ..rewriting.build import Builder
-from ..rewriting.carried import bundles, send
+from ..rewriting.bundles import bundles, send
+from ..rewriting.emit import Emitter
 from ..unparallelize import combine, starting
 
 _MAX_PARTIALS = 32
@@ -41,7 +41,7 @@ def _rotate(loop: Counted, at: int, kind: str, count: int) -> None:
     block, result, (bundle,) = loop.body.block, loop.results[at], bundles(loop)
     end = terminator(block)
     newest, users = end.operands[at], list(result.uses)
-    neutral = starting(Builder.before(loop), kind, result.type)
+    neutral = starting(Emitter.before(loop), kind, result.type)
     queue: list[SSAValue] = []
     results: list[SSAValue] = [result]
     for _ in range(count - 1):
@@ -53,7 +53,7 @@ def _rotate(loop: Counted, at: int, kind: str, count: int) -> None:
     end.operands[at] = queue[0]
     for place, value in enumerate([*queue[1:], newest], len(end.operands) - len(queue)):
         end.operands[place] = value
-    after = Builder(InsertPoint.after(loop), loop)
+    after = Emitter(InsertPoint.after(loop), loop)
     total = tree(lambda a, b: combine(after, kind, a, b), results)
     for use in users:
         use.operation.operands[use.index] = total

@@ -14,20 +14,21 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from ...hardware.cost import CostModel
+from ...ir import marks
 from ...ir.dialects import scf
-from .. import marks
-from ..analysis.lanes import obstacle
-from ..analysis.linear import Linear, bounds_of, is_counter
+from ..analysis.independence import obstacle
+from ..analysis.linear import Linear
 from ..analysis.polyhedra import Polyhedra, typical_trips
+from ..analysis.queries import Constraint, Counted, accesses_in, body_of, counters_of, walk, yielded
 from ..analysis.reduction import reductions_of
-from ..analysis.views import Constraint, Counted, accesses_in, body_of, counters_of, walk, yielded
+from ..analysis.tracing import bounds_of, is_counter
 from ..costed import CostedPass
 from ..loops import forecast as forecast
 from ..loops.cslow import OuterLoop, interleavable, interleaved_interval
 from ..loops.ordering import chains, factor_at
-from ..normalise.check import normal_function
-from ..rewriting.build import Builder
+from ..normalise.normal_form import normal_function
 from ..rewriting.copying import Copier, adopt, when
+from ..rewriting.emit import Emitter
 
 Choice = Mapping[Operation, int]
 Banked = dict[
@@ -121,7 +122,7 @@ class _Chain:
             return
         if self._interval(choice, ratio, 1) < ratio:
             return
-        builder, copier = Builder.before(loop), Copier()
+        builder, copier = Emitter.before(loop), Copier()
         longer = builder.loop(replace(bounds, uppers=(bounds.lowers[0] + ceil(steps * ratio) * lanes[-1],)))
         adopt(longer, loop)
         position = copier.forms[counter] = Linear.of(counters_of(longer)[0])

@@ -14,9 +14,8 @@ from xdsl.passes import ModulePass
 from ...hardware.trees import tree
 from ...ir.dialects import affine
 from ..analysis.effects import is_speculatable
-from ..analysis.linear import Bounds, Linear, bounds_of
-from ..analysis.reduction import reductions_of
-from ..analysis.views import (
+from ..analysis.linear import Bounds, Linear
+from ..analysis.queries import (
     Constraint,
     Counted,
     body_of,
@@ -27,13 +26,14 @@ from ..analysis.views import (
     is_lane_loop,
     yielded,
 )
-from ..rewriting.build import Builder
+from ..analysis.reduction import reductions_of
+from ..analysis.tracing import bounds_of
 from ..rewriting.copying import Copier, Fill, adopt, when
-from ..rewriting.emit import replace
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 from ..unparallelize import combine
 
 
-@dataclass(frozen=True)
 class UnrollLanes(ModulePass):
     """Each lane of a split loop becomes ops of its own. Its number is then a constant, so its switches fold.
 
@@ -60,29 +60,29 @@ class _Lane:
     def within(self, constraints: Sequence[Constraint]) -> _Lane:
         return _Lane(self.copier, (*self.active, *(c for c in constraints if c.decide() is not True)))
 
-    def copy(self, op: Operation, builder: Builder) -> None:
+    def copy(self, op: Operation, emitter: Emitter) -> None:
         """An op that could have an effect, or fail, runs only while the lane is active."""
         if not self.active or is_speculatable(op):
-            self.copier.copy(op, builder)
+            self.copier.copy(op, emitter)
             return
 
-        def fill(inner: Builder) -> list[SSAValue]:
+        def fill(inner: Emitter) -> list[SSAValue]:
             self.copier.copy(op, inner)
             return self.copier.all(op.results, inner)
 
-        self.copier.bind(op.results, when(builder.standing_for(op), self.active, op.result_types, fill, None))
+        self.copier.bind(op.results, when(emitter.standing_for(op), self.active, op.result_types, fill, None))
 
     def filling(self, block: Block) -> Fill:
-        def fill(builder: Builder) -> list[SSAValue]:
+        def fill(emitter: Emitter) -> list[SSAValue]:
             for op in body_of(block):
-                self.copy(op, builder)
-            return self.copier.all(yielded(block), builder)
+                self.copy(op, emitter)
+            return self.copier.all(yielded(block), emitter)
 
         return fill
 
 
 def _unroll(loop: Counted | affine.ParallelOp) -> None:
-    builder, block = Builder.before(loop), loop.body.block
+    emitter, block = Emitter.before(loop), loop.body.block
     ranges = [range(0, b.uppers[0].offset, b.step.offset) for b in map(bounds_of, counters_of(loop))]
     kinds = reductions_of(loop) if isinstance(loop, Counted) else loop.kinds
     lanes = []
@@ -90,48 +90,48 @@ def _unroll(loop: Counted | affine.ParallelOp) -> None:
         lanes.append(_Lane(Copier()))
         lanes[-1].copier.forms |= zip(counters_of(loop), map(Linear, numbers), strict=True)
         lanes[-1].copier.bind(block.args[len(numbers) :], inits_of(loop) if isinstance(loop, Counted) else ())
-    _jam(block, lanes, builder)
-    partial = zip(*(lane.copier.all(yielded(block), builder) for lane in lanes), strict=True)
+    _jam(block, lanes, emitter)
+    partial = zip(*(lane.copier.all(yielded(block), emitter) for lane in lanes), strict=True)
     results = [
-        tree(lambda a, b, kind=kind: combine(builder, kind, a, b), values)
+        tree(lambda a, b, kind=kind: combine(emitter, kind, a, b), values)
         for kind, values in zip(map(str, kinds), partial, strict=True)
     ]
     replace(loop, results)
 
 
-def _jam(block: Block, lanes: Sequence[_Lane], builder: Builder) -> None:
+def _jam(block: Block, lanes: Sequence[_Lane], emitter: Emitter) -> None:
     for shared, group in groupby(body_of(block), holds_loop):
         ops = list(group)
         if not shared:
             for lane, op in product(lanes, ops):
-                lane.copy(op, builder)
+                lane.copy(op, emitter)
             continue
         for op in ops:
             if isinstance(op, Counted):
-                _jam_loop(op, lanes, builder.standing_for(op))
+                _jam_loop(op, lanes, emitter.standing_for(op))
             else:
                 assert isinstance(op, affine.IfOp)
-                _jam_branch(op, lanes, builder.standing_for(op))
+                _jam_branch(op, lanes, emitter.standing_for(op))
 
 
 def _giving(values: Sequence[SSAValue]) -> Fill:
     return lambda _: values
 
 
-def _jam_branch(op: affine.IfOp, lanes: Sequence[_Lane], builder: Builder) -> None:
+def _jam_branch(op: affine.IfOp, lanes: Sequence[_Lane], emitter: Emitter) -> None:
     """The condition moves into the loops, where it switches lanes off."""
     conditions = [[c.mapped(lane.copier.form) for c in constraints_of(op)] for lane in lanes]
     then, otherwise = op.then_region.block, op.else_region.first_block
-    _jam(then, [lane.within(condition) for lane, condition in zip(lanes, conditions, strict=True)], builder)
+    _jam(then, [lane.within(condition) for lane, condition in zip(lanes, conditions, strict=True)], emitter)
     for lane, condition in zip(lanes, conditions, strict=True) if otherwise else ():
-        taken = _giving(lane.copier.all(yielded(then), builder))
+        taken = _giving(lane.copier.all(yielded(then), emitter))
         lane.copier.bind(
             op.results,
-            when(builder, condition, op.result_types, taken, otherwise and lane.filling(otherwise)),
+            when(emitter, condition, op.result_types, taken, otherwise and lane.filling(otherwise)),
         )
 
 
-def _jam_loop(loop: Counted, lanes: Sequence[_Lane], builder: Builder) -> None:
+def _jam_loop(loop: Counted, lanes: Sequence[_Lane], emitter: Emitter) -> None:
     """One loop over the union of the lanes' ranges."""
     block, count = loop.body.block, len(loop.results)
     ranges = [bounds_of(block.args[0]).mapped(lane.copier.form) for lane in lanes]
@@ -142,10 +142,10 @@ def _jam_loop(loop: Counted, lanes: Sequence[_Lane], builder: Builder) -> None:
     union = Bounds(
         widest([b.lowers for b in ranges], min), widest([b.uppers for b in ranges], max), ranges[0].step
     )
-    new = builder.loop(union, [value for lane in lanes for value in lane.copier.all(inits_of(loop), builder)])
+    new = emitter.loop(union, [value for lane in lanes for value in lane.copier.all(inits_of(loop), emitter)])
     adopt(new, loop)
     counter, *carried = new.body.block.args
-    inner, at = builder.inside(new.body.block), Linear.of(counter)
+    inner, at = emitter.inside(new.body.block), Linear.of(counter)
     limits = [
         [Constraint(at - own) for own, all in zip(bounds.lowers, union.lowers, strict=True) if own != all]
         + [

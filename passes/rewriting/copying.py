@@ -11,10 +11,11 @@ from math import gcd
 
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from ...ir import marks
 from ...ir.dialects import affine, arith, scf, ub
-from .. import marks
-from ..analysis.linear import Bounds, Linear, NotAffine, bounds_of, forms, is_counter, is_tangled, linear
-from ..analysis.views import (
+from ...ir.types import INDEX
+from ..analysis.linear import Bounds, Linear
+from ..analysis.queries import (
     Constraint,
     Counted,
     access_of,
@@ -25,18 +26,19 @@ from ..analysis.views import (
     inits_of,
     yielded,
 )
-from .build import INDEX, Builder, is_affine
+from ..analysis.tracing import NotAffine, bounds_of, forms, is_counter, is_tangled, linear
+from .emit import Emitter, is_affine
 
-Fill = Callable[[Builder], Sequence[SSAValue]]  # builds a block's ops, and gives what it yields
+Fill = Callable[[Emitter], Sequence[SSAValue]]  # builds a block's ops, and gives what it yields
 
 
-def poison(builder: Builder, types: Iterable[Attribute]) -> list[SSAValue]:
+def poison(emitter: Emitter, types: Iterable[Attribute]) -> list[SSAValue]:
     """Values that nothing will depend on. They cost no multiplexer."""
-    return [builder.insert(ub.PoisonOp.build(result_types=[type])).results[0] for type in types]
+    return [emitter.insert(ub.PoisonOp.build(result_types=[type])).results[0] for type in types]
 
 
 def when(
-    builder: Builder,
+    emitter: Emitter,
     constraints: Iterable[Constraint],
     types: Sequence[Attribute],
     then: Fill,
@@ -46,22 +48,22 @@ def when(
     verdicts = {constraint: constraint.decide() for constraint in map(Constraint.reduced, constraints)}
     fallback = otherwise or (lambda inner: poison(inner, types))
     if False in verdicts.values():
-        return fallback(builder)
+        return fallback(emitter)
     if not (open_ones := [constraint for constraint, verdict in verdicts.items() if verdict is None]):
-        return then(builder)
-    op = builder.branch(open_ones, types)
+        return then(emitter)
+    op = emitter.branch(open_ones, types)
     if otherwise and not types:
         op.regions[1].add_block(Block())
     for region, fill in zip(op.regions, (then, fallback), strict=True):
         if region.first_block:
-            inner = builder.inside(region.block)
+            inner = emitter.inside(region.block)
             inner.finish(fill(inner))
     return op.results
 
 
 def possible(selector: Linear, cases: Iterable[int]) -> list[int]:
     """Those of `cases` that the selector's range and stride leave open."""
-    (low, high), stride = selector.interval(), gcd(*selector.terms.values()) or 1
+    (low, high), stride = selector.span(), gcd(*selector.terms.values()) or 1
     return [case for case in cases if low <= case <= high and (case - selector.offset) % stride == 0]
 
 
@@ -69,7 +71,7 @@ def tightest(options: Iterable[Linear], sign: int) -> tuple[Linear, ...]:
     """Without the forms that can never alone be the least (`sign` 1) or the greatest (-1)."""
     kept = list(dict.fromkeys(options))
     for form in list(kept):
-        if any(other is not form and ((form - other) * sign).interval()[0] >= 0 for other in kept):
+        if any(other is not form and ((form - other) * sign).span().low >= 0 for other in kept):
             kept.remove(form)
     return tuple(kept)
 
@@ -99,48 +101,48 @@ class Copier:
         bounds = bounds_of(counter).mapped(self.form)
         return Bounds(tightest(bounds.lowers, -1), tightest(bounds.uppers, 1), bounds.step)
 
-    def value(self, value: SSAValue, builder: Builder) -> SSAValue:
-        return builder.value(self.forms[value]) if value in self.forms else self.values.get(value, value)
+    def value(self, value: SSAValue, emitter: Emitter) -> SSAValue:
+        return emitter.value(self.forms[value]) if value in self.forms else self.values.get(value, value)
 
-    def all(self, values: Iterable[SSAValue], builder: Builder) -> list[SSAValue]:
-        return [self.value(value, builder) for value in values]
+    def all(self, values: Iterable[SSAValue], emitter: Emitter) -> list[SSAValue]:
+        return [self.value(value, emitter) for value in values]
 
     def bind(self, old: Iterable[SSAValue], new: Iterable[SSAValue]) -> None:
         self.values |= zip(old, new, strict=True)
 
     def filling(self, block: Block) -> Fill:
-        def fill(builder: Builder) -> list[SSAValue]:
+        def fill(emitter: Emitter) -> list[SSAValue]:
             for op in body_of(block):
-                self.copy(op, builder)
-            return self.all(yielded(block), builder)
+                self.copy(op, emitter)
+            return self.all(yielded(block), emitter)
 
         return fill
 
-    def copy(self, op: Operation, builder: Builder) -> None:
-        builder = builder.standing_for(op)
+    def copy(self, op: Operation, emitter: Emitter) -> None:
+        emitter = emitter.standing_for(op)
         try:
-            results = self._rebuild(op, builder)
+            results = self._rebuild(op, emitter)
         except NotAffine:
-            results = self._clone(op, builder)
+            results = self._clone(op, emitter)
         if results is not None:
             self.bind(op.results, results)
 
-    def _rebuild(self, op: Operation, builder: Builder) -> Sequence[SSAValue] | None:
+    def _rebuild(self, op: Operation, emitter: Emitter) -> Sequence[SSAValue] | None:
         if isinstance(op, affine.ApplyOp) and not is_tangled(op):
             self.forms[op.result] = self.form(forms(op.map.data, op.operands, op)[0])
             return None
         if isinstance(op, affine.MinOp | affine.MaxOp):
             options = map(self.form, forms(op.map.data, op.operands, op))
-            return [builder.extreme(type(op), tightest(options, 1 if isinstance(op, affine.MinOp) else -1))]
+            return [emitter.extreme(type(op), tightest(options, 1 if isinstance(op, affine.MinOp) else -1))]
         if access := access_of(op):
             memory, indices = (
-                self.value(access.memory, builder),
+                self.value(access.memory, emitter),
                 [self.form(index) for index in access.indices],
             )
             if access.stored is not None:
-                builder.store(self.value(access.stored, builder), memory, indices)
+                emitter.store(self.value(access.stored, emitter), memory, indices)
                 return ()
-            loaded = builder.load(memory, indices)
+            loaded = emitter.load(memory, indices)
             loaded.name_hint = op.results[0].name_hint
             return [loaded]
         if (
@@ -148,26 +150,26 @@ class Copier:
             and is_counter(op.body.block.args[0])
             and op.body.block.args[0].type == INDEX
         ):
-            return self._loop(op, builder)
+            return self._loop(op, emitter)
         if isinstance(op, affine.ParallelOp):
-            new = builder.parallel(
+            new = emitter.parallel(
                 [self.bounds(counter) for counter in counters_of(op)], op.kinds, op.result_types
             )
             self.bind(counters_of(op), counters_of(new))
-            return self._fill(new, op, builder)
+            return self._fill(new, op, emitter)
         if isinstance(op, scf.IndexSwitchOp):
-            return self._switch(op, builder)
+            return self._switch(op, emitter)
         if isinstance(op, affine.IfOp):
-            return self._branch(op, [c.mapped(self.form) for c in constraints_of(op)], builder)
+            return self._branch(op, [c.mapped(self.form) for c in constraints_of(op)], emitter)
         if isinstance(op, scf.IfOp) and (constraints := self._as_constraints(op.cond)):
-            return self._branch(op, constraints, builder)
-        return self._clone(op, builder)
+            return self._branch(op, constraints, emitter)
+        return self._clone(op, emitter)
 
-    def _clone(self, op: Operation, builder: Builder) -> Sequence[SSAValue]:
+    def _clone(self, op: Operation, emitter: Emitter) -> Sequence[SSAValue]:
         if not isinstance(op, scf.IfOp | scf.WhileOp):
             used = dict.fromkeys(operand for inner in op.walk() for operand in inner.operands)
-            return builder.insert(op.clone({value: self.value(value, builder) for value in used})).results
-        new = builder.insert(op.clone_without_regions({v: self.value(v, builder) for v in op.operands}))
+            return emitter.insert(op.clone({value: self.value(value, emitter) for value in used})).results
+        new = emitter.insert(op.clone_without_regions({v: self.value(v, emitter) for v in op.operands}))
         for old_region, region in zip(op.regions, new.regions, strict=True):
             for old in old_region.blocks:
                 region.add_block(block := Block(arg_types=old.arg_types))
@@ -175,10 +177,10 @@ class Copier:
                 for argument, model in zip(block.args, old.args, strict=True):
                     argument.name_hint = model.name_hint
                 for inner in old.ops:
-                    self.copy(inner, builder.inside(block))
+                    self.copy(inner, emitter.inside(block))
         return new.results
 
-    def _loop(self, op: Counted, builder: Builder) -> Sequence[SSAValue]:
+    def _loop(self, op: Counted, emitter: Emitter) -> Sequence[SSAValue]:
         counter, *carried = op.body.block.args
         bounds, origin, step = self.bounds(counter), Linear(), 1
         if self._unit_steps and bounds.step.constant != 1 and bounds.is_regular:
@@ -186,33 +188,33 @@ class Copier:
             step = bounds.step.offset
             scaled = bounds.mapped(lambda form: (form - origin).ceildiv(step))
             bounds = Bounds(scaled.lowers, scaled.uppers, Linear(1))
-        new = builder.loop(bounds, self.all(inits_of(op), builder))
+        new = emitter.loop(bounds, self.all(inits_of(op), emitter))
         self.forms[counter] = origin + Linear.of(new.body.block.args[0]) * step
         self.bind(carried, new.body.block.args[1:])
-        return self._fill(new, op, builder)
+        return self._fill(new, op, emitter)
 
-    def _fill(self, new: Operation, old: Operation, builder: Builder) -> Sequence[SSAValue]:
+    def _fill(self, new: Operation, old: Operation, emitter: Emitter) -> Sequence[SSAValue]:
         adopt(new, old)
-        inner = builder.inside(new.regions[0].block)
+        inner = emitter.inside(new.regions[0].block)
         inner.finish(self.filling(old.regions[0].block)(inner))
         return new.results
 
     def _branch(
-        self, op: Operation, constraints: Sequence[Constraint], builder: Builder
+        self, op: Operation, constraints: Sequence[Constraint], emitter: Emitter
     ) -> Sequence[SSAValue]:
         then, otherwise = (region.first_block and self.filling(region.block) for region in op.regions)
         assert then is not None
-        return when(builder, constraints, op.result_types, then, otherwise)
+        return when(emitter, constraints, op.result_types, then, otherwise)
 
-    def _switch(self, op: scf.IndexSwitchOp, builder: Builder) -> Sequence[SSAValue]:
+    def _switch(self, op: scf.IndexSwitchOp, emitter: Emitter) -> Sequence[SSAValue]:
         selector, arms = self.form(linear(op.arg)), arms_of(op)
         cases = possible(selector, arms)
         if not cases or selector.constant is not None:
-            return self.filling(arms[cases[0]] if cases else op.default_region.block)(builder)
-        new = builder.switch(selector, cases, op.result_types)
+            return self.filling(arms[cases[0]] if cases else op.default_region.block)(emitter)
+        new = emitter.switch(selector, cases, op.result_types)
         blocks = [op.default_region.block, *(arms[case] for case in cases)]
         for region, block in zip(new.regions, blocks, strict=True):
-            inner = builder.inside(region.block)
+            inner = emitter.inside(region.block)
             inner.finish(self.filling(block)(inner))
         return new.results
 
@@ -230,7 +232,7 @@ class Copier:
             if any(value.type != INDEX for side in sides for value in side.values()):
                 return None
             left, right = map(self.form, sides)
-            natural = min(left.interval()[0], right.interval()[0]) >= 0
+            natural = min(left.span().low, right.span().low) >= 0
             relation = _RELATIONS.get(test.mnemonic.replace("u", "s") if natural else test.mnemonic)
             if relation is None or not is_affine([left, right]):
                 return None

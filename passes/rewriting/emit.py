@@ -1,79 +1,181 @@
-"""Building scalar arithmetic, and the small edits that most passes make."""
+"""Building ops. Those made from linear forms are `affine` where MLIR allows, else `scf` or `memref`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from math import prod
-from typing import cast
+from functools import partial, reduce
+from typing import Self, TypeVar, cast
 
-from xdsl.dialects.builtin import (
-    AnyFloat,
-    FloatAttr,
-    FunctionType,
-    IndexType,
-    IntegerAttr,
-    IntegerType,
-    MemRefType,
-    ModuleOp,
-    VectorType,
-)
+from xdsl.dialects.builtin import AffineMapAttr, DenseArrayBase, IndexType, IntegerAttr, MemRefType, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.rewriter import Rewriter
+from xdsl.ir.affine import AffineConstraintExpr, AffineConstraintKind, AffineExpr, AffineMap, AffineSet
+from xdsl.rewriter import InsertPoint, Rewriter
 
-from ...ir.constants import constant_bits, constant_from_bits, dense_from_bytes, pack_bits
-from ...ir.dialects import arith, math, memref, scf, ub
-from ...ir.errors import TepalError
-from ...ir.functions import top_function
-from ...ir.types import bit_width, element_type, is_float, is_integer, signed, vector_shape
-from ..analysis.linear import Bounds, Linear
-from .build import INDEX, Builder
+from ...ir.constants import literal
+from ...ir.dialects import affine, arith, math, memref, scf, ub
+from ...ir.types import INDEX, ScalarType, bit_width, element_type, is_float
+from ..analysis.linear import Bounds, Division, Linear
+from ..analysis.queries import Constraint, Counted
+from ..analysis.tracing import is_counter
+from .edits import substitute
 
-Scalar = IntegerType | IndexType | AnyFloat
+OpT = TypeVar("OpT", bound=Operation)
 Operand = SSAValue | int | float
-
 SCALAR_OPS = {kind.name: kind for dialect in (arith.DIALECT, math.DIALECT) for kind in dialect.operations}
 
 
-def constant_of(value: SSAValue) -> Attribute | None:
-    op = value.owner
-    return op.value if isinstance(op, arith.ConstantOp) else None
+def _is_dimension(value: SSAValue) -> bool:
+    return is_counter(value) and isinstance(value.owner.parent_op(), affine.ForOp | affine.ParallelOp)
 
 
-def integer_of(value: SSAValue) -> int | None:
-    """A constant integer, read as signed."""
-    attribute = constant_of(value)
-    return signed(attribute.value.data, bit_width(value.type)) if isinstance(attribute, IntegerAttr) else None
+def _is_symbol(value: SSAValue) -> bool:
+    return isinstance(value.owner.parent_op(), FuncOp)
 
 
-def literal(number: float, kind: Attribute) -> Attribute:
-    """`number` as a scalar constant, wrapped to the type's width, or as a splat."""
-    if isinstance(kind, VectorType):
-        element = element_type(kind)
-        data = pack_bits([constant_bits(literal(number, element))], element)
-        return dense_from_bytes(kind, data * prod(vector_shape(kind)))
-    if is_integer(kind):
-        return constant_from_bits(int(number), kind)
-    return FloatAttr(float(number), cast(AnyFloat, kind))
+def is_affine(forms: Iterable[Linear]) -> bool:
+    """Whether `affine` loops, conditions and accesses may be written in terms of `forms`."""
+    return all(_is_dimension(value) or _is_symbol(value) for form in forms for value in form.values())
 
 
-class Emitter(Builder):
-    """A builder for arithmetic. A Python number as a later operand takes the type of the first."""
+def to_map(forms: Sequence[Linear]) -> tuple[AffineMap, list[SSAValue]]:
+    values = dict.fromkeys(value for form in forms for value in form.values())
+    dimensions = [value for value in values if not _is_symbol(value)]
+    symbols = [value for value in values if _is_symbol(value)]
+    leaves = {value: AffineExpr.dimension(at) for at, value in enumerate(dimensions)}
+    leaves |= {value: AffineExpr.symbol(at) for at, value in enumerate(symbols)}
+
+    def convert(form: Linear) -> AffineExpr:
+        total = AffineExpr.constant(0)
+        for atom, by in form.terms.items():
+            if isinstance(atom, Division):
+                dividend = convert(atom.dividend)
+                total += (dividend % atom.divisor if atom.remainder else dividend // atom.divisor) * by
+            else:
+                total += leaves[atom] * by
+        return total + form.offset
+
+    return AffineMap(len(dimensions), len(symbols), tuple(map(convert, forms))), dimensions + symbols
+
+
+def _to_maps(groups: Sequence[Sequence[Linear]]) -> tuple[list[AffineMap], list[SSAValue]]:
+    """A map for each group, all over the same operands."""
+    joined, operands = to_map([form for group in groups for form in group])
+    return affine.split_map(joined, map(len, groups)), operands
+
+
+class Emitter:
+    """Inserts ops at one point, giving each the location of `origin`.
+
+    Ops with regions come with empty blocks: fill each through `inside`, and end it with `finish`.
+    A Python number as a later operand takes the type of the first.
+    """
+
+    def __init__(self, point: InsertPoint, origin: Operation) -> None:
+        self.point = point
+        self.origin = origin
+
+    @classmethod
+    def before(cls, op: Operation) -> Self:
+        return cls(InsertPoint.before(op), op)
+
+    @classmethod
+    def after(cls, op: Operation) -> Self:
+        return cls(InsertPoint.after(op), op)
+
+    @classmethod
+    def at_start(cls, block: Block, origin: Operation) -> Self:
+        return cls(InsertPoint.at_start(block), origin)
+
+    def inside(self, block: Block) -> Self:
+        return type(self)(InsertPoint.at_end(block), self.origin)
+
+    def standing_for(self, origin: Operation) -> Self:
+        return type(self)(self.point, origin)
+
+    def insert(self, op: OpT) -> OpT:
+        op.location = self.origin.location
+        Rewriter.insert_op(op, self.point)
+        return op
+
+    def finish(self, values: Sequence[SSAValue] = ()) -> None:
+        parent = self.point.block.parent_op()
+        in_affine = isinstance(parent, affine.ForOp | affine.ParallelOp | affine.IfOp)
+        self.insert((affine.YieldOp if in_affine else scf.YieldOp).create(operands=values))
+
+    def value(self, form: Linear) -> SSAValue:
+        if form.constant is not None:
+            return self.number(form.offset, INDEX)
+        atom = next(iter(form.terms))
+        if not isinstance(atom, Division) and form == Linear.of(atom):
+            return atom
+        return self._mapped(affine.ApplyOp, [form])
+
+    def extreme(self, kind: type[affine.MinOp | affine.MaxOp], forms: Sequence[Linear]) -> SSAValue:
+        return self.value(forms[0]) if len(forms) == 1 else self._mapped(kind, forms)
+
+    def load(self, memory: SSAValue, indices: Sequence[Linear]) -> SSAValue:
+        element = cast(MemRefType, memory.type).element_type
+        return self._access(affine.LoadOp, memref.LoadOp, [memory], indices, [element]).results[0]
+
+    def store(self, value: SSAValue, memory: SSAValue, indices: Sequence[Linear]) -> None:
+        self._access(affine.StoreOp, memref.StoreOp, [value, memory], indices, [])
+
+    def loop(self, bounds: Bounds, inits: Sequence[SSAValue] = ()) -> Counted:
+        types = [value.type for value in inits]
+        body = Region(Block(arg_types=[INDEX, *types]))
+        if (bounds.step.constant or 0) < 1 or not is_affine(bounds.forms()):
+            lower = self.extreme(affine.MaxOp, bounds.lowers)
+            upper = self.extreme(affine.MinOp, bounds.uppers)
+            return self.insert(scf.ForOp(lower, upper, self.value(bounds.step), inits, body))
+        (lowers, firsts), (uppers, lasts) = to_map(bounds.lowers), to_map(bounds.uppers)
+        maps = AffineMapAttr(lowers), AffineMapAttr(uppers)
+        return self.insert(
+            affine.ForOp.from_region(firsts, lasts, inits, types, *maps, body, bounds.step.offset)
+        )
+
+    def parallel(
+        self, bounds: Sequence[Bounds], kinds: Sequence[str], types: Sequence[Attribute]
+    ) -> affine.ParallelOp:
+        lowers, firsts = _to_maps([each.lowers for each in bounds])
+        uppers, lasts = _to_maps([each.uppers for each in bounds])
+        steps, body = [each.step.offset for each in bounds], Region(Block(arg_types=[INDEX] * len(bounds)))
+        return self.insert(affine.ParallelOp(lowers, firsts, uppers, lasts, steps, body, kinds, types))
+
+    def branch(self, constraints: Sequence[Constraint], types: Sequence[Attribute] = ()) -> Operation:
+        """An `if` on all of `constraints`. Its else region has a block only if it has results."""
+        regions = Region(Block()), Region(Block() if types else [])
+        forms = [constraint.form for constraint in constraints]
+        if not is_affine(forms):
+            tests = [self.compare("eq" if c.equality else "sge", self.value(c.form), 0) for c in constraints]
+            condition = self.all_of(tests)
+            return self.insert(scf.IfOp(condition, types, *regions))
+        sides, operands = to_map(forms)
+        kinds = [AffineConstraintKind.eq if c.equality else AffineConstraintKind.ge for c in constraints]
+        rows = tuple(
+            AffineConstraintExpr(kind, side, AffineExpr.constant(0))
+            for kind, side in zip(kinds, sides.results, strict=True)
+        )
+        condition = AffineSet(sides.num_dims, sides.num_symbols, rows)
+        return self.insert(affine.IfOp(condition, operands, types, *regions))
+
+    def switch(self, selector: Linear, cases: Sequence[int], types: Sequence[Attribute]) -> scf.IndexSwitchOp:
+        values = DenseArrayBase.from_list(i64, cases)
+        arms = [Region(Block()) for _ in cases]
+        return self.insert(scf.IndexSwitchOp(self.value(selector), values, Region(Block()), arms, types))
 
     def constant(self, attribute: Attribute) -> SSAValue:
         kind = cast(IntegerAttr, attribute).get_type()
-        return self.insert(
-            arith.ConstantOp.create(result_types=[kind], properties={"value": attribute})
-        ).result
+        op = arith.ConstantOp.create(result_types=[kind], properties={"value": attribute})
+        return self.insert(op).result
 
     def number(self, number: float, kind: Attribute) -> SSAValue:
         return self.constant(literal(number, kind))
 
     def blank(self, kind: Attribute) -> SSAValue:
         """What a value that was never set holds."""
-        if isinstance(kind, Scalar):
+        if isinstance(kind, ScalarType):
             return self.number(0, kind)
         return self.insert(ub.PoisonOp(kind)).results[0]
 
@@ -96,6 +198,12 @@ class Emitter(Builder):
         kind = arith.CmpfOp if is_float(element_type(left.type)) else arith.CmpiOp
         return self.insert(kind(left, other, predicate)).result
 
+    def all_of(self, bits: Iterable[SSAValue]) -> SSAValue:
+        return reduce(partial(self.op, arith.AndIOp), bits)
+
+    def any_of(self, bits: Iterable[SSAValue]) -> SSAValue:
+        return reduce(partial(self.op, arith.OrIOp), bits)
+
     def select(self, condition: SSAValue, chosen: SSAValue, otherwise: SSAValue) -> SSAValue:
         return self.op(arith.SelectOp, condition, chosen, otherwise, to=chosen.type)
 
@@ -114,9 +222,8 @@ class Emitter(Builder):
     ) -> SSAValue:
         """A local memory; `sizes` are those that `shape` leaves dynamic."""
         kind = memref.AllocOp if shape else memref.AllocaOp
-        return self.insert(
-            kind.build(operands=[sizes, []], result_types=[MemRefType(element, shape)])
-        ).results[0]
+        op = kind.build(operands=[sizes, []], result_types=[MemRefType(element, shape)])
+        return self.insert(op).memref
 
     def choose(
         self, condition: SSAValue, types: Sequence[Attribute] = ()
@@ -163,63 +270,23 @@ class Emitter(Builder):
             op.detach()
             Rewriter.insert_op(op, self.point)
 
+    def _mapped(self, kind: type[affine.MapOp], forms: Sequence[Linear]) -> SSAValue:
+        affine_map, operands = to_map(forms)
+        return self.insert(kind(operands, AffineMapAttr(affine_map))).result
 
-@dataclass(frozen=True)
-class Parts:
-    """Emits the steps of a complex op's recipe. With no fast-math flags, they round as the reference does."""
-
-    emitter: Emitter
-    kind: Attribute
-
-    def __call__(self, name: str, *operands: SSAValue) -> SSAValue:
-        return self.emitter.op(SCALAR_OPS[name], *operands, to=operands[-1].type)
-
-    def constant(self, value: float) -> SSAValue:
-        return self.emitter.number(value, self.kind)
-
-    def compare(self, predicate: str, a: SSAValue, b: SSAValue) -> SSAValue:
-        return self.emitter.compare(predicate, a, b)
-
-
-def substitute(old: SSAValue, new: SSAValue) -> None:
-    """Redirects the uses of `old`. A nameless value inherits its name, unless it names a port."""
-    name = new.name_hint
-    old.replace_all_uses_with(new)
-    if name is None and isinstance(new.owner, Block) and isinstance(new.owner.parent_op(), FuncOp):
-        new.name_hint = None
-
-
-def replace(op: Operation, values: Iterable[SSAValue] = ()) -> None:
-    for old, new in zip(op.results, values, strict=True):
-        substitute(old, new)
-    Rewriter.erase_op(op)
-
-
-def retype(value: SSAValue, kind: Attribute) -> SSAValue:
-    return value if value.type == kind else Rewriter.replace_value_with_new_type(value, kind)
-
-
-def functions_in(root: Operation) -> list[FuncOp]:
-    """The functions with a body that `root` is or holds."""
-    if isinstance(root, FuncOp):
-        return [root] if root.body.first_block else []
-    return [found for region in root.regions for op in region.ops for found in functions_in(op)]
-
-
-def kernel_of(module: ModuleOp) -> FuncOp:
-    """The one function of a module, for the passes that need calls and `cf` branches gone."""
-    kernel, *others = functions_in(module) or [top_function(module)]
-    if others:
-        raise TepalError("this pass takes one function; run select-top and inline first", others[0])
-    if len(kernel.body.blocks) > 1:
-        raise TepalError("this pass takes no cf branches; run structure-cf first", kernel)
-    return kernel
-
-
-def refresh_signature(function: FuncOp) -> None:
-    """Makes the function's type that of its arguments and returned values."""
-    entry = function.body.blocks[0]
-    returns = (block.last_op for block in function.body.blocks)
-    results = next((op.operand_types for op in returns if op and op.name == "func.return"), None)
-    outputs = function.function_type.outputs.data if results is None else results
-    function.function_type = FunctionType.from_lists(entry.arg_types, outputs)
+    def _access(
+        self,
+        affine_kind: type[Operation],
+        plain_kind: type[Operation],
+        leading: Sequence[SSAValue],
+        indices: Sequence[Linear],
+        types: Sequence[Attribute],
+    ) -> Operation:
+        if is_affine(indices):
+            affine_map, operands = to_map(indices)
+            kind, properties = affine_kind, {"map": AffineMapAttr(affine_map)}
+        else:
+            kind, operands, properties = plain_kind, [*map(self.value, indices)], {}
+        return self.insert(
+            kind.create(operands=[*leading, *operands], result_types=types, properties=properties)
+        )

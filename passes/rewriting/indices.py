@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from xdsl.ir import SSAValue
 
 from ...ir.dialects import arith
-from ..analysis.linear import Linear, linear
+from ..analysis.linear import Linear
+from ..analysis.tracing import linear
 from .emit import Emitter
 
 Indices = Sequence[Linear]
@@ -31,7 +32,7 @@ def divide(emitter: Emitter, dividend: Linear, divisor: Linear) -> tuple[Linear,
         return dividend // divisor.offset, dividend % divisor.offset
     operands = emitter.value(dividend), emitter.value(divisor)
     quotient, remainder = emitter.op(arith.FloorDivSIOp, *operands), emitter.op(arith.RemSIOp, *operands)
-    if dividend.interval()[0] < 0:
+    if dividend.span().low < 0:
         raised = emitter.op(arith.AddiOp, remainder, operands[1])
         remainder = emitter.select(emitter.compare("slt", remainder, 0), raised, remainder)
     return Linear.of(quotient), Linear.of(remainder)

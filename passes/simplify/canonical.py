@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
@@ -13,12 +12,15 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import SymbolTable
 
 from ...ir import semantics
-from ...ir.constants import constant_from_bits, dense_bits, dense_from_bytes
+from ...ir.constants import constant_from_bits, constant_of, dense_bits, dense_from_bytes
 from ...ir.dialects import affine, arith, memref, scf
+from ...ir.functions import functions_in
+from ...ir.types import ScalarType
 from ..analysis.effects import is_pure
-from ..analysis.linear import NotAffine, forms
-from ..analysis.views import access_of, shape_of
-from ..rewriting.emit import Emitter, Scalar, constant_of, functions_in, replace
+from ..analysis.queries import access_of, dimensions_of
+from ..analysis.tracing import NotAffine, forms
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 from .control_flow import forward_carried, resolve_control
 from .dead_code import remove_dead_code
 from .identities import COMMUTATIVE, simpler
@@ -27,7 +29,6 @@ from .identities import COMMUTATIVE, simpler
 _MAX_WALKS = 4
 
 
-@dataclass(frozen=True)
 class Simplify(ModulePass):
     """Folds what is known at compile time, and removes repeated and dead ops. No result changes."""
 
@@ -121,7 +122,7 @@ class _Walk:
 def _folded(op: Operation) -> Sequence[SSAValue] | None:
     operands: list[Attribute] = []
     for operand in op.operands:
-        if (constant := constant_of(operand)) is None or not isinstance(operand.type, Scalar):
+        if (constant := constant_of(operand)) is None or not isinstance(operand.type, ScalarType):
             return None
         operands.append(constant)
     if isinstance(op, affine.ApplyOp | affine.MinOp | affine.MaxOp):
@@ -131,14 +132,14 @@ def _folded(op: Operation) -> Sequence[SSAValue] | None:
             return None
         pick = min if isinstance(op, affine.MinOp) else max
         return [Emitter.before(op).number(pick(results), op.results[0].type)]
-    if not operands or not all(isinstance(kind, Scalar) for kind in op.result_types):
+    if not operands or not all(isinstance(kind, ScalarType) for kind in op.result_types):
         return None
     return [Emitter.before(op).constant(result) for result in semantics.fold(op, operands) or ()]
 
 
 def _table_entry(op: Operation) -> Sequence[SSAValue] | None:
     """What a load from a constant global at a constant index gives."""
-    if not isinstance(op, affine.LoadOp | memref.LoadOp) or not isinstance(op.results[0].type, Scalar):
+    if not isinstance(op, affine.LoadOp | memref.LoadOp) or not isinstance(op.results[0].type, ScalarType):
         return None
     source = op.operands[0].owner
     if not isinstance(source, memref.GetGlobalOp):
@@ -154,7 +155,7 @@ def _table_entry(op: Operation) -> Sequence[SSAValue] | None:
     if access is None or not isinstance(data, DenseIntOrFPElementsAttr):
         return None
     position = 0
-    for index, size in zip(access.indices, shape_of(access.memory), strict=True):
+    for index, size in zip(access.indices, dimensions_of(access.memory), strict=True):
         if index.constant not in range(size):
             return None
         position = position * size + index.offset

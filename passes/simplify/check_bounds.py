@@ -2,37 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
+from xdsl.dialects.func import FuncOp
 
 from ...ir.errors import TepalError
 from ..analysis.polyhedra import Polyhedra, extent
-from ..analysis.views import Access, accesses_in, always_in_bounds, shape_of
-from ..rewriting.emit import functions_in
+from ..analysis.queries import Access, accesses_in, always_in_bounds, dimensions_of
+from ..rewriting.base import FunctionPass
 
 
-@dataclass(frozen=True)
-class CheckBounds(ModulePass):
+class CheckBounds(FunctionPass):
     """An error for an access that runs, and is out of bounds, whatever the arguments are."""
 
     name = "check-bounds"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions_in(op):
-            polyhedra = Polyhedra(function)
-            for access in accesses_in(function):
-                if not always_in_bounds(access):
-                    _check(access, polyhedra)
+    def run(self, function: FuncOp) -> None:
+        polyhedra = Polyhedra(function)
+        for access in accesses_in(function):
+            if not always_in_bounds(access):
+                _check(access, polyhedra)
 
 
 def _check(access: Access, polyhedra: Polyhedra) -> None:
     touch = polyhedra.touch(access)
     if not touch.exact or (elements := touch.map.range()).is_empty():
         return
-    for dimension, size in enumerate(shape_of(access.memory)):
+    for dimension, size in enumerate(dimensions_of(access.memory)):
         for end in extent(elements, dimension):
             if size >= 0 and end is not None and end not in range(size):
                 raise TepalError(

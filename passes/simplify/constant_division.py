@@ -9,15 +9,15 @@ from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import SSAValue
 
 from ...ir.dialects import arith
+from ...ir.spans import Span
 from ...ir.types import bit_width
-from ..analysis.linear import Interval
 from ..rewriting.emit import Emitter
 
 
 class ConstantDivision:
     """`dividend`, within `ends`, over a positive `divisor`. Ends past the signed range mean unsigned."""
 
-    def __init__(self, emitter: Emitter, dividend: SSAValue, ends: Interval, divisor: int) -> None:
+    def __init__(self, emitter: Emitter, dividend: SSAValue, ends: Span, divisor: int) -> None:
         self.emitter, self.dividend, self.divisor = emitter, dividend, divisor
         self.low, self.high = ends
         self.shift = divisor.bit_length() - 1 if divisor & (divisor - 1) == 0 else None

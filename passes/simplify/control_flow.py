@@ -6,12 +6,23 @@ from collections.abc import Sequence
 
 from xdsl.ir import Block, Operation, SSAValue
 
+from ...ir.constants import integer_of
 from ...ir.dialects import affine, scf
-from ..analysis.linear import NotAffine, bounds_of, is_unsigned
-from ..analysis.views import Counted, Loop, ancestors, arms_of, constraints_of, defined_in, inits_of, yielded
-from ..marks import LANES, NEST_FACTOR
-from ..rewriting.carried import bundles
-from ..rewriting.emit import Emitter, integer_of, replace, substitute
+from ...ir.marks import LANES, NEST_FACTOR
+from ..analysis.queries import (
+    Counted,
+    Loop,
+    ancestors,
+    arms_of,
+    constraints_of,
+    defined_in,
+    inits_of,
+    yielded,
+)
+from ..analysis.tracing import NotAffine, bounds_of, is_counter
+from ..rewriting.bundles import bundles
+from ..rewriting.edits import replace, substitute
+from ..rewriting.emit import Emitter
 from .identities import truth_value
 
 
@@ -42,7 +53,7 @@ def _run(op: Operation, block: Block | None, arguments: Sequence[SSAValue] = ())
 
 def _short_loop(loop: Counted) -> bool:
     body = loop.body.block
-    if is_unsigned(loop):
+    if not is_counter(body.args[0]):
         return False
     bounds = bounds_of(body.args[0])
     if bounds.trips == 0:

@@ -8,7 +8,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ...ir.dialects import affine, memref, scf
 from ..analysis.effects import is_pure
-from ..rewriting.carried import bundles
+from ..rewriting.bundles import bundles
 
 _Local = memref.AllocOp | memref.AllocaOp
 _Removable = _Local | affine.LoadOp | memref.LoadOp | memref.ReshapeOp

@@ -8,9 +8,10 @@ from typing import cast
 from xdsl.dialects.builtin import FloatAttr, MemRefType, i1
 from xdsl.ir import Operation, SSAValue
 
+from ...ir.constants import constant_of, integer_of
 from ...ir.dialects import arith, memref
-from ...ir.types import bit_width
-from ..rewriting.emit import Emitter, Scalar, constant_of, integer_of
+from ...ir.types import ScalarType, bit_width
+from ..rewriting.emit import Emitter
 
 Rule = Callable[[Operation], SSAValue | int | None]
 
@@ -164,7 +165,7 @@ _RULES: dict[str, Rule] = {
 def simpler(op: Operation) -> SSAValue | None:
     """A value equal to the result of `op`. Any new ops that it takes are put before `op`."""
     rule = _RULES.get(op.name)
-    if rule is None or not (isinstance(op.results[0].type, Scalar) or rule is _select):
+    if rule is None or not (isinstance(op.results[0].type, ScalarType) or rule is _select):
         return None
     if (op.name in COMMUTATIVE or op.name in ("arith.addf", "arith.mulf")) and constant_of(
         op.operands[0]

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import inf
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ...ir.dialects import arith
-from ..analysis.linear import Bounds, Linear, bounds_of, interval
-from ..analysis.views import (
+from ..analysis.linear import Bounds, Linear
+from ..analysis.queries import (
     Access,
     Counted,
     access_of,
@@ -20,20 +17,21 @@ from ..analysis.views import (
     ancestors,
     counters_of,
     defined_in,
+    dimensions_of,
     inits_of,
-    shape_of,
     terminator,
 )
-from ..normalise.check import normal_function
+from ..analysis.tracing import bounds_of, range_of
+from ..normalise.normal_form import NormalFormPass
 from ..rewriting.copying import adopt, tightest
-from ..rewriting.emit import Emitter, replace
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 
 Range = tuple[float, float]
 _SLACK = 4  # a bound is only narrowed if its range is this many times too long
 
 
-@dataclass(frozen=True)
-class NarrowBounds(ModulePass):
+class NarrowBounds(NormalFormPass):
     """A bound is clamped where the iterations past it could only do nothing, or go out of bounds.
 
                                             %most = arith.minsi %n, %c32
@@ -44,8 +42,7 @@ class NarrowBounds(ModulePass):
 
     name = "narrow-bounds"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = normal_function(op, self)
+    def run(self, function: FuncOp) -> None:
         for loop in [each for each in function.walk() if isinstance(each, Counted)]:
             if bounds_of(counters_of(loop)[0]).step.constant == 1:
                 _narrow(loop, next(each for each in (loop, *ancestors(loop)) if each.parent_op() is function))
@@ -53,7 +50,7 @@ class NarrowBounds(ModulePass):
 
 def _narrow(loop: Counted, nest: Operation) -> None:
     counter = counters_of(loop)[0]
-    bounds, (least, most) = bounds_of(counter), interval(counter)
+    bounds, (least, most) = bounds_of(counter), range_of(counter)
     fixed = {
         form for form in bounds.forms() if form.terms and not any(defined_in(v, nest) for v in form.values())
     }
@@ -98,9 +95,9 @@ def _useful(loop: Counted) -> Range:
 
 def _allowed(access: Access, counter: SSAValue) -> Range:
     low, high = -inf, inf
-    for index, size in zip(access.indices, shape_of(access.memory), strict=True):
+    for index, size in zip(access.indices, dimensions_of(access.memory), strict=True):
         if by := index.terms.get(counter):
-            least, most = (index - Linear.of(counter) * by).interval()
+            least, most = (index - Linear.of(counter) * by).span()
             first, last = (-most, size - 1 - least) if by > 0 else (least - size + 1, most)
             low, high = max(low, -(-first // abs(by))), min(high, last // abs(by))
     return low, high

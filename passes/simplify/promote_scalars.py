@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import prod
 from typing import cast
 
@@ -12,10 +11,11 @@ from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.passes import ModulePass
 
 from ...ir.dialects import affine, memref, scf
-from ..analysis.linear import NotAffine
-from ..analysis.views import access_of, ancestors, shape_of
-from ..rewriting.carried import Branch, bundles, complete, send
-from ..rewriting.emit import Emitter, replace
+from ..analysis.queries import access_of, ancestors, dimensions_of
+from ..analysis.tracing import NotAffine
+from ..rewriting.bundles import Branch, bundles, complete, send
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 
 # Past this size a memory is cheaper as a RAM than as registers.
 MAX_WORDS = 64
@@ -23,7 +23,6 @@ MAX_WORDS = 64
 Cell = tuple[SSAValue, tuple[int, ...]]
 
 
-@dataclass(frozen=True)
 class PromoteScalars(ModulePass):
     """Local memories of at most 64 words that are only accessed at constant indices become values.
 
@@ -63,7 +62,7 @@ class _Promotion:
         self.visited: set[Block] = set()
 
     def admit(self, memory: SSAValue) -> bool:
-        allocation, shape = cast(OpResult, memory).op, shape_of(memory)
+        allocation, shape = cast(OpResult, memory).op, dimensions_of(memory)
         if min(shape, default=0) < 0 or prod(shape) > MAX_WORDS:
             return False
         found: list[tuple[Operation, Cell, list[Operation]]] = []
@@ -130,7 +129,9 @@ def _cell(user: Operation, memory: SSAValue) -> Cell | None:
         return None
     if access is None or access.stored is memory:
         return None
-    fixed = all(at.constant in range(size) for at, size in zip(access.indices, shape_of(memory), strict=True))
+    fixed = all(
+        at.constant in range(size) for at, size in zip(access.indices, dimensions_of(memory), strict=True)
+    )
     return (memory, tuple(at.offset for at in access.indices)) if fixed else None
 
 

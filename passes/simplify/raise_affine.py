@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...ir.dialects import affine, memref
+from ...ir.functions import functions_in
 from ..analysis.effects import is_speculatable
-from ..analysis.views import Loop, access_of, accesses_in, always_in_bounds, ancestors
-from ..normalise.check import normal_function
-from ..rewriting.build import Builder
+from ..analysis.queries import Loop, access_of, accesses_in, always_in_bounds, ancestors
+from ..normalise.normal_form import NormalFormPass
 from ..rewriting.copying import Copier
-from ..rewriting.emit import functions_in
+from ..rewriting.emit import Emitter
 from .canonical import simplify
 
 
-@dataclass(frozen=True)
 class RaiseToAffine(ModulePass):
     """Loops, conditions and accesses become `affine` ones where they can, and loops count by one.
 
@@ -37,14 +35,13 @@ class RaiseToAffine(ModulePass):
             for block in function.body.blocks if len(function.body.blocks) == 1 else ():
                 old, copier = list(block.ops), Copier(unit_steps=True)
                 for each in old:
-                    copier.copy(each, Builder(InsertPoint.before(old[0]), each))
+                    copier.copy(each, Emitter(InsertPoint.before(old[0]), each))
                 for each in reversed(old):
                     Rewriter.erase_op(each)
         simplify(op)
 
 
-@dataclass(frozen=True)
-class HoistInvariants(ModulePass):
+class HoistInvariants(NormalFormPass):
     """Arithmetic moves out of the loops in which it does not change.
 
     So does a load, out of a whole nest, of a word that the nest does not write.
@@ -52,8 +49,8 @@ class HoistInvariants(ModulePass):
 
     name = "hoist-invariants"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for nest in [each for each in normal_function(op, self).body.ops if each.regions]:
+    def run(self, function: FuncOp) -> None:
+        for nest in [each for each in function.body.ops if each.regions]:
             written = {access.memory for access in accesses_in(nest) if access.writes}
             for inner in list(nest.walk())[1:]:
                 if is_speculatable(inner):

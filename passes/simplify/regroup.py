@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import reduce
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ...hardware.trees import tree
 from ...ir.dialects import arith
-from ...ir.types import is_integer
-from ..analysis.linear import is_counter
+from ...ir.types import INDEX, is_integer
+from ..analysis.queries import Loop, access_of, accesses_in, ancestors
 from ..analysis.reduction import kind_of
-from ..analysis.views import Loop, access_of, accesses_in, ancestors
-from ..rewriting.build import INDEX, Builder
-from ..rewriting.emit import functions_in, replace
+from ..analysis.tracing import is_counter
+from ..rewriting.base import FunctionPass
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 from ..unparallelize import combine
 from .dead_code import remove_dead_code
 
@@ -29,8 +27,7 @@ _REACH = 2  # how many ops back a term is traced
 Term = tuple[SSAValue, bool]  # and whether it is subtracted
 
 
-@dataclass(frozen=True)
-class Regroup(ModulePass):
+class Regroup(FunctionPass):
     """Chains of integer sums, products, extremes and bitwise ops become trees, with carried values last.
 
     ((%sum + %a) + %b) + %c      ->      (%a + (%b + %c)) + %sum
@@ -39,18 +36,17 @@ class Regroup(ModulePass):
 
     name = "regroup"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions_in(op):
-            for select in [inner for inner in function.walk() if isinstance(inner, arith.SelectOp)]:
-                _to_extreme(select)
-            remove_dead_code(function)
-            written: dict[Operation, set[SSAValue]] = {}
-            for root in [inner for inner in function.walk() if _regroups(inner) and not _is_inner(inner)]:
-                loop = next((outer for outer in ancestors(root) if isinstance(outer, Loop)), function)
-                if loop not in written:
-                    written[loop] = {a.memory for a in accesses_in(loop) if a.writes and loop is not function}
-                _rebuild(root, written[loop])
-            remove_dead_code(function)
+    def run(self, function: FuncOp) -> None:
+        for select in [inner for inner in function.walk() if isinstance(inner, arith.SelectOp)]:
+            _to_extreme(select)
+        remove_dead_code(function)
+        written: dict[Operation, set[SSAValue]] = {}
+        for root in [inner for inner in function.walk() if _regroups(inner) and not _is_inner(inner)]:
+            loop = next((outer for outer in ancestors(root) if isinstance(outer, Loop)), function)
+            if loop not in written:
+                written[loop] = {a.memory for a in accesses_in(loop) if a.writes and loop is not function}
+            _rebuild(root, written[loop])
+        remove_dead_code(function)
 
 
 def _to_extreme(select: arith.SelectOp) -> None:
@@ -59,7 +55,7 @@ def _to_extreme(select: arith.SelectOp) -> None:
     if isinstance(test, arith.CmpiOp) and (kinds := _EXTREMES.get(test.mnemonic[:2])):
         for kind, order in zip(kinds, (chosen, chosen[::-1]), strict=True):
             if list(test.operands) == order:
-                replace(select, [combine(Builder.before(select), kind, *order)])
+                replace(select, [combine(Emitter.before(select), kind, *order)])
                 return
 
 
@@ -100,7 +96,7 @@ def _lateness(value: SSAValue, written: set[SSAValue], reach: int = _REACH) -> i
 
 
 def _rebuild(root: Operation, written: set[SSAValue]) -> None:
-    terms, builder, kind = _terms(root), Builder.before(root), str(kind_of(root))
+    terms, emitter, kind = _terms(root), Emitter.before(root), str(kind_of(root))
     ranks = [[term for term in terms if _lateness(term[0], written) == rank] for rank in range(3)]
     # A product stays as written unless it is carried: lanes share its first factors, which a tree would part.
     if len(terms) < 3 or (kind == "muli" and not ranks[2]):
@@ -108,7 +104,7 @@ def _rebuild(root: Operation, written: set[SSAValue]) -> None:
 
     def join(a: Term, b: Term) -> Term:
         if a[1] == b[1]:
-            return combine(builder, kind, a[0], b[0]), a[1]
-        return builder.insert(arith.SubiOp(*((b[0], a[0]) if a[1] else (a[0], b[0])))).result, False
+            return combine(emitter, kind, a[0], b[0]), a[1]
+        return emitter.insert(arith.SubiOp(*((b[0], a[0]) if a[1] else (a[0], b[0])))).result, False
 
     replace(root, [reduce(join, [tree(join, rank) for rank in ranks if rank])[0]])

@@ -5,27 +5,29 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import IntegerType, ModuleOp
+from xdsl.dialects.builtin import IntegerType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind
-from xdsl.passes import ModulePass
 
+from ...ir.constants import integer_of
 from ...ir.dialects import affine, arith
-from ...ir.types import bit_width, is_integer
+from ...ir.spans import Span
+from ...ir.types import INDEX, bit_width, is_integer
 from ..analysis.effects import DIVISIONS
-from ..analysis.linear import Division, Linear, bounds_of, interval, is_counter, linear
-from ..analysis.views import Counted, ancestors, defined_in
+from ..analysis.linear import Division, Linear
+from ..analysis.queries import Counted, ancestors, defined_in
+from ..analysis.tracing import bounds_of, is_counter, linear, range_of
 from ..normalise.affine_rules import applications, legalise, restate
-from ..rewriting.build import INDEX
-from ..rewriting.carried import bundles, send
-from ..rewriting.emit import Emitter, functions_in, integer_of, replace
+from ..rewriting.base import FunctionPass
+from ..rewriting.bundles import bundles, send
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
 from .constant_division import ConstantDivision
 
 
 @dataclass(frozen=True)
-class ReduceRemainders(ModulePass):
+class ReduceRemainders(FunctionPass):
     """The second half of `lower-mod`: masks and shifts for a power of two, a multiplication for any other.
 
     The remainder of an induction variable becomes a counter that wraps. With `affine=false`, affine maps
@@ -38,9 +40,8 @@ class ReduceRemainders(ModulePass):
 
     affine: bool = True
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions_in(op):
-            _Reducer().run(function, self.affine)
+    def run(self, function: FuncOp) -> None:
+        _Reducer().run(function, self.affine)
 
 
 class _Reducer:
@@ -64,9 +65,9 @@ class _Reducer:
 
     def _arithmetic(self, emitter: Emitter, op: Operation, divisor: int) -> SSAValue:
         dividend, name = op.operands[0], op.name.removeprefix("arith.")
-        ends, size = interval(dividend), 1 << bit_width(dividend.type)
+        ends, size = range_of(dividend), 1 << bit_width(dividend.type)
         if name.endswith("ui"):
-            divisor, ends = divisor % size, ends if ends[0] >= 0 else (0, size - 1)
+            divisor, ends = divisor % size, ends.wrap(bit_width(dividend.type))
         natural = name.startswith("rem") and ends[0] >= 0 and ends[1] < size // 2
         if natural and (counter := self._counter(op, linear(dividend), abs(divisor))):
             return emitter.resize(counter, dividend.type, is_signed=False)
@@ -95,8 +96,8 @@ class _Reducer:
 
     def _dividing(self, emitter: Emitter, dividend: Linear, divisor: int) -> ConstantDivision:
         value = emitter.value(self._without_divisions(emitter, dividend))
-        low, high = dividend.interval()
-        ends = (low, high) if max(~low, high).bit_length() < bit_width(INDEX) else interval(value)
+        low, high = dividend.span()
+        ends = Span(low, high) if max(~low, high).bit_length() < bit_width(INDEX) else range_of(value)
         return ConstantDivision(emitter, value, ends, divisor)
 
     def _counter(self, user: Operation, form: Linear, modulus: int) -> SSAValue | None:

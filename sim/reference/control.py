@@ -13,7 +13,7 @@ from ...ir.dialects import affine, cf, memref, scf
 from ...ir.reductions import identity_bits
 from ...ir.semantics.scalars import fitted
 from ...ir.types import bit_width, element_type, signed, vector_shape
-from .indices import expression, extreme
+from .affine_maps import expression, extreme
 from .program import Program, Translator, tupled
 from .runtime import Fault, span
 from .storage import decode
@@ -190,8 +190,7 @@ def _affine_parallel(program: Program, op: affine.ParallelOp) -> None:
 
 
 def _scf_parallel(program: Program, op: scf.ParallelOp | scf.ForallOp) -> None:
-    bounds = op.ranges() if isinstance(op, scf.ForallOp) else (op.lowerBound, op.upperBound, op.step)
-    ranges = [program.invoke(span, *program.names(axis)) for axis in zip(*bounds, strict=True)]
+    ranges = [program.invoke(span, *program.names(axis)) for axis in zip(*op.ranges(), strict=True)]
     if isinstance(op, scf.ParallelOp):
         program.assign(op.results, program.names(op.initVals))
     with _loop(program, op, op.body.block.args, ranges):

@@ -15,7 +15,7 @@ from ...ir.dialects import affine, memref
 from ...ir.dialects.syntax import join_mixed
 from ...ir.types import shape_of
 from . import views
-from .indices import expressions
+from .affine_maps import expressions
 from .program import Program, Translator, tupled
 from .runtime import out_of_bounds
 from .storage import View, decode

@@ -25,7 +25,7 @@ from ...ir.reductions import COMBINERS
 from ...ir.semantics import Scalar, complexes
 from ...ir.semantics.scalars import fitted
 from ...ir.types import bit_width, element_type, is_array, is_float, is_integer, is_unsigned, shape_of
-from .indices import extreme
+from .affine_maps import extreme
 from .program import Program, Translator
 from .runtime import Fault, shape_text
 from .storage import View, decode, zero

@@ -16,7 +16,7 @@ from tepal.ir.functions import clone
 from tepal.ir.printing import to_text
 from tepal.ir.types import is_array
 from tepal.passes.analysis.effects import is_pure
-from tepal.passes.analysis.views import Counted, inits_of
+from tepal.passes.analysis.queries import Counted, inits_of
 from tepal.passes.rewriting.emit import Emitter
 
 

@@ -3,7 +3,7 @@
 from math import inf
 
 from tepal.backend.lowering.pipelining import Pipelining
-from tepal.passes.analysis.views import accesses_in, by_memory
+from tepal.passes.analysis.queries import accesses_in, by_memory
 from tepal.passes.loops import buffering
 from tepal.passes.loops.cslow import CSlow
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tepal.backend.lowering import hazards, pipelining
-from tepal.passes.analysis import lanes
+from tepal.passes.analysis import independence as lanes
 from tepal.passes.parallelise import banking
 
 from . import icarus, trial

@@ -9,12 +9,11 @@ from tepal.backend import rtl
 from tepal.backend.calyx import program
 from tepal.backend.lowering import lower
 from tepal.backend.summary import summarise
-from tepal.driver import pipeline
 from tepal.frontend.mlir.checks import verify
 from tepal.ir.context import make_context
 from tepal.ir.functions import clone
 from tepal.ir.printing import to_text
-from tepal.passes.normalise import normalisation
+from tepal.passes import pipeline
 from tepal.sim.data import calyx_data
 from tepal.sim.reference import execute
 from tepal.sim.simulators import calyx
@@ -56,7 +55,7 @@ def check_llvm(case, compiled):
 
 
 def _passes(case):
-    return [*normalisation(None, {}), *pipeline.back(case.factor, case.clock, ECP5.name)]
+    return [*pipeline.front(), *pipeline.back(case.factor, case.clock, ECP5.name)]
 
 
 def unchecked(case):

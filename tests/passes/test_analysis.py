@@ -53,7 +53,7 @@ def test_a_simplified_form_has_the_same_values_and_stays_in_its_interval(outer, 
     module = parse(f"func.func @f() {{ {loops} }} }}\n return }}", "kernel.mlir")
     counters = [op.body.block.args[0] for op in module.walk() if isinstance(op, affine.ForOp)]
     form = compute(steps, *map(Linear.of, counters))
-    low, high = form.interval()
+    low, high = form.span()
     for point in product(outer, inner):
         assert (
             low <= evaluate(form, dict(zip(counters, point, strict=True))) == compute(steps, *point) <= high

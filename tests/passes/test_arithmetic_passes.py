@@ -11,10 +11,10 @@ import pytest
 import tepal
 from tepal.frontend.mlir.reader import parse
 from tepal.ir.types import FLOAT_FORMATS
+from tepal.passes import pipeline
 from tepal.passes.algebraic import MathAlgebraicSimplification
 from tepal.passes.binomial import LowerBinomialProgress
 from tepal.passes.lower_mod import LowerMod
-from tepal.passes.normalise import normalisation
 from tepal.passes.split_results import SplitMultiResults
 from tepal.sim.data.arrays import from_bits, to_bits
 from tepal.sim.reference import execute
@@ -204,7 +204,7 @@ def test_complex_powers_match_the_reference_for_any_exponent(transform, same_res
     rows.append(f"%r = complex.powi %x, %y : {kind}, i32")
     xs = np.array([complex(math.inf, 1), *(complex(0.3 * e, 1.1) for e in exponents[1:])], np.complex64)
     text = table(kind, len(xs), rows, "i32")
-    same_results(text, transform(text, normalisation(None, {})), [inputs(xs, rows, exponents)])
+    same_results(text, transform(text, pipeline.front()), [inputs(xs, rows, exponents)])
 
 
 def test_a_complex_power_with_afn_matches_the_reference_where_its_product_overflows():
@@ -227,7 +227,7 @@ def test_negative_complex_powers_do_not_overflow_on_the_way(exponent, transform)
     rows.append(f"%r = complex.powi %x, %y : {kind}, i32")
     text, given = table(kind, len(xs), rows, "i32"), inputs(xs, rows, np.full(len(xs), exponent, np.int32))
     split = {key: a.view(np.float32).reshape(*a.shape, 2) for key, a in given.items() if key != "arg1"}
-    built = outputs(transform(text, normalisation(None, {})), given | split).view(np.complex64)[..., 0]
+    built = outputs(transform(text, pipeline.front()), given | split).view(np.complex64)[..., 0]
     for row in (*outputs(text, given), *built):
         for x, got in zip(xs, row, strict=True):
             true = mpmath.mpc(complex(x)) ** exponent

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tepal
-from tepal.passes.normalise import normalisation
+from tepal.passes import pipeline
 
 KERNEL = """func.func @k(%p: memref<8xi8>, %out: memref<8xi32>, %size: i8) {{
   %c0 = arith.constant 0 : index
@@ -125,7 +125,7 @@ def dirtied(text):
 def test_only_words_that_may_be_read_first_are_cleared(name, transform, same_results):
     words, *lines = CASES[name]
     source = KERNEL.format("\n".join(lines))
-    result = transform(source, normalisation(None, {}))
+    result = transform(source, pipeline.front())
     same_results(source, dirtied(result))
     zeros = re.findall(r"(%\w+) = arith.constant 0 : i32", result)
     clears = [found for zero in zeros for found in re.findall(rf"(?:to (\d+) {{\n.*)?store {zero},", result)]
@@ -191,4 +191,4 @@ def random_statement(random, indices, depth):
 def test_no_random_kernel_reads_what_an_earlier_run_left(seed, transform, same_results):
     random = Random(seed)
     source = KERNEL.format("\n".join([NEW, *(random_statement(random, ["%c4", "%n"], 3) for _ in range(3))]))
-    same_results(source, dirtied(transform(source, normalisation(None, {}))))
+    same_results(source, dirtied(transform(source, pipeline.front())))

@@ -18,8 +18,8 @@ from filecheck.options import Options
 from filecheck.parser import Parser, pattern_for_opts
 from xdsl.utils.arg_spec import parse_pipeline
 
-from tepal.driver.pipeline import PASSES
 from tepal.ir.errors import TepalError
+from tepal.passes.pipeline import PASSES
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from tepal.frontend.mlir.reader import parse
 from tepal.ir.context import make_context
 from tepal.ir.errors import TepalError
 from tepal.ir.printing import to_text
+from tepal.passes import pipeline
 from tepal.passes.lower_mod import LowerMod
-from tepal.passes.normalise import normalisation
 
 ARRAY = "memref<8xi32>"
 
@@ -199,7 +199,7 @@ def flow_graph(seed):
 def stages(text, sizes=None):
     """The text after each pass that changes it."""
     module, texts = parse(text, "kernel.mlir"), {}
-    for each in [*normalisation(None, sizes or {}), LowerMod()]:
+    for each in [*pipeline.front(None, sizes or {}), LowerMod()]:
         each.apply(make_context(), module)
         texts[to_text(module)] = None
     return list(texts)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
+from ....ir.constants import integer_of
 from ....ir.dialects import affine, arith, memref, scf
 from ....ir.types import bit_width, signed
 from ...analysis.effects import is_pure
-from ...analysis.linear import interval
-from ...analysis.views import defined_in, is_root, yielded
-from ...rewriting.carried import bundles
-from ...rewriting.emit import integer_of
+from ...analysis.queries import defined_in, is_root, yielded
+from ...analysis.tracing import range_of
+from ...rewriting.bundles import bundles
 
 # A 64-bit counter this far from the ends of its range cannot reach them in any run that finishes.
 FAR = 1 << 62
@@ -79,8 +79,8 @@ def _offset(value: SSAValue, loop: scf.WhileOp) -> tuple[SSAValue, int, bool]:
 def _ends(count: Count, loop: scf.WhileOp, no_wrap: bool) -> bool:
     """Whether the counter meets its bound without wrapping, in every run that finishes."""
     width, stride, rising = bit_width(count.counter.type), abs(count.step), count.step > 0
-    start = tuple(end + count.lead for end in interval(loop.operands[count.counter.index]))
-    bound = interval(count.bound)
+    start = tuple(end + count.lead for end in range_of(loop.operands[count.counter.index]))
+    bound = range_of(count.bound)
     lesser, greater = (start, bound) if rising else (bound, start)
     if count.relation == "ne":
         if stride > 1:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import cast
 
 from xdsl.context import Context
@@ -15,19 +14,19 @@ from xdsl.passes import ModulePass
 from ....ir.constants import constant_from_bits
 from ....ir.dialects import affine, arith, scf, vector
 from ....ir.errors import TepalError
+from ....ir.marks import FACTOR, integers, mark
 from ....ir.reductions import COMBINERS, identity_bits
 from ....ir.types import element_type
-from ...analysis.linear import Bounds, Linear, bounds_of, extremes
-from ...analysis.views import Counted
-from ...marks import FACTOR, integers, mark
-from ...rewriting.build import is_affine
-from ...rewriting.emit import Emitter, replace
+from ...analysis.linear import Bounds, Linear
+from ...analysis.queries import Counted
+from ...analysis.tracing import bounds_of, extremes
+from ...rewriting.edits import replace
+from ...rewriting.emit import Emitter, is_affine
 from ...rewriting.indices import as_forms
 
 Parallel = affine.ParallelOp | scf.ParallelOp | scf.ForallOp
 
 
-@dataclass(frozen=True)
 class SequenceParallel(ModulePass):
     """A parallel loop becomes a nest of `for` loops, with its reductions as carried values.
 

@@ -9,23 +9,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import IntegerType, ModuleOp
+from xdsl.dialects.builtin import IntegerType
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
 from ....ir.dialects import arith, cf, memref, scf
 from ....ir.errors import TepalError
 from ....ir.limits import MAX_NESTING
-from ....ir.types import bit_width, signed
+from ....ir.types import INDEX, bit_width, signed
 from ...analysis.linear import Linear
-from ...analysis.views import ancestors, body_of
-from ...rewriting.build import INDEX
-from ...rewriting.emit import Emitter, functions_in, replace
+from ...analysis.queries import ancestors, body_of
+from ...rewriting.base import FunctionPass
+from ...rewriting.edits import replace
+from ...rewriting.emit import Emitter
 from ...simplify.canonical import simplify
 from ...simplify.promote_scalars import promote
 from ..affine_rules import legalise
@@ -38,8 +37,7 @@ _MAX_BRANCH_DEPTH = MAX_NESTING // 4
 Pending = Counter[Block | None]
 
 
-@dataclass(frozen=True)
-class StructureControlFlow(ModulePass):
+class StructureControlFlow(FunctionPass):
     """Leaves only regions of one block, and no `scf.execute_region` or `memref.alloca_scope`.
 
     ^head(%i: index):                               scf.while (%i = %c0) {
@@ -51,18 +49,17 @@ class StructureControlFlow(ModulePass):
 
     name = "structure-cf"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions_in(op):
-            variables: list[SSAValue] = []
-            for each in list(function.walk(region_first=True)):
-                if each.regions and len(each.regions[0].blocks) > 1:
-                    variables += _Structurer(each.regions[0], each).run()
-                if isinstance(each, scf.ExecuteRegionOp | memref.AllocaScopeOp):
-                    replace(each, Emitter.before(each).absorb(each.regions[0].block))
-            if variables:
-                promote(*variables)
-                legalise(function)
-                simplify(function)
+    def run(self, function: FuncOp) -> None:
+        variables: list[SSAValue] = []
+        for each in list(function.walk(region_first=True)):
+            if each.regions and len(each.regions[0].blocks) > 1:
+                variables += _Structurer(each.regions[0], each).run()
+            if isinstance(each, scf.ExecuteRegionOp | memref.AllocaScopeOp):
+                replace(each, Emitter.before(each).absorb(each.regions[0].block))
+        if variables:
+            promote(*variables)
+            legalise(function)
+            simplify(function)
 
 
 class _Structurer:
@@ -99,7 +96,7 @@ class _Structurer:
         return self.allocated
 
     def _variable(self, kind: Attribute, name: str | None = None) -> SSAValue:
-        self.allocated.append(Emitter(InsertPoint.at_start(self.entry), self.parent).allocate(kind))
+        self.allocated.append(Emitter.at_start(self.entry, self.parent).allocate(kind))
         self.allocated[-1].name_hint = name
         return self.allocated[-1]
 
@@ -114,7 +111,7 @@ class _Structurer:
                 if use.operation.parent not in self.ends or use.operation.next_op:
                     use.operation.operands[use.index] = Emitter.before(use.operation).load(variable, ())
             if isinstance(value.owner, Operation):
-                Emitter(InsertPoint.after(value.owner), value.owner).store(value, variable, ())
+                Emitter.after(value.owner).store(value, variable, ())
 
     def _read(self, emitter: Emitter, value: SSAValue) -> SSAValue:
         return emitter.load(self.variables[value], ()) if value in self.variables else value

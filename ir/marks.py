@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, i64
 from xdsl.ir import Attribute, Operation
 
-from ..ir.errors import TepalError
+from .errors import TepalError
 
 FACTOR = "unparallelize.factor"  # lanes asked of one loop
 NEST_FACTOR = "tepal.factor"  # on an outermost loop: lanes for its nest, on whichever loops suit

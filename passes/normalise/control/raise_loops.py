@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, i1
+from xdsl.dialects.builtin import i1
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.passes import ModulePass
 
 from ....ir.dialects import arith, scf
-from ....ir.types import bit_width
+from ....ir.types import INDEX, bit_width
 from ...analysis.effects import is_speculatable
-from ...analysis.linear import interval, linear
-from ...analysis.views import body_of, yielded
-from ...rewriting.build import INDEX
-from ...rewriting.emit import Emitter, kernel_of, replace, substitute
+from ...analysis.queries import body_of, yielded
+from ...analysis.tracing import linear, range_of
+from ...rewriting.base import KernelPass
+from ...rewriting.edits import replace, substitute
+from ...rewriting.emit import Emitter
 from .counted import FAR, Count, count_of, invariant_ops, is_modest
 
 
-@dataclass(frozen=True)
-class RaiseLoops(ModulePass):
+class RaiseLoops(KernelPass):
     """A `while` loop that steps a counter to an unchanging bound, and a `for` loop over a narrow integer.
 
     scf.while (%i = %c0_i32) {                      scf.for %k = %c0 to %bound step %c1 {
@@ -32,8 +30,8 @@ class RaiseLoops(ModulePass):
 
     name = "raise-loops"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for loop in list(kernel_of(op).walk()):
+    def run(self, function: FuncOp) -> None:
+        for loop in list(function.walk()):
             if isinstance(loop, scf.WhileOp) and (count := count_of(loop)):
                 _raise_while(loop, count)
             elif isinstance(loop, scf.ForOp) and (loop.is_unsigned or loop.lb.type != INDEX):
@@ -82,7 +80,7 @@ def _passing_range(emitter: Emitter, first: SSAValue, count: Count) -> tuple[SSA
     if (
         count.relation == "ne"
         and bit_width(first.type) < 64
-        and (linear(upper) - linear(lower)).interval()[0] < 0
+        and (linear(upper) - linear(lower)).span().low < 0
     ):
         # The counter may wrap on its way to the bound.
         distance = emitter.resize(emitter.op(arith.SubiOp, ends[1], ends[0]), INDEX, is_signed=False)
@@ -97,7 +95,7 @@ def _raise_while(loop: scf.WhileOp, count: Count) -> None:
     invariant = invariant_ops(count.bound, loop) or []
     light = all(is_speculatable(op) or _passes_if(op, condition) or op in invariant for op in body_of(before))
     # These cases count past the greater end, for which `index` must have room.
-    roomy = bit_width(start.type) < 64 or is_modest(interval(start)) or is_modest(interval(count.bound))
+    roomy = bit_width(start.type) < 64 or is_modest(range_of(start)) or is_modest(range_of(count.bound))
     if not roomy and (count.step < 0 or not light):
         return
     emitter.move(*invariant)
@@ -105,9 +103,9 @@ def _raise_while(loop: scf.WhileOp, count: Count) -> None:
     lower, upper = _passing_range(emitter, first, count)
     if not light:
         upper = emitter.op(arith.AddiOp, upper, stride)
-        if (linear(upper) - linear(lower)).interval()[0] < 1:
+        if (linear(upper) - linear(lower)).span().low < 1:
             upper = emitter.op(arith.MaxSIOp, upper, emitter.op(arith.AddiOp, lower, 1))
-    shift = count.lead if count.step > 0 and interval(lower)[0] > -FAR else 0  # so that it is the counter
+    shift = count.lead if count.step > 0 and range_of(lower).low > -FAR else 0  # so that it is the counter
     ends = [emitter.op(arith.SubiOp, end, shift) if shift else end for end in (lower, upper)]
     blanks = [] if light else [emitter.blank(kind) for kind in loop.result_types]
     new = _for(emitter, ends, emitter.number(stride, INDEX), [*loop.operands, *blanks])

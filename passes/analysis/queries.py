@@ -14,8 +14,9 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineConstraintKind, AffineMap
 
 from ...ir.dialects import affine, memref, scf
-from ..marks import LANE_LOOP
-from .linear import Linear, bounds_of, forms, is_counter, linear
+from ...ir.marks import LANE_LOOP
+from .linear import Linear
+from .tracing import bounds_of, forms, is_counter, linear
 
 Counted = affine.ForOp | scf.ForOp
 Loop = Counted | affine.ParallelOp | scf.WhileOp
@@ -72,7 +73,7 @@ def is_root(memory: SSAValue) -> bool:
     return isinstance(owner.parent_op(), FuncOp)
 
 
-def shape_of(memory: SSAValue) -> tuple[int, ...]:
+def dimensions_of(memory: SSAValue) -> tuple[int, ...]:
     return cast(MemRefType, memory.type).get_shape()
 
 
@@ -93,13 +94,13 @@ class Constraint:
 
     def decide(self) -> bool | None:
         """Whether it always or never holds, where ranges or one loop's own bounds settle that."""
-        low, high = self.form.interval()
+        low, high = self.form.span()
         if high < 0 or (self.equality and low > 0):
             return False
         if self.equality:
             return True if low == high else None
         margins = (self.form - known.form for v in self.form.values() if is_counter(v) for known in limits(v))
-        return True if low >= 0 or any(margin.interval()[0] >= 0 for margin in margins) else None
+        return True if low >= 0 or any(margin.span().low >= 0 for margin in margins) else None
 
 
 def limits(counter: SSAValue) -> list[Constraint]:
@@ -188,9 +189,10 @@ def chain(root: Operation) -> list[Operation] | None:
 
 def always_in_bounds(access: Access) -> bool:
     """Whether the ranges of the indices alone keep the access inside its memory."""
-    ranges = (index.interval() for index in access.indices)
+    ranges = (index.span() for index in access.indices)
     return all(
-        low >= 0 and high < size for (low, high), size in zip(ranges, shape_of(access.memory), strict=True)
+        low >= 0 and high < size
+        for (low, high), size in zip(ranges, dimensions_of(access.memory), strict=True)
     )
 
 

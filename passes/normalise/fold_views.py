@@ -7,21 +7,21 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, cast
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IntegerAttr, MemRefType, ModuleOp
-from xdsl.dialects.func import ReturnOp
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IntegerAttr, MemRefType
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ...ir.dialects import memref
 from ...ir.dialects.syntax import join_mixed
 from ...ir.errors import TepalError
+from ...ir.functions import refresh_signature
 from ...ir.limits import MAX_NESTING
-from ...ir.types import element_type
+from ...ir.types import INDEX, element_type
 from ..analysis.linear import Linear
-from ..analysis.views import access_of, is_root, shape_of
-from ..rewriting.build import INDEX
-from ..rewriting.emit import Emitter, kernel_of, refresh_signature, replace, retype, substitute
+from ..analysis.queries import access_of, dimensions_of, is_root
+from ..rewriting.base import KernelPass
+from ..rewriting.edits import replace, retype, substitute
+from ..rewriting.emit import Emitter
 from ..rewriting.indices import Indices, as_forms, flatten, multiply, unflatten
 from ..simplify.dead_code import remove_dead_code
 
@@ -29,27 +29,24 @@ Cast = memref.CastOp | memref.MemorySpaceCastOp
 Allocation = memref.AllocOp | memref.AllocaOp
 
 
-@dataclass(frozen=True)
-class CopyReturnedViews(ModulePass):
+class CopyReturnedViews(KernelPass):
     """A result that is part of a memory, or one of several memories, is copied to a memory of its own."""
 
     name = "copy-returned-views"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = kernel_of(op)
+    def run(self, function: FuncOp) -> None:
         end = cast(ReturnOp, function.body.block.last_op)
         emitter = Emitter.before(end)
         for position, value in enumerate(end.operands):
             if isinstance(value.type, MemRefType) and not is_root(uncast(value)):
-                shape = shape_of(value)
+                shape = dimensions_of(value)
                 sizes = [emitter.dimension(value, axis) for axis, size in enumerate(shape) if size < 0]
                 end.operands[position] = emitter.allocate(element_type(value.type), shape, sizes)
                 emitter.insert(memref.CopyOp(value, end.operands[position]))
         refresh_signature(function)
 
 
-@dataclass(frozen=True)
-class FoldViews(ModulePass):
+class FoldViews(KernelPass):
     """Accesses go to the memory behind their view, copies become loops, and layouts are dropped.
 
     %row = memref.subview %a[%i, 1] [1, 4] [1, 2]
@@ -58,8 +55,7 @@ class FoldViews(ModulePass):
 
     name = "fold-views"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = kernel_of(op)
+    def run(self, function: FuncOp) -> None:
         folder = _Folder()
         for each in list(function.walk()):
             folder.visit(each)
@@ -85,11 +81,11 @@ def is_view(op: object) -> bool:
 def _drop_layout(root: SSAValue) -> None:
     if isinstance(allocation := root.owner, Allocation) and allocation.symbol_operands:
         plain = Emitter.before(allocation).allocate(
-            element_type(root.type), shape_of(root), allocation.dynamic_sizes
+            element_type(root.type), dimensions_of(root), allocation.dynamic_sizes
         )
         replace(allocation, [plain])
     else:
-        retype(root, MemRefType(element_type(root.type), shape_of(root)))
+        retype(root, MemRefType(element_type(root.type), dimensions_of(root)))
 
 
 @dataclass(frozen=True)
@@ -128,7 +124,7 @@ def _subview(op: memref.SubviewOp, source: _View) -> _View:
     offsets, sizes, strides = _ranges(op)
     # A dimension that the result lacks has size 1, and so index 0.
     kept: list[int] = []
-    wanted = shape_of(op.result)
+    wanted = dimensions_of(op.result)
     for axis, size in enumerate(op.static_sizes.get_values()):
         if len(kept) < len(wanted) and (size != 1 or wanted[len(kept)] == 1):
             kept.append(axis)
@@ -188,7 +184,9 @@ def _reshape(op: memref.ReshapeOp, source: _View) -> _View:
     def size(axis: int) -> SSAValue:
         return emitter.resize(emitter.load(op.shape, [Linear(axis)]), INDEX, is_signed=True)
 
-    return source.reshaped(as_forms(size(axis) if n < 0 else n for axis, n in enumerate(shape_of(op.result))))
+    return source.reshaped(
+        as_forms(size(axis) if n < 0 else n for axis, n in enumerate(dimensions_of(op.result)))
+    )
 
 
 def _metadata(op: memref.ExtractStridedMetaDataOp, source: _View) -> _View:
@@ -225,10 +223,10 @@ class _Folder:
     def view(self, memory: SSAValue, at: Operation) -> _View:
         if memory in self.views:
             return self.views[memory]
-        if not is_root(memory) and DYNAMIC_INDEX in shape_of(memory):
+        if not is_root(memory) and DYNAMIC_INDEX in dimensions_of(memory):
             raise TepalError("the memory here is chosen at run time; run resolve-memrefs first", at)
         given = iter(memory.owner.operands if isinstance(memory.owner, Allocation) else ())
-        sizes = [next(given, None) if size < 0 else size for size in shape_of(memory)]
+        sizes = [next(given, None) if size < 0 else size for size in dimensions_of(memory)]
         if None in sizes:
             raise TepalError("the memory here has a `?` size; run bind-sizes first", at)
         shape = as_forms(size for size in sizes if size is not None)

@@ -10,9 +10,8 @@ from ...ir.dialects import affine, memref, scf
 from ...ir.errors import place_of
 from ...ir.types import is_array
 from .dependence import Conflict, conflicts_in
-from .linear import Bounds, Division, bounds_of, is_counter
-from .reduction import reductions_of
-from .views import (
+from .linear import Bounds, Division
+from .queries import (
     Counted,
     access_of,
     accesses_in,
@@ -24,6 +23,8 @@ from .views import (
     is_innermost,
     is_root,
 )
+from .reduction import reductions_of
+from .tracing import bounds_of, is_counter
 
 
 def obstacle(loop: Counted | affine.ParallelOp) -> str | None:

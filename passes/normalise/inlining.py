@@ -15,8 +15,9 @@ from ...ir.dialects import memref, scf
 from ...ir.errors import TepalError
 from ...ir.functions import call_order, functions, top_function
 from ...ir.limits import MAX_NESTING
-from ..analysis.views import ancestors
-from ..rewriting.emit import Emitter, replace, substitute
+from ..analysis.queries import ancestors
+from ..rewriting.edits import replace, substitute
+from ..rewriting.emit import Emitter
 from .affine_rules import legalise
 
 # Every call becomes a copy of its callee, so a short file can ask for exponentially much hardware.
@@ -35,7 +36,6 @@ class SelectTop(ModulePass):
         _keep(op, call_order(op, top_function(op, self.top)))
 
 
-@dataclass(frozen=True)
 class Inline(ModulePass):
     """Replaces every call by a copy of its callee, leaving one function."""
 

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import prod
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
+from ...ir.functions import refresh_signature
 from ...ir.limits import MAX_MEMORY_WORDS
 from ...ir.types import element_type
-from ..analysis.linear import interval
-from ..analysis.views import access_of, ancestors, shape_of
-from ..rewriting.emit import Emitter, kernel_of, refresh_signature, replace
-from .views import Allocation
+from ..analysis.queries import access_of, ancestors, dimensions_of
+from ..analysis.tracing import range_of
+from ..rewriting.base import KernelPass
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
+from .fold_views import Allocation
 
 
-@dataclass(frozen=True)
-class HoistMemories(ModulePass):
+class HoistMemories(KernelPass):
     """Allocations move to the top of the function, as does one `memref.get_global` for each global.
 
     A size that varies becomes the largest that it can be. The trips of a loop then share one memory, so
@@ -32,8 +31,7 @@ class HoistMemories(ModulePass):
 
     name = "hoist-memories"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = kernel_of(op)
+    def run(self, function: FuncOp) -> None:
         tables: dict[str, Operation] = {}
         for each in reversed(list(function.walk())):
             if isinstance(each, Allocation):
@@ -59,7 +57,7 @@ def hoisted(allocation: Allocation) -> SSAValue:
     # An array that is returned, or whose sizes are asked for, cannot be larger than the source says.
     exact = any(access_of(use.operation) is None for use in memory.uses)
     sizes = iter(allocation.dynamic_sizes)
-    shape = [_fixed(next(sizes), allocation, exact) if size < 0 else size for size in shape_of(memory)]
+    shape = [_fixed(next(sizes), allocation, exact) if size < 0 else size for size in dimensions_of(memory)]
     if prod(shape) > MAX_MEMORY_WORDS:
         raise TepalError(
             f"this memory can have {prod(shape):,} words, and the limit for one is {MAX_MEMORY_WORDS:,}",
@@ -71,11 +69,11 @@ def hoisted(allocation: Allocation) -> SSAValue:
     )
     new.attributes |= allocation.attributes
     new.results[0].name_hint = memory.name_hint
-    return Emitter(InsertPoint.at_start(function.body.block), allocation).insert(new).results[0]
+    return Emitter.at_start(function.body.block, allocation).insert(new).results[0]
 
 
 def _fixed(size: SSAValue, allocation: Operation, exact: bool) -> int:
-    low, high = interval(size)
+    low, high = range_of(size)
     if low != high and (exact or high > MAX_MEMORY_WORDS):
         raise TepalError(
             "the size of this memory is only known at run time; allocate the largest size that it needs",

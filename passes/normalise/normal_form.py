@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import prod
 
 from xdsl.context import Context
@@ -13,12 +12,11 @@ from xdsl.passes import ModulePass
 
 from ...ir.dialects import memref, scf
 from ...ir.errors import TepalError, place_of
-from ...ir.functions import TENSOR_ADVICE
+from ...ir.functions import TENSOR_ADVICE, kernel_of
 from ...ir.limits import MAX_MEMORY_WORDS, MAX_NESTING
-from ...ir.types import element_type, is_float, is_integer, shape_of
-from ..analysis.views import is_root
-from ..rewriting.build import INDEX
-from ..rewriting.emit import kernel_of
+from ...ir.types import INDEX, element_type, is_float, is_integer, shape_of
+from ..analysis.queries import is_root
+from ..rewriting.base import FunctionPass, KernelPass
 
 _SCALAR_DIALECTS = ("arith.", "math.")
 _OPS = frozenset(
@@ -35,14 +33,20 @@ _OPS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class CheckNormalForm(ModulePass):
+class CheckNormalForm(KernelPass):
     """Changes nothing. Refuses, at its line, any op or type that has no hardware."""
 
     name = "check-normal-form"
 
+    def run(self, function: FuncOp) -> None:
+        _check(function)
+
+
+class NormalFormPass(FunctionPass):
+    """Runs on a kernel in the normal form."""
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        _check(kernel_of(op))
+        self.run(normal_function(op, self))
 
 
 def normal_function(module: ModuleOp, needed_by: ModulePass) -> FuncOp:

@@ -12,15 +12,15 @@ from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint
 from xdsl.utils.hints import isa
 
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
-from ...ir.functions import top_function
+from ...ir.functions import refresh_signature, top_function
 from ...ir.limits import MAX_MEMORY_WORDS
 from ...ir.types import shape_of
-from ..rewriting.emit import Emitter, refresh_signature, retype
+from ..rewriting.edits import retype
+from ..rewriting.emit import Emitter
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,5 @@ def _bind(function: FuncOp, argument: BlockArgument, sizes: tuple[int, ...] | No
             f"{key} has {prod(sizes):,} words, and the limit for one memory is {MAX_MEMORY_WORDS:,}", function
         )
     fixed = retype(argument, MemRefType(kind.element_type, sizes, kind.layout, kind.memory_space))
-    cast = Emitter(InsertPoint.at_start(function.body.blocks[0]), function).insert(
-        memref.CastOp.get(fixed, kind)
-    )
+    cast = Emitter.at_start(function.body.blocks[0], function).insert(memref.CastOp.get(fixed, kind))
     fixed.replace_uses_with_if(cast.dest, lambda use: use.operation is not cast)

@@ -1,0 +1,154 @@
+"""The one list of passes, in named phases."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ..ir.context import make_context
+from ..targets import DEFAULT
+from .algebraic import MathAlgebraicSimplification
+from .binomial import LowerBinomialProgress
+from .loops.accumulators import PromoteAccumulators
+from .loops.buffering import BufferReads
+from .loops.neighbours import CarryNeighbours
+from .loops.ordering import OrderLoops
+from .loops.unflatten import UnflattenLoops
+from .lower_mod import LowerMod
+from .normalise.affine_rules import LegaliseAffine
+from .normalise.aggregates import SplitAggregates
+from .normalise.bind_sizes import BindSizes
+from .normalise.choices import ResolveMemrefs
+from .normalise.clearing import ClearMemories
+from .normalise.control.parallel import SequenceParallel
+from .normalise.control.raise_loops import RaiseLoops
+from .normalise.control.structure import StructureControlFlow
+from .normalise.expand import ExpandOps
+from .normalise.fold_views import CopyReturnedViews, FoldViews
+from .normalise.hoist_memories import HoistMemories
+from .normalise.inlining import Inline, SelectTop
+from .normalise.normal_form import CheckNormalForm
+from .normalise.vector_accesses import UnrollVectorAccesses
+from .parallelise.banking import MemoryBanking
+from .parallelise.interleaving import InterleaveReductions
+from .parallelise.lanes import ChooseLanes
+from .parallelise.unroll_lanes import UnrollLanes
+from .simplify.canonical import Simplify
+from .simplify.check_bounds import CheckBounds
+from .simplify.narrow_bounds import NarrowBounds
+from .simplify.promote_scalars import PromoteScalars
+from .simplify.raise_affine import HoistInvariants, RaiseToAffine
+from .simplify.regroup import Regroup
+from .simplify.remainders import ReduceRemainders
+from .split_results import SplitMultiResults
+from .unparallelize import Unparallelize
+
+Sizes = Mapping[str, tuple[int, ...]]  # the shapes of arguments, keyed "arg0", "arg1" and so on
+
+FRONT = ("structure", "scalarise", "normalise")
+BACK = ("simplify", "shape", "parallelise", "finish")
+
+
+def phases(
+    top: str | None = None,
+    sizes: Sizes | None = None,
+    factor: int = 1,
+    clock: float = 100,
+    device: str = DEFAULT.name,
+) -> dict[str, list[ModulePass]]:
+    return {
+        # One function, with fixed sizes and structured control flow.
+        "structure": [
+            SelectTop(top),
+            LowerMod(reduce=False),
+            Inline(),
+            BindSizes.of(sizes or {}),
+            StructureControlFlow(),
+            ExpandOps(),
+            LegaliseAffine(),
+            SequenceParallel(),
+        ],
+        # Scalars, in memories that cannot overlap. First, constant sizes and exponents are folded.
+        "scalarise": [
+            PromoteScalars(),
+            Simplify(),
+            MathAlgebraicSimplification(),
+            UnrollVectorAccesses(),
+            CopyReturnedViews(),
+            ResolveMemrefs(),
+            FoldViews(),
+            SplitAggregates(),
+            PromoteScalars(),
+            Simplify(),
+        ],
+        # The normal form, which the later phases rely on.
+        "normalise": [
+            RaiseLoops(),
+            ClearMemories(),
+            HoistMemories(),
+            LowerBinomialProgress(),
+            SplitMultiResults(),
+            Simplify(),
+            CheckNormalForm(),
+        ],
+        # Affine loops and accesses, as the analyses need them.
+        "simplify": [
+            HoistInvariants(),
+            RaiseToAffine(),
+            CheckBounds(),
+            NarrowBounds(),
+            UnflattenLoops(),
+            RaiseToAffine(),
+            Regroup(),
+        ],
+        # The order of the loops, and which of them get lanes.
+        "shape": [
+            OrderLoops(factor, clock=clock, device=device),
+            RaiseToAffine(),
+            PromoteAccumulators(),
+            BufferReads(clock=clock, device=device),
+            Simplify(),
+            ChooseLanes(factor, clock=clock, device=device),
+            CarryNeighbours(),
+            Regroup(),
+        ],
+        # Lanes, each wired to its own bank.
+        "parallelise": [
+            Unparallelize(),
+            MemoryBanking(clock=clock, device=device),
+            UnrollLanes(),
+            RaiseToAffine(),
+            InterleaveReductions(clock=clock, device=device),
+        ],
+        # Last, since masks and multiplications would hide remainders from the analyses.
+        "finish": [ReduceRemainders(affine=False), Simplify()],
+    }
+
+
+def front(top: str | None = None, sizes: Sizes | None = None) -> list[ModulePass]:
+    """From any kernel to the normal form."""
+    known = phases(top, sizes)
+    return [each for phase in FRONT for each in known[phase]]
+
+
+def back(factor: int, clock: float, device: str) -> list[ModulePass]:
+    """From the normal form to lanes and banks."""
+    known = phases(factor=factor, clock=clock, device=device)
+    return [each for phase in BACK for each in known[phase]]
+
+
+PASSES = {each.name: type(each) for phase in phases().values() for each in phase}
+
+
+def run(
+    module: ModuleOp,
+    passes: Iterable[ModulePass],
+    after: Callable[[ModulePass, ModuleOp], None] | None = None,
+) -> None:
+    context = make_context()
+    for each in passes:
+        each.apply(context, module)
+        if after:
+            after(each, module)

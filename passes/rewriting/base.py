@@ -1,0 +1,42 @@
+"""The kinds of pass. One with options is a frozen dataclass, whose fields they are."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from ...ir.functions import functions_in, kernel_of
+
+
+class OpPass(ModulePass):
+    """Visits each op once, in order; not the ops that it makes itself."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for each in list(op.walk()):
+            self.rewrite(each)
+
+    @abstractmethod
+    def rewrite(self, op: Operation) -> None: ...
+
+
+class FunctionPass(ModulePass):
+    """Runs on each function that has a body."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in functions_in(op):
+            self.run(function)
+
+    @abstractmethod
+    def run(self, function: FuncOp) -> None: ...
+
+
+class KernelPass(FunctionPass):
+    """Needs calls and `cf` branches gone, so that the module has one function of one block."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        self.run(kernel_of(op))
