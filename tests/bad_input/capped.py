@@ -26,7 +26,11 @@ SECONDS = 20
 CRASHES = (AssertionError, AttributeError, LookupError, MemoryError, NameError, StopIteration, TypeError)
 
 # Imported once, before any fork.
-for module in (*(f"driver.cli.{name}" for name in cli.COMMANDS), "frontend.python.module", "driver.page"):
+for module in (
+    *(f"driver.cli.{name}" for name in cli.COMMANDS),
+    "frontend.python.module",
+    "driver.report.page",
+):
     import_module(f"tepal.{module}")
 
 
