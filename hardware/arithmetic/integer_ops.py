@@ -12,7 +12,7 @@ from ..graph import Node
 from . import bits
 from .integer_power import integer_power
 from .products import multiply
-from .quotients import ceiling_division, floor_division, truncating_division
+from .quotients import division
 
 Results = Node | tuple[Node, ...]
 Rule = Callable[..., Results]  # takes the op, then a node for each operand
@@ -60,10 +60,10 @@ INTEGER_RULES: dict[str, Rule] = {
     "arith.muli": _either(lambda n, a, b: multiply(a, b, n)),
     "arith.addui_extended": _unsigned(lambda n, a, b: _halves(bits.add(a, b), n)),
     **_of_both_signs("arith.mul{}i_extended", lambda n, a, b: _halves(multiply(a, b, 2 * n), n)),
-    **_of_both_signs("arith.div{}i", lambda _, a, b: truncating_division(a, b)[0]),
-    **_of_both_signs("arith.rem{}i", lambda _, a, b: truncating_division(a, b)[1]),
-    **_of_both_signs("arith.ceildiv{}i", _plain(ceiling_division)),
-    "arith.floordivsi": _signed(_plain(floor_division)),
+    **_of_both_signs("arith.div{}i", lambda _, a, b: division("div", a, b)),
+    **_of_both_signs("arith.rem{}i", lambda _, a, b: division("rem", a, b)),
+    **_of_both_signs("arith.ceildiv{}i", lambda _, a, b: division("ceildiv", a, b)),
+    "arith.floordivsi": _signed(lambda _, a, b: division("floordiv", a, b)),
     **_of_both_signs("arith.min{}i", _plain(bits.minimum)),
     **_of_both_signs("arith.max{}i", _plain(bits.maximum)),
     "arith.shli": _either(lambda n, a, b: bits.shift_left(a, b.wrap(n), n)),

@@ -2,55 +2,60 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from functools import cache
-from itertools import count
+from typing import Any
 
-from ..graph import Node, Span, Unit
-from .bits import invert_if, magnitude, negate_if, subtract
+from ..graph import Node, Operand, Span, Unit
+from .bits import magnitude, negate_if, subtract
+from .constant_division import ConstantDivision
 from .products import multiply
 
 _TABLE_BITS = 6  # a function of so few bits is a small table
 _NARROW_BITS = 20  # addresses: their products with a reciprocal are adders, not DSP blocks
 
 
-def _is_power_of_two(value: int) -> bool:
-    return value & (value - 1) == 0
+class _NodeDivision(ConstantDivision[Node]):
+    """A narrow dividend takes a table, and one with two quotients a comparison."""
+
+    def apply(self, function: Callable[..., Any], a: Operand, b: Operand) -> Node:
+        return (Node.ne if function is operator.ne else function)(self.dividend.graph.node(a), b)
+
+    def sign(self) -> Node:
+        return (self.dividend < 0).wrap(1, signed=True)
+
+    def scaled(self, value: Node, span: Span, factor: int, shift: int) -> Node:
+        width = Span(span.low * factor, span.high * factor).width
+        return (value * factor if span.width <= _NARROW_BITS else multiply(value, factor, width)) >> shift
+
+    def left_by(self, quotient: Node, span: Span) -> Node:
+        width, divisor = span.width, self.divisor
+        if self.span.width <= _TABLE_BITS and not self.span.signed:
+            return self.dividend.lookup([n % divisor for n in range(self.span.high + 1)])
+        quotient = quotient.wrap(width)
+        whole = quotient * divisor if width <= _NARROW_BITS else multiply(quotient, divisor, width)
+        return (self.dividend.wrap(width) - whole.wrap(width)).wrap(width, span.signed).within(*span)
+
+    def by_reciprocal(self, value: Node, span: Span) -> Node:
+        value, low, high = value.within(*span), span.low // self.divisor, span.high // self.divisor
+        if span.signed:
+            return super().by_reciprocal(value, span)
+        if span.width <= _TABLE_BITS:
+            return value.lookup([n // self.divisor for n in range(span.high + 1)]).within(low, high)
+        if high == low + 1:
+            return (value < high * self.divisor).mux(low, high)
+        return super().by_reciprocal(value, span).within(low, high)
 
 
 def floor_divide(value: Node, divisor: int) -> Node:
-    """`value // divisor` for a positive constant (Granlund and Montgomery, PLDI 1994)."""
-    low, high = value.span.low, value.span.high
-    if low // divisor == high // divisor:
-        return value.graph.node(low // divisor)
-    if _is_power_of_two(divisor):
-        return value >> (divisor.bit_length() - 1)
-    if low < 0:
-        folded = invert_if(value < 0, value).within(0, max(~low, high))
-        quotient = invert_if(value < 0, floor_divide(folded, divisor))
-    elif value.width <= _TABLE_BITS:
-        quotient = value.lookup([n // divisor for n in range(high + 1)])
-    elif high // divisor == low // divisor + 1:
-        quotient = (value < high - high % divisor).mux(low // divisor, high // divisor)
-    else:
-        shift = next(s for s in count() if -(1 << s) % divisor * high < 1 << s)
-        reciprocal = -(-(1 << shift) // divisor)
-        if value.width <= _NARROW_BITS:
-            quotient = value * reciprocal >> shift
-        else:
-            quotient = multiply(value, reciprocal, (high * reciprocal).bit_length()) >> shift
-    return quotient.within(low // divisor, high // divisor)
+    """`value // divisor` for a positive constant."""
+    return _NodeDivision(value, value.span, divisor).floor.within(*(end // divisor for end in value.span))
 
 
 def floor_modulo(value: Node, divisor: int) -> Node:
     """`value % divisor` for a positive constant."""
-    width = (divisor - 1).bit_length()
-    if _is_power_of_two(divisor):
-        return value.wrap(width)
-    if value.width <= _TABLE_BITS and not value.span.signed:
-        return value.lookup([n % divisor for n in range(value.span.high + 1)])
-    quotient = floor_divide(value, divisor).wrap(width)
-    whole = quotient * divisor if width <= _NARROW_BITS else multiply(quotient, divisor, width)
-    return (value.wrap(width) - whole.wrap(width)).wrap(width).within(0, divisor - 1)
+    return _NodeDivision(value, value.span, divisor).modulo()
 
 
 def division_step(rest: Node, divisor: Node) -> tuple[Node, Node]:
@@ -82,29 +87,18 @@ def divider(a_width: int, b_width: int) -> Unit:
     return Unit(f"div_{a_width}by{b_width}", (Span.bits(a_width), Span.bits(b_width)), build)
 
 
-def truncating_division(a: Node, b: Node) -> tuple[Node, Node]:
-    """The quotient rounded towards zero, and the remainder, which has the sign of `a`."""
+def division(kind: str, a: Node, b: Node) -> Node:
+    """The "div", "rem", "floordiv" or "ceildiv", as `arith` has them."""
     if b.constant:
-        size = abs(b.parameter)
-        bias = (a < 0).mux(size - 1, 0)
-        quotient = floor_divide(a + bias, size)
-        return quotient if b.parameter > 0 else -quotient, floor_modulo(a + bias, size) - bias
+        return _NodeDivision(a, a.span, abs(b.parameter)).result(kind, negative=b.parameter < 0)
     x, y = magnitude(a), magnitude(b)
     a_width, b_width = (-(-v.width // 4) * 4 for v in (x, y))
     both = a.graph.call(divider(a_width, b_width), x, y)
     quotient, rest = (both >> b_width).wrap(x.width), both.wrap(min(x.width, y.width))
-    return negate_if((a < 0) ^ (b < 0), quotient), negate_if(a < 0, rest)
-
-
-def floor_division(a: Node, b: Node) -> Node:
-    if b.constant:
-        return floor_divide(a if b.parameter > 0 else -a, abs(b.parameter))
-    quotient, rest = truncating_division(a, b)
-    return quotient - (rest.ne(0) & ((a < 0) ^ (b < 0)))
-
-
-def ceiling_division(a: Node, b: Node) -> Node:
-    if b.constant:
-        return floor_division(a + (b.parameter - (1 if b.parameter > 0 else -1)), b)
-    quotient, rest = truncating_division(a, b)
-    return quotient + (rest.ne(0) & (a < 0).eq(b < 0))
+    opposite = (a < 0) ^ (b < 0)
+    quotient, rest = negate_if(opposite, quotient), negate_if(a < 0, rest)
+    if kind == "floordiv":
+        return quotient - (rest.ne(0) & opposite)
+    if kind == "ceildiv":
+        return quotient + (rest.ne(0) & ~opposite)
+    return rest if kind == "rem" else quotient

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from xdsl.dialects.builtin import IntegerType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind
 
+from ...hardware.arithmetic.constant_division import ConstantDivision
 from ...ir.constants import integer_of
 from ...ir.dialects import affine, arith
-from ...ir.spans import Span
-from ...ir.types import INDEX, bit_width, is_integer
+from ...ir.spans import Span, signed_width
+from ...ir.types import INDEX, INDEX_WIDTH, bit_width, is_integer
 from ..analysis.effects import DIVISIONS
 from ..analysis.linear import Division, Linear
 from ..analysis.queries import Counted, ancestors, defined_in
@@ -23,7 +27,6 @@ from ..rewriting.base import FunctionPass
 from ..rewriting.bundles import bundles, send
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
-from .constant_division import ConstantDivision
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,45 @@ class ReduceRemainders(FunctionPass):
         _Reducer().run(function, self.affine)
 
 
+class _OpDivision(ConstantDivision[SSAValue]):
+    """A span that goes past the type's signed range means that the dividend is unsigned."""
+
+    def __init__(self, emitter: Emitter, dividend: SSAValue, span: Span, divisor: int) -> None:
+        super().__init__(dividend, span, divisor)
+        self.emitter, self.type = emitter, dividend.type
+
+    def apply(self, function: Callable[..., Any], a: SSAValue | int, b: SSAValue | int) -> SSAValue:
+        first = self.emitter.number(a, self.type) if isinstance(a, int) else a
+        if function is operator.ne:
+            return self.emitter.resize(self.emitter.compare("ne", first, b), self.type, is_signed=False)
+        shift = arith.ShRSIOp if self.span.signed else arith.ShRUIOp
+        return self.emitter.op(shift if function is operator.rshift else _OPERATORS[function], first, b)
+
+    def sign(self) -> SSAValue:
+        return self.apply(operator.rshift, self.dividend, bit_width(self.type) - 1)
+
+    def scaled(self, value: SSAValue, span: Span, factor: int, shift: int) -> SSAValue:
+        wide = IntegerType(max((max(-span.low, span.high) * factor).bit_length(), shift) + 1)
+        product = self.emitter.op(
+            arith.MuliOp, self.emitter.resize(value, wide, is_signed=span.signed), factor
+        )
+        scaled = self.emitter.op(arith.ShRSIOp if span.signed else arith.ShRUIOp, product, shift)
+        return self.emitter.resize(scaled, self.type, is_signed=span.signed)
+
+    def left_by(self, quotient: SSAValue, span: Span) -> SSAValue:
+        """A mask shows how narrow it is."""
+        rest = self.apply(operator.sub, self.dividend, self.emitter.op(arith.MuliOp, quotient, self.divisor))
+        return rest if span.signed else self.apply(operator.and_, rest, (1 << span.width) - 1)
+
+
+_OPERATORS: dict[object, type[Operation]] = {
+    operator.add: arith.AddiOp,
+    operator.sub: arith.SubiOp,
+    operator.and_: arith.AndIOp,
+    operator.xor: arith.XOrIOp,
+}
+
+
 class _Reducer:
     def __init__(self) -> None:
         self.counters: dict[tuple[Linear, int], SSAValue] = {}
@@ -52,11 +94,8 @@ class _Reducer:
         legalise(function)
         # Users first: until it is rewritten, a division shows them its range.
         for op in reversed(list(function.walk())):
-            if (
-                op.name in DIVISIONS
-                and is_integer(op.results[0].type)
-                and (divisor := integer_of(op.operands[1]))
-            ):
+            divides = op.name in DIVISIONS and is_integer(op.results[0].type)
+            if divides and (divisor := integer_of(op.operands[1])):
                 replace(op, [self._arithmetic(Emitter.before(op), op, divisor)])
         for op in list(function.walk()) if in_maps else ():
             if _divides(op):
@@ -65,22 +104,13 @@ class _Reducer:
 
     def _arithmetic(self, emitter: Emitter, op: Operation, divisor: int) -> SSAValue:
         dividend, name = op.operands[0], op.name.removeprefix("arith.")
-        ends, size = range_of(dividend), 1 << bit_width(dividend.type)
+        span, width = range_of(dividend), bit_width(dividend.type)
         if name.endswith("ui"):
-            divisor, ends = divisor % size, ends.wrap(bit_width(dividend.type))
-        natural = name.startswith("rem") and ends[0] >= 0 and ends[1] < size // 2
+            divisor, span = divisor % (1 << width), span.wrap(width)
+        natural = name.startswith("rem") and Span.bits(width - 1).holds(span)
         if natural and (counter := self._counter(op, linear(dividend), abs(divisor))):
             return emitter.resize(counter, dividend.type, is_signed=False)
-        division = ConstantDivision(emitter, dividend, ends, abs(divisor))
-        if name.startswith("rem"):
-            return division.remainder
-        if name.startswith("div"):
-            quotient = division.quotient
-        else:
-            quotient = division.floor if name.startswith("floor") == (divisor > 0) else division.ceiling
-        return (
-            quotient if divisor > 0 else emitter.op(arith.SubiOp, emitter.number(0, dividend.type), quotient)
-        )
+        return _OpDivision(emitter, dividend, span, abs(divisor)).result(name[:-2], negative=divisor < 0)
 
     def _without_divisions(self, emitter: Emitter, form: Linear) -> Linear:
         total = Linear(form.offset)
@@ -92,17 +122,18 @@ class _Reducer:
         if atom.remainder and (counter := self._counter(emitter.origin, atom.dividend, atom.divisor)):
             return emitter.resize(counter, INDEX, is_signed=False)
         division = self._dividing(emitter, atom.dividend, atom.divisor)
-        return division.modulo if atom.remainder else division.floor
+        return division.modulo() if atom.remainder else division.floor
 
-    def _dividing(self, emitter: Emitter, dividend: Linear, divisor: int) -> ConstantDivision:
+    def _dividing(self, emitter: Emitter, dividend: Linear, divisor: int) -> _OpDivision:
         value = emitter.value(self._without_divisions(emitter, dividend))
-        low, high = dividend.span()
-        ends = Span(low, high) if max(~low, high).bit_length() < bit_width(INDEX) else range_of(value)
-        return ConstantDivision(emitter, value, ends, divisor)
+        span = dividend.span()
+        return _OpDivision(
+            emitter, value, span if signed_width(*span) <= INDEX_WIDTH else range_of(value), divisor
+        )
 
     def _counter(self, user: Operation, form: Linear, modulus: int) -> SSAValue | None:
         """`form mod modulus` as a value that a loop around `user` carries, if `form` moves evenly with it."""
-        if modulus & (modulus - 1) == 0 or any(isinstance(atom, Division) for atom in form.terms):
+        if modulus.bit_count() == 1 or any(isinstance(atom, Division) for atom in form.terms):
             return None
         values = list(form.values())
         loop = next((op for op in ancestors(user) if any(defined_in(value, op) for value in values)), None)
@@ -125,7 +156,7 @@ class _Reducer:
         lower = lowers[0] if len(lowers) == 1 else Linear.of(outside.extreme(affine.MaxOp, lowers))
         first = form.substitute(lambda value: lower if value is variable else Linear.of(value))
         if first.constant is None:
-            start = outside.resize(self._dividing(outside, first, modulus).modulo, kind, is_signed=False)
+            start = outside.resize(self._dividing(outside, first, modulus).modulo(), kind, is_signed=False)
         else:
             start = outside.number(first.offset % modulus, kind)
         (bundle,) = bundles(loop)
