@@ -11,6 +11,7 @@ from ..ir.context import make_context
 from ..targets import DEFAULT
 from .algebraic import MathAlgebraicSimplification
 from .binomial import LowerBinomialProgress
+from .index_switches import SimplifyIndexSwitches
 from .loops.accumulators import PromoteAccumulators
 from .loops.buffering import BufferReads
 from .loops.neighbours import CarryNeighbours
@@ -119,6 +120,7 @@ def phases(
             Unparallelize(),
             MemoryBanking(clock=clock, device=device),
             UnrollLanes(),
+            SimplifyIndexSwitches(),
             RaiseToAffine(),
             InterleaveReductions(clock=clock, device=device),
         ],

@@ -64,7 +64,7 @@ class Unparallelize(ModulePass):
             if not reason and prod(factors) > 1:
                 _split(loop, factors, [str(kind) for kind in reductions])
             elif isinstance(loop, affine.ParallelOp):
-                restate_parallel(loop, [bounds_of(counter) for counter in counters_of(loop)])
+                restate_parallel(loop)
 
 
 def factors_of(loop: Operation) -> list[int]:

@@ -130,6 +130,19 @@ def arms_of(switch: scf.IndexSwitchOp) -> dict[int, Block]:
     return {int(value): region.block for value, region in cases}
 
 
+def possible(selector: Linear, cases: Iterable[int]) -> list[int]:
+    """Those of `cases` that the selector's range and stride leave open."""
+    (low, high), stride = selector.span(), gcd(*selector.terms.values()) or 1
+    return [case for case in cases if low <= case <= high and (case - selector.offset) % stride == 0]
+
+
+def live_arms(switch: scf.IndexSwitchOp, selector: Linear) -> tuple[list[int], list[Block]]:
+    """The cases that `selector` may pick; and the default's block, followed by theirs."""
+    arms = arms_of(switch)
+    cases = possible(selector, arms)
+    return cases, [switch.default_region.block, *(arms[case] for case in cases)]
+
+
 def counters_of(op: Operation) -> Sequence[SSAValue]:
     """The induction variables that `op` defines."""
     if isinstance(op, affine.ParallelOp):
@@ -200,8 +213,12 @@ def is_lane_loop(op: Operation) -> bool:
     return LANE_LOOP in op.attributes
 
 
+def blocks_of(op: Operation) -> list[Block]:
+    return [block for region in op.regions for block in region.blocks]
+
+
 def children(op: Operation) -> list[Operation]:
-    return [child for region in op.regions for block in region.blocks for child in block.ops]
+    return [child for block in blocks_of(op) for child in block.ops]
 
 
 def derives(value: SSAValue, source: SSAValue) -> bool:

@@ -11,8 +11,8 @@ from xdsl.ir import SSAValue
 from ..analysis.linear import Bounds, Linear
 from ..analysis.polyhedra import Polyhedra, isl
 from ..analysis.queries import Constraint
-from ..rewriting.copying import Copier, Fill, when
-from ..rewriting.emit import Emitter
+from ..rewriting.copying import Copier, when
+from ..rewriting.emit import Emitter, Fill
 from .planning import Times, timing
 
 

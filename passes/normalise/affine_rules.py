@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -121,14 +121,15 @@ def restate(op: Operation, change: Callable[[Linear], Linear] = lambda form: for
         ranges = zip(results[:count], results[count:], map(Linear, op.step_sizes), strict=True)
         restate_parallel(op, [Bounds(*each) for each in ranges])
     elif isinstance(op, affine.ForOp):
-        _take_over(op, emitter.loop(Bounds(results[0], results[1], Linear(op.step.value.data)), op.inits))
+        emitter.take_over(
+            op, emitter.loop(Bounds(results[0], results[1], Linear(op.step.value.data)), op.inits)
+        )
     elif isinstance(op, affine.IfOp):
         kinds = [row.kind is AffineConstraintKind.eq for row in op.condition.data.constraints]
         constraints = [Constraint(*each) for each in zip(results[0], kinds, strict=True)]
-        branch = emitter.branch(constraints, op.result_types)
-        if op.else_region.first_block and not op.results:
-            branch.regions[1].add_block(Block())
-        _take_over(op, branch)
+        emitter.take_over(
+            op, emitter.branch(constraints, op.result_types, has_else=bool(op.else_region.blocks))
+        )
     else:
         replace(op, _restate_simple(emitter, op, results[0]))
 
@@ -145,15 +146,6 @@ def _restate_simple(emitter: Emitter, op: Operation, results: Sequence[Linear]) 
         operands = [*leading, *map(emitter.value, results)]
         return emitter.insert(kind.create(operands=operands, result_types=op.result_types)).results
     return [emitter.extreme(affine.MinOp if isinstance(op, affine.MinOp) else affine.MaxOp, results)]
-
-
-def _take_over(old: Operation, new: Operation) -> None:
-    new.attributes |= old.attributes
-    for source, target in zip(old.regions, new.regions, strict=True):
-        if source.first_block:
-            inner = Emitter.before(old).inside(target.block)
-            inner.finish(inner.absorb(source.block, inner.arguments))
-    replace(old, new.results)
 
 
 def _evaluate(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import product
 from math import prod
 from typing import cast
@@ -17,11 +18,11 @@ from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ...ir.limits import MAX_BANKS
 from ..analysis.banks import choose_banks
-from ..analysis.queries import Access, accesses_in, by_memory, dimensions_of
+from ..analysis.queries import Access, accesses_in, by_memory, dimensions_of, possible
 from ..analysis.tracing import NotAffine
 from ..costed import CostedPass
 from ..rewriting.base import FunctionPass
-from ..rewriting.copying import poison, possible
+from ..rewriting.copying import poison
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
 
@@ -143,9 +144,8 @@ def _select(
         if len(cases := options[len(chosen)]) == 1:
             return among((*chosen, cases[0]), emitter)
         switch = emitter.switch(selectors[len(chosen)], cases, types)
-        for case, region in zip([None, *cases], switch.regions, strict=True):
-            inner = emitter.inside(region.block)
-            inner.finish(poison(inner, types) if case is None else among((*chosen, case), inner))
-        return switch.results
+        return emitter.fill(
+            switch, [partial(poison, types=types), *(partial(among, (*chosen, case)) for case in cases)]
+        )
 
     return among((), Emitter.before(access.op))

@@ -28,20 +28,18 @@ from ..analysis.queries import (
 )
 from ..analysis.reduction import reductions_of
 from ..analysis.tracing import bounds_of
-from ..rewriting.copying import Copier, Fill, adopt, when
+from ..rewriting.copying import Copier, adopt, when
 from ..rewriting.edits import replace
-from ..rewriting.emit import Emitter
+from ..rewriting.emit import Emitter, Fill
 from ..unparallelize import combine
 
 
 class UnrollLanes(ModulePass):
-    """Each lane of a split loop becomes ops of its own. Its number is then a constant, so its switches fold.
+    """Each lane of a split loop becomes ops of its own. Its number is then a constant.
 
     affine.parallel (%lane) = (0) to (2) {            affine.for %k = 0 to 8 {
-      affine.for %k = 0 to 8 {                          affine.load %bank0[...]
-        scf.index_switch %lane                  ->      affine.load %bank1[...]
-        case 0 { affine.load %bank0[...] }            }
-        case 1 { affine.load %bank1[...] }
+      affine.for %k = 0 to 8 {                  ->      affine.load %a[%k, 0]
+        affine.load %a[%k, %lane]                       affine.load %a[%k, 1]
     """
 
     name = "unroll-lanes"

@@ -1,13 +1,12 @@
 """Copying ops while induction variables are replaced by linear forms.
 
-Whatever the replacement decides is resolved on the way: indices are simplified, and conditions and switches
-fold. Each copy is in `affine` form where MLIR allows it.
+Indices and conditions are simplified on the way, and code that can no longer run is not copied: a lane gets
+only its own arm of a switch over the banks. Each copy is in `affine` form where MLIR allows it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from math import gcd
 
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
@@ -19,17 +18,16 @@ from ..analysis.queries import (
     Constraint,
     Counted,
     access_of,
-    arms_of,
+    blocks_of,
     body_of,
     constraints_of,
     counters_of,
     inits_of,
+    live_arms,
     yielded,
 )
 from ..analysis.tracing import NotAffine, bounds_of, forms, is_counter, is_tangled, linear
-from .emit import Emitter, is_affine
-
-Fill = Callable[[Emitter], Sequence[SSAValue]]  # builds a block's ops, and gives what it yields
+from .emit import Emitter, Fill, is_affine
 
 
 def poison(emitter: Emitter, types: Iterable[Attribute]) -> list[SSAValue]:
@@ -51,20 +49,7 @@ def when(
         return fallback(emitter)
     if not (open_ones := [constraint for constraint, verdict in verdicts.items() if verdict is None]):
         return then(emitter)
-    op = emitter.branch(open_ones, types)
-    if otherwise and not types:
-        op.regions[1].add_block(Block())
-    for region, fill in zip(op.regions, (then, fallback), strict=True):
-        if region.first_block:
-            inner = emitter.inside(region.block)
-            inner.finish(fill(inner))
-    return op.results
-
-
-def possible(selector: Linear, cases: Iterable[int]) -> list[int]:
-    """Those of `cases` that the selector's range and stride leave open."""
-    (low, high), stride = selector.span(), gcd(*selector.terms.values()) or 1
-    return [case for case in cases if low <= case <= high and (case - selector.offset) % stride == 0]
+    return emitter.fill(emitter.branch(open_ones, types, has_else=otherwise is not None), (then, fallback))
 
 
 def tightest(options: Iterable[Linear], sign: int) -> tuple[Linear, ...]:
@@ -158,7 +143,9 @@ class Copier:
             self.bind(counters_of(op), counters_of(new))
             return self._fill(new, op, emitter)
         if isinstance(op, scf.IndexSwitchOp):
-            return self._switch(op, emitter)
+            selector = self.form(linear(op.arg))
+            cases, blocks = live_arms(op, selector)
+            return emitter.fill(emitter.switch(selector, cases, op.result_types), map(self.filling, blocks))
         if isinstance(op, affine.IfOp):
             return self._branch(op, [c.mapped(self.form) for c in constraints_of(op)], emitter)
         if isinstance(op, scf.IfOp) and (constraints := self._as_constraints(op.cond)):
@@ -195,9 +182,7 @@ class Copier:
 
     def _fill(self, new: Operation, old: Operation, emitter: Emitter) -> Sequence[SSAValue]:
         adopt(new, old)
-        inner = emitter.inside(new.regions[0].block)
-        inner.finish(self.filling(old.regions[0].block)(inner))
-        return new.results
+        return emitter.fill(new, map(self.filling, blocks_of(old)))
 
     def _branch(
         self, op: Operation, constraints: Sequence[Constraint], emitter: Emitter
@@ -205,18 +190,6 @@ class Copier:
         then, otherwise = (region.first_block and self.filling(region.block) for region in op.regions)
         assert then is not None
         return when(emitter, constraints, op.result_types, then, otherwise)
-
-    def _switch(self, op: scf.IndexSwitchOp, emitter: Emitter) -> Sequence[SSAValue]:
-        selector, arms = self.form(linear(op.arg)), arms_of(op)
-        cases = possible(selector, arms)
-        if not cases or selector.constant is not None:
-            return self.filling(arms[cases[0]] if cases else op.default_region.block)(emitter)
-        new = emitter.switch(selector, cases, op.result_types)
-        blocks = [op.default_region.block, *(arms[case] for case in cases)]
-        for region, block in zip(new.regions, blocks, strict=True):
-            inner = emitter.inside(region.block)
-            inner.finish(self.filling(block)(inner))
-        return new.results
 
     def _as_constraints(self, condition: SSAValue) -> list[Constraint] | None:
         """A conjunction of comparisons between affine values."""

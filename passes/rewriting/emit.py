@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Self, TypeVar, cast
@@ -13,16 +13,18 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineConstraintExpr, AffineConstraintKind, AffineExpr, AffineMap, AffineSet
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from ...ir import marks
 from ...ir.constants import literal
 from ...ir.dialects import affine, arith, math, memref, scf, ub
 from ...ir.types import INDEX, ScalarType, bit_width, element_type, is_float
 from ..analysis.linear import Bounds, Division, Linear
-from ..analysis.queries import Constraint, Counted
+from ..analysis.queries import Constraint, Counted, blocks_of
 from ..analysis.tracing import is_counter
-from .edits import substitute
+from .edits import replace, substitute
 
 OpT = TypeVar("OpT", bound=Operation)
 Operand = SSAValue | int | float
+Fill = Callable[["Emitter"], Sequence[SSAValue]]  # builds a block's ops, and gives what it yields
 SCALAR_OPS = {kind.name: kind for dialect in (arith.DIALECT, math.DIALECT) for kind in dialect.operations}
 
 
@@ -104,6 +106,21 @@ class Emitter:
         in_affine = isinstance(parent, affine.ForOp | affine.ParallelOp | affine.IfOp)
         self.insert((affine.YieldOp if in_affine else scf.YieldOp).create(operands=values))
 
+    def fill(self, op: Operation, fills: Iterable[Fill]) -> Sequence[SSAValue]:
+        """Fills and finishes each block of a new op, and gives its results."""
+        for block, fill in zip(blocks_of(op), fills, strict=False):
+            inner = self.inside(block)
+            inner.finish(fill(inner))
+        return op.results
+
+    def take_over(self, old: Operation, new: Operation, blocks: Iterable[Block] | None = None) -> None:
+        """A new op replaces `old`, and gets its settings and the ops of its `blocks`, by default all."""
+        new.attributes |= marks.settings_of(old)
+        for source, target in zip(blocks or blocks_of(old), blocks_of(new), strict=True):
+            inner = self.inside(target)
+            inner.finish(inner.absorb(source, target.args))
+        replace(old, new.results)
+
     def value(self, form: Linear) -> SSAValue:
         if form.constant is not None:
             return self.number(form.offset, INDEX)
@@ -143,9 +160,11 @@ class Emitter:
         steps, body = [each.step.offset for each in bounds], Region(Block(arg_types=[INDEX] * len(bounds)))
         return self.insert(affine.ParallelOp(lowers, firsts, uppers, lasts, steps, body, kinds, types))
 
-    def branch(self, constraints: Sequence[Constraint], types: Sequence[Attribute] = ()) -> Operation:
-        """An `if` on all of `constraints`. Its else region has a block only if it has results."""
-        regions = Region(Block()), Region(Block() if types else [])
+    def branch(
+        self, constraints: Sequence[Constraint], types: Sequence[Attribute] = (), *, has_else: bool = False
+    ) -> Operation:
+        """An `if` on all of `constraints`. One with results always has an else block."""
+        regions = Region(Block()), Region(Block() if types or has_else else [])
         forms = [constraint.form for constraint in constraints]
         if not is_affine(forms):
             tests = [self.compare("eq" if c.equality else "sge", self.value(c.form), 0) for c in constraints]

@@ -9,17 +9,9 @@ from xdsl.ir import Block, Operation, SSAValue
 from ...ir.constants import integer_of
 from ...ir.dialects import affine, scf
 from ...ir.marks import LANES, NEST_FACTOR
-from ..analysis.queries import (
-    Counted,
-    Loop,
-    ancestors,
-    arms_of,
-    constraints_of,
-    defined_in,
-    inits_of,
-    yielded,
-)
+from ..analysis.queries import Counted, Loop, ancestors, constraints_of, defined_in, inits_of, yielded
 from ..analysis.tracing import NotAffine, bounds_of, is_counter
+from ..index_switches import inline_switch
 from ..rewriting.bundles import bundles
 from ..rewriting.edits import replace, substitute
 from ..rewriting.emit import Emitter
@@ -41,9 +33,7 @@ def resolve_control(op: Operation) -> bool:
         if (known := integer_of(op.cond)) is not None:
             return _run(op, op.regions[not known].first_block)
         return _to_selects(op)
-    if isinstance(op, scf.IndexSwitchOp) and (known := integer_of(op.arg)) is not None:
-        return _run(op, arms_of(op).get(known, op.default_region.block))
-    return False
+    return isinstance(op, scf.IndexSwitchOp) and inline_switch(op)
 
 
 def _run(op: Operation, block: Block | None, arguments: Sequence[SSAValue] = ()) -> bool:

@@ -23,8 +23,7 @@ from ..analysis.queries import (
 )
 from ..analysis.tracing import bounds_of, range_of
 from ..normalise.normal_form import NormalFormPass
-from ..rewriting.copying import adopt, tightest
-from ..rewriting.edits import replace
+from ..rewriting.copying import tightest
 from ..rewriting.emit import Emitter
 
 Range = tuple[float, float]
@@ -72,10 +71,7 @@ def _narrow(loop: Counted, nest: Operation) -> None:
     uppers = tightest([*map(clamped, bounds.uppers), *[Linear(high)] * starts], 1)
     emitter = Emitter.before(loop)
     new = emitter.loop(Bounds(tuple(map(clamped, bounds.lowers)), uppers, bounds.step), inits_of(loop))
-    adopt(new, loop)
-    inner = emitter.inside(new.body.block)
-    inner.finish(inner.absorb(loop.body.block, inner.arguments))
-    replace(loop, new.results)
+    emitter.take_over(loop, new)
 
 
 def _useful(loop: Counted) -> Range:

@@ -5,29 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import cast
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ....ir.constants import constant_from_bits
 from ....ir.dialects import affine, arith, scf, vector
 from ....ir.errors import TepalError
-from ....ir.marks import FACTOR, integers, mark
+from ....ir.marks import FACTOR, integers, mark, settings_of
 from ....ir.reductions import COMBINERS, identity_bits
 from ....ir.types import element_type
-from ...analysis.linear import Bounds, Linear
+from ...analysis.linear import Bounds
 from ...analysis.queries import Counted
-from ...analysis.tracing import bounds_of, extremes
+from ...analysis.tracing import bounds_of
+from ...rewriting.base import OpPass
 from ...rewriting.edits import replace
 from ...rewriting.emit import Emitter, is_affine
-from ...rewriting.indices import as_forms
 
 Parallel = affine.ParallelOp | scf.ParallelOp | scf.ForallOp
 
 
-class SequenceParallel(ModulePass):
+class SequenceParallel(OpPass):
     """A parallel loop becomes a nest of `for` loops, with its reductions as carried values.
 
     With `unparallelize.factor` it is left, or made, an `affine.parallel` where that can say the same.
@@ -35,46 +32,21 @@ class SequenceParallel(ModulePass):
 
     name = "sequence-parallel"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for loop in list(op.walk()):
-            if isinstance(loop, Parallel) and not (
-                isinstance(loop, affine.ParallelOp) and FACTOR in loop.attributes
-            ):
-                restate_parallel(loop, _ranges(loop))
+    def rewrite(self, op: Operation) -> None:
+        if isinstance(op, Parallel) and not (isinstance(op, affine.ParallelOp) and FACTOR in op.attributes):
+            restate_parallel(op)
 
 
-def _ranges(loop: Parallel) -> list[Bounds]:
-    if isinstance(loop, affine.ParallelOp):
-        return [bounds_of(counter) for counter in loop.body.block.args]
-    lowers, uppers, steps = (
-        loop.ranges() if isinstance(loop, scf.ForallOp) else (loop.lowerBound, loop.upperBound, loop.step)
-    )
-
-    def bound(item: SSAValue | int, which: str) -> tuple[Linear, ...]:
-        return (Linear(item),) if isinstance(item, int) else extremes(item, which)
-
-    ranges = zip(lowers, uppers, as_forms(steps), strict=True)
-    return [Bounds(bound(lower, "max"), bound(upper, "min"), step) for lower, upper, step in ranges]
-
-
-def restate_parallel(loop: Parallel, ranges: Sequence[Bounds]) -> None:
-    """Builds `loop` anew over `ranges`."""
+def restate_parallel(loop: Parallel, ranges: Sequence[Bounds] = ()) -> None:
+    """Builds `loop` anew over `ranges`, by default its own."""
+    ranges = ranges or [bounds_of(counter) for counter in loop.body.block.args]
     regular = all(is_affine(each.forms()) and (each.step.constant or 0) > 0 for each in ranges)
     if FACTOR not in loop.attributes or not regular or (loop.results and isinstance(loop, scf.ParallelOp)):
         _sequence(loop, ranges)
         return
     emitter = Emitter.before(loop)
     reductions = loop.kinds if isinstance(loop, affine.ParallelOp) else ()
-    new = emitter.parallel(ranges, reductions, loop.result_types)
-    new.attributes |= _settings(loop)
-    inner = emitter.inside(new.body.block)
-    inner.finish(inner.absorb(loop.body.block, inner.arguments))
-    replace(loop, new.results)
-
-
-def _settings(loop: Parallel) -> dict[str, Attribute]:
-    """Its discardable attributes, which are named for a dialect."""
-    return {key: value for key, value in loop.attributes.items() if "." in key}
+    emitter.take_over(loop, emitter.parallel(ranges, reductions, loop.result_types))
 
 
 def _sequence(loop: Parallel, ranges: Sequence[Bounds]) -> None:
@@ -120,7 +92,7 @@ def _combine(
 
 def _hand_down(loop: Parallel, nest: Sequence[Counted]) -> None:
     """One factor is the last variable's, and an array gives one each. Other settings go to the outermost."""
-    settings = _settings(loop)
+    settings = settings_of(loop)
     factors = integers(settings.pop(FACTOR, None), FACTOR, loop)
     if len(factors) not in (0, 1, len(nest)):
         raise TepalError(f"expected one factor, or {len(nest)}: one for each variable of the loop", loop)
