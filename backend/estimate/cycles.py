@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
@@ -39,40 +39,20 @@ class Cycles:
 def cycles(design: Design, inputs: Callable[[], Words], effort: int) -> Cycles | None:
     """None if counting would take more than `effort` evaluations of a node. `inputs` is called if needed."""
     run = _Run(design, inputs, Effort(effort))
-    try:
-        run.follow(design.control)
-    except Exhausted:
+    if (total := run.total()) is None:
         return None
     shares = {pipeline.name: run.spent[pipeline] for pipeline in design.pipelines}
-    return Cycles(1 + run.spent.total(), shares, "words" in vars(run))
+    return Cycles(total, shares, "words" in vars(run))
 
 
-def fixed_cycles(design: Design, effort: int) -> int | None:
-    """As `cycles`, if the inputs have no say."""
+def least_cycles(design: Design, effort: int) -> int | None:
+    """The cycles of a design that replays, as if it never had to; None if the inputs have a say in that."""
 
     def no_inputs() -> Words:
         raise Exhausted
 
-    counted = cycles(design, no_inputs, effort)
-    return counted and counted.total
-
-
-def least_cycles(design: Design, effort: int) -> int | None:
-    """As `fixed_cycles`, but as if no iteration were ever replayed."""
-
-    def without_replays(control: Control) -> Control:
-        match control:
-            case Pipeline():
-                return replace(control, replays=False)
-            case Series(steps):
-                return Series(tuple(map(without_replays, steps)))
-            case Branch(_, then, otherwise):
-                return replace(control, then=without_replays(then), otherwise=without_replays(otherwise))
-            case Repeat(head, _, body):
-                return replace(control, head=without_replays(head), body=without_replays(body))
-
-    replays = any(pipeline.replays for pipeline in design.pipelines)
-    return fixed_cycles(replace(design, control=without_replays(design.control)), effort) if replays else None
+    run = _Run(design, no_inputs, Effort(effort), replays=False)
+    return run.total() if any(pipeline.replays for pipeline in design.pipelines) else None
 
 
 class _Lazy(dict[K, V]):
@@ -84,9 +64,11 @@ class _Lazy(dict[K, V]):
 
 
 class _Run:
-    def __init__(self, design: Design, inputs: Callable[[], Words], effort: Effort) -> None:
+    def __init__(
+        self, design: Design, inputs: Callable[[], Words], effort: Effort, replays: bool = True
+    ) -> None:
         self.spent: Counter[Pipeline | None] = Counter()  # None stands for the sequencer's tests
-        self._design, self._inputs, self._effort = design, inputs, effort
+        self._design, self._inputs, self._effort, self._replays = design, inputs, effort, replays
         self._needed = _needed(design)
         self._state = State(_Lazy(self._register), _Lazy(self._bank))
         self._arrays = _Lazy(self._array)
@@ -96,6 +78,13 @@ class _Run:
     @cached_property
     def words(self) -> Words:
         return self._inputs()
+
+    def total(self) -> int | None:
+        try:
+            self.follow(self._design.control)
+        except Exhausted:
+            return None
+        return 1 + self.spent.total()
 
     def follow(self, control: Control) -> None:
         registers = self._state.registers
@@ -122,6 +111,8 @@ class _Run:
                     self.follow(body)
 
     def _formula(self, control: Pipeline | Repeat) -> Formula | None:
+        if self._replays and any(isinstance(part, Pipeline) and part.replays for part in walk(control)):
+            return None
         held = self._design.registers
         changed = {node.parameter for node in _effects(control) if node.kind is not Kind.OUTPUT}
         left = changed

@@ -71,7 +71,7 @@ class Term:
 
 
 class Formula:
-    """The cycles of a piece of control, given the values from outside it that it `reads`."""
+    """The cycles of a piece of control with no replays, given the values from outside it that it `reads`."""
 
     def __init__(self, control: Control) -> None:
         self._terms = list(_terms(control, ()))
@@ -183,7 +183,7 @@ def _terms(control: Control, around: tuple[Level, ...]) -> Iterator[Term]:
                 yield from _terms(
                     arm, (*around, Level(None, Bounds.counting(1), ((constraints_of(op), holds),)))
                 )
-        case Pipeline(replays=True) | Branch():
+        case Branch():
             raise NoFormula
         case Pipeline(loops=loops):
             yield Term(around, tuple(map(_level, loops, (None, *loops))), control)

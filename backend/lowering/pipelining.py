@@ -11,6 +11,7 @@ from math import inf, prod
 
 from xdsl.ir import Operation
 
+from ...hardware.cost import FORWARDING, THREAD, run_cycles
 from ...hardware.graph import Kind
 from ...hardware.scheduling.problem import Circular, Schedule
 from ...hardware.scheduling.schedule import Solution, at_interval, pipeline, port_bound, pose
@@ -26,7 +27,6 @@ _MAX_FORWARDED = 16  # iterations; each costs a comparator and a multiplexer as 
 _MAX_WINDOWS = 4  # that are tried
 _MAX_WATCHED = 96  # iterations; each costs a comparator
 _SPARE = 2  # more iterations to watch, if deciding on a conflict holds the stores up
-_FORWARDING, _CSLOW = 1.02, 1.01  # how much slower a choice may be for doing without their area
 _RETRY = 1.25  # a search for a replay is slow; it is only repeated with other peeling for this much gain
 _REPLAYS = (2, 3, 4, 6, 8, 12)  # how many iterations later a conflict may be acted on, best first
 
@@ -84,14 +84,15 @@ class Pipelining:
 
     def cycles(self, candidate: Candidate) -> float:
         """An estimate for one run of the nest."""
-        return self._iterations(candidate.peeling) * candidate.mean_interval + candidate.schedule.latency
+        iterations = self._iterations(candidate.peeling)
+        return run_cycles(iterations, candidate.mean_interval, candidate.schedule.latency + 1)
 
     def _iterations(self, peeling: Peeling) -> int:
         return prod(self.trips[:-1]) * (self.trips[-1] + peeling.prologue + peeling.epilogue)
 
     def _cost(self, candidate: Candidate) -> float:
-        forwards, cslow = bool(candidate.ports.forwarded), bool(candidate.remedy.cslow)
-        return self.cycles(candidate) * _FORWARDING**forwards * _CSLOW**cslow
+        area = THREAD**candidate.remedy.threads * (FORWARDING if candidate.ports.forwarded else 1)
+        return self.cycles(candidate) * area
 
     def unpeeled(self) -> Candidate:
         return self._best_cslow(Peeling(), inf)
@@ -119,7 +120,7 @@ class Pipelining:
         ports, _ = port_bound(plain.schedule.problem)
         sources = self._outer_loops if plain.schedule.interval > ports else ()
         for cslow in dict.fromkeys(best_cslow(sources, c.schedule.interval, ports) for c in (plain, best)):
-            if cslow and self._iterations(peeling) * ports * cslow.waste * _CSLOW < self._cost(best):
+            if cslow and self._iterations(peeling) * ports * cslow.waste < self._cost(best):
                 _, fastest = self._best_with(peeling, cslow, best.mean_interval)
                 best = min(best, fastest, key=self._cost)
         return best

@@ -5,22 +5,32 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate, product
 from math import gcd, inf, prod
 
 from xdsl.ir import Operation, SSAValue
 
+from ...hardware.cost import CostModel
+from ...hardware.storage import bank_shape
 from ...ir.limits import MAX_BANKS
+from ...ir.types import bit_width, element_type
 from ...targets.family import Ports
 from .linear import Atom, Linear
-from .queries import Access, Loop, ancestors, chain, counters_of, derives, is_innermost, is_lane_loop
+from .queries import (
+    Access,
+    Loop,
+    ancestors,
+    chain,
+    counters_of,
+    derives,
+    dimensions_of,
+    is_innermost,
+    is_lane_loop,
+)
 from .tracing import bounds_of, is_counter
 
-# What choices cost, in banks.
-_MULTIPLEXER_INPUT = 0.5
-_TWO_READS_OR_WRITES = 2.1  # true dual-port block RAM is half as wide
-_ODD_MODULUS = 1.0  # a remainder that is not a slice of bits
+_ODD_MODULUS = 2  # the area of a remainder that is not a slice of bits, in crossbar inputs
 _MAX_CANDIDATES = 3000  # keeps the search quick on memories of many dimensions
 # The multiplexer inputs between a loop and one memory, at most.
 # They would grow with the square of the loop's accesses.
@@ -49,15 +59,15 @@ class _Cycle:
     streams: tuple[_Stream, ...]
     weight: int
 
-    @property
-    def max_inputs(self) -> int:
-        in_place = len({writes for stream in self.streams for _, writes in stream.offsets}) > 1
-        return _MAX_INPUTS_IN_PLACE if in_place else _MAX_INPUTS
+    @cached_property
+    def in_place(self) -> bool:
+        return len({writes for stream in self.streams for _, writes in stream.offsets}) > 1
 
 
-def choose_banks(accesses: Sequence[Access], shape: Sequence[int], ports: Ports) -> tuple[int, ...]:
+def choose_banks(memory: SSAValue, accesses: Sequence[Access], model: CostModel) -> tuple[int, ...]:
     """The cheapest cyclic banking among those that need the fewest cycles."""
-    cycles = _cycles(accesses)
+    shape, width = dimensions_of(memory), bit_width(element_type(memory.type))
+    cycles, ports = _cycles(accesses), model.ports
     options = [_options(cycles, dimension, size, ports) for dimension, size in enumerate(shape)]
     while prod(map(len, options)) > _MAX_CANDIDATES:
         longest = max(options, key=len)
@@ -66,10 +76,11 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int], ports: Ports)
     lanes = max(
         (prod(len(_numbers(lane)) for lane in _lanes_around(access.op)) for access in accesses), default=1
     )
-    allowed = [max(cycle.max_inputs, _INPUTS_PER_LANE_PAIR * lanes**2) for cycle in cycles]
+    limits = (_MAX_INPUTS_IN_PLACE if cycle.in_place else _MAX_INPUTS for cycle in cycles)
+    allowed = [max(limit, _INPUTS_PER_LANE_PAIR * lanes**2) for limit in limits]
 
     def cost(factors: tuple[int, ...]) -> tuple[float, float]:
-        time, extra, doubled = 0, 0.0, False
+        time, extra, reads, writes = 0, 0, 1, 1
         for cycle, most in zip(cycles, allowed, strict=True):
             inputs = 0
             loads: dict[object, Counter[tuple[int, ...]]] = {}
@@ -82,23 +93,23 @@ def choose_banks(accesses: Sequence[Access], shape: Sequence[int], ports: Ports)
                 reach = [f // gcd(f, *m.terms.values()) for m, f in zip(moving, factors, strict=True)]
                 if (inputs := inputs + (prod(reach) - 1) * stream.offsets.total()) > most:
                     return inf, inf
-                extra += _MULTIPLEXER_INPUT * (prod(reach) - 1) * len(stream.offsets)
+                # In place, forwarding needs the same crossbar again.
+                extra += (prod(reach) - 1) * len(stream.offsets) * (1 + cycle.in_place)
                 extra += _ODD_MODULUS * sum(count & (count - 1) > 0 for count in reach)
-                for offsets, writes in stream.offsets:
+                for offsets, stores in stream.offsets:
                     bank = tuple(
                         (r.offset + o) % f for r, o, f in zip(residues, offsets, factors, strict=True)
                     )
                     # Accesses that move over the banks share a port only with their own kind.
-                    loads.setdefault((moving, stream.lanes, writes and prod(reach) > 1), Counter())[bank] += 1
-                    alike.setdefault((moving, stream.lanes, writes), Counter())[bank] += 1
+                    loads.setdefault((moving, stream.lanes, stores and prod(reach) > 1), Counter())[bank] += 1
+                    alike.setdefault((moving, stream.lanes, stores), Counter())[bank] += 1
             # Streams whose banks move independently may all meet in one.
-            kinds = [
-                [max(banks.values()) for key, banks in alike.items() if key[2] == w] for w in (False, True)
-            ]
-            total = sum(max(load.values()) for load in loads.values())
-            time += cycle.weight * ports.interval(sum(kinds[0]), sum(kinds[1]), total)
-            doubled |= max(kinds[0] + kinds[1]) > 1
-        return time, prod(factors) * (_TWO_READS_OR_WRITES if doubled else 1) + extra
+            kinds = [sum(max(banks.values()) for key, banks in alike.items() if key[2] == w) for w in (0, 1)]
+            interval = ports.interval(*kinds, total=sum(max(load.values()) for load in loads.values()))
+            time += cycle.weight * interval
+            reads, writes = max(reads, -(-kinds[0] // interval)), max(writes, -(-kinds[1] // interval))
+        rams = model.memory(prod(bank_shape(shape, factors)), width, prod(factors), reads, writes)
+        return time, rams + extra * model.crossbar(width)
 
     return min((factors for factors in product(*options) if prod(factors) <= MAX_BANKS), key=cost)
 

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
 from ...ir.types import element_type
@@ -26,7 +23,7 @@ from ..analysis.queries import (
     defined_in,
 )
 from ..analysis.tracing import bounds_of
-from ..normalise.normal_form import normal_function
+from ..normalise.normal_form import NormalFormPass
 from ..rewriting.copying import when
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
@@ -35,8 +32,7 @@ from ..simplify.promote_scalars import promote
 Word = tuple[SSAValue, tuple[Linear, ...]]
 
 
-@dataclass(frozen=True)
-class PromoteAccumulators(ModulePass):
+class PromoteAccumulators(NormalFormPass):
     """A word that a loop updates at a fixed address becomes a carried value.
 
     affine.store %zero, %c[%i]                        %sum = affine.for %k = 0 to 8 iter_args(%s = %zero) {
@@ -49,8 +45,8 @@ class PromoteAccumulators(ModulePass):
 
     name = "promote-accumulators"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        promote_accumulators(normal_function(op, self))
+    def run(self, function: FuncOp) -> None:
+        promote_accumulators(function)
 
 
 def promote_accumulators(root: Operation) -> bool:

@@ -3,33 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from math import inf, prod
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from ...hardware.cost import CostModel
+from ...hardware.cost import DRAIN, CostModel
 from ...ir.dialects import affine
 from ..analysis.polyhedra import typical_trips
 from ..analysis.queries import Access, accesses_in, ancestors, by_memory, counters_of, dimensions_of
 from ..analysis.tracing import is_counter
-from ..costed import CostedPass
-from ..normalise.normal_form import normal_function
+from ..normalise.normal_form import NormalFormPass
+from ..rewriting.base import CostedPass
 from ..simplify.promote_scalars import MAX_WORDS, promote
-from .forecast import bank_loads
+from .forecast import bank_loads, depth
 from .ordering import chains
 from .slices import LastRow, Slice
 
 _SHARE = 8  # a buffer of more than MAX_WORDS is at most this part of its array
 _MAX_COST = 0.7  # of the cycle that is saved
-_DRAINS = 30  # cycles that it costs to run a loop, and its copying, apart from the loops around them
 
 
-@dataclass(frozen=True)
-class BufferReads(CostedPass):
+class BufferReads(CostedPass, NormalFormPass):
     """Where an array has too few ports, what a loop reads again and again is read from a copy.
 
                                               copy %a[%k, *] to %row
@@ -40,27 +37,26 @@ class BufferReads(CostedPass):
 
     name = "buffer-reads"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = normal_function(op, self)
+    def run(self, function: FuncOp) -> None:
         for loops in list(chains(function)):
             # The iterations of a parallel loop would race for one buffer.
             if not any(isinstance(op, affine.ParallelOp) for op in (loops[-1], *ancestors(loops[-1]))):
                 promote(*(each.build(function) for each in _worthwhile(loops, self.model)))
 
 
-class _Demand:
+class _PortDemand:
     """What a nest asks of one array's ports.
 
     Reads around the innermost loop can share ports with those inside it. So can writes, but not with reads.
     """
 
     def __init__(self, loops: Sequence[Operation], accesses: Sequence[Access], model: CostModel) -> None:
-        self._loops, self._memory, self._ports = loops, accesses[0].memory, model.ports
+        self._loops, self._memory, self._model = loops, accesses[0].memory, model
         inner = [access for access in accesses if loops[-1].is_ancestor(access.op)]
         parts = (inner, [access for access in accesses if not loops[-1].is_ancestor(access.op)])
         self._reads = [[access for access in part if not access.writes] for part in parts]
         self._writes = max(self._uses(access for access in part if access.writes) for part in parts)
-        self.interval = self._ports.interval(max(map(self._uses, self._reads)), self._writes)
+        self.interval = self._model.ports.interval(max(map(self._uses, self._reads)), self._writes)
 
     def _uses(self, accesses: Iterable[Access]) -> int:
         return bank_loads(accesses, {})[self._memory]
@@ -68,8 +64,8 @@ class _Demand:
     def relief(self, interval: int) -> list[Slice] | None:
         """The cheapest slices that leave ports enough for `interval`."""
         chosen: list[Slice] = []
-        readable = min(interval * self._ports.total - self._writes, interval * self._ports.reads)
-        if self._ports.interval(0, self._writes) > interval:
+        readable = min(interval * self._model.ports.total - self._writes, interval * self._model.ports.reads)
+        if self._model.ports.interval(0, self._writes) > interval:
             return None
         for part, reads in enumerate(self._reads):
             if (surplus := self._uses(reads) - readable) > 0:
@@ -102,7 +98,8 @@ class _Demand:
             if prod(option.shape) <= largest and (option.moving or not option.stores()):
                 ranges = prod(count for each, count in inside if counters & set(counters_of(each)))
                 copied = min(prod(option.shape), ranges if all(map(is_counter, counters)) else inf)
-                cycles = copied + _DRAINS * bool(option.moving)
+                # The copying is a pipeline of its own, and the loops around it run in sequence.
+                cycles = copied + (2 * DRAIN + depth([self._loops[-1]], self._model) if option.moving else 0)
                 found.append(replace(option, cost=cycles / max(prod(trips[level:]), 1)))
         return min(found, key=_cost, default=None)
 
@@ -117,7 +114,7 @@ def _lone_streams(loads: Iterable[Access]) -> list[list[Access]]:
 
 def _worthwhile(loops: Sequence[Operation], model: CostModel) -> list[Slice]:
     """Slices that save cycles of each iteration, and cost much less."""
-    demands = [_Demand(loops, accesses, model) for accesses in by_memory(accesses_in(loops[0])).values()]
+    demands = [_PortDemand(loops, accesses, model) for accesses in by_memory(accesses_in(loops[0])).values()]
     now = max((demand.interval for demand in demands), default=1)
     for interval in range(1, now):
         reliefs = [demand.relief(interval) for demand in demands]

@@ -13,12 +13,12 @@ from math import ceil
 
 from xdsl.ir import Operation
 
+from ...hardware.cost import THREAD
 from ..analysis.dependence import conflicts_in
 from ..analysis.queries import Counted, accesses_in, counters_of
 from ..analysis.tracing import bounds_of
 
 _MAX_THREADS = 64  # each has a copy of the nest's counters and carried values
-_THREAD = 0.002  # how much slower a choice may be for having one thread fewer
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,8 @@ def best_cslow(loops: Iterable[OuterLoop], interval: float, ports: int) -> CSlow
     options = (CSlow(loop, threads) for loop in loops for threads in range(2, most + 1))
     useful = (each for each in options if each.interval_for(interval, ports) < interval)
     return min(
-        useful,
-        key=lambda each: each.interval_for(interval, ports) * (1 + _THREAD * each.threads),
-        default=None,
+        useful, key=lambda each: each.interval_for(interval, ports) * THREAD**each.threads, default=None
     )
-
-
-def interleaved_interval(loops: Iterable[OuterLoop], interval: float, ports: int) -> float:
-    cslow = best_cslow(loops, interval, ports)
-    return cslow.interval_for(interval, ports) if cslow else max(interval, ports)
 
 
 def interleavable(loops: Sequence[Operation], trips: Sequence[int]) -> list[OuterLoop]:

@@ -1,10 +1,10 @@
-"""How many cycles an iteration will take, judged before there is a schedule."""
+"""What a pipeline will cost, judged by the cost model before there is a schedule."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import ceil, prod
 from typing import Any
@@ -12,15 +12,13 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from ...hardware.cost import CostModel
+from ...hardware.cost import DRAIN, FORWARDING, MULTIPLEXER, ROUND_TRIP, CostModel, recurrence_cycles
+from ...hardware.graph import Unit
 from ...targets.family import Ports
 from ..analysis.dependence import carried_at, flatten, meetings, rivals, typical_gap
 from ..analysis.polyhedra import Polyhedra, isl
-from ..analysis.queries import Access, counters_of, derives, walk
-
-_MULTIPLEXER = 0.15  # cycles; every recurrence passes one, as does the result of a branch
-_FORWARDING = 1.07  # how much slower a choice may be for doing without the multiplexers of forwarding
-_ROUND_TRIP = 4  # cycles that a recurrence takes longer through memory than through forwarding
+from ..analysis.queries import Access, access_of, counters_of, derives, walk
+from .cslow import OuterLoop, best_cslow
 
 
 def arrivals(
@@ -32,14 +30,30 @@ def arrivals(
         if op.has_trait(IsTerminator) and (parent := op.parent_op()):
             for value, result in zip(reversed(op.operands), reversed(parent.results), strict=False):
                 if value in ready:
-                    ready[result] = max(ready.get(result, 0), ready[value] + _MULTIPLEXER)
+                    ready[result] = max(ready.get(result, 0), ready[value] + MULTIPLEXER)
         elif times := [ready[value] for value in op.operands if value in ready]:
             ready |= dict.fromkeys(op.results, max(times) + (0 if op.regions else cycles(op)))
     return ready
 
 
-def whole_cycles(time: float) -> int:
-    return ceil(time + _MULTIPLEXER)
+def longest_path(ops: Sequence[Operation], model: CostModel) -> float:
+    """The cycles from the loads among `ops` to the last result that depends on them."""
+    loaded = [value for op in walk(ops) if access_of(op) for value in op.results]
+    return max(arrivals(loaded, ops, model.cycles).values(), default=0)
+
+
+def depth(ops: Sequence[Operation], model: CostModel) -> float:
+    """What each run of a pipeline of `ops` takes beside its iterations."""
+    return DRAIN + longest_path(ops, model)
+
+
+def logic(copies: Mapping[Operation, float], model: CostModel) -> dict[Unit | None, float]:
+    """The area of so many copies of each op."""
+    areas: dict[Unit | None, float] = {}
+    for op, count in copies.items():
+        for unit, area in model.logic(op).items():
+            areas[unit] = areas.get(unit, 0) + count * area
+    return areas
 
 
 @dataclass(frozen=True)
@@ -69,7 +83,7 @@ def feedbacks(
         if store.stored in ready[load.op] and polyhedra.knows(*store.indices, *load.indices):
             pairs = in_order(meetings(*(polyhedra.touch(a, counters) for a in (store, load))), len(counters))
             if not pairs.is_empty():
-                found.append(Feedback(pairs, whole_cycles(ready[load.op][store.stored])))
+                found.append(Feedback(pairs, recurrence_cycles(ready[load.op][store.stored])))
     return found
 
 
@@ -96,8 +110,22 @@ def recurrence_interval(found: Sequence[Recurrence], trips: Sequence[int], lanes
     interval = max(
         [1, *(ceil(ratio) if each.gap[-1] else ratio for each, ratio in zip(found, exact, strict=True))]
     )
-    near = any(latency > 1 and distance * interval < latency + _ROUND_TRIP for latency, distance in timed)
-    return interval * (_FORWARDING if near else 1)
+    near = any(latency > 1 and distance * interval < latency + ROUND_TRIP for latency, distance in timed)
+    return interval * (FORWARDING if near else 1)
+
+
+def mean_interval(
+    found: Sequence[Recurrence],
+    trips: Sequence[int],
+    lanes: Sequence[int],
+    outer: Iterable[OuterLoop],
+    ports: int,
+) -> float:
+    """Cycles an iteration, with the best of the `outer` loops C-slowed. Ports alone would need `ports`."""
+    interval = recurrence_interval(found, trips, lanes)
+    left = (replace(loop, trips=ceil(loop.trips / lanes[loop.level])) for loop in outer)
+    cslow = best_cslow(left, interval, ports)
+    return cslow.interval_for(interval, ports) if cslow else max(interval, ports)
 
 
 def bank_loads(accesses: Iterable[Access], lanes: Mapping[Operation, int]) -> Counter[SSAValue]:

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ...ir import marks
 from ...ir.dialects import affine, scf
 from ..analysis.linear import Linear
 from ..analysis.queries import Access, Counted, accesses_in, are_apart, by_memory, defined_in, is_innermost
 from ..analysis.tracing import bounds_of
-from ..normalise.normal_form import normal_function
+from ..normalise.normal_form import NormalFormPass
 from ..rewriting import edits
 from ..rewriting.emit import Emitter
 from ..simplify.promote_scalars import promote
 from .accumulators import cell_before, is_safe_before
 
 
-@dataclass(frozen=True)
-class CarryNeighbours(ModulePass):
+class CarryNeighbours(NormalFormPass):
     """In an innermost loop with no lanes, a load of what the iteration before stored becomes a carried value.
 
     affine.for %i = 1 to 8 {                          %first = affine.load %a[0]
@@ -35,8 +32,8 @@ class CarryNeighbours(ModulePass):
 
     name = "carry-neighbours"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for loop in [loop for loop in normal_function(op, self).walk() if isinstance(loop, Counted)]:
+    def run(self, function: FuncOp) -> None:
+        for loop in [loop for loop in function.walk() if isinstance(loop, Counted)]:
             if marks.FACTOR not in loop.attributes and is_innermost(loop):
                 promote(*filter(None, [_to_cell(loop, memory) for memory in by_memory(accesses_in(loop))]))
 

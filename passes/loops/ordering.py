@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from math import prod
 from typing import cast
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, i1
+from xdsl.dialects.builtin import i1
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...hardware.cost import CostModel
 from ...ir import marks
-from ...ir.types import element_type
+from ...ir.types import bit_width, element_type
 from ..analysis.linear import Linear
 from ..analysis.polyhedra import Polyhedra
 from ..analysis.queries import (
@@ -29,8 +28,8 @@ from ..analysis.queries import (
     counters_of,
     dimensions_of,
 )
-from ..costed import CostedPass
-from ..normalise.normal_form import normal_function
+from ..normalise.normal_form import NormalFormPass
+from ..rewriting.base import CostedPass
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
 from ..simplify.canonical import simplify
@@ -68,7 +67,7 @@ def factor_at(loop: Operation, default: int) -> int:
 
 
 @dataclass(frozen=True)
-class OrderLoops(CostedPass):
+class OrderLoops(CostedPass, NormalFormPass):
     """Distributes, interchanges and skews loops, so that pipelines are long and recurrences far apart.
 
     A nest with a factor on one of its loops is left as its author shaped it.
@@ -78,8 +77,7 @@ class OrderLoops(CostedPass):
 
     factor: int = 1
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = normal_function(op, self)
+    def run(self, function: FuncOp) -> None:
         pending = [nest for nest in nests(function) if not has_own_factor(nest)]
         while pending:
             root = pending.pop()
@@ -127,9 +125,16 @@ class _Draft:
     def search(self, max_words: int, factor: int, model: CostModel) -> Ordering:
         self._temporaries = list(Demotion(self.nest, InsertPoint.at_start(self._block)).temporaries.values())
         remove_dead_code(self.holder)
-        self._max_words, self._polyhedra = max_words, Polyhedra(self.nest)
+
+        def fits(temporary: Temporary, words: int) -> bool:
+            width = bit_width(element_type(temporary.memory.type))
+            return words <= MAX_WORDS or (
+                words <= max_words and model.memory(words, width) <= model.buffer_area
+            )
+
+        self._fits, self._polyhedra = fits, Polyhedra(self.nest)
         self._statements = statements_of(self.nest, self._polyhedra) if self.nest.parent else []
-        planner = Planner(self._polyhedra, self._temporaries, max_words, factor, model)
+        planner = Planner(self._polyhedra, self._temporaries, fits, factor, model)
         self.ideal = planner.ideal(self._statements)
         self._plan = Ordering({}, 0)
         if self._statements:
@@ -149,7 +154,7 @@ class _Draft:
         for loop in nests(self.holder):
             loop.attributes |= settings
         memories = [_contract(temporary, self.holder) for temporary in self._temporaries]
-        if any(prod(dimensions_of(memory)) > self._max_words for memory in memories):
+        if not all(map(self._fits, self._temporaries, (prod(dimensions_of(memory)) for memory in memories))):
             return False
         promote(*memories)
         return True

@@ -7,8 +7,7 @@ ends up alone in a pipeline has its loops permuted, or skewed into a wavefront.
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, islice, permutations, takewhile
@@ -16,23 +15,20 @@ from math import ceil, inf, prod
 from typing import Any
 
 from ...hardware.components import components
-from ...hardware.cost import CostModel
+from ...hardware.cost import RESOLUTION, Cost, CostModel
 from ..analysis.dependence import carried_at
 from ..analysis.polyhedra import Polyhedra, isl, relation, sample
-from ..analysis.queries import Access, access_of, walk
+from ..analysis.queries import Access, walk
 from . import forecast as forecast
-from .cslow import OuterLoop, interleaved_interval
+from .cslow import OuterLoop
 from .statements import Dependence, Statement, Temporary
 
 Row = tuple[int, ...]  # a loop, as multiples of a statement's counters
 Times = Mapping[Statement, tuple[Row | int, ...]]  # when each instance runs, lexicographically
 
-_WORTHWHILE = 1.03  # a change of order must gain this much
 _GOOD_ENOUGH = 1.25  # this near the ideal, no further shared loops or skews are tried
 _MAX_PLANS = 300  # keeps the search quick on tangled nests
 _MAX_CHOICES = 24
-_UNITS = 0.15  # how much slower a plan may be for having half the units
-_DRAIN = 8  # cycles to fill and empty a pipeline, beside its arithmetic
 
 
 @dataclass(frozen=True)
@@ -107,15 +103,16 @@ class Planner:
         self,
         polyhedra: Polyhedra,
         temporaries: Sequence[Temporary],
-        max_words: int,
+        fits: Callable[[Temporary, int], bool],
         factor: int,
         model: CostModel,
     ) -> None:
-        self._temporaries, self._max_words, self._factor = temporaries, max_words, factor
+        """`fits` says whether a temporary may have so many words."""
+        self._temporaries, self._fits, self._factor = temporaries, fits, factor
         self._budget, self._model = _MAX_PLANS, model
         self._feedbacks = cache(lambda s: forecast.feedbacks(s.ops, s.accesses, polyhedra, model))
-        self._units = cache(lambda s: _units(s, model))
-        self._depth = cache(lambda s: _DRAIN + _longest_path(s, model))
+        self._logic = cache(lambda s: forecast.logic(dict.fromkeys(walk(s.ops), 1), model))
+        self._depth = cache(lambda s: forecast.depth(s.ops, model))
 
     def plan(self, statements: Sequence[Statement], dependences: Sequence[Dependence]) -> Ordering:
         return self._plan(_Group(dict.fromkeys(statements, ()), tuple(dependences)))
@@ -128,13 +125,13 @@ class Planner:
         best = self._pipeline(group)
         if (
             len(group.outer) == 1
-            or best.cycles <= self.ideal([max(group.outer, key=lambda s: s.work)]) * _WORTHWHILE
+            or best.cycles <= self.ideal([max(group.outer, key=lambda s: s.work)]) * RESOLUTION
         ):
             return best
         tied = self._tied(group)
         parts = _components(group, tied)
         for plan in [self._distributed(group, parts)] if len(parts) > 1 else self._shared(group, bool(tied)):
-            best = plan if plan.cycles * _WORTHWHILE < best.cycles else best
+            best = plan if plan.cycles * RESOLUTION < best.cycles else best
             if best.cycles <= self.ideal(list(group.outer)) * _GOOD_ENOUGH or (
                 self._budget < 0 and best.times
             ):
@@ -149,7 +146,7 @@ class Planner:
                 s for s in group.outer if any(access.memory is temporary.memory for access in s.accesses)
             ]
             outer = [users[0].counters[at] for at in group.outer[users[0]]] if users else []
-            if users and temporary.words(outer) > self._max_words:
+            if users and not self._fits(temporary, temporary.words(outer)):
                 tied.append(users)
         return tied
 
@@ -185,7 +182,7 @@ class Planner:
         best, ideal, independent = _IMPOSSIBLE, main.work / self._factor, False
         for skewed, rows in _orders(main, left[:fixed], left[fixed:]):
             # A wavefront makes lanes rotate over the banks, so it is only for nests with no independent loop.
-            if best.cycles <= ideal * (_GOOD_ENOUGH if skewed else _WORTHWHILE) or (skewed and independent):
+            if best.cycles <= ideal * (_GOOD_ENOUGH if skewed else RESOLUTION) or (skewed and independent):
                 break
             times = {s: _interleaved(s, main, rows[: len(group.left(s))]) for s in group.outer}
             when = {s: timing(s, time, len(times[main])) for s, time in times.items()}
@@ -207,11 +204,9 @@ class Planner:
                     ),
                     range(min(len(rows) - 1, *map(len, map(group.left, group.outer)))),
                 )
-                cycles = self._cycles(group, main, rows, parallel, list(free)) * (
-                    _WORTHWHILE if skewed else 1
-                )
+                cycles = self._cycles(group, main, rows, parallel, list(free)) * (RESOLUTION if skewed else 1)
                 as_written = list(rows) == [_row(main, {at: 1}) for at in range(len(main.counters))]
-                best = Ordering(times, cycles, as_written) if cycles * _WORTHWHILE < best.cycles else best
+                best = Ordering(times, cycles, as_written) if cycles * RESOLUTION < best.cycles else best
         return best
 
     def _cycles(
@@ -243,6 +238,7 @@ class Planner:
         ports = forecast.port_interval(moving, {}, self._model.ports)
 
         even = bool(free and found) and iterations.is_box() and not iterations.dim(isl.dim_type.param)
+        outer_loops = [OuterLoop(at, trips[at], even) for at in free]
 
         def with_lanes(first: int | None) -> float:
             """What the first loop is too short for goes to the others, from the innermost out."""
@@ -252,9 +248,8 @@ class Planner:
             used = prod(count / ceil(count / own) for count, own in zip(trips, lanes, strict=True))
             # Where slow sums are C-slowed anyway, lanes on the innermost loop share the most operands.
             outside = prod(lanes[:-1]) > 1 and any(each.latency > 1 for each in found)
-            sources = (OuterLoop(at, ceil(trips[at] / lanes[at]), even) for at in free)
-            interval = interleaved_interval(sources, forecast.recurrence_interval(found, trips, lanes), ports)
-            return interval / used * _WORTHWHILE ** (2 * outside)
+            interval = forecast.mean_interval(found, trips, lanes, outer_loops, ports)
+            return interval / used * RESOLUTION ** (2 * outside)
 
         step = min(map(with_lanes, [None, *parallel]))
         others = [other for other in group.outer if other is not main]
@@ -263,25 +258,10 @@ class Planner:
         extra = main.work / trips[-1] * step if crowded and trips else 0
         if free and any(each.latency > 1 for each in found):
             # Statements that share a pipeline do not share units, as they would if they ran apart.
-            own, beside = self._units(main), sum(map(self._units, others), Counter[str]())
-            step *= 1 + _UNITS * sum(time for name, time in beside.items() if name in own) / (
-                own.total() or 1
-            )
+            own = {unit: area for unit, area in self._logic(main).items() if unit}
+            beside = sum(area for other in others for unit, area in self._logic(other).items() if unit in own)
+            step = Cost(step, 1 + beside / (sum(own.values()) or 1)).score()
         return main.work * step + extra + prod(typical.trips[:outer]) * self._depth(main)
-
-
-def _longest_path(statement: Statement, model: CostModel) -> float:
-    loaded = [value for access in statement.accesses for value in access.op.results]
-    return max(forecast.arrivals(loaded, statement.ops, model.cycles).values(), default=0)
-
-
-def _units(statement: Statement, model: CostModel) -> Counter[str]:
-    """The cycles of its slow arithmetic, by op: a measure of area."""
-    times: Counter[str] = Counter()
-    for op in walk(statement.ops):
-        if not (op.regions or access_of(op)) and model.cycles(op) > 1:
-            times[op.name] += ceil(model.cycles(op))
-    return times
 
 
 def _accumulates(access: Access, statement: Statement, innermost: Row) -> bool:

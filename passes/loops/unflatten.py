@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
+from xdsl.dialects.func import FuncOp
 
 from ...ir import marks
 from ..analysis.linear import Bounds, Division, Linear
 from ..analysis.queries import Counted, accesses_in, inits_of
 from ..analysis.tracing import bounds_of
-from ..normalise.normal_form import normal_function
+from ..normalise.normal_form import NormalFormPass
 from ..rewriting.copying import Copier, adopt
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
 
 
-@dataclass(frozen=True)
-class UnflattenLoops(ModulePass):
+class UnflattenLoops(NormalFormPass):
     """A loop whose counter is split into a quotient and a remainder becomes two, which need no divider.
 
     affine.for %n = 0 to 150 {                            affine.for %n = 0 to 3 {
@@ -30,8 +26,8 @@ class UnflattenLoops(ModulePass):
 
     name = "unflatten-loops"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for loop in list(normal_function(op, self).walk(region_first=True)):
+    def run(self, function: FuncOp) -> None:
+        for loop in list(function.walk(region_first=True)):
             while isinstance(loop, Counted) and (row := _row_length(loop)):
                 loop = _split(loop, row)
 

@@ -20,8 +20,7 @@ from ...ir.limits import MAX_BANKS
 from ..analysis.banks import choose_banks
 from ..analysis.queries import Access, accesses_in, by_memory, dimensions_of, possible
 from ..analysis.tracing import NotAffine
-from ..costed import CostedPass
-from ..rewriting.base import FunctionPass
+from ..rewriting.base import CostedPass, FunctionPass
 from ..rewriting.copying import poison
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
@@ -49,9 +48,7 @@ class MemoryBanking(CostedPass, FunctionPass):
         groups, banked = by_memory(accesses), {}
         for memory, settings, emitter in list(_memories(function)):
             own, shape = groups.get(memory, []), dimensions_of(memory)
-            factors = _requested(settings, shape, emitter.origin) or choose_banks(
-                own, shape, self.model.ports
-            )
+            factors = _requested(settings, shape, emitter.origin) or choose_banks(memory, own, self.model)
             if own and prod(factors) > 1:
                 banked[memory] = (factors, _make_banks(memory, factors, emitter))
         # Users before the loads they use, so that no access refers to one that has been replaced.

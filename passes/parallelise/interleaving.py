@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
+from ...hardware.cost import recurrence_cycles
 from ...hardware.trees import tree
 from ..analysis.queries import Counted, body_of, is_innermost, terminator, yielded
 from ..analysis.reduction import reductions_of
-from ..costed import CostedPass
-from ..loops.forecast import arrivals, whole_cycles
+from ..loops.forecast import arrivals
+from ..rewriting.base import CostedPass, FunctionPass
 from ..rewriting.bundles import bundles, send
 from ..rewriting.emit import Emitter
 from ..unparallelize import combine, starting
@@ -21,18 +19,17 @@ from ..unparallelize import combine, starting
 _MAX_PARTIALS = 32
 
 
-@dataclass(frozen=True)
-class InterleaveReductions(CostedPass):
+class InterleaveReductions(CostedPass, FunctionPass):
     """A reduction that is slower than a cycle, and may be reordered, becomes several partial ones."""
 
     name = "interleave-reductions"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for loop in [loop for loop in op.walk() if isinstance(loop, Counted) and loop.results]:
+    def run(self, function: FuncOp) -> None:
+        for loop in [loop for loop in function.walk() if isinstance(loop, Counted) and loop.results]:
             block = loop.body.block
             for at, kind in enumerate(reductions_of(loop) if is_innermost(loop) else ()):
                 ready = arrivals([block.args[at + 1]], body_of(block), self.model.cycles)
-                if kind is not None and (latency := whole_cycles(ready.get(yielded(block)[at], 0))) > 1:
+                if kind is not None and (latency := recurrence_cycles(ready.get(yielded(block)[at], 0))) > 1:
                     _rotate(loop, at, kind, min(latency + 1, _MAX_PARTIALS))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -10,7 +11,10 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from ...hardware.cost import CostModel, cost_model
 from ...ir.functions import functions_in, kernel_of
+from ...targets import DEFAULT, family_named
+from ...targets.family import Fabric
 
 
 class OpPass(ModulePass):
@@ -40,3 +44,15 @@ class KernelPass(FunctionPass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         self.run(kernel_of(op))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostedPass(ModulePass):
+    """Makes choices that depend on what hardware costs."""
+
+    clock: int | float = 100
+    device: str = DEFAULT.name
+
+    @property
+    def model(self) -> CostModel:
+        return cost_model(Fabric(family_named(self.device), self.clock))

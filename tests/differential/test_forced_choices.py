@@ -19,7 +19,7 @@ def always_cslow(search, peeling, _):
 def every_slice(loops, model):
     found = []
     for accesses in by_memory(accesses_in(loops[0])).values():
-        demand = buffering._Demand(loops, accesses, model)
+        demand = buffering._PortDemand(loops, accesses, model)
         found += filter(None, (demand._cheapest([load]) for load in accesses if not load.writes))
     return found
 

@@ -1,0 +1,201 @@
+"""What a function will cost with some choice of lanes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from math import ceil, gcd, lcm, prod
+
+from xdsl.ir import Operation, SSAValue
+
+from ...hardware.cost import Areas, CostModel, recurrence_cycles, run_cycles
+from ...hardware.storage import bank_shape
+from ...ir.types import bit_width, element_type
+from ..analysis.linear import Linear
+from ..analysis.polyhedra import Polyhedra, typical_trips
+from ..analysis.queries import (
+    Counted,
+    Loop,
+    accesses_in,
+    body_of,
+    counters_of,
+    dimensions_of,
+    holds_loop,
+    walk,
+    yielded,
+)
+from ..analysis.reduction import reductions_of
+from ..analysis.tracing import bounds_of, is_counter
+from ..loops import forecast
+from ..loops.cslow import OuterLoop, interleavable
+
+Lanes = Mapping[Operation, int]  # of some loops of a nest
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """How an access moves through its memory, for each dimension."""
+
+    memory: SSAValue
+    banks: tuple[int, ...]  # that its lanes need
+    strides: tuple[int, ...]  # from one iteration to another, its index changes by a multiple of this
+
+
+@dataclass(frozen=True)
+class Demand:
+    """The hardware that one pipeline needs."""
+
+    logic: Areas
+    accesses: Counter[Pattern]
+
+
+class NestForecast:
+    """A chain of loops as one pipeline."""
+
+    def __init__(self, loops: Sequence[Operation], model: CostModel) -> None:
+        self.loops, self.trips, self._model = loops, typical_trips(loops), model
+        self._accesses = accesses_in(loops[-1])
+
+    @cached_property
+    def recurrences(self) -> list[forecast.Recurrence]:
+        innermost, polyhedra = self.loops[-1], Polyhedra(self.loops[0])
+        if not isinstance(innermost, Counted) or not (ops := body_of(block := innermost.body.block)):
+            return []
+        feedbacks = forecast.feedbacks(ops, self._accesses, polyhedra, self._model)
+        found = forecast.recurrences(feedbacks, polyhedra.domain(ops[0]))
+        for argument, following, kind in zip(
+            block.args[1:], yielded(block), reductions_of(innermost), strict=True
+        ):
+            if kind is None and (
+                path := forecast.arrivals([argument], ops, self._model.cycles).get(following)
+            ):
+                found.append(forecast.Recurrence((*[0] * (len(self.loops) - 1), 1), recurrence_cycles(path)))
+        return found
+
+    @cached_property
+    def _outer_loops(self) -> list[OuterLoop]:
+        return interleavable(self.loops, self.trips) if self.recurrences else []
+
+    @cached_property
+    def _depth(self) -> float:
+        return forecast.depth(self.loops[:1], self._model)
+
+    def counts(self, lanes: Lanes) -> list[int]:
+        return [lanes.get(loop, 1) for loop in self.loops]
+
+    def port_interval(self, lanes: Lanes) -> int:
+        return forecast.port_interval(self._accesses, lanes, self._model.ports)
+
+    def interval(self, lanes: Lanes) -> float:
+        counts, ports = self.counts(lanes), self.port_interval(lanes)
+        return forecast.mean_interval(self.recurrences, self.trips, counts, self._outer_loops, ports)
+
+    def cycles(self, lanes: Lanes) -> float:
+        """Of one run."""
+        steps, runs = 1.0, 1.0
+        for loop, trips, count in zip(self.loops, self.trips, self.counts(lanes), strict=True):
+            lower, upper = (_counters_in(side) for side in _ends(loop))
+            # An odd number of banks hides which words a moving start meets, so each run waits for the last.
+            if lower and count & (count - 1) and any(not each.gap[-1] for each in self.recurrences):
+                runs = steps
+            # At an end that moves, half the lanes are idle; lanes of a loop that it moves with stretch it.
+            trips += sum(lanes.get(_loop_of(counter), 1) - 1 for counter in (*lower, *upper)) / 2
+            ends = bool(lower) + bool(upper)
+            steps *= (trips + ends * (count - 1) / 2) / count if ends else ceil(trips / count)
+        return runs * run_cycles(steps / (runs or 1), self.interval(lanes), self._depth)
+
+    def demand(self, lanes: Lanes) -> Demand:
+        """Lanes share what does not depend on their loop's counter, and a long interval shares units."""
+        copies = dict.fromkeys(self.loops[0].walk(), 1)
+        for loop, count in lanes.items():
+            ops = body_of(loop.regions[0].block)
+            varying = forecast.arrivals(counters_of(loop), ops, lambda _: 0)
+            for op in walk(ops):
+                copies[op] *= count if any(value in varying for value in (*op.operands, *op.results)) else 1
+        sharing = min(int(self.interval(lanes)), prod(lanes.values()))
+        areas = forecast.logic(copies, self._model)
+        accesses: Counter[Pattern] = Counter()
+        for access in accesses_in(self.loops[0]):
+            accesses[_pattern(access.memory, access.indices, lanes)] += copies[access.op]
+        return Demand({unit: area / (sharing if unit else 1) for unit, area in areas.items()}, accesses)
+
+
+def is_foreseeable(function: Operation) -> bool:
+    """Whether no loop's length depends on the data. If one does, its share of the cycles is only a guess."""
+    loops = [op for op in function.walk() if isinstance(op, Loop)]
+    forms = [form for loop in loops for side in _ends(loop) for form in side]
+    return all(map(counters_of, loops)) and all(is_counter(v) for form in forms for v in form.values())
+
+
+def _ends(loop: Operation) -> tuple[Sequence[Linear], Sequence[Linear]]:
+    bounds = bounds_of(counters_of(loop)[0]) if counters_of(loop) else None
+    return (bounds.lowers, bounds.uppers) if bounds else ((), ())
+
+
+def _counters_in(forms: Iterable[Linear]) -> set[SSAValue]:
+    return {value for form in forms for value in form.values() if is_counter(value)}
+
+
+def _loop_of(counter: SSAValue) -> Operation:
+    loop = counter.owner.parent_op()
+    assert loop is not None
+    return loop
+
+
+def _pattern(memory: SSAValue, indices: Sequence[Linear], lanes: Lanes) -> Pattern:
+    """Lanes are banked on the last dimension that they differ in. A stride doubles the banks."""
+    counts: dict[object, int] = {}
+    banks = [1] * len(indices)
+    for loop, count in lanes.items():
+        counts[counter := counters_of(loop)[0]] = count
+        for at in [at for at, index in enumerate(indices) if counter in index.values()][-1:]:
+            banks[at] *= count if abs(indices[at].terms.get(counter, 0)) == 1 else 2 * count
+    strides = (gcd(*(by * counts.get(atom, 1) for atom, by in index.terms.items())) for index in indices)
+    return Pattern(memory, tuple(banks), tuple(strides))
+
+
+def area_of(demands: Sequence[Demand], model: CostModel) -> float:
+    """Pipelines share units and banks. An access that can meet several banks needs a crossbar."""
+    area = sum(demand.logic.get(None, 0) for demand in demands)
+    for unit in dict.fromkeys(unit for demand in demands for unit in demand.logic if unit):
+        area += max(demand.logic.get(unit, 0) for demand in demands)
+    memories: dict[SSAValue, Counter[Pattern]] = {}
+    for demand in demands:
+        for pattern, count in demand.accesses.items():
+            memories.setdefault(pattern.memory, Counter())[pattern] += count
+    for memory, patterns in memories.items():
+        shape, width = dimensions_of(memory), bit_width(element_type(memory.type))
+        factors = tuple(lcm(*(pattern.banks[at] for pattern in patterns)) for at in range(len(shape)))
+        area += model.memory(prod(bank_shape(shape, factors)), width, prod(factors))
+        for pattern, count in patterns.items():
+            reach = prod(f // gcd(f, stride) for f, stride in zip(factors, pattern.strides, strict=True))
+            area += count * (reach - 1) * model.crossbar(width)
+    return area
+
+
+def runs_of(
+    op: Operation, nests: Iterable[Operation], model: CostModel
+) -> tuple[dict[Operation, int], float]:
+    """How often each of the nests runs as `op` runs once, and the cycles of all that is between them."""
+    runs = dict.fromkeys(nests, 0)
+
+    def visit(op: Operation, count: int) -> float:
+        if op in runs:
+            runs[op] = count
+            return 0
+        count *= typical_trips([op])[0] if isinstance(op, Loop) else 1
+        cycles = 0.0
+        for block in (block for region in op.regions for block in region.blocks):
+            for holds, group in groupby(body_of(block), holds_loop):
+                ops = list(group)
+                cycles += (
+                    sum(visit(each, count) for each in ops)
+                    if holds
+                    else count * forecast.longest_path(ops, model)
+                )
+        return cycles
+
+    return runs, visit(op, 1)
