@@ -138,10 +138,9 @@ def bubble_sort(a: i32[64]):
                 a[j], a[j + 1] = a[j + 1], a[j]
 
 
-def test_lanes_that_turn_out_slower_are_left_out():
+def test_a_factor_that_would_make_a_wavefront_drain_gets_fewer_lanes():
     inputs = {"a": integers(64)}
-    assert cycles_of(bubble_sort, inputs, factor=3) == cycles_of(bubble_sort, inputs)
-    assert "would make the design slower" in tepal.compile(bubble_sort, factor=3).summary.loops[0].note
+    assert cycles_of(bubble_sort, inputs, factor=3) < cycles_of(bubble_sort, inputs) * 0.7
 
 
 @tepal.kernel
