@@ -93,7 +93,7 @@ class Host:
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class ScheduledDesign:
     """One pipeline runs at a time, so all of them share the banks' ports and the units."""
 
     interface: Interface

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
 
-from ..hardware.storage import Memory
+from ..hardware.storage import RamShape
 
 BUS_WIDTH = 32  # of AXI4-Lite's data
 BUS_BYTES = BUS_WIDTH // 8
@@ -105,7 +105,7 @@ class StreamPort(Elements):
 
 
 @dataclass(frozen=True)
-class Ram(Memory):
+class Ram(RamShape):
     """Port N has `addrN` and, as needed, `weN` and `wdataN`, or `rdataN`.
 
     Data is read a cycle later outside the design, and after the family's read latency inside it.

@@ -11,7 +11,7 @@ from xdsl.ir import Operation
 from ..ir import marks
 from ..ir.errors import Place, place_of
 from ..passes.analysis.queries import ancestors, counters_of
-from .design import Design, Pipeline, Repeat, walk
+from .design import Pipeline, Repeat, ScheduledDesign, walk
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Summary:
     units: Mapping[str, int]
 
 
-def summarise(design: Design) -> Summary:
+def summarise(design: ScheduledDesign) -> Summary:
     loops = [
         _pipelined(control) if isinstance(control, Pipeline) else _sequential(control.loop)
         for control in walk(design.control)

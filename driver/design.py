@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..backend import design as scheduled
 from ..backend import rtl
 from ..backend.calyx import Program, program
+from ..backend.design import ScheduledDesign
 from ..backend.interface import Interface
 from ..backend.summary import Summary, summarise
 from ..ir.errors import TepalError
@@ -47,7 +47,7 @@ class Design:
     """Hardware for a kernel. Its text forms are made when first asked for."""
 
     kernel: Kernel  # its settings hold the sizes that the hardware was built for
-    schedule: scheduled.Design
+    schedule: ScheduledDesign
     optimised: ModuleOp  # the IR that was scheduled
     data: Data = None
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ..backend.design import Design
+from ..backend.design import ScheduledDesign
 from ..backend.lowering import lower
 from ..ir.functions import clone
 from ..passes import pipeline
@@ -15,7 +15,7 @@ from .annotate import ApplySettings
 from .kernel import Data, Kernel
 
 
-def compiled(kernel: Kernel) -> tuple[Design, ModuleOp]:
+def compiled(kernel: Kernel) -> tuple[ScheduledDesign, ModuleOp]:
     """The hardware, and the optimised IR that it was made of."""
     module = normalised(kernel)
     pipeline.run(module, back(kernel))

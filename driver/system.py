@@ -9,12 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..backend import design as scheduled
 from ..backend.buses.address_map import header, mapped
 from ..backend.buses.axi_lite import AxiLite
 from ..backend.buses.axi_stream import AxiStream, streamed
 from ..backend.buses.banks import banked
 from ..backend.calyx import Program
+from ..backend.design import ScheduledDesign
 from ..backend.interface import Interface
 from ..backend.rtl import Task
 from ..backend.rtl.entity import Entity
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 class Connection:
     """One way to connect a design."""
 
-    ports: Callable[[scheduled.Design], Interface]
-    top: Callable[[scheduled.Design, Interface], Entity]
+    ports: Callable[[ScheduledDesign], Interface]
+    top: Callable[[ScheduledDesign, Interface], Entity]
     driver: str  # the public class that drives it under cocotb
 
 

@@ -19,12 +19,12 @@ from ..ir.dialects import arith
 from ..ir.types import is_array
 from ..targets.family import Fabric, LogicKind
 from . import arithmetic
-from .area.bits import ALL, Bits
+from .area.bits import ALL, LiveBits
 from .area.inventory import Inventory, inside
 from .area.logic import Product, Tally, products, tally
 from .graph import Graph, Kind, Node, Unit, reachable
 from .scheduling.schedule import pose, straight, timing_of
-from .storage import Memory
+from .storage import RamShape
 
 # What a doubling of area must gain in speed. The area of lanes is cheaper, since the user asked for them.
 _DOUBLING, _DOUBLING_IN_LANES = 0.2, 0.025  # as exponents: 15% and 2%
@@ -95,7 +95,7 @@ class CostModel:
             results = self._built(op)
             for at, result in enumerate(results):
                 result.graph.effect(Kind.OUTPUT, (result,), f"result{at}")
-            bits = Bits(straight(pose(results[0].graph, (), self._fabric)))
+            bits = LiveBits(straight(pose(results[0].graph, (), self._fabric)))
             self._logic[key] = areas = {}
             areas[None] = self._area(tally(bits), products(bits))
             for unit in (node.parameter for node in bits.schedule.slots):
@@ -112,7 +112,7 @@ class CostModel:
         """The area of banks of `depth` words, each of which takes so many reads and writes a cycle."""
         reading = tuple(range(min(reads, self.ports.reads)))
         writing = tuple(range(self.ports.total - min(writes, self.ports.writes), self.ports.total))
-        piece = Memory(min(max(depth, 1), self._family.rams.deepest), width, reading, writing)
+        piece = RamShape(min(max(depth, 1), self._family.rams.deepest), width, reading, writing)
         host = (banks - 1) * self.crossbar(width)
         return host + banks * self._area(Counter(), [], piece) * depth / piece.depth
 
@@ -131,7 +131,7 @@ class CostModel:
         ]
         return arithmetic.lower(op, operands, graph)
 
-    def _area(self, logic: Tally, multiplied: list[Product], *rams: Memory) -> float:
+    def _area(self, logic: Tally, multiplied: list[Product], *rams: RamShape) -> float:
         area, part = Inventory(logic, Counter(multiplied), Counter(rams)).area(self._family), self._part
         return area.lut + part.lut * (area.ff / part.ff / 2 + area.dsp / part.dsp + area.bram / part.bram)
 

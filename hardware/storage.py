@@ -34,7 +34,7 @@ class Bank:
 
 
 @dataclass(frozen=True)
-class Memory:
+class RamShape:
     """All that tells one bank's memory from another's."""
 
     depth: int

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...hardware.names import Names
-from ..design import Design
+from ..design import ScheduledDesign
 from ..interface import Interface, Region
 
 CONTROL = Region("control", (), (), 2, offset=0, writable=True)
@@ -17,7 +17,7 @@ BUSY, DONE = 0, 1
 _BITS = {"START": START, "ACKNOWLEDGE": ACKNOWLEDGE, "BUSY": BUSY, "DONE": DONE}
 
 
-def mapped(design: Design) -> Interface:
+def mapped(design: ScheduledDesign) -> Interface:
     """The interface that has all of the design behind the bus. Regions keep the names of their ports."""
     core = design.interface
     unplaced = [

@@ -7,7 +7,7 @@ from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
-from ..design import Design
+from ..design import ScheduledDesign
 from ..interface import BUS_BYTES, BUS_WIDTH, Interface, Region
 from ..rtl.entity import Entity, Heading, source
 from ..rtl.logic import members_of, union, update
@@ -63,7 +63,7 @@ class AxiLite(Entity):
 
     irq: Signal
 
-    def __init__(self, design: Design, interface: Interface) -> None:
+    def __init__(self, design: ScheduledDesign, interface: Interface) -> None:
         self._core, self._regions = Task(design), interface.regions
         self._arrays = {port.keys for port in interface.arrays}
         heading = Heading(

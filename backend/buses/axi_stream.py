@@ -8,7 +8,7 @@ from amaranth.hdl import Module, Mux, Signal, Value
 from amaranth.lib.fifo import SyncFIFO
 
 from ...hardware.names import Names
-from ..design import Design
+from ..design import ScheduledDesign
 from ..interface import Interface, StreamPort
 from ..rtl.entity import Entity, Heading, source
 from ..rtl.logic import members_of, union, update
@@ -18,7 +18,7 @@ from ..rtl.task import Task
 _SUFFIXES = ("_tdata", "_tvalid", "_tready", "_tlast")
 
 
-def streamed(design: Design) -> Interface:
+def streamed(design: ScheduledDesign) -> Interface:
     """Every argument comes in. What the kernel writes or returns goes out."""
     core, names, rams = design.interface, Names(), rams_of(design.pipelines)
     for scalar in core.scalars + core.results:
@@ -55,7 +55,7 @@ class AxiStream(Entity):
     busy: Signal
     done: Signal
 
-    def __init__(self, design: Design, interface: Interface) -> None:
+    def __init__(self, design: ScheduledDesign, interface: Interface) -> None:
         self._core, self._interface = Task(design), interface
         self._latencies = {port.name: port.latency for port in design.interface.arrays}
         heading = Heading(

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...hardware.names import Names
-from ..design import Design, Host
+from ..design import Host, ScheduledDesign
 from ..interface import BankPort, Interface, MemoryPort, Ram
 from ..rtl.parts import rams_of
 
 _SUFFIXES = tuple(f"_{part}{n}" for part in ("addr", "we", "wdata", "rdata") for n in (0, 1))
 
 
-def banked(design: Design) -> Interface:
+def banked(design: ScheduledDesign) -> Interface:
     """RAM ports in place of the arguments' host ports. An array that is only returned stays inside."""
     inside = replace(design.interface, arrays=tuple(p for p in design.interface.arrays if not p.is_argument))
     rams, names = rams_of(design.pipelines), Names()

@@ -10,7 +10,7 @@ from ...hardware.graph import Kind, Node, Unit
 from ...hardware.names import Names
 from ...hardware.scheduling.problem import Schedule
 from ...hardware.storage import Bank
-from ..design import Design
+from ..design import ScheduledDesign
 from ..interface import BankPort, MemoryPort, Ram, Wire
 from ..rtl import elaborate, to_verilog
 from ..rtl.netlist import Filling
@@ -55,7 +55,7 @@ class Part:
 class Externs:
     """Adds the design's banks and units to `main`. Arguments and results are `@external` memories."""
 
-    def __init__(self, design: Design, main: Component) -> None:
+    def __init__(self, design: ScheduledDesign, main: Component) -> None:
         self.parts: dict[Resource, Part] = {}
         self.cells: dict[Resource, str] = {}
         self.memories: list[MemoryPort] = []  # a scalar is a memory of one word

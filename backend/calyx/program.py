@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...hardware.storage import Register
 from ...targets.family import Rams
-from ..design import Branch, Control, Design, Pipeline, Repeat, Series
+from ..design import Branch, Control, Pipeline, Repeat, ScheduledDesign, Series
 from ..interface import MemoryPort
 from .externs import Externs
 from .logic import PRODUCT, Logic, Value
@@ -28,7 +28,7 @@ class Program:
     rams: Rams
 
 
-def program(design: Design) -> Program:
+def program(design: ScheduledDesign) -> Program:
     source, library = f"{design.interface.name}.futil", f"{design.interface.name}_externs.sv"
     main = _Main(design)
     externs = main.externs
@@ -38,7 +38,7 @@ def program(design: Design) -> Program:
 
 
 class _Main:
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: ScheduledDesign) -> None:
         self.components: list[str] = []
         self._design, self._main = design, Component()
         self._logic = Logic(self._main)

@@ -7,24 +7,24 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import reduce
 from operator import or_
 
-from ...hardware.area.bits import Bits, own
+from ...hardware.area.bits import LiveBits, own
 from ...hardware.area.inventory import Inventory, inside
 from ...hardware.area.logic import Product, Tally, products, tally
 from ...hardware.graph import Kind, Node, Unit
 from ...hardware.scheduling.problem import USERS, Tap
 from ...hardware.storage import Register
 from ...targets.family import LogicKind
-from ..design import Design
+from ..design import ScheduledDesign
 from ..rtl.parts import rams_of
 
 
-def inventory(design: Design) -> Inventory:
+def inventory(design: ScheduledDesign) -> Inventory:
     owners = [*design.pipelines, *design.hosts]
     logic: Tally = Counter({LogicKind.CONTROL: len(owners)})
     multiplied: Counter[Product] = Counter()
-    users: dict[tuple[Hashable, int], list[tuple[Bits, Node]]] = {}
+    users: dict[tuple[Hashable, int], list[tuple[LiveBits, Node]]] = {}
     for owner in owners:
-        bits = Bits(owner.schedule)
+        bits = LiveBits(owner.schedule)
         logic.update(tally(bits))
         multiplied.update(products(bits))
         for node in owner.schedule.nodes:

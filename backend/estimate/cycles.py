@@ -15,7 +15,7 @@ from typing import TypeVar
 from ...hardware.graph import Kind, Node, reachable, wrapped
 from ...hardware.scheduling.problem import EXITS
 from ...hardware.storage import Bank, Register
-from ..design import Branch, Control, Design, Pipeline, Repeat, Series, walk
+from ..design import Branch, Control, Pipeline, Repeat, ScheduledDesign, Series, walk
 from ..interface import places
 from .machine import Effort, Exhausted, Machine, State
 from .trips import Formula, NoFormula
@@ -24,7 +24,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 # The flat bit patterns of the arguments, keyed "arg0" and so on.
-Words = Mapping[str, Sequence[int]]
+InputWords = Mapping[str, Sequence[int]]
 
 _VISIT = 20  # the effort of entering a piece of control
 
@@ -36,7 +36,7 @@ class Cycles:
     from_data: bool  # whether the inputs had a say
 
 
-def cycles(design: Design, inputs: Callable[[], Words], effort: int) -> Cycles | None:
+def cycles(design: ScheduledDesign, inputs: Callable[[], InputWords], effort: int) -> Cycles | None:
     """None if counting would take more than `effort` evaluations of a node. `inputs` is called if needed."""
     run = _Run(design, inputs, Effort(effort))
     if (total := run.total()) is None:
@@ -45,10 +45,10 @@ def cycles(design: Design, inputs: Callable[[], Words], effort: int) -> Cycles |
     return Cycles(total, shares, "words" in vars(run))
 
 
-def least_cycles(design: Design, effort: int) -> int | None:
+def least_cycles(design: ScheduledDesign, effort: int) -> int | None:
     """The cycles of a design that replays, as if it never had to; None if the inputs have a say in that."""
 
-    def no_inputs() -> Words:
+    def no_inputs() -> InputWords:
         raise Exhausted
 
     run = _Run(design, no_inputs, Effort(effort), replays=False)
@@ -65,7 +65,7 @@ class _Lazy(dict[K, V]):
 
 class _Run:
     def __init__(
-        self, design: Design, inputs: Callable[[], Words], effort: Effort, replays: bool = True
+        self, design: ScheduledDesign, inputs: Callable[[], InputWords], effort: Effort, replays: bool = True
     ) -> None:
         self.spent: Counter[Pipeline | None] = Counter()  # None stands for the sequencer's tests
         self._design, self._inputs, self._effort, self._replays = design, inputs, effort, replays
@@ -76,7 +76,7 @@ class _Run:
         self._formulas = _Lazy(self._formula)
 
     @cached_property
-    def words(self) -> Words:
+    def words(self) -> InputWords:
         return self._inputs()
 
     def total(self) -> int | None:
@@ -161,7 +161,7 @@ def _effects(control: Control) -> Iterator[Node]:
             yield from (node for node in part.schedule.nodes if node.kind in (Kind.STORE, *EXITS))
 
 
-def _needed(design: Design) -> set[Hashable]:
+def _needed(design: ScheduledDesign) -> set[Hashable]:
     """The registers and banks that the length of a run depends on."""
     writers: dict[Hashable, list[Node]] = {}
     for node in _effects(design.control):

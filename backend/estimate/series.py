@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import comb
 
 # A count, and the cases that it went through. Where those stay the same, one formula gives the count.
-Count = tuple[int, Hashable]
+CaseCount = tuple[int, Hashable]
 
 
 def length(steps: range) -> int:
@@ -15,7 +15,7 @@ def length(steps: range) -> int:
     return max(-((steps.start - steps.stop) // steps.step), 0)
 
 
-def total(term: Callable[[int], Count], steps: range, period: int, degree: int) -> Count:
+def total(term: Callable[[int], CaseCount], steps: range, period: int, degree: int) -> CaseCount:
     """The sum of `term`, which within a case is a polynomial on every `period`-th of the `steps`.
 
     Each is fitted to its first terms and checked on two far ones. One that fails has a longer period.
@@ -36,7 +36,7 @@ def total(term: Callable[[int], Count], steps: range, period: int, degree: int) 
     return amount, frozenset(cases)
 
 
-def _run_length(term: Callable[[int], Count], steps: range) -> int:
+def _run_length(term: Callable[[int], CaseCount], steps: range) -> int:
     """How many of the first steps are of one case. Linear conditions bound a case, so it does not return."""
     case, low, high = term(steps[0])[1], 0, length(steps) - 1
     if term(steps[high])[1] == case:
@@ -47,7 +47,7 @@ def _run_length(term: Callable[[int], Count], steps: range) -> int:
     return high
 
 
-def _fitted(term: Callable[[int], Count], steps: range, degree: int) -> int | None:
+def _fitted(term: Callable[[int], CaseCount], steps: range, degree: int) -> int | None:
     """The sum by Newton's forward differences; None if the terms are no polynomial of that degree."""
     row, differences, count = [term(step)[0] for step in steps[: degree + 1]], list[int](), length(steps)
     while row:

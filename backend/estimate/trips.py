@@ -20,7 +20,7 @@ from ...passes.analysis.queries import Constraint, Counted, ancestors, constrain
 from ...passes.analysis.tracing import bounds_of
 from ..design import Branch, Control, Pipeline, Repeat, Series
 from .machine import Effort
-from .series import Count, length, total
+from .series import CaseCount, length, total
 
 Values = dict[SSAValue, int]
 
@@ -62,7 +62,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Term:
+class Contribution:
     """The cycles of one pipeline, or of the tests of a sequential loop, inside the sequential loops."""
 
     around: tuple[Level, ...]
@@ -82,22 +82,22 @@ class Formula:
     def cycles(self, values: Mapping[SSAValue, int], effort: Effort) -> Counter[Pipeline | None]:
         spent: Counter[Pipeline | None] = Counter()
         for term in self._terms:
-            spent[term.pipeline] += _Count(term, dict(values), effort).cycles(0)[0]
+            spent[term.pipeline] += _Summation(term, dict(values), effort).cycles(0)[0]
         return spent
 
 
-class _Count:
-    def __init__(self, term: Term, values: Values, effort: Effort) -> None:
+class _Summation:
+    def __init__(self, term: Contribution, values: Values, effort: Effort) -> None:
         self._term, self._values, self._effort = term, values, effort
         self._levels = (*term.around, *term.nest)
         self._reads = [tuple(_free(self._levels[at:])) for at in range(len(self._levels) + 1)]
-        self._known: dict[tuple[object, ...], Count] = {}
+        self._known: dict[tuple[object, ...], CaseCount] = {}
         cslow = term.pipeline and term.pipeline.cslow
         self._shared = len(term.around) + cslow.loop.level if cslow else -1
         self._thread, self._threads = 0, cslow.threads if cslow else 1
         self._periods = list(map(self._period, range(len(self._levels))))
 
-    def cycles(self, depth: int) -> Count:
+    def cycles(self, depth: int) -> CaseCount:
         """Of one run of the sequential loop at `depth`."""
         pipeline = self._term.pipeline
         if depth < len(self._term.around):
@@ -112,12 +112,12 @@ class _Count:
         )
         return pipeline.cycles(max(lasts) + 1), (cases, lasts.index(max(lasts)))
 
-    def _last_iteration(self, depth: int, thread: int) -> Count:
+    def _last_iteration(self, depth: int, thread: int) -> CaseCount:
         self._thread = thread
         count, case = self._iterations(depth)
         return (count - 1) * self._threads + thread, case
 
-    def _iterations(self, depth: int) -> Count:
+    def _iterations(self, depth: int) -> CaseCount:
         """A loop that is skipped or empty takes one iteration all the same."""
         level, pipeline = self._levels[depth], self._term.pipeline
         assert pipeline is not None
@@ -129,12 +129,12 @@ class _Count:
             self._values
         ) else 1, case
 
-    def _sum(self, depth: int, inner: Callable[[int], Count]) -> Count:
+    def _sum(self, depth: int, inner: Callable[[int], CaseCount]) -> CaseCount:
         level, reads, values = self._levels[depth], self._reads[depth + 1], self._values
         steps, own = level.steps(values)
         steps = steps[self._thread :: self._threads] if depth == self._shared else steps
 
-        def term(step: int) -> Count:
+        def term(step: int) -> CaseCount:
             if level.counter is not None:
                 values[level.counter] = step
             key = (
@@ -175,10 +175,10 @@ class _Count:
         )
 
 
-def _terms(control: Control, around: tuple[Level, ...]) -> Iterator[Term]:
+def _terms(control: Control, around: tuple[Level, ...]) -> Iterator[Contribution]:
     match control:
         case Branch(_, then, otherwise, affine.IfOp() as op):
-            yield Term(around, (Level(None, Bounds.counting(0)),), None)
+            yield Contribution(around, (Level(None, Bounds.counting(0)),), None)
             for arm, holds in ((then, True), (otherwise, False)):
                 yield from _terms(
                     arm, (*around, Level(None, Bounds.counting(1), ((constraints_of(op), holds),)))
@@ -186,13 +186,13 @@ def _terms(control: Control, around: tuple[Level, ...]) -> Iterator[Term]:
         case Branch():
             raise NoFormula
         case Pipeline(loops=loops):
-            yield Term(around, tuple(map(_level, loops, (None, *loops))), control)
+            yield Contribution(around, tuple(map(_level, loops, (None, *loops))), control)
         case Series(steps):
             for step in steps:
                 yield from _terms(step, around)
         case Repeat(_, _, body, loop):
             level = _level(loop, None)
-            yield Term(around, (level,), None)
+            yield Contribution(around, (level,), None)
             yield from _terms(body, (*around, level))
 
 

@@ -14,7 +14,7 @@ from ...ir.functions import top_function
 from ...ir.types import bit_width
 from ...passes.analysis.queries import yielded
 from ...targets.family import Fabric
-from ..design import Design
+from ..design import ScheduledDesign
 from ..interface import Interface, ScalarPort
 from .arrays import Memories, host
 from .control import Sequencing, copying
@@ -22,7 +22,7 @@ from .control import Sequencing, copying
 _HOST_PORTS = ("_en", "_we", "_addr", "_wdata", "_rdata", "_rvalid")
 
 
-def lower(module: ModuleOp, fabric: Fabric) -> Design:
+def lower(module: ModuleOp, fabric: Fabric) -> ScheduledDesign:
     """Schedule the one function of `module`, which has been through the passes, for `fabric`."""
     function = top_function(module)
     block, names, memories = function.body.block, Names(), Memories()
@@ -57,6 +57,6 @@ def lower(module: ModuleOp, fabric: Fabric) -> Design:
     )
     interface = Interface(Names().take(function.sym_name.data), inputs, outputs, tuple(h.port for h in hosts))
     arrays = tuple(memories.arrays.values())
-    return Design(
+    return ScheduledDesign(
         interface, fabric, control, arrays, tuple(hosts), scalars, sequencing.registers, place_of(function)
     )

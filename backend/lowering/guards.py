@@ -52,7 +52,7 @@ class Guard:
         return Guard(tuple(fact for fact in self.facts if fact.switches)).excludes(other)
 
     def for_loading(self) -> Guard:
-        """A load that moves over the banks does not wait for data, so that it takes turns with its peers."""
+        """A load that moves over the banks does not wait for data, and so can share a port with its peers."""
         moves = any(fact.switches for fact in self.facts)
         return Guard(tuple(fact for fact in self.facts if not (moves and fact.late)))
 

@@ -9,7 +9,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value
 
 from ...hardware.graph import Kind, Unit
 from ...hardware.storage import Bank, Register
-from ..design import Design, Host
+from ..design import Host, ScheduledDesign
 from ..interface import Interface, Ram
 from .datapath import Use, shape_of
 from .entity import Entity, Heading, source
@@ -32,7 +32,9 @@ class Task(Entity):
     busy: Signal
     done: Signal
 
-    def __init__(self, design: Design, interface: Interface | None = None, *, stalls: bool = False) -> None:
+    def __init__(
+        self, design: ScheduledDesign, interface: Interface | None = None, *, stalls: bool = False
+    ) -> None:
         interface = interface or design.interface
         self._design = design
         self._hosts = [host for host in design.hosts if host.port in interface.arrays]

@@ -92,7 +92,7 @@ Result = Compiled | Simulated | Synthesised
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class PointJob:
     """To find a point's result of the type `wanted`."""
 
     wanted: type[Result]
@@ -114,7 +114,7 @@ class Job:
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
-def perform(job: Job) -> Result | Failure:
+def perform(job: PointJob) -> Result | Failure:
     if job.version != version():
         return Failure("the worker has another version of tepal")
     try:
@@ -125,21 +125,21 @@ def perform(job: Job) -> Result | Failure:
         return Failure(f"internal error: {error!r}")
 
 
-def _compile(design: Design, job: Job) -> Compiled:
+def _compile(design: Design, job: PointJob) -> Compiled:
     return Compiled.of(design.schedule, Estimate.of(design.schedule, design.kernel, design.data, _THOROUGH))
 
 
-def _simulate(design: Design, job: Job) -> Simulated:
+def _simulate(design: Design, job: PointJob) -> Simulated:
     run = design.simulate(design.data)
     return Simulated(run.cycles, run.simulator, run.mismatch)
 
 
-def _synthesise(design: Design, job: Job) -> Synthesised:
+def _synthesise(design: Design, job: PointJob) -> Synthesised:
     found = design.synthesise(job.target)
     return Synthesised(Area(found.lut, found.ff, found.dsp, found.bram), found.fmax_mhz)
 
 
-_WORK: Mapping[type[Result], Callable[[Design, Job], Result]] = {
+_WORK: Mapping[type[Result], Callable[[Design, PointJob], Result]] = {
     Compiled: _compile,
     Simulated: _simulate,
     Synthesised: _synthesise,

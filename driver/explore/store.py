@@ -9,7 +9,7 @@ from pathlib import Path
 import cattrs
 
 from ...sim.files import replacing
-from .jobs import Job, Result
+from .jobs import PointJob, Result
 
 FORMAT = 1
 
@@ -18,7 +18,7 @@ FORMAT = 1
 class Store:
     folder: Path | None  # None keeps nothing
 
-    def get(self, job: Job) -> Result | None:
+    def get(self, job: PointJob) -> Result | None:
         """A file that is damaged, or of another format, counts as missing."""
         if self.folder is None:
             return None
@@ -28,7 +28,7 @@ class Store:
         except (OSError, ValueError, KeyError, TypeError, cattrs.BaseValidationError):
             return None
 
-    def put(self, job: Job, result: Result) -> None:
+    def put(self, job: PointJob, result: Result) -> None:
         if self.folder is not None:
             with replacing(self.folder / f"{job.key}.json") as scratch:
                 scratch.write_text(json.dumps({"format": FORMAT, "result": cattrs.unstructure(result)}))

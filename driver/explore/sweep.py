@@ -21,7 +21,7 @@ from ..synthesis import Target
 from . import workers
 from .budget import Budget
 from .exploration import Exploration
-from .jobs import Failure, Job, Parcel, Result
+from .jobs import Failure, Parcel, PointJob, Result
 from .ranking import DOUBT, fastest, fits, front
 from .search import named_axes, search
 from .store import Store
@@ -136,9 +136,9 @@ class _Points:
         return [known[label] for label, _ in candidates]
 
     def find(self, wanted: Sequence[tuple[Point, type[Result]]], stage: str) -> None:
-        waiting: dict[Job, str] = {}
+        waiting: dict[PointJob, str] = {}
         for point, kind in wanted:
-            job = Job(kind, self._parcel, point.settings, self._target if kind is Synthesised else None)
+            job = PointJob(kind, self._parcel, point.settings, self._target if kind is Synthesised else None)
             if kept := self._store.get(job):
                 self.reused += 1
                 self._note(point.label, kept)

@@ -13,11 +13,11 @@ from loky import ProcessPoolExecutor, cpu_count
 from ...ir.errors import TepalError
 from ...sim import tools
 from ..report.compiled import Compiled
-from .jobs import Failure, Job, Result, perform
+from .jobs import Failure, PointJob, Result, perform
 
-Outcome = tuple[Job, Result | Failure]
+Outcome = tuple[PointJob, Result | Failure]
 # Starts jobs in the order given, and yields each as it finishes.
-Workers = Callable[[Sequence[Job]], Iterator[Outcome]]
+Workers = Callable[[Sequence[PointJob]], Iterator[Outcome]]
 
 _CONNECT_SECONDS = 10
 _IDLE_SECONDS = 60  # after which a process ends, as it must if its parent was killed
@@ -28,10 +28,10 @@ _DIED = Failure("the process that worked on it died; it may have run out of memo
 def local(processes: int | None, timeout: float) -> Iterator[Workers]:
     """Each process is a pool to itself, so that one that dies takes no other job with it."""
     idle: list[ProcessPoolExecutor] = []
-    busy: dict[Future[Result | Failure], tuple[Job, ProcessPoolExecutor]] = {}
+    busy: dict[Future[Result | Failure], tuple[PointJob, ProcessPoolExecutor]] = {}
     scratch = tools.scratch(ignore_cleanup_errors=True)
 
-    def start(job: Job) -> None:
+    def start(job: PointJob) -> None:
         pool = idle.pop() if idle else _process(scratch.name)
         busy[pool.submit(_perform_within, job, timeout)] = job, pool
 
@@ -44,7 +44,7 @@ def local(processes: int | None, timeout: float) -> Iterator[Workers]:
                 idle.append(pool)
                 yield job, future.result()
 
-    def run(jobs: Sequence[Job]) -> Iterator[Outcome]:
+    def run(jobs: Sequence[PointJob]) -> Iterator[Outcome]:
         for job in jobs:
             if len(busy) == (processes or cpu_count()):
                 yield from finished()
@@ -64,7 +64,7 @@ class _Overdue(BaseException):
     """Not an `Exception`, which the passes' libraries would catch."""
 
 
-def _perform_within(job: Job, seconds: float) -> Result | Failure:
+def _perform_within(job: PointJob, seconds: float) -> Result | Failure:
     """Only compiling is limited: a point that is simulated or synthesised has been compiled before."""
 
     def give_up(*_: object) -> None:
@@ -105,8 +105,8 @@ def cluster(address: str) -> Iterator[Workers]:
     except (OSError, ValueError) as error:
         raise TepalError(f"cannot reach the Dask scheduler at {address}: {error}") from error
 
-    def run(jobs: Sequence[Job]) -> Iterator[Outcome]:
-        futures: dict[Any, Job] = {
+    def run(jobs: Sequence[PointJob]) -> Iterator[Outcome]:
+        futures: dict[Any, PointJob] = {
             client.submit(perform, job, pure=False, priority=-at): job for at, job in enumerate(jobs)
         }
         for future in distributed.as_completed(list(futures), loop=client.loop):

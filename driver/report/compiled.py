@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
-from ...backend.design import Design, Pipeline
+from ...backend.design import Pipeline, ScheduledDesign
 from ...backend.summary import Summary, lanes_of, summarise
 from ...hardware.graph import Kind, Node
 from ...hardware.scheduling.problem import USERS
@@ -52,7 +52,7 @@ class Compiled:
     estimate: Estimate
 
     @staticmethod
-    def of(design: Design, estimate: Estimate) -> Compiled:
+    def of(design: ScheduledDesign, estimate: Estimate) -> Compiled:
         nests = (pipeline for pipeline in design.pipelines if pipeline.loops)
         return Compiled(summarise(design), tuple(map(_timeline, nests)), estimate)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from ...backend.design import Design
+from ...backend.design import ScheduledDesign
 from ...backend.estimate.area import inventory
 from ...backend.estimate.cycles import Cycles, cycles, least_cycles
 from ...sim.data.arrays import words_of
@@ -23,7 +23,7 @@ class Estimate:
     least: int | None = None  # without `cycles`: how many it takes if nothing is replayed
 
     @staticmethod
-    def of(design: Design, kernel: Kernel, data: Data, effort: int = QUICK) -> Estimate:
+    def of(design: ScheduledDesign, kernel: Kernel, data: Data, effort: int = QUICK) -> Estimate:
         parts = inventory(design)
         counted = cycles(design, lambda: words_of(kernel.inputs(data), kernel.function), effort)
         areas = {name: parts.area(family) for name, family in FAMILIES.items()}

@@ -54,7 +54,7 @@ def own(node: Node, mask: int) -> int:
     return wrapped(mask, node.width, False) | sign << (node.width - 1)
 
 
-class Bits:
+class LiveBits:
     """`given` has the bits that can be set in some inputs, and `wanted` those of outputs that are read."""
 
     def __init__(

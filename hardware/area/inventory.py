@@ -10,8 +10,8 @@ from functools import lru_cache
 from ...targets.family import Area, Fabric, Family, LogicKind
 from ..graph import Unit
 from ..scheduling.schedule import schedule_unit
-from ..storage import Memory
-from .bits import Bits
+from ..storage import RamShape
+from .bits import LiveBits
 from .logic import Product, Tally, products, tally
 from .memories import mapped
 
@@ -20,7 +20,7 @@ from .memories import mapped
 class Inventory:
     logic: Tally
     products: Counter[Product]
-    rams: Counter[Memory]
+    rams: Counter[RamShape]
 
     def area(self, family: Family) -> Area:
         logic, fixed = self.priced(family)
@@ -46,6 +46,6 @@ class Inventory:
 def inside(
     unit: Unit, fabric: Fabric, given: Sequence[int], same: Sequence[int], wanted: int
 ) -> tuple[Tally, list[Product]]:
-    """A unit's logic and products. `given` and `wanted` are as for `Bits`, and `same` as for `products`."""
-    bits = Bits(schedule_unit(unit, fabric), dict(zip(unit.inputs, given, strict=True)), wanted)
+    """A unit's logic and products. See `LiveBits` for `given` and `wanted`, and `products` for `same`."""
+    bits = LiveBits(schedule_unit(unit, fabric), dict(zip(unit.inputs, given, strict=True)), wanted)
     return tally(bits), products(bits, dict(zip(unit.inputs, same, strict=True)))

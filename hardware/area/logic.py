@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from ...targets.family import LogicKind
 from ..graph import Kind, Node
-from .bits import WIRING, Bits
+from .bits import WIRING, LiveBits
 
 _SHIFT_REGISTER = range(3, 33)  # the lengths of one `LogicKind.DELAY_LINE`
 
@@ -46,7 +46,7 @@ _AREAS: dict[Kind, Callable[..., dict[LogicKind, int]]] = {
 }
 
 
-def tally(bits: Bits) -> Tally:
+def tally(bits: LiveBits) -> Tally:
     """The logic and the delay lines, without the units and banks that the schedule uses."""
     total: Tally = Counter()
     for node in bits.schedule.nodes:
@@ -57,7 +57,7 @@ def tally(bits: Bits) -> Tally:
     return total
 
 
-def products(bits: Bits, same: Mapping[Node, Hashable] | None = None) -> list[Product]:
+def products(bits: LiveBits, same: Mapping[Node, Hashable] | None = None) -> list[Product]:
     """The multiplications that synthesis keeps.
 
     Inputs with one value in `same` are one signal, as in a square, whose two cross products are merged.

@@ -10,7 +10,7 @@ from itertools import accumulate
 from operator import and_, or_
 
 from ...targets.family import LogicKind, RamCell, Rams
-from ..storage import Memory
+from ..storage import RamShape
 from .logic import Tally
 
 _MUX_COST, _PORT_COST = 0.5, 2  # of a multiplexer's bit, and of a read port that is not also a write port
@@ -24,7 +24,7 @@ class Mapped:
     logic: Tally
 
 
-def mapped(ram: Memory, rams: Rams) -> Iterator[Mapped]:
+def mapped(ram: RamShape, rams: Rams) -> Iterator[Mapped]:
     """Each of the memories that `ram` is made of."""
     depths, reads = rams.pieces(max(ram.depth, 2)), len(ram.reading)
     for start, depth in zip(accumulate(depths, initial=0), depths, strict=False):
@@ -38,7 +38,7 @@ def mapped(ram: Memory, rams: Rams) -> Iterator[Mapped]:
     yield Mapped(0, 0, 0, Counter({kind: count * reads * ram.width for kind, count in joining.items()}))
 
 
-def _in_logic(ram: Memory, depth: int, width: int, rom_cost: float) -> Mapped:
+def _in_logic(ram: RamShape, depth: int, width: int, rom_cost: float) -> Mapped:
     bits, reads = depth * width, len(ram.reading)
     if not ram.writing:
         table = {LogicKind.TABLE: reads * width * -(-depth // 16), LogicKind.REGISTER: reads * width}
@@ -50,7 +50,7 @@ def _in_logic(ram: Memory, depth: int, width: int, rom_cost: float) -> Mapped:
     return Mapped(bits, 0, 0, Counter(registers))
 
 
-def _options(ram: Memory, depth: int, width: int, cell: RamCell) -> Iterator[Mapped]:
+def _options(ram: RamShape, depth: int, width: int, cell: RamCell) -> Iterator[Mapped]:
     """The cell in each of its widths; copies of it give more read ports."""
     reads, writes = len(ram.reading), len(ram.writing)
     apart = len({*ram.reading} - {*ram.writing}) if cell.shared else reads

@@ -29,8 +29,6 @@ from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
 from ..simplify.promote_scalars import promote
 
-Word = tuple[SSAValue, tuple[Linear, ...]]
-
 
 class PromoteAccumulators(NormalFormPass):
     """A word that a loop updates at a fixed address becomes a carried value.
@@ -65,7 +63,7 @@ def promote_accumulators(root: Operation) -> bool:
 
 def _accumulators(loop: Counted) -> list[list[Access]]:
     """The accesses to each such word."""
-    words: dict[Word, list[Access]] = {}
+    words: dict[tuple[SSAValue, tuple[Linear, ...]], list[Access]] = {}
     accesses, polyhedra = accesses_in(loop), Polyhedra(loop)
     for access in accesses:
         if not any(

@@ -15,7 +15,7 @@ import pytest
 import tepal
 from tepal import Settings, Space
 from tepal.driver.explore import workers
-from tepal.driver.explore.jobs import Failure, Job, Parcel
+from tepal.driver.explore.jobs import Failure, Parcel, PointJob
 from tepal.driver.explore.sweep import Plan, sweep
 from tepal.driver.report.compiled import Compiled
 
@@ -65,14 +65,14 @@ class Fatal:
 
 def test_a_process_that_dies_fails_only_its_own_task(scale):
     parcel = Parcel.of(tepal.load(scale), None)
-    jobs = [Job(Compiled, each, Settings()) for each in (Fatal(), parcel, parcel)]
+    jobs = [PointJob(Compiled, each, Settings()) for each in (Fatal(), parcel, parcel)]
     with workers.local(2, 60) as run:
         results = dict(run(jobs))
     assert [type(results[job]) for job in jobs] == [Failure, Compiled, Compiled]
 
 
 def test_a_point_that_is_too_slow_to_compile_is_given_up(gemm):
-    job = Job(Compiled, Parcel.of(tepal.load(gemm), None), Settings(factor=64))
+    job = PointJob(Compiled, Parcel.of(tepal.load(gemm), None), Settings(factor=64))
     with workers.local(1, 0.01) as run:
         assert "allow more with --timeout" in dict(run([job]))[job].reason
 
