@@ -12,6 +12,7 @@ from xdsl.ir import Block, Region, SSAValue
 
 from ...ir.dialects import arith, memref, scf
 from ...ir.limits import MAX_MEMORY_WORDS
+from ...ir.spans import Span
 from . import tables
 from .branches import choose
 from .builder import Builder, give_name
@@ -129,7 +130,7 @@ def _position(b: Builder, subscript: Value, size: int | Number) -> SSAValue:
     is_counted = is_modest and b.carried.isdisjoint(index.form.terms)
     if isinstance(size, int) and size and (is_counted or size.bit_count() == 1):
         require_within(
-            b, index, (-size, size - 1), f"the index is out of bounds for a dimension of size {size}"
+            b, index, Span(-size, size - 1), f"the index is out of bounds for a dimension of size {size}"
         )
         return binary(b, ast.Mod, index, size).value
     from_end = b.op(arith.AddiOp, index.value, to_index(b, size).value)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from xdsl.ir import Block, Region, SSAValue
 
 from ...ir.dialects import arith, scf
+from ...ir.spans import Span, hull
 from .builder import Builder, give_name, is_harmless
 from .layouts import Layout, Part, assemble, layout_of, split
 from .scalars import ranges
@@ -141,7 +142,7 @@ def _choice(
     b: Builder, condition: Number, ends: Sequence[_Side], given: dict[int, Value], type: Type
 ) -> _Choice:
     numbers: list[Number] = []
-    all_bounds: list[ranges.Bounds] = []
+    all_bounds: list[Span] = []
     for at, end in enumerate(ends):
         with b.inside(end.block, end.facts):
             numbers.append(cast(b, given.get(at, 0), type))
@@ -150,16 +151,16 @@ def _choice(
     if type.kind is Kind.BOOL:
         form = ranges.either(condition.form, numbers[0].form, numbers[1].form)
     elif type.kind is Kind.INTEGER:
-        bounds = ranges.hull(*all_bounds)
+        bounds = hull(all_bounds)
         form = ranges.between(*bounds)
         for at, end in enumerate(ends):
             with b.inside(end.block, end.facts):
                 values[at] = resize(b, numbers[at], carrier(type, bounds))
         if type.is_int and len(given) == 2 and numbers[1].form.terms and numbers[1].form.is_free:
             # As an offset from one side, if that loses nothing: a loop can then tell what an iteration adds.
-            offset = ranges.hull(ends[0].facts.bounds(numbers[0].form - numbers[1].form), (0, 0))
+            offset = ends[0].facts.bounds(numbers[0].form - numbers[1].form) | Span(0, 0)
             relative = numbers[1].form + ranges.between(*offset)
-            form = relative if ranges.contains(bounds, b.facts.bounds(relative)) else form
+            form = relative if bounds.holds(b.facts.bounds(relative)) else form
     return _Choice(type, tuple(values), form, min(given) if len(given) == 1 else None)
 
 

@@ -17,9 +17,10 @@ from ...ir.dialects import arith, cf, memref
 from ...ir.errors import Place, TepalError
 from ...ir.limits import MAX_NESTING
 from ...ir.semantics import to_bits
+from ...ir.spans import Span
 from ...ir.types import FLOAT_FORMATS, is_float
 from .scalars import ranges
-from .scalars.ranges import Bounds, Facts, Form, Unknown
+from .scalars.ranges import Facts, Form, Unknown
 from .source import Source
 from .types import Kind, Type
 from .values import Array, Number, Value
@@ -180,12 +181,12 @@ class Builder:
             self.findings.library.setdefault(op, lambda *values: float(python(*map(result.type, values))))
         return result
 
-    def bounds(self, scalar: Value) -> Bounds:
+    def bounds(self, scalar: Value) -> Span:
         """Of an integer or a truth value."""
         if not isinstance(scalar, Number):
-            return int(scalar), int(scalar)
+            return Span.of(int(scalar))
         (least, greatest), (low, high) = scalar.ends, self.facts.bounds(scalar.form)
-        return min(max(low, least), greatest), max(min(high, greatest), least)
+        return Span(min(max(low, least), greatest), max(min(high, greatest), least))
 
     def assume(self, condition: Number, holds: bool = True) -> None:
         self.facts = self.facts.assuming(ranges.is_truth(condition.form, holds))

@@ -12,17 +12,19 @@ from dataclasses import dataclass, field
 from xdsl.ir import Attribute, SSAValue
 
 from ...ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
+from ...ir.spans import Span, linear_span, signed_width
 from .branches import RESULT
 from .builder import Builder, give_name
 from .layouts import Layout, Part, Role, assemble, layout_of, split
 from .scalars import ranges
 from .scalars.conversions import carrier, cast, require_within, resize
-from .scalars.ranges import Bounds, Form, contains, hull, signed_width
+from .scalars.ranges import Form
 from .types import INT, Kind, Type
 from .values import UNREAD, Mixed, Number, Unusable, Value, Variables, alternatives, is_same, scalar_type
 
 SET_INSIDE = Unusable("is set in a loop, and may have no value here; give it one before the loop")
 
+_UNCHANGED = Span(0, 0)  # as what an iteration adds
 _GUESSES = 4  # at the range of an `int`, before it is given all the bits that it may need
 _HEADROOM = 32  # bits for a sum of wide terms, when their number is not known
 
@@ -40,9 +42,9 @@ class _Slot:
     is_kept: bool  # no iteration changes it, so it need not be carried
     constant: Value = UNREAD  # that it is kept at, if it has no value before the loop
     is_natural: bool = True  # never negative
-    step: Bounds | None = (0, 0)
-    reach: Bounds | None = None
-    left: Bounds | None = None  # by the last trial
+    step: Span | None = _UNCHANGED
+    reach: Span | None = None
+    left: Span | None = None  # by the last trial
     guesses: int = 0
 
 
@@ -60,7 +62,7 @@ class Trial:
     """One translation of a loop's body. `trips` bounds its iterations, if they are counted."""
 
     def __init__(
-        self, b: Builder, carried: Carried, names: Collection[str], before: Variables, trips: Bounds | None
+        self, b: Builder, carried: Carried, names: Collection[str], before: Variables, trips: Span | None
     ) -> None:
         self.has_held = False
         self._b, self._carried, self._trips = b, carried, trips
@@ -83,7 +85,7 @@ class Trial:
         self._bounds = {key: self._guess(key) for key, slot in self._slots.items() if not slot.is_kept}
         self._forms: dict[_Key, Form] = {}
         self._end: Variables = {}
-        self._left: dict[_Key, Bounds] = {}
+        self._left: dict[_Key, Span] = {}
 
     @property
     def types(self) -> list[Attribute]:
@@ -155,7 +157,7 @@ class Trial:
     def _slot(self, key: _Key) -> _Slot:
         return self._carried.slots.setdefault(key, _Slot(is_kept=key[1].role is Role.CASE))
 
-    def _guess(self, key: _Key) -> Bounds:
+    def _guess(self, key: _Key) -> Span:
         """The range of a part at the start of any iteration, and after the last."""
         slot, type = self._slots[key], key[1].type
         if type.kind is not Kind.INTEGER:
@@ -163,22 +165,22 @@ class Trial:
         entry = self._b.bounds(self._entry.get(key, 0))
         slot.is_natural &= entry[0] >= 0
         if type.is_int:
-            if slot.step == (0, 0):
+            if slot.step == _UNCHANGED:
                 return entry
             if slot.step and (summed := self._summed(entry, slot.step)):
                 return summed
             slot.step = None
             if slot.reach:
-                return hull(entry, slot.reach)
+                return entry | slot.reach
             type = Type(Kind.INTEGER, max(self._carried.width, signed_width(*entry)))
-        return 0 if slot.is_natural else type.ends[0], type.ends[1]
+        return Span(0, type.ends.high) if slot.is_natural else type.ends
 
-    def _summed(self, entry: Bounds, step: Bounds) -> Bounds | None:
+    def _summed(self, entry: Span, step: Span) -> Span | None:
         """Where the steps can lead. A count of trips that only a type bounds justifies no wider hardware."""
         if self._trips is None:
             return None
         most = self._trips[1]
-        summed = entry[0] + most * step[0], entry[1] + most * step[1]
+        summed = linear_span(0, [(entry, 1), (step, most)])
         is_sized = most <= MAX_MEMORY_WORDS and signed_width(*summed) < MAX_INTEGER_WIDTH
         return summed if is_sized or INT.holds(*summed) else None
 
@@ -203,31 +205,31 @@ class Trial:
         left = self._left[key] = self._b.bounds(value)
         slot.is_natural &= left[0] >= 0
         if not type.is_int:
-            return contains(self._bounds[key], left)
+            return self._bounds[key].holds(left)
         added = self._b.facts.bounds(cast(self._b, value, type).form - self._forms[key])
         if self._is_checked(key):
             return (left[0] >= 0 or self._bounds[key][0] < 0) and self._is_wide_enough(key, left, added)
-        if contains(slot.step, added) if slot.step else contains(self._bounds[key], left):
+        if slot.step.holds(added) if slot.step else self._bounds[key].holds(left):
             return True
         self._guess_again(key, left, added)
         return False
 
-    def _guess_again(self, key: _Key, left: Bounds, added: Bounds) -> None:
+    def _guess_again(self, key: _Key, left: Span, added: Span) -> None:
         """A sum at first, if it may be one; then the range that it was left in; at last the loop's width."""
         carried, slot = self._carried, self._slots[key]
         is_large = signed_width(*added) >= INT.width
         if slot.guesses == 0 and is_large and not INT.holds(*left):
             carried.width = max(carried.width, min(signed_width(*left) + _HEADROOM, MAX_INTEGER_WIDTH))
-        is_settled = slot.left is not None and contains(slot.left, left)
+        is_settled = slot.left is not None and slot.left.holds(left)
         adds_unbounded = is_large and any(map(self._is_checked, self._bounds))
-        step = hull(slot.step, added) if slot.step and key in self._entry else None
+        step = slot.step | added if slot.step and key in self._entry else None
         is_sum = step and not (is_settled or adds_unbounded) and self._summed(self._bounds[key], step)
         slot.guesses += 1 if is_sum or is_settled else 2
         slot.step, slot.reach, slot.left = (step, None, left) if is_sum else (None, left, left)
         if slot.guesses > _GUESSES + is_settled:
             slot.step = slot.reach = None
 
-    def _is_wide_enough(self, key: _Key, left: Bounds, added: Bounds) -> bool:
+    def _is_wide_enough(self, key: _Key, left: Span, added: Span) -> bool:
         """What grows by a factor in each of a few iterations, as a product does, gets bits for them all."""
         carried, bits = self._carried, signed_width(*self._bounds[key])
         if carried.has_grown or self._trips is None or signed_width(*added) < bits - 1:
@@ -244,7 +246,7 @@ class Trial:
         slot, bounds, entry = self._slots[key], self._bounds[key], self._entry.get(key, 0)
         if not key[1].type.is_int:
             return ranges.between(*bounds)
-        low, high = hull(self._b.bounds(entry), self._left.get(key, self._b.bounds(entry)))
+        low, high = self._b.bounds(entry) | self._left.get(key, self._b.bounds(entry))
         if slot.step and self._trips and isinstance(entry, Number):
             return entry.form + ranges.between(*(self._trips[1] * end for end in slot.step))
         return ranges.between(max(low, bounds[0]), min(high, bounds[1]))

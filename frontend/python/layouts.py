@@ -146,7 +146,7 @@ def _either(b: Builder, condition: Number, chosen: Number, otherwise: Number) ->
     type = chosen.type
     if type.kind is not Kind.INTEGER:
         return b.number(type, b.select(condition.value, chosen.value, otherwise.value))
-    bounds = ranges.hull(b.bounds(chosen), b.bounds(otherwise))
+    bounds = b.bounds(chosen) | b.bounds(otherwise)
     sides = (resize(b, each, carrier(type, bounds)) for each in (chosen, otherwise))
     return b.number(type, b.select(condition.value, *sides), ranges.between(*bounds))
 

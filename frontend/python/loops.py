@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Block, Operation, Region
 
 from ...ir.dialects import scf
+from ...ir.spans import Span
 from .branches import STOPPED, choose
 from .builder import Builder, give_name
 from .carried import Carried, Trial
@@ -17,7 +18,6 @@ from .layouts import negation
 from .scalars.conversions import to_index
 from .scalars.mixed import truth
 from .scalars.operators import binary, compare
-from .scalars.ranges import Bounds
 from .types import INT
 from .values import Iteration, Number, Value, Variables
 
@@ -31,7 +31,7 @@ class Loop:
     b: Builder
     variables: Variables  # before it
     names: Collection[str]  # that it assigns
-    trips: Bounds | None = None  # how many iterations it may have
+    trips: Span | None = None  # how many iterations it may have
 
     def _settle(self, attempt: Callable[[Trial], list[Block]]) -> tuple[Trial, list[Block]]:
         b = self.b
@@ -57,7 +57,7 @@ class Loop:
         b = self.b
         start, stop, step = (to_index(b, each) for each in (walk.start, walk.stop, walk.step))
         least, most = (max(-(-span // walk.step), 0) for span in b.facts.bounds(stop.form - start.form))
-        loop = replace(self, trips=(least, most))
+        loop = replace(self, trips=Span(least, most))
 
         def within(variables: Variables, counter: Number) -> Variables:
             b.facts = b.facts.assuming(counter.form - start.form, stop.form - counter.form - 1)

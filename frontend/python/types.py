@@ -20,6 +20,7 @@ from xdsl.ir import Attribute
 from ...ir.errors import TepalError
 from ...ir.limits import MAX_INTEGER_WIDTH
 from ...ir.semantics.functions import saturate
+from ...ir.spans import Span, wrapped
 
 
 class Kind(IntEnum):
@@ -61,7 +62,7 @@ class Type:
             whole = (
                 saturate(float(value), *self.ends) if isinstance(value, float | np.floating) else int(value)
             )
-            value = (whole - self.ends[0]) % (1 << self.width) + self.ends[0]
+            value = wrapped(whole, self.width, self.is_signed)
         return OddInteger(self, value) if self.is_odd else self.dtype.type(value)
 
     @property
@@ -75,10 +76,8 @@ class Type:
         return self.kind is Kind.INTEGER and self.width not in (8, 16, 32, 64)
 
     @cached_property
-    def ends(self) -> tuple[int, int]:
-        """The least and the greatest integer."""
-        low = -(1 << self.width - 1) if self.is_signed else 0
-        return low, low + (1 << self.width) - 1
+    def ends(self) -> Span:
+        return Span.bits(self.width, self.is_signed)
 
     def holds(self, low: int, high: int) -> bool:
         return self.ends[0] <= low and high <= self.ends[1]

@@ -13,7 +13,8 @@ from typing import Any
 from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Block, SSAValue
 
-from .scalars.ranges import Bounds, Form
+from ...ir.spans import Span
+from .scalars.ranges import Form
 from .types import ArrayType, Kind, Type, type_of_constant
 
 Value = Any
@@ -32,11 +33,10 @@ class Number:
     twin: SSAValue | None = None
 
     @property
-    def ends(self) -> Bounds:
+    def ends(self) -> Span:
         """What its bits can hold."""
         if self.type.is_int and isinstance(self.value.type, IntegerType):
-            half = 1 << self.value.type.width.data - 1
-            return -half, half - 1
+            return Span.bits(self.value.type.width.data, signed=True)
         return self.type.ends
 
 

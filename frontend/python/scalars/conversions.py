@@ -11,12 +11,13 @@ from xdsl.ir import Attribute, SSAValue
 
 from ....ir.dialects import arith
 from ....ir.limits import MAX_INTEGER_WIDTH
+from ....ir.spans import Span, signed_width
 from ....ir.types import bit_width
 from ..builder import Builder
 from ..types import BOOL, FLOAT, INT, Kind, Type, f64
 from ..values import Number, Value, describe, scalar_type
 from . import ranges
-from .ranges import Bounds, Form
+from .ranges import Form
 
 INDEX = IndexType()
 
@@ -32,9 +33,9 @@ def constant_of(number: Number) -> int | None:
     return number.form.constant if is_fixed and not number.form.terms else None
 
 
-def carrier(type: Type, bounds: Bounds) -> Attribute:
+def carrier(type: Type, bounds: Span) -> Attribute:
     """What the IR holds such a number in."""
-    return IntegerType(ranges.signed_width(*bounds)) if type.is_int and not INT.holds(*bounds) else type.ir
+    return IntegerType(signed_width(*bounds)) if type.is_int and not INT.holds(*bounds) else type.ir
 
 
 def python_int(b: Builder, value: SSAValue, form: Form, twin: SSAValue | None = None) -> Number:
@@ -127,7 +128,7 @@ def truth(b: Builder, value: Value) -> Number:
     return b.number(BOOL, b.test("ne", value.value, 0), 1 - b.facts.holds(value.form, 0, 0))
 
 
-def require_within(b: Builder, scalar: Value, bounds: Bounds, message: str) -> None:
+def require_within(b: Builder, scalar: Value, bounds: Span, message: str) -> None:
     (low, high), (least, greatest) = bounds, b.bounds(scalar)
     if greatest < low or least > high:
         b.require(cast(b, False, BOOL).value, message)
@@ -183,9 +184,9 @@ def _constant(b: Builder, value: Value, to: Type) -> Number:
     if to.kind is Kind.FLOAT:
         return b.number(to, b.literal(float(constant), to.ir))
     whole = int(constant)
-    if to.is_int and ranges.signed_width(whole) > MAX_INTEGER_WIDTH:
+    if to.is_int and signed_width(whole) > MAX_INTEGER_WIDTH:
         raise b.error(f"this constant needs more bits than the limit of {MAX_INTEGER_WIDTH:,}")
-    return Number(to, b.literal(whole, carrier(to, (whole, whole))), ranges.Form(whole))
+    return Number(to, b.literal(whole, carrier(to, Span(whole, whole))), ranges.Form(whole))
 
 
 def _from_float(b: Builder, number: Number, to: Type) -> Number:

@@ -8,10 +8,11 @@ from xdsl.dialects.builtin import IntegerType, i64
 from xdsl.ir import Operation, SSAValue
 
 from ....ir.dialects import arith, math
+from ....ir.spans import signed_width
 from ..builder import Builder
 from ..types import FLOAT, INT, f16, f32
 from ..values import Number
-from . import integers, ranges
+from . import integers
 from .conversions import cast, constant_of, fits, resize
 from .integers import Rule
 
@@ -105,7 +106,7 @@ def compare_exactly(b: Builder, predicate: str, left: Number, right: Number) -> 
     """Of an `int` and a `float`. Where the first rounds to the second, that is an integer too."""
     rounded = [cast(b, each, FLOAT).value for each in (left, right)]
     whole = left if left.type.is_int else right
-    wide = IntegerType(ranges.signed_width(*b.bounds(whole)) + 1)
+    wide = IntegerType(signed_width(*b.bounds(whole)) + 1)
     x, y = (
         resize(b, each, wide) if each is whole else b.op(arith.FPToSIOp, each.value, to=wide)
         for each in (left, right)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import lshift, mul
 
 from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Operation
 
 from ....ir.dialects import arith, math
 from ....ir.limits import MAX_INTEGER_WIDTH
+from ....ir.spans import Span, bitwise_span, monotone, signed_width
 from ..builder import Builder
 from ..types import INT, Kind, Type
 from ..values import Number
@@ -38,8 +40,8 @@ def _exact(b: Builder, kind: type[Operation], x: Number, y: Number, form: Form) 
         return b.number(x.type, value, form, in_index().value if INT.holds(*x.type.ends) else None)
     if kind in _MODULAR and INT.holds(*bounds):
         return in_index()
-    bounds = ranges.hull(bounds, b.bounds(x), b.bounds(y))
-    if ranges.signed_width(*bounds) > MAX_INTEGER_WIDTH:  # then the run checks that the operands are modest
+    bounds = bounds | b.bounds(x) | b.bounds(y)
+    if signed_width(*bounds) > MAX_INTEGER_WIDTH:  # then the run checks that the operands are modest
         x, y = to_index(b, x), to_index(b, y)
         bounds = Type(Kind.INTEGER, 2 * INT.width).ends
         form = ranges.between(*bounds)
@@ -62,11 +64,8 @@ def subtract(b: Builder, x: Number, y: Number) -> Number:
 
 def multiply(b: Builder, x: Number, y: Number) -> Number:
     if x.form.terms and y.form.terms:
-        products = [p * q for p in b.bounds(x) for q in b.bounds(y)]
-        is_square = x.value is y.value
-        return _exact(
-            b, arith.MuliOp, x, y, ranges.between(0, max(products)) if is_square else _spanning(*products)
-        )
+        low, high = monotone(mul, b.bounds(x), b.bounds(y))
+        return _exact(b, arith.MuliOp, x, y, ranges.between(0 if x.value is y.value else low, high))
     return _exact(
         b, arith.MuliOp, x, y, y.form * x.form.constant if y.form.terms else x.form * y.form.constant
     )
@@ -100,7 +99,7 @@ def modulo(b: Builder, x: Number, y: Number) -> Number:
         return modulo(b, add(b, x, cast(b, -(low // divisor) * divisor, INT)), y)  # which stays affine
     if divisor and is_mask:
         return bitwise_and(b, x, cast(b, divisor - 1, x.type))
-    wide = carrier(x.type, ranges.hull((low, high), (least, greatest)))
+    wide = carrier(x.type, b.bounds(x) | b.bounds(y))
     by = resize(b, y, wide)
     rest = b.op(arith.RemSIOp, resize(b, x, wide), by)
     if least >= 0:
@@ -112,7 +111,7 @@ def modulo(b: Builder, x: Number, y: Number) -> Number:
 
 def power(b: Builder, x: Number, y: Number) -> Number:
     require_within(
-        b, y, (0, y.ends[1]), "a negative power of an integer is no integer; make the base a float"
+        b, y, Span(0, y.ends.high), "a negative power of an integer is no integer; make the base a float"
     )
     if x.type.weak:
         return _python_power(b, x, y)
@@ -139,29 +138,29 @@ def _python_power(b: Builder, x: Number, y: Number) -> Number:
             "assert a bound on the exponent, or cast the base, as in i64(x) ** n"
         )
     bounds = (-(size**most) if low < 0 else 0, size**most)
-    wide = IntegerType(ranges.signed_width(*bounds, low, high, most))
+    wide = IntegerType(signed_width(*bounds, low, high, most))
     return python_int(b, b.op(math.IPowIOp, resize(b, x, wide), resize(b, y, wide)), ranges.between(*bounds))
 
 
 def shift_left(b: Builder, x: Number, y: Number) -> Number:
     low, high = b.bounds(y)
     if x.type.weak:
-        room = MAX_INTEGER_WIDTH - ranges.signed_width(*b.bounds(x))
+        room = MAX_INTEGER_WIDTH - signed_width(*b.bounds(x))
         most = max(high, 0) if high <= room else INT.width - 1
-        require_within(b, y, (0, most), f"an int can be shifted left by 0 to {most} places here")
+        require_within(b, y, Span(0, most), f"an int can be shifted left by 0 to {most} places here")
         low, high = (min(max(amount, 0), most) for amount in (low, high))
     elif low < 0 or high >= x.type.width:
         return b.number(x.type, b.op(arith.ShLIOp, x.value, y.value))
     if low == high:
         return _exact(b, arith.ShLIOp, x, y, x.form * (1 << low))
-    return _exact(b, arith.ShLIOp, x, y, _spanning(*(end << by for by in (low, high) for end in b.bounds(x))))
+    return _exact(b, arith.ShLIOp, x, y, ranges.between(*monotone(lshift, b.bounds(x), Span(low, high))))
 
 
 def shift_right(b: Builder, x: Number, y: Number) -> Number:
     if x.type.weak:
-        require_within(b, y, (0, y.ends[1]), "the shift count is negative")
+        require_within(b, y, Span(0, y.ends.high), "the shift count is negative")
     kind, places = arith.ShRSIOp if x.type.is_signed else arith.ShRUIOp, constant_of(y)
-    if places is not None and places in range(ranges.signed_width(*x.ends) - (not x.type.is_signed)):
+    if places is not None and places in range(signed_width(*x.ends) - (not x.type.is_signed)):
         return _exact(b, kind, x, y, b.facts.quotient(x.form, 1 << places))
     return _bits(b, kind, x, y, _spanning(0, *b.bounds(x)))
 
@@ -170,7 +169,7 @@ def _bits(b: Builder, kind: type[Operation], x: Number, y: Number, form: Form | 
     """The result of an op that needs no more bits than its operands have."""
     if not x.type.is_int:
         return b.number(x.type, b.op(kind, x.value, y.value), form)
-    widest = Type(Kind.INTEGER, ranges.signed_width(*b.bounds(x), *b.bounds(y)))
+    widest = Type(Kind.INTEGER, signed_width(*b.bounds(x), *b.bounds(y)))
     return _exact(b, kind, x, y, ranges.between(*widest.ends) if form is None else form)
 
 
@@ -187,9 +186,8 @@ def bitwise_and(b: Builder, x: Number, y: Number) -> Number:
 
 def _merging(kind: type[Operation]) -> Rule:
     def rule(b: Builder, x: Number, y: Number) -> Number:
-        ends = *b.bounds(x), *b.bounds(y)
-        form = ranges.between(0, (1 << max(ends).bit_length()) - 1) if min(ends) >= 0 else None
-        return _bits(b, kind, x, y, form)
+        span = bitwise_span(b.bounds(x), b.bounds(y))
+        return _bits(b, kind, x, y, None if span.signed else ranges.between(*span))
 
     return rule
 
@@ -214,9 +212,9 @@ def magnitude(b: Builder, x: Number) -> Number:
     low, high = b.bounds(x)
     if low >= 0:
         return x
-    if x.type.weak and ranges.signed_width(-low) > MAX_INTEGER_WIDTH:
+    if x.type.weak and signed_width(-low) > MAX_INTEGER_WIDTH:
         return magnitude(b, to_index(b, x))
-    value = b.op(math.AbsIOp, resize(b, x, carrier(x.type, (low, max(high, -low)))))
+    value = b.op(math.AbsIOp, resize(b, x, carrier(x.type, Span(low, max(high, -low)))))
     return b.number(
         x.type,
         value,

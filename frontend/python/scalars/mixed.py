@@ -8,12 +8,13 @@ from itertools import product
 
 from ....ir.dialects import arith
 from ....ir.errors import TepalError
+from ....ir.spans import hull, signed_width
 from ..branches import choose
 from ..builder import Builder
 from ..layouts import all_of, cases_of
 from ..types import BOOL, INT, Kind, Type, boolean, f64, integer_for, promote
 from ..values import UNREAD, Mixed, Number, Value, alternatives, describe, is_constant, is_same
-from . import conversions, ranges
+from . import conversions
 from .conversions import cast_constant, fits, type_of
 
 Working = Callable[..., Type]  # given the operands' types, the type that an operation converts them to
@@ -159,7 +160,7 @@ def holding_type(b: Builder, value: Value) -> Type:
         return main
     if any(type_of(b, each).kind is Kind.FLOAT for each in scalars):
         return f64
-    least = integer_for(*ranges.hull(*map(b.bounds, scalars)))
+    least = integer_for(*hull(map(b.bounds, scalars)))
     return (
         INT
         if least.width > INT.width
@@ -177,7 +178,7 @@ def keep(b: Builder, value: Value, to: Type, what: str) -> Number:
             return
         if Kind.FLOAT not in (source.kind, to.kind):
             return conversions.require_within(b, x, to.ends, message)
-        wide = f64 if source.kind is Kind.FLOAT else Type(Kind.INTEGER, ranges.signed_width(*b.bounds(x)) + 1)
+        wide = f64 if source.kind is Kind.FLOAT else Type(Kind.INTEGER, signed_width(*b.bounds(x)) + 1)
         before, after = (conversions.cast(b, each, wide).value for each in (x, conversions.cast(b, x, to)))
         same = b.test("oeq" if wide == f64 else "eq", before, after)
         b.require(

@@ -14,12 +14,13 @@ import numpy as np
 
 from ....ir.dialects import arith, math
 from ....ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
+from ....ir.spans import Span, hull
 from ..builder import Builder
 from ..constants import fold
 from ..layouts import all_of, negation
 from ..types import BOOL, FLOAT, INT, Kind, Type, boolean, f64, i8, integer_for, promote
 from ..values import Number, Value, alternatives, is_constant, scalar_type
-from . import floats, integers, ranges
+from . import floats, integers
 from .conversions import cast, cast_constant, convert, fits, require_within, type_of
 from .integers import Rule
 from .mixed import distribute, truth
@@ -173,7 +174,10 @@ def _binary(b: Builder, kind: type[ast.operator], left: Value, right: Value) -> 
         raise b.error(f"there is no {entry.symbol} for {types[0]} and {types[1]}")
     if common == FLOAT and kind in (ast.Div, ast.FloorDiv, ast.Mod):
         require_within(
-            b, truth(b, right) if isinstance(right, Number) else bool(right), (1, 1), "this divides by zero"
+            b,
+            truth(b, right) if isinstance(right, Number) else bool(right),
+            Span(1, 1),
+            "this divides by zero",
         )
     if common == FLOAT and kind is ast.Div and FLOAT not in types:
         return floats.divide_ints(b, cast(b, left, INT), cast(b, right, INT))
@@ -271,7 +275,7 @@ def _compare(b: Builder, kind: type[ast.cmpop], left: Value, right: Value) -> Va
 
 def _holding(b: Builder, *sides: Value) -> Type:
     """Integers compare by their true values, whatever their types."""
-    bounds = ranges.hull(*map(b.bounds, sides))
+    bounds = hull(map(b.bounds, sides))
     types = [side.type for side in sides if isinstance(side, Number) and side.type.kind is Kind.INTEGER]
     fitting = [type for type in types if type.holds(*bounds)]
     return INT if INT in fitting else next(iter(fitting), integer_for(*bounds))

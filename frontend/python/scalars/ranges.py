@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, islice
 
-Bounds = tuple[int, int]  # the least and the greatest
+from ....ir.spans import Span, linear_span, monotone
 
 _MOST_TERMS = 12  # of a form
 _MOST_RELATIONS = 48  # that facts keep
@@ -22,8 +22,7 @@ _serials = count()
 
 @dataclass(eq=False)
 class Unknown:
-    low: int
-    high: int
+    span: Span
     relations: Sequence[Form] = ()  # that define it: each is at least 0
     implies: tuple[Sequence[Claim], ...] = ()  # for a truth value, what follows if it is 0, and if it is 1
     serial: int = field(default_factory=_serials.__next__)
@@ -64,24 +63,11 @@ Claim = Form | NotZero  # a form claims that it is at least 0
 
 def between(low: int, high: int) -> Form:
     """A new unknown."""
-    return Form(low) if low == high else Form(0, {Unknown(low, high): 1})
-
-
-def hull(*all_bounds: Bounds) -> Bounds:
-    return min(low for low, _ in all_bounds), max(high for _, high in all_bounds)
-
-
-def contains(outer: Bounds, inner: Bounds) -> bool:
-    return outer[0] <= inner[0] and inner[1] <= outer[1]
-
-
-def signed_width(*numbers: int) -> int:
-    """How many bits of two's complement hold them all."""
-    return max(max(number, ~number) for number in numbers).bit_length() + 1
+    return Form(low) if low == high else Form(0, {Unknown(Span(low, high)): 1})
 
 
 def truth_value(if_false: Sequence[Claim], if_true: Sequence[Claim]) -> Form:
-    return Form(0, {Unknown(0, 1, implies=(if_false, if_true)): 1})
+    return Form(0, {Unknown(Span(0, 1), implies=(if_false, if_true)): 1})
 
 
 def is_truth(form: Form, value: int) -> Claim:
@@ -104,7 +90,7 @@ def either(condition: Form, chosen: Form, otherwise: Form) -> Form:
 
 @dataclass(frozen=True)
 class Facts:
-    narrowed: Mapping[Unknown, Bounds] = field(default_factory=dict)
+    narrowed: Mapping[Unknown, Span] = field(default_factory=dict)
     relations: Sequence[Form] = ()  # of several unknowns: each is at least 0
 
     def assuming(self, *claims: Claim) -> Facts:
@@ -117,17 +103,17 @@ class Facts:
                 relations.append(claim)
             elif claim.terms:
                 ((unknown, factor),) = claim.terms.items()
-                low, high = before = narrowed.get(unknown, (unknown.low, unknown.high))
+                low, high = before = narrowed.get(unknown, unknown.span)
                 end = claim.constant // abs(factor)
                 low, high = (max(low, -end), high) if factor > 0 else (low, min(high, end))
                 if low <= high and (low, high) != before:  # else this code never runs, or nothing is new
-                    narrowed[unknown] = low, high
+                    narrowed[unknown] = Span(low, high)
                     pending += unknown.implies[low] if unknown.implies else ()
         return Facts(narrowed, relations[-_MOST_RELATIONS:])
 
-    def bounds(self, form: Form) -> Bounds:
+    def bounds(self, form: Form) -> Span:
         low, high = self._least(form), -self._least(form * -1)
-        return (low, high) if low <= high else self._plain(form)  # this code never runs
+        return Span(low, high) if low <= high else self._plain(form)  # this code never runs
 
     def holds(self, difference: Form, low: int | None, high: int | None) -> Form:
         """Whether `low <= difference <= high`, where they are equal or one is None."""
@@ -145,12 +131,12 @@ class Facts:
         result = between(*(end // divisor for end in self.bounds(form)))
         return _defined(result, [form - result * divisor, result * divisor - form + (divisor - 1)])
 
-    def maximum(self, *forms: Form) -> Form:
-        result = between(*map(max, zip(*map(self.bounds, forms), strict=True)))
-        return _defined(result, [result - form for form in forms])
+    def maximum(self, a: Form, b: Form) -> Form:
+        result = between(*monotone(max, self.bounds(a), self.bounds(b)))
+        return _defined(result, [result - a, result - b])
 
-    def minimum(self, *forms: Form) -> Form:
-        return self.maximum(*(form * -1 for form in forms)) * -1
+    def minimum(self, a: Form, b: Form) -> Form:
+        return self.maximum(a * -1, b * -1) * -1
 
     def shortened(self, form: Form) -> Form:
         """Its newest terms become one. The oldest stay, since they are what loops carry."""
@@ -160,14 +146,10 @@ class Facts:
         tail = Form(0, {unknown: form.terms[unknown] for unknown in newest})
         return form - tail + between(*self.bounds(tail))
 
-    def _plain(self, form: Form) -> Bounds:
+    def _plain(self, form: Form) -> Span:
         """From the ranges of its unknowns alone."""
-        low = high = form.constant
-        for unknown, factor in form.terms.items():
-            least, greatest = self.narrowed.get(unknown) or (unknown.low, unknown.high)
-            low += factor * (least if factor > 0 else greatest)
-            high += factor * (greatest if factor > 0 else least)
-        return low, high
+        terms = form.terms.items()
+        return linear_span(form.constant, [(self.narrowed.get(x, x.span), factor) for x, factor in terms])
 
     def _least(self, form: Form) -> int:
         """Subtracts relations to cancel unknowns, as Fourier-Motzkin elimination does, breadth first."""
