@@ -83,7 +83,7 @@ def _array_names(function: FuncOp) -> Iterator[tuple[str | None, SSAValue]]:
         if is_array(argument.type):
             yield from ((name, argument) for name in (argument.name_hint, f"arg{argument.index}"))
     for op in function.walk():
-        if isinstance(op, memref.AllocOp | memref.AllocaOp):
+        if isinstance(op, memref.Allocation):
             yield from ((op.memref.name_hint, op.memref), (_line(op), op.memref))
         elif isinstance(op, memref.GetGlobalOp):
             yield op.name_.string_value(), op.memref

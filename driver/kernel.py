@@ -24,6 +24,7 @@ from ..ir.text import read_text
 from ..ir.types import shape_of
 from ..sim.data import files as data_files
 from ..sim.data.arrays import Field, arguments, conform
+from ..sim.data.stimuli import random_inputs
 from ..sim.reference import MAX_STEPS, Execution, check_length, execute
 from .settings import Settings, unknown
 
@@ -49,7 +50,7 @@ class Kernel:
     def inputs(self, data: Data = None) -> dict[str, np.ndarray]:
         """Every argument in its own type, keyed "arg0", "arg1" and so on."""
         if data is None:
-            return data_files.random_inputs(self.module, top=self.settings.top, sizes=self.sizes())
+            return random_inputs(self.module, top=self.settings.top, sizes=self.sizes())
         if not isinstance(data, Mapping):
             return data_files.load(Path(data), self.function)
         inputs: dict[str, np.ndarray] = {}

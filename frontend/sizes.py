@@ -44,12 +44,7 @@ def check_sizes(op: Operation) -> None:
     if isinstance(op, affine.ParallelOp | scf.ParallelOp | scf.ForallOp) and _depth(op) > MAX_NESTING:
         raise TepalError(f"with a loop for each variable, this is nested more than {MAX_NESTING} deep", op)
     if isinstance(op, FuncOp) and not op.is_declaration:
-        made = [
-            x
-            for each in op.walk()
-            if isinstance(each, memref.AllocOp | memref.AllocaOp)
-            for x in each.results
-        ]
+        made = [each.memref for each in op.walk() if isinstance(each, memref.Allocation)]
         if (words := sum(_words(value.type) for value in (*op.args, *made))) > MAX_TOTAL_WORDS:
             message = (
                 f"its arrays have {words:,} words, and the limit for all together is {MAX_TOTAL_WORDS:,}"

@@ -1,16 +1,27 @@
-"""The strongly connected components of a directed graph, by Tarjan's algorithm without recursion."""
+"""Directed graphs: what a node reaches, and the strongly connected components."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
+def closure(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> list[T]:
+    """`start`, and all that can be reached from it, nearest first."""
+    found = list(seen := dict.fromkeys(start))
+    for item in found:  # which grows
+        for other in following(item):
+            if other not in seen:
+                seen[other] = None
+                found.append(other)
+    return found
+
+
 def components(needs: Mapping[T, Sequence[T]]) -> list[list[T]]:
-    """Each comes after those that it needs, and otherwise in the order of the mapping."""
+    """Each comes after those that it needs, and otherwise in the order of the mapping (Tarjan, 1972)."""
     found: list[list[T]] = []
     open_ones: list[T] = []
     lowest: dict[T, float] = {}  # the earliest place in `open_ones` that each reaches

@@ -18,6 +18,7 @@ from types import FrameType
 from typing import Any
 
 from ..ir.spans import Span, bitwise_span, masked_span, monotone, wrapped
+from .components import closure
 from .digits import signed_digits
 from .trees import tree
 
@@ -431,10 +432,4 @@ class Unit:
 
 def reachable(roots: Iterable[Node]) -> list[Node]:
     """The roots and all they depend on, oldest first."""
-    seen = set(stack := list(roots))
-    while stack:
-        for operand in stack.pop().operands:
-            if operand not in seen:
-                seen.add(operand)
-                stack.append(operand)
-    return sorted(seen, key=lambda node: node.serial)
+    return sorted(closure(roots, lambda node: node.operands), key=lambda node: node.serial)

@@ -31,7 +31,7 @@ def clone(module: ModuleOp) -> ModuleOp:
     return copy
 
 
-def _calls(function: FuncOp) -> list[CallOp]:
+def calls_in(function: FuncOp) -> list[CallOp]:
     return [op for op in function.walk() if isinstance(op, CallOp)]
 
 
@@ -56,7 +56,7 @@ def _only_root(defined: dict[str, FuncOp]) -> FuncOp:
     called = {
         callee
         for key, caller in defined.items()
-        for op in _calls(caller)
+        for op in calls_in(caller)
         if (callee := op.callee.string_value()) != key
     }
     roots = [key for key in defined if key not in called] or list(defined)
@@ -74,7 +74,7 @@ def call_order(module: ModuleOp, top: FuncOp) -> list[FuncOp]:
 
     def visit(function: FuncOp, callers: tuple[FuncOp, ...]) -> None:
         height = 0
-        for call in _calls(function):
+        for call in calls_in(function):
             name = call.callee.string_value()
             callee = known[name]
             if callee.is_declaration:

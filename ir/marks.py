@@ -9,7 +9,7 @@ from .errors import TepalError
 
 FACTOR = "unparallelize.factor"  # lanes asked of one loop
 NEST_FACTOR = "tepal.factor"  # on an outermost loop: lanes for its nest, on whichever loops suit
-LANES = "tepal.lanes"  # on a loop that was split: how many ways
+LANES = "tepal.lanes"  # on a loop that was split: into how many lanes
 LANE_LOOP = "tepal.lane_loop"  # on the loop whose iterations are the lanes
 NOTE = "tepal.note"  # why a loop has fewer lanes than were asked for
 CLEARED = "tepal.cleared"  # on an allocation: no word of it is read before it is written
@@ -19,13 +19,21 @@ BANK_DIMENSIONS = "banking.dimensions"
 
 def integers(attribute: Attribute | None, name: str, at: Operation) -> list[int]:
     """One integer, an array of them, or none."""
-    items = (
-        attribute.data if isinstance(attribute, ArrayAttr) else [attribute] if attribute is not None else []
-    )
+    if attribute is None:
+        return []
+    items = attribute.data if isinstance(attribute, ArrayAttr) else [attribute]
     numbers = [item.value.data for item in items if isinstance(item, IntegerAttr)]
     if len(numbers) < len(items):
         raise TepalError(f"{name} must be an integer or an array of integers, not {attribute}", at)
     return numbers
+
+
+def given_factors(loop: Operation, count: int) -> list[int]:
+    """Those of a loop with `count` induction variables: none, the last variable's, or one for each."""
+    factors = integers(loop.attributes.get(FACTOR), FACTOR, loop)
+    if len(factors) not in (0, 1, count):
+        raise TepalError(f"expected one factor, or {count}: one for each variable of the loop", loop)
+    return factors
 
 
 def number(op: Operation, name: str) -> int | None:

@@ -21,6 +21,7 @@ from xdsl.utils.hints import isa
 
 from .dialects.daphne import MatrixType
 from .floats import BF16, F16, F32, F64, FloatFormat
+from .spans import wrapped
 
 INDEX = IndexType()
 INDEX_WIDTH = 64
@@ -79,5 +80,4 @@ def with_element(type: Attribute, element: Attribute) -> Attribute:
 
 def signed(value: int, width: int) -> int:
     """The low `width` bits of `value`, read as two's complement."""
-    half = 1 << width >> 1
-    return (value + half & (1 << width) - 1) - half
+    return wrapped(value, width, signed=True)

@@ -16,6 +16,7 @@ from xdsl.utils.hints import isa
 from ..ir.constants import constant_bits, constant_of, dense_bits, part_type
 from ..ir.dialects import arith, complex, math, vector
 from ..ir.semantics import complexes, from_bits
+from ..ir.semantics.approximate import flags_of
 from ..ir.types import FLOAT_FORMATS, element_type
 from .normalise.complex_ops import RecipeSteps
 from .rewriting.base import OpPass
@@ -58,11 +59,6 @@ def _splat(value: SSAValue) -> int | float | None:
     return from_bits(patterns.pop(), element_type(value.type)) if len(patterns) == 1 else None
 
 
-def _flags(op: Operation) -> Flags:
-    flags = op.properties.get("fastmath")
-    return frozenset(flags.data) if isinstance(flags, arith.FastMathFlagsAttr) else Flags()
-
-
 def _product(base: SSAValue, exponent: int, multiply: Callable[[SSAValue, SSAValue], SSAValue]) -> SSAValue:
     """By repeated squaring."""
     squares = [base]
@@ -75,7 +71,7 @@ class _Power:
     """Builds powers of the first operand of `op`, with its fast-math flags."""
 
     def __init__(self, op: Operation) -> None:
-        self.emitter, self.base, self.flags = Emitter.before(op), op.operands[0], _flags(op)
+        self.emitter, self.base, self.flags = Emitter.before(op), op.operands[0], flags_of(op)
 
     def _op(self, kind: type[Operation], *operands: SSAValue) -> SSAValue:
         return self.emitter.op(kind, *operands, fastmath=arith.FastMathFlagsAttr(self.flags))
@@ -103,8 +99,7 @@ class _Power:
         ]
         if not tests:
             return self.base
-        special = self.emitter.op(arith.OrIOp, *tests) if len(tests) > 1 else tests[0]
-        return self.emitter.select(special, self._op(math.AbsFOp, self.base), self.base)
+        return self.emitter.select(self.emitter.any_of(tests), self._op(math.AbsFOp, self.base), self.base)
 
     def whole(self, exponent: float, threshold: int) -> SSAValue | None:
         if exponent == 0:
@@ -137,11 +132,8 @@ class _Power:
         if exponent == 0:
             return self._number(1)
         if exponent > 0:
-            return (
-                _product(self.base, int(exponent), partial(self.emitter.op, arith.MuliOp))
-                if exponent <= threshold
-                else None
-            )
+            multiply = partial(self.emitter.op, arith.MuliOp)
+            return _product(self.base, int(exponent), multiply) if exponent <= threshold else None
         # Only 1 and -1 have whole reciprocals.
         unit = self.emitter.op(arith.OrIOp, *(self.emitter.compare("eq", self.base, one) for one in (1, -1)))
         return self.emitter.select(unit, self.base if exponent % 2 else self._number(1), self._number(0))
@@ -149,21 +141,16 @@ class _Power:
     def complex(self, exponent: float, threshold: int) -> SSAValue | None:
         if abs(exponent) > max(threshold, 0):
             return None
-        multiply = partial(self._op, complex.MulOp)
         if exponent > 0:
-            return _product(self.base, int(exponent), multiply)
-        if exponent < -1:
-            kind = part_type(self.base.type)
-            real, imaginary = (
-                self.emitter.op(part, self.base, to=kind) for part in (complex.ReOp, complex.ImOp)
-            )
-            power = complexes.power(RecipeSteps(self.emitter, kind), (real, imaginary), int(exponent))
-            return self.emitter.op(complex.CreateOp, *power, to=self.base.type)
-        parts = [self.emitter.number(part, part_type(self.base.type)) for part in (1, 0)]
-        one = self.emitter.op(complex.CreateOp, *parts, to=self.base.type)
-        return (
-            self._op(complex.DivOp, one, _product(self.base, -int(exponent), multiply)) if exponent else one
-        )
+            return _product(self.base, int(exponent), partial(self._op, complex.MulOp))
+        kind = part_type(self.base.type)
+        if exponent >= -1:
+            parts = [self.emitter.number(part, kind) for part in (1, 0)]
+            one = self.emitter.op(complex.CreateOp, *parts, to=self.base.type)
+            return self._op(complex.DivOp, one, self.base) if exponent else one
+        real, imaginary = (self.emitter.op(part, self.base, to=kind) for part in (complex.ReOp, complex.ImOp))
+        power = complexes.power(RecipeSteps(self.emitter, kind), (real, imaginary), int(exponent))
+        return self.emitter.op(complex.CreateOp, *power, to=self.base.type)
 
 
 _POWERS: dict[str, Callable[[_Power, float, int], SSAValue | None]] = {
@@ -179,7 +166,7 @@ def _exponential_quotient(division: arith.DivfOp) -> None:
     top, bottom = division.lhs.owner, division.rhs.owner
     if not isinstance(top, math.ExpOp | math.Exp2Op) or not isinstance(bottom, type(top)):
         return
-    if not _flags(division) >= {FastMathFlag.ALLOW_RECIP, FastMathFlag.REASSOC}:
+    if not flags_of(division) >= {FastMathFlag.ALLOW_RECIP, FastMathFlag.REASSOC}:
         return
     spare = [
         op for op in dict.fromkeys((top, bottom)) if all(use.operation is division for use in op.result.uses)
@@ -191,7 +178,7 @@ def _exponential_quotient(division: arith.DivfOp) -> None:
         return arith.FastMathFlagsAttr(flags - {FastMathFlag.NO_NANS, FastMathFlag.NO_INFS})
 
     emitter = Emitter.before(division)
-    difference = emitter.op(arith.SubfOp, top.operand, bottom.operand, fastmath=kept(_flags(division)))
-    replace(division, [emitter.op(type(top), difference, fastmath=kept(_flags(top) & _flags(bottom)))])
+    difference = emitter.op(arith.SubfOp, top.operand, bottom.operand, fastmath=kept(flags_of(division)))
+    replace(division, [emitter.op(type(top), difference, fastmath=kept(flags_of(top) & flags_of(bottom)))])
     for op in spare:
         Rewriter.erase_op(op)

@@ -32,7 +32,7 @@ from ..ir.errors import TepalError
 from ..ir.types import bit_width, element_type, is_array, is_float, is_unsigned
 from .analysis.effects import DIVISIONS
 from .analysis.linear import Linear
-from .analysis.queries import dimensions_of
+from .analysis.queries import blocks_of, dimensions_of
 from .rewriting.edits import replace, retype
 from .rewriting.emit import Emitter
 from .simplify.remainders import ReduceRemainders
@@ -85,7 +85,7 @@ def _plain(kind: Attribute) -> Attribute:
 
 
 def _drop_signedness(op: Operation) -> None:
-    arguments = (argument for region in op.regions for block in region.blocks for argument in block.args)
+    arguments = (argument for block in blocks_of(op) for argument in block.args)
     for value in (*op.results, *arguments):
         if (kind := _plain(value.type)) is not value.type:
             retype(value, kind)

@@ -5,19 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, UnitAttr
-from xdsl.dialects.utils import FastMathFlag
-from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.passes import ModulePass
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
 
 from ..ir import marks
-from ..ir.constants import constant_from_bits
-from ..ir.dialects import affine, arith
+from ..ir.dialects import affine
 from ..ir.errors import TepalError
 from ..ir.limits import MAX_LANES
-from ..ir.reductions import COMBINERS, identity_bits
-from ..ir.types import bit_width
 from .analysis.dependence import conflicts_in
 from .analysis.independence import keeps_order, obstacle, out_of_step
 from .analysis.linear import Bounds, Linear
@@ -25,6 +20,7 @@ from .analysis.queries import Constraint, Counted, ancestors, counters_of, inits
 from .analysis.reduction import reductions_of
 from .analysis.tracing import bounds_of
 from .normalise.control.parallel import restate_parallel
+from .rewriting.base import FunctionPass
 from .rewriting.copying import Copier, when
 from .rewriting.edits import replace
 from .rewriting.emit import Emitter
@@ -32,7 +28,7 @@ from .rewriting.emit import Emitter
 _PARALLEL_KINDS = frozenset(("addf", "addi", "andi", "maximumf", "minimumf", "mulf", "muli", "ori"))
 
 
-class Unparallelize(ModulePass):
+class Unparallelize(FunctionPass):
     """A loop with `unparallelize.factor = F` takes F iterations a step, each in a lane of its own.
 
         affine.parallel (%i) = (0) to (10) {            affine.for %i = 0 to 10 step 4 {
@@ -46,8 +42,8 @@ class Unparallelize(ModulePass):
 
     name = "affine-ploop-unparallelize"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        marked = [loop for loop in op.walk(region_first=True) if marks.FACTOR in loop.attributes]
+    def run(self, function: FuncOp) -> None:
+        marked = [loop for loop in function.walk(region_first=True) if marks.FACTOR in loop.attributes]
         loops = [loop for loop in marked if isinstance(loop, Counted | affine.ParallelOp)]
         for loop in loops:
             lanes = prod(factor for each in (loop, *ancestors(loop)) for factor in factors_of(each))
@@ -69,31 +65,11 @@ class Unparallelize(ModulePass):
 
 def factors_of(loop: Operation) -> list[int]:
     """One for each induction variable. A single factor is the last variable's."""
-    count, given = (
-        len(counters_of(loop)),
-        marks.integers(loop.attributes.get(marks.FACTOR), marks.FACTOR, loop),
-    )
-    if len(given) not in (0, 1, count):
-        raise TepalError(f"expected one factor, or {count}: one for each variable of the loop", loop)
+    count = len(counters_of(loop))
+    given = marks.given_factors(loop, count)
     if min(given, default=1) < 1:
         raise TepalError(f"{marks.FACTOR} must be at least 1, not {min(given)}", loop)
     return [1] * (count - len(given)) + given[:count]
-
-
-def starting(emitter: Emitter, kind: str, type: Attribute, *, exact: bool = True) -> SSAValue:
-    """What a reduction starts from. Adding the `exact` one changes nothing, not even the sign of a zero."""
-    bits = 1 << bit_width(type) - 1 if exact and kind == "addf" else identity_bits(kind, type)
-    return Emitter(emitter.point, emitter.origin).constant(constant_from_bits(bits, type))
-
-
-def combine(emitter: Emitter, kind: str, left: SSAValue, right: SSAValue) -> SSAValue:
-    """One step of a reduction, which by being one may be regrouped."""
-    combiner = COMBINERS[kind]
-    assert combiner is not None
-    op = emitter.insert(combiner(left, right))
-    if isinstance(op, arith.AddfOp | arith.MulfOp):
-        op.fastmath = arith.FastMathFlagsAttr([FastMathFlag.REASSOC])
-    return op.results[0]
 
 
 def _strided(bounds: Bounds, factor: int) -> Bounds:
@@ -112,10 +88,8 @@ def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Seq
     if isinstance(loop, Counted):
         carried = list(inits_of(loop))
     else:
-        carried = [
-            starting(emitter, kind, type, exact=False) for kind, type in zip(kinds, types, strict=True)
-        ]
-    neutral = [starting(emitter, kind, type) for kind, type in zip(kinds, types, strict=True)]
+        carried = [emitter.identity(kind, type, exact=False) for kind, type in zip(kinds, types, strict=True)]
+    neutral = [emitter.identity(kind, type) for kind, type in zip(kinds, types, strict=True)]
     copier.bind(loop.body.block.args[len(counters) :], neutral if isinstance(loop, Counted) else ())
 
     steps: list[Counted] = []
@@ -145,7 +119,7 @@ def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Seq
         inner = emitter.inside(each.body.block)
         if isinstance(each, Counted) and each not in steps[:-1]:
             results = [
-                combine(inner, *step) for step in zip(kinds, each.body.block.args[1:], results, strict=True)
+                inner.combine(*step) for step in zip(kinds, each.body.block.args[1:], results, strict=True)
             ]
         inner.finish(results)
         results = each.results

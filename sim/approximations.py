@@ -14,13 +14,13 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ..hardware.arithmetic import software
-from ..ir.context import make_context
 from ..ir.dialects import arith, math, scf
 from ..ir.errors import place_of
 from ..ir.functions import clone
 from ..ir.semantics import Scalar, from_bits, to_bits
 from ..ir.semantics.approximate import exact_arithmetic, flags_of
 from ..ir.types import FLOAT_FORMATS, element_type, is_float
+from ..passes import pipeline
 from ..passes.algebraic import MathAlgebraicSimplification
 from ..passes.normalise.control.parallel import SequenceParallel
 from .comparison import distance
@@ -70,7 +70,7 @@ class Rewrites:
         self._accuracy = accuracy
         self.module, rewrite = _up_to(MathAlgebraicSimplification, source, normalisation)
         originals = [_Original(op) for op in list(self.module.walk()) if _may_be_rewritten(op)]
-        rewrite.apply(make_context(), self.module)
+        pipeline.run(self.module, [rewrite])
         self._probes: dict[Operation, _Original] = {original.probe: original for original in originals}
 
     def as_source(self, scalar: Scalar, op: Operation) -> Meaning | None:
@@ -95,10 +95,9 @@ def _up_to(
     kind: type[ModulePass], source: ModuleOp, passes: Sequence[ModulePass]
 ) -> tuple[ModuleOp, ModulePass]:
     """A copy of `source` as the first pass of this kind finds it, and that pass."""
-    module, context = clone(source), make_context()
+    module = clone(source)
     before = list(takewhile(lambda each: not isinstance(each, kind), passes))
-    for each in before:
-        each.apply(context, module)
+    pipeline.run(module, before)
     return module, passes[len(before)]
 
 
@@ -140,11 +139,8 @@ class _Original:
         Rewriter.insert_op(self.probe, InsertPoint.after(op))
 
     def value(self, built: float, a: float, b: float) -> float:
-        return (
-            self._function(*map(self._exponentials[0], (a, b)))
-            if self._exponentials
-            else self._function(a, b)
-        )
+        operands = map(self._exponentials[0], (a, b)) if self._exponentials else (a, b)
+        return self._function(*operands)
 
     def checked(self, accuracy: Accuracy, built: float, a: float, b: float) -> float:
         """A power may lose an ulp for each factor. An exponential magnifies the error of its argument."""

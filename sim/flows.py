@@ -10,6 +10,7 @@ from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
+from ..hardware.components import closure
 from ..ir.dialects import affine, cf, memref, scf
 from ..ir.functions import call_order, functions
 from ..ir.semantics.approximate import is_approximate
@@ -18,24 +19,18 @@ from .data.arrays import arguments, results
 
 # A value, where an array stands for its contents; a region, for whether and how often it runs; a function
 # and a position, for that result; a global's name; or `_SHAPES`.
-Node = Hashable
-Edge = tuple[Node, Node]  # what depends, and on what
+Vertex = Hashable
+Edge = tuple[Vertex, Vertex]  # what depends, and on what
 
 _SHAPES = object()  # the sizes of all arrays
 
 
-def closure(start: Iterable[Node], edges: Iterable[Edge]) -> set[Node]:
+def sources_of(start: Iterable[Vertex], edges: Iterable[Edge]) -> set[Vertex]:
     """`start`, and all that it depends on."""
-    sources: defaultdict[Node, list[Node]] = defaultdict(list)
+    sources: defaultdict[Vertex, list[Vertex]] = defaultdict(list)
     for target, source in edges:
         sources[target].append(source)
-    found = set(start)
-    pending = list(found)
-    while pending:
-        fresh = set(sources[pending.pop()]) - found
-        found |= fresh
-        pending += fresh
-    return found
+    return set(closure(start, sources.__getitem__))
 
 
 def approximate_outputs(module: ModuleOp, function: FuncOp) -> frozenset[str]:
@@ -48,9 +43,9 @@ def approximate_outputs(module: ModuleOp, function: FuncOp) -> frozenset[str]:
         if not isinstance(op, affine.ParallelOp) or not _is_exact_reduction(op, value)
     ]
     edges = ((b, a) for op in ops for a, b in (*data_flows(op, known), *_control_flows(op, known)))
-    reached = closure(origins, edges) if origins else ()
+    reached = sources_of(origins, edges) if origins else ()
     given = zip(arguments(function), function.args, strict=True)
-    nodes: dict[str, Node] = {field.key: value for field, value in given if is_array(field.type)}
+    nodes: dict[str, Vertex] = {field.key: value for field, value in given if is_array(field.type)}
     nodes |= {field.key: (function, at) for at, field in enumerate(results(function))}
     return frozenset(key for key, node in nodes.items() if node in reached)
 
@@ -70,7 +65,7 @@ def data_flows(op: Operation, known: Mapping[str, FuncOp]) -> Iterator[Edge]:
         yield from ((_SHAPES, value) for value in op.operands if not is_array(value.type))
 
 
-def _may_be_array(node: Node) -> bool:
+def _may_be_array(node: Vertex) -> bool:
     match node:
         case SSAValue():
             return is_array(node.type)

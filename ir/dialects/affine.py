@@ -8,7 +8,7 @@ from typing import Any, Self
 from xdsl.dialects import affine as upstream
 from xdsl.dialects.affine import YieldOp
 from xdsl.dialects.builtin import AffineMapAttr, DenseArrayBase, IndexType, MemRefType, UnitAttr, i64
-from xdsl.ir import Attribute, Dialect, Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -28,8 +28,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ..types import element_type, shape_of
 from . import syntax
-from .affine_loops import ForOp, IfOp, ParallelOp, verify_operand_count
-from .affine_loops import split_map as split_map
+from .affine_loops import ForOp, IfOp, ParallelOp, split_map, verify_operand_count
 from .affine_syntax import InlineMap, parse_map_operands, print_inline, print_map_operands
 
 
@@ -254,21 +253,4 @@ class LinearizeIndexOp(_BasisOp):
         self._print_basis(printer, self.dynamic_basis)
 
 
-DIALECT = Dialect(
-    "affine",
-    [
-        ApplyOp,
-        DelinearizeIndexOp,
-        ForOp,
-        IfOp,
-        LinearizeIndexOp,
-        LoadOp,
-        MaxOp,
-        MinOp,
-        ParallelOp,
-        StoreOp,
-        VectorLoadOp,
-        VectorStoreOp,
-        YieldOp,
-    ],
-)
+DIALECT = syntax.dialect("affine", globals())

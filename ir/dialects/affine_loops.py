@@ -21,7 +21,7 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Attribute, Operation, Region, SSAValue
-from xdsl.ir.affine import AffineExpr, AffineMap, AffineSet
+from xdsl.ir.affine import AffineConstraintKind, AffineExpr, AffineMap, AffineSet
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -106,6 +106,14 @@ class IfOp(upstream.IfOp):
             properties={"condition": AffineSetAttr(condition)},
             regions=[then_region, else_region or Region()],
         )
+
+    def sides(self) -> AffineMap:
+        """What each constraint compares with 0. The parser leaves only `>=` and `==`."""
+        space = self.condition.data
+        return AffineMap(space.num_dims, space.num_symbols, tuple(c.lhs - c.rhs for c in space.constraints))
+
+    def equalities(self) -> list[bool]:
+        return [c.kind is AffineConstraintKind.eq for c in self.condition.data.constraints]
 
     def verify_(self) -> None:
         super().verify_()

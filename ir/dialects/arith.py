@@ -18,6 +18,7 @@ from xdsl.dialects.arith import (
     ConstantOp,
     DivfOp,
     FastMathFlagsAttr,
+    FloatingPointLikeBinaryOperation,
     FloorDivSIOp,
     IntegerOverflowAttr,
     MaximumfOp,
@@ -36,6 +37,7 @@ from xdsl.dialects.arith import (
     OrIOp,
     RemSIOp,
     ShLIOp,
+    SignlessIntegerBinaryOperation,
     SubfOp,
     SubiOp,
     XOrIOp,
@@ -43,11 +45,9 @@ from xdsl.dialects.arith import (
     floatingPointLike,
     signlessIntegerLike,
 )
-from xdsl.dialects.arith import FloatingPointLikeBinaryOperation as FloatingPointLikeBinaryOperation
-from xdsl.dialects.arith import SignlessIntegerBinaryOperation as SignlessIntegerBinaryOperation
 from xdsl.dialects.builtin import IndexType, IntegerAttr, UnitAttr, i1, i64
 from xdsl.dialects.utils import FastMathFlag as FastMathFlag
-from xdsl.ir import Attribute, Dialect, Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     AnyAttr,
     IRDLOperation,
@@ -65,6 +65,7 @@ from xdsl.traits import NoMemoryEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ..types import bit_width, element_type, is_float, is_integer, shape_of, with_element
+from . import syntax
 
 STRICT = FastMathFlagsAttr("none")
 
@@ -234,15 +235,9 @@ class SelectOp(IRDLOperation):
 
 
 def _kind(type: Attribute) -> str:
-    return (
-        "index"
-        if type == IndexType()
-        else "integer"
-        if is_integer(type)
-        else "float"
-        if is_float(type)
-        else ""
-    )
+    if is_integer(type):
+        return "index" if type == IndexType() else "integer"
+    return "float" if is_float(type) else ""
 
 
 class _Cast(IRDLOperation):
@@ -358,16 +353,4 @@ class FPToUIOp(_Cast):
     KINDS: ClassVar = ("float to integer",)
 
 
-DIALECT = Dialect(
-    "arith",
-    [
-        *(ConstantOp, SelectOp, CmpiOp, CmpfOp),
-        *(AddiOp, SubiOp, MuliOp, AddUIExtendedOp, MulSIExtendedOp, MulUIExtendedOp),
-        *(DivSIOp, DivUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp, RemSIOp, RemUIOp),
-        *(AndIOp, OrIOp, XOrIOp, ShLIOp, ShRSIOp, ShRUIOp, MinSIOp, MaxSIOp, MinUIOp, MaxUIOp),
-        *(AddfOp, SubfOp, MulfOp, DivfOp, RemfOp, NegfOp, MinimumfOp, MaximumfOp, MinnumfOp, MaxnumfOp),
-        *(ExtSIOp, ExtUIOp, TruncIOp, ExtFOp, TruncFOp, IndexCastOp, IndexCastUIOp, BitcastOp),
-        *(SIToFPOp, UIToFPOp, FPToSIOp, FPToUIOp),
-    ],
-    [FastMathFlagsAttr, IntegerOverflowAttr],
-)
+DIALECT = syntax.dialect("arith", globals(), FastMathFlagsAttr, IntegerOverflowAttr)

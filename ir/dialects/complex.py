@@ -21,7 +21,6 @@ from xdsl.dialects.complex import (
     ReOp,
     SubOp,
 )
-from xdsl.ir import Dialect, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     VarConstraint,
@@ -34,6 +33,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
+from . import syntax
 from .arith import STRICT, FastMathFlagsAttr
 
 
@@ -50,14 +50,5 @@ class PowiOp(IRDLOperation):
     traits = traits_def(Pure())
     assembly_format = "$lhs `,` $rhs (`fastmath` `` $fastmath^)? attr-dict `:` type($result) `,` type($rhs)"
 
-    def __init__(self, lhs: SSAValue, rhs: SSAValue, fastmath: FastMathFlagsAttr = STRICT) -> None:
-        super().__init__(operands=[lhs, rhs], result_types=[lhs.type], properties={"fastmath": fastmath})
 
-
-DIALECT = Dialect(
-    "complex",
-    [
-        *(ConstantOp, CreateOp, ReOp, ImOp, EqualOp, NotEqualOp),
-        *(AddOp, SubOp, MulOp, DivOp, NegOp, ConjOp, AbsOp, ExpOp, PowiOp),
-    ],
-)
+DIALECT = syntax.dialect("complex", globals())

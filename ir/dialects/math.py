@@ -1,68 +1,7 @@
-"""The `math` dialect."""
+"""The `math` dialect: all of xDSL's ops."""
 
-from xdsl.dialects.math import (
-    AbsFOp,
-    AbsIOp,
-    AcoshOp,
-    AcosOp,
-    AsinhOp,
-    AsinOp,
-    Atan2Op,
-    AtanhOp,
-    AtanOp,
-    CbrtOp,
-    CeilOp,
-    CopySignOp,
-    CoshOp,
-    CosOp,
-    CountLeadingZerosOp,
-    CountTrailingZerosOp,
-    CtPopOp,
-    ErfOp,
-    Exp2Op,
-    ExpM1Op,
-    ExpOp,
-    FloorOp,
-    FmaOp,
-    FPowIOp,
-    IPowIOp,
-    Log1pOp,
-    Log2Op,
-    Log10Op,
-    LogOp,
-    PowFOp,
-    RoundEvenOp,
-    RoundOp,
-    RsqrtOp,
-    SinhOp,
-    SinOp,
-    SqrtOp,
-    TanhOp,
-    TanOp,
-    TruncOp,
-)
-from xdsl.ir import Dialect
+from xdsl.dialects.math import *  # noqa: F403  # pyright: ignore[reportWildcardImportFromLibrary]
 
-DIALECT = Dialect(
-    "math",
-    [
-        *(AbsIOp, CountLeadingZerosOp, CountTrailingZerosOp, CtPopOp, IPowIOp),
-        *(AbsFOp, CopySignOp, CeilOp, FloorOp, TruncOp, RoundOp, RoundEvenOp, FmaOp, SqrtOp),
-        *(RsqrtOp, CbrtOp, PowFOp, FPowIOp, ExpOp, Exp2Op, ExpM1Op, LogOp, Log2Op, Log10Op, Log1pOp, ErfOp),
-        *(
-            SinOp,
-            CosOp,
-            TanOp,
-            AsinOp,
-            AcosOp,
-            AtanOp,
-            Atan2Op,
-            SinhOp,
-            CoshOp,
-            TanhOp,
-            AsinhOp,
-            AcoshOp,
-            AtanhOp,
-        ),
-    ],
-)
+from . import syntax
+
+DIALECT = syntax.dialect("math", globals())

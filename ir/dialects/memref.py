@@ -27,14 +27,14 @@ from xdsl.dialects.memref import (
     DeallocOp,
     DimOp,
     ExpandShapeOp,
+    ExtractStridedMetaDataOp,
     GetGlobalOp,
     LoadOp,
     ReinterpretCastOp,
     StoreOp,
     SubviewOp,
 )
-from xdsl.dialects.memref import ExtractStridedMetaDataOp as ExtractStridedMetaDataOp
-from xdsl.ir import Attribute, Dialect, Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     AnyAttr,
     IRDLOperation,
@@ -58,6 +58,8 @@ from ..reductions import KINDS, kind_attribute, parse_kind, verify_kind
 from ..types import element_type, shape_of
 from . import syntax
 
+Allocation = AllocOp | AllocaOp
+
 
 def _verify_compatible(a: Attribute, b: Attribute) -> None:
     sizes, others = shape_of(a), shape_of(b)
@@ -72,10 +74,6 @@ class _Cast(IRDLOperation):
 
     traits = traits_def(NoMemoryEffect())
     assembly_format = "$source attr-dict `:` type($source) `to` type($dest)"
-
-    @classmethod
-    def get(cls, source: SSAValue | Operation, type: Attribute) -> Self:
-        return cls(operands=[source], result_types=[type])
 
     def verify_(self) -> None:
         _verify_compatible(self.source.type, self.dest.type)
@@ -280,12 +278,4 @@ def _parse_contents(parser: Parser, type: MemRefType) -> Attribute:
     return DenseIntOrFPElementsAttr.parse_with_type(parser, tensor)
 
 
-DIALECT = Dialect(
-    "memref",
-    [
-        *(LoadOp, StoreOp, AtomicRMWOp, CopyOp, DimOp, RankOp),
-        *(AllocOp, AllocaOp, DeallocOp, AllocaScopeOp, AllocaScopeReturnOp, GlobalOp, GetGlobalOp),
-        *(CastOp, MemorySpaceCastOp, AssumeAlignmentOp, SubviewOp, CollapseShapeOp, ExpandShapeOp, ReshapeOp),
-        *(ReinterpretCastOp, ExtractStridedMetaDataOp),
-    ],
-)
+DIALECT = syntax.dialect("memref", globals())

@@ -9,7 +9,7 @@ from xdsl.dialects import scf as upstream
 from xdsl.dialects.builtin import DenseArrayBase, IndexType, UnitAttr, i1, i64
 from xdsl.dialects.scf import ConditionOp, ReduceOp, ReduceReturnOp, YieldOp
 from xdsl.dialects.utils import parse_assignment, print_assignment
-from xdsl.ir import Attribute, Block, Dialect, Region, SSAValue
+from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -255,10 +255,4 @@ class ForallOp(IRDLOperation):
         printer.print_op_attributes(self.attributes)
 
 
-DIALECT = Dialect(
-    "scf",
-    [
-        *(ForOp, WhileOp, ParallelOp, ForallOp, IfOp, IndexSwitchOp, ExecuteRegionOp),
-        *(YieldOp, ConditionOp, ReduceOp, ReduceReturnOp, InParallelOp),
-    ],
-)
+DIALECT = syntax.dialect("scf", globals())

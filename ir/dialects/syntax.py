@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IndexType, IntegerType, i64
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Dialect, Operation, Region, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
@@ -90,3 +90,11 @@ def join_mixed(static: DenseArrayBase[IntegerType], dynamic: Sequence[T]) -> lis
         raise VerifyException("expected an operand for each entry that is not constant")
     operands = iter(dynamic)
     return [next(operands) if x == DYNAMIC_INDEX else x for x in static.get_values()]
+
+
+def dialect(name: str, namespace: Mapping[str, object], *attributes: type[Attribute]) -> Dialect:
+    """The dialect of every op called `name.*` that a module defines or imports."""
+    kinds = [x for x in namespace.values() if isinstance(x, type) and issubclass(x, Operation)]
+    return Dialect(
+        name, [x for x in kinds if getattr(x, "name", "").startswith(f"{name}.")], list(attributes)
+    )

@@ -13,9 +13,9 @@ from xdsl.dialects.vector import (
     TransferReadOp,
     TransferWriteOp,
 )
-from xdsl.ir import Dialect
 
 from ..types import is_float
+from . import syntax
 
 AccessOp = LoadOp | StoreOp | TransferReadOp | TransferWriteOp
 
@@ -28,11 +28,4 @@ def combiner_name(op: ReductionOp) -> str:
     return f"arith.{kind}"
 
 
-DIALECT = Dialect(
-    "vector",
-    [
-        *(LoadOp, StoreOp, TransferReadOp, TransferWriteOp),
-        *(BroadcastOp, ExtractOp, InsertOp, ShuffleOp, FMAOp, ReductionOp),
-    ],
-    [CombiningKindAttr],
-)
+DIALECT = syntax.dialect("vector", globals(), CombiningKindAttr)

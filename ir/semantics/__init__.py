@@ -15,7 +15,7 @@ from ..types import FLOAT_FORMATS, bit_width, is_float, is_integer, signed
 from .approximate import Unrounded, exact_arithmetic, reassociates
 from .scalars import NAMESPACE, Scalar
 
-__all__ = ["NAMESPACE", "Scalar", "constant_bits", "fold", "from_bits", "to_bits"]
+__all__ = ["NAMESPACE", "Scalar", "fold", "from_bits", "to_bits"]
 
 
 def from_bits(bits: int, type: Attribute) -> int | float:

@@ -2,38 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from xdsl.ir import Operation
+from xdsl.traits import IsTerminator, NoMemoryEffect
 
 from ...ir.constants import integer_of
 
-_PURE_DIALECTS = ("arith.", "math.", "complex.")
-_PURE = frozenset(
-    {
-        "affine.apply",
-        "affine.delinearize_index",
-        "affine.linearize_index",
-        "affine.max",
-        "affine.min",
-        "enzyme.binomial_progress",
-        "llvm.mlir.undef",
-        "memref.cast",
-        "memref.collapse_shape",
-        "memref.dim",
-        "memref.expand_shape",
-        "memref.extract_strided_metadata",
-        "memref.get_global",
-        "memref.memory_space_cast",
-        "memref.reinterpret_cast",
-        "memref.subview",
-        "ub.poison",
-        "vector.broadcast",
-        "vector.extract",
-        "vector.fma",
-        "vector.insert",
-        "vector.reduction",
-        "vector.shuffle",
-    }
-)
 DIVISIONS = frozenset(
     f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui")
 )
@@ -41,7 +16,15 @@ DIVISIONS = frozenset(
 
 def is_pure(op: Operation) -> bool:
     """Whether the results of `op` follow from its operands, and are all that it gives."""
-    return op.name.startswith(_PURE_DIALECTS) or op.name in _PURE
+    return _is_pure(type(op))
+
+
+@cache
+def _is_pure(kind: type[Operation]) -> bool:
+    # A matrix is a fresh memory, and a constant's value is not among its properties.
+    if kind.name.startswith("daphne.") or kind.has_trait(IsTerminator):
+        return False
+    return kind.has_trait(NoMemoryEffect) or kind.name == "vector.reduction"  # xDSL gives it no traits
 
 
 def is_speculatable(op: Operation) -> bool:

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, starmap
 from math import gcd
 from typing import cast
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, SSAValue
-from xdsl.ir.affine import AffineConstraintKind, AffineMap
+from xdsl.ir import Block, Operation, OpResult, SSAValue
 
+from ...hardware.components import closure
 from ...ir.dialects import affine, memref, scf
 from ...ir.marks import LANE_LOOP
+from ...ir.spans import Span
 from .linear import Linear
-from .tracing import bounds_of, forms, is_counter, linear
+from .tracing import NotAffine, bounds_of, forms, is_counter, linear
 
 Counted = affine.ForOp | scf.ForOp
 Loop = Counted | affine.ParallelOp | scf.WhileOp
@@ -44,6 +45,22 @@ def access_of(op: Operation) -> Access | None:
     return Access(op, op.memref, indices, None if op.results else op.operands[0])
 
 
+def fixed_word(op: Operation) -> int | None:
+    """The row-major position of the word that a load or store touches, if that is constant and in bounds."""
+    try:
+        access = access_of(op)
+    except NotAffine:
+        return None
+    if access is None:
+        return None
+    position = 0
+    for index, size in zip(access.indices, dimensions_of(access.memory), strict=True):
+        if index.constant not in range(size):
+            return None
+        position = position * size + index.offset
+    return position
+
+
 def walk(ops: Iterable[Operation]) -> Iterator[Operation]:
     return (inner for op in ops for inner in op.walk())
 
@@ -69,7 +86,7 @@ def is_root(memory: SSAValue) -> bool:
     """Whether `memory` is a whole memory: an argument, an allocation or a global."""
     owner = memory.owner
     if isinstance(owner, Operation):
-        return isinstance(owner, memref.AllocOp | memref.AllocaOp | memref.GetGlobalOp)
+        return isinstance(owner, memref.Allocation | memref.GetGlobalOp)
     return isinstance(owner.parent_op(), FuncOp)
 
 
@@ -113,15 +130,8 @@ def limits(counter: SSAValue) -> list[Constraint]:
 
 
 def constraints_of(op: affine.IfOp) -> tuple[Constraint, ...]:
-    condition = op.condition.data
-    sides = tuple(
-        c.rhs - c.lhs if c.kind is AffineConstraintKind.le else c.lhs - c.rhs for c in condition.constraints
-    )
-    results = forms(AffineMap(condition.num_dims, condition.num_symbols, sides), op.operands, op)
-    return tuple(
-        Constraint(form, c.kind is AffineConstraintKind.eq)
-        for form, c in zip(results, condition.constraints, strict=True)
-    )
+    sides = zip(forms(op.sides(), op.operands, op), op.equalities(), strict=True)
+    return tuple(starmap(Constraint, sides))
 
 
 def arms_of(switch: scf.IndexSwitchOp) -> dict[int, Block]:
@@ -202,11 +212,8 @@ def chain(root: Operation) -> list[Operation] | None:
 
 def always_in_bounds(access: Access) -> bool:
     """Whether the ranges of the indices alone keep the access inside its memory."""
-    ranges = (index.span() for index in access.indices)
-    return all(
-        low >= 0 and high < size
-        for (low, high), size in zip(ranges, dimensions_of(access.memory), strict=True)
-    )
+    pairs = zip(access.indices, dimensions_of(access.memory), strict=True)
+    return all(Span(0, size - 1).holds(index.span()) for index, size in pairs)
 
 
 def is_lane_loop(op: Operation) -> bool:
@@ -223,13 +230,10 @@ def children(op: Operation) -> list[Operation]:
 
 def derives(value: SSAValue, source: SSAValue) -> bool:
     """Whether `value` is computed from `source`. Loops and branches are taken to use all that they could."""
-    scope, pending, seen = source.owner.parent_op(), [value], {value}
-    while pending and scope is not None:
-        value = pending.pop()
-        if value is source:
-            return True
-        if isinstance(op := value.owner, Operation) and defined_in(value, scope):
-            fresh = {operand for inner in op.walk() for operand in inner.operands} - seen
-            pending += fresh
-            seen |= fresh
-    return False
+    scope = source.owner.parent_op()
+
+    def inputs(each: SSAValue) -> list[SSAValue]:
+        ops = each.op.walk() if isinstance(each, OpResult) and scope and defined_in(each, scope) else ()
+        return [operand for op in ops for operand in op.operands]
+
+    return source in closure([value], inputs)

@@ -25,6 +25,7 @@ from ...ir.dialects import affine, scf
 from ...ir.errors import TepalError
 from ...ir.spans import Span, hull, masked_span, monotone, signed_width
 from ...ir.types import INDEX_WIDTH, bit_width
+from .effects import DIVISIONS
 from .linear import Bounds, Linear
 
 T = TypeVar("T")
@@ -84,9 +85,6 @@ def _by_constant(divide: Callable[[Linear, int], Linear]) -> Callable[[Linear, L
 
 
 _SUMS = ("arith.addi", "arith.subi", "arith.muli", "arith.shli")
-_QUOTIENTS = {
-    f"arith.{name}" for name in ("shrsi", "floordivsi", "ceildivsi", "divsi", "divui", "remsi", "remui")
-}
 _OPS: dict[str, Callable[..., Linear | None]] = {
     "arith.addi": Linear.__add__,
     "arith.subi": Linear.__sub__,
@@ -144,7 +142,11 @@ def _nesting(expression: AffineExpr) -> int:
 
 def _divisions(op: Operation) -> int:
     """How many it has inside each other."""
-    return _nesting(op.map.data.results[0]) if isinstance(op, affine.ApplyOp) else op.name in _QUOTIENTS
+    return (
+        _nesting(op.map.data.results[0])
+        if isinstance(op, affine.ApplyOp)
+        else op.name in DIVISIONS or op.name == "arith.shrsi"
+    )
 
 
 def is_tangled(op: Operation) -> bool:

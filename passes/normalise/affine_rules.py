@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
-from xdsl.ir.affine import (
-    AffineBinaryOpExpr,
-    AffineBinaryOpKind,
-    AffineConstantExpr,
-    AffineConstraintKind,
-    AffineExpr,
-    AffineMap,
-)
+from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr, AffineExpr, AffineMap
 
-from ...ir.dialects import affine, arith, scf, vector
+from ...hardware.components import closure
+from ...ir.dialects import affine, arith, vector
 from ...ir.errors import TepalError
 from ..analysis.linear import Bounds, Linear
 from ..analysis.queries import Constraint
-from ..analysis.tracing import forms, is_counter
+from ..analysis.tracing import forms
 from ..rewriting.base import FunctionPass
 from ..rewriting.edits import replace
-from ..rewriting.emit import Emitter
+from ..rewriting.emit import Emitter, is_dimension
 from ..rewriting.indices import divide, multiply
 from .control.parallel import restate_parallel
 
@@ -63,13 +58,7 @@ def applications(op: Operation) -> list[Application]:
     if isinstance(op, affine.ParallelOp):
         lowers = [(each, op.lower_operands) for each in op.lower_bounds()]
         return lowers + [(each, op.upper_operands) for each in op.upper_bounds()]
-    if isinstance(op, affine.IfOp):
-        rows = op.condition.data
-        sides = (
-            c.rhs - c.lhs if c.kind is AffineConstraintKind.le else c.lhs - c.rhs for c in rows.constraints
-        )
-        return [(AffineMap(rows.num_dims, rows.num_symbols, tuple(sides)), op.operands)]
-    return []
+    return [(op.sides(), op.operands)] if isinstance(op, affine.IfOp) else []
 
 
 def _is_legal(op: Operation, affine_map: AffineMap, operands: Sequence[SSAValue]) -> bool:
@@ -77,7 +66,7 @@ def _is_legal(op: Operation, affine_map: AffineMap, operands: Sequence[SSAValue]
     return (
         all(map(_is_plain, affine_map.results))
         and all(map(_is_symbol, operands[affine_map.num_dims :]))
-        and (free or all(map(_is_dimension, operands[: affine_map.num_dims])))
+        and (free or all(map(_is_legal_dimension, operands[: affine_map.num_dims])))
     )
 
 
@@ -96,17 +85,12 @@ def _is_symbol(value: SSAValue) -> bool:
     return isinstance(value.owner, arith.ConstantOp) or isinstance(value.owner.parent_op(), FuncOp)
 
 
-def _is_dimension(value: SSAValue) -> bool:
-    pending, seen = [value], {value}
-    while pending:
-        if _is_symbol(value := pending.pop()):
-            continue
-        if isinstance(value.owner, affine.ApplyOp):
-            pending += (fresh := set(value.owner.operands) - seen)
-            seen |= fresh
-        elif not is_counter(value) or isinstance(value.owner.parent_op(), scf.ForOp):
-            return False
-    return True
+def _is_legal_dimension(value: SSAValue) -> bool:
+    def is_applied(each: SSAValue) -> bool:
+        return isinstance(each.owner, affine.ApplyOp) and not _is_symbol(each)
+
+    sources = closure([value], lambda each: cast(OpResult, each).op.operands if is_applied(each) else ())
+    return all(is_applied(each) or _is_symbol(each) or is_dimension(each) for each in sources)
 
 
 def restate(op: Operation, change: Callable[[Linear], Linear] = lambda form: form) -> None:
@@ -125,8 +109,7 @@ def restate(op: Operation, change: Callable[[Linear], Linear] = lambda form: for
             op, emitter.loop(Bounds(results[0], results[1], Linear(op.step.value.data)), op.inits)
         )
     elif isinstance(op, affine.IfOp):
-        kinds = [row.kind is AffineConstraintKind.eq for row in op.condition.data.constraints]
-        constraints = [Constraint(*each) for each in zip(results[0], kinds, strict=True)]
+        constraints = [Constraint(*each) for each in zip(results[0], op.equalities(), strict=True)]
         emitter.take_over(
             op, emitter.branch(constraints, op.result_types, has_else=bool(op.else_region.blocks))
         )
@@ -152,9 +135,8 @@ def _evaluate(
     emitter: Emitter, expression: AffineExpr, within: AffineMap, operands: Sequence[SSAValue]
 ) -> Linear:
     if _is_plain(expression):
-        return forms(AffineMap(within.num_dims, within.num_symbols, (expression,)), operands, emitter.origin)[
-            0
-        ]
+        alone = AffineMap(within.num_dims, within.num_symbols, (expression,))
+        return forms(alone, operands, emitter.origin)[0]
     assert isinstance(expression, AffineBinaryOpExpr)
     left, right = (_evaluate(emitter, side, within, operands) for side in (expression.lhs, expression.rhs))
     if expression.kind is AffineBinaryOpKind.Add:

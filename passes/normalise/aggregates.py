@@ -7,27 +7,19 @@ from itertools import product
 from math import prod
 from typing import cast
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import (
-    ComplexType,
-    DenseIntOrFPElementsAttr,
-    MemRefType,
-    ModuleOp,
-    TensorType,
-    VectorType,
-)
+from xdsl.dialects.builtin import ComplexType, DenseIntOrFPElementsAttr, MemRefType, TensorType, VectorType
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.utils.hints import isa
 
 from ...ir.constants import constant_from_bits, dense_bits, dense_from_bytes, part_type
 from ...ir.dialects import affine, arith, math, memref, ub, vector
 from ...ir.errors import TepalError
-from ...ir.functions import kernel_of, refresh_signature
+from ...ir.functions import refresh_signature
 from ...ir.types import element_type, vector_shape
 from ..analysis.linear import Linear
 from ..analysis.queries import Access, access_of
+from ..rewriting.base import KernelPass
 from ..rewriting.bundles import bundles, send
 from ..rewriting.edits import replace, retype, substitute
 from ..rewriting.emit import Emitter
@@ -36,7 +28,7 @@ from .complex_ops import COMPLEX_OPS
 from .vector_ops import VECTOR_OPS
 
 
-class SplitAggregates(ModulePass):
+class SplitAggregates(KernelPass):
     """A memory of vectors or complex numbers gains their dimensions, 2 for real and imaginary, after its own.
 
     An argument or result of such a type becomes a memory of just those dimensions, so no position shifts.
@@ -44,9 +36,8 @@ class SplitAggregates(ModulePass):
 
     name = "split-aggregates"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = kernel_of(op)
-        for member in op.ops:
+    def run(self, function: FuncOp) -> None:
+        for member in function.parent.ops if function.parent else ():
             if isinstance(member, memref.GlobalOp) and _holds_aggregates(member.type):
                 _split_global(member)
         if any(_is_aggregate(value.type) or _holds_aggregates(value.type) for value in _values(function)):

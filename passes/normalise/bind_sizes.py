@@ -65,5 +65,5 @@ def _bind(function: FuncOp, argument: BlockArgument, sizes: tuple[int, ...] | No
             f"{key} has {prod(sizes):,} words, and the limit for one memory is {MAX_MEMORY_WORDS:,}", function
         )
     fixed = retype(argument, MemRefType(kind.element_type, sizes, kind.layout, kind.memory_space))
-    cast = Emitter.at_start(function.body.blocks[0], function).insert(memref.CastOp.get(fixed, kind))
-    fixed.replace_uses_with_if(cast.dest, lambda use: use.operation is not cast)
+    cast = Emitter.at_start(function.body.blocks[0], function).op(memref.CastOp, fixed, to=kind)
+    fixed.replace_uses_with_if(cast, lambda use: use.operation is not cast.owner)

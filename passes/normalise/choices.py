@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial, reduce
-
 from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
+from ...hardware.components import closure
 from ...ir.dialects import arith, memref, ub
 from ...ir.errors import TepalError
 from ...ir.types import INDEX
@@ -20,7 +19,7 @@ from ..rewriting.emit import Emitter
 from ..simplify.dead_code import remove_dead_code
 from ..simplify.promote_scalars import promote
 from .clearing import clear
-from .fold_views import Allocation, is_view, uncast
+from .fold_views import is_view, uncast
 from .hoist_memories import hoisted
 
 
@@ -69,18 +68,14 @@ class _Resolver:
 
     def _trace(self, choice: SSAValue) -> list[SSAValue]:
         """The memories and views that `choice` may be."""
-        found, work = {choice: None}, [choice]
-        while work:
-            fresh = [source for source in self.sources.get(work.pop(), ()) if source not in found]
-            found |= dict.fromkeys(fresh)
-            work += fresh
-        return [
-            each for each in found if each not in self.sources and not isinstance(each.owner, ub.PoisonOp)
-        ]
+        found = closure([choice], lambda value: self.sources.get(value, ()))
+        return [x for x in found if x not in self.sources and not isinstance(x.owner, ub.PoisonOp)]
 
     def run(self) -> None:
         for op in [_behind(option).owner for each in self.options.values() for option in each]:
-            if isinstance(op, Allocation) and any(isinstance(parent, Loop) for parent in ancestors(op)):
+            if isinstance(op, memref.Allocation) and any(
+                isinstance(parent, Loop) for parent in ancestors(op)
+            ):
                 clear(op)  # now, since it is about to leave its loop
         ops = list(self.function.walk())
         for bundle, _, received in self.passes:
@@ -92,9 +87,8 @@ class _Resolver:
         for op in ops:
             if isinstance(op, arith.SelectOp) and op.result in self.sources:
                 emitter = Emitter.before(op)
-                self.tags[op.result] = emitter.select(
-                    op.cond, self._tag(emitter, op.lhs), self._tag(emitter, op.rhs)
-                )
+                tags = (self._tag(emitter, side) for side in (op.lhs, op.rhs))
+                self.tags[op.result] = emitter.select(op.cond, *tags)
         for bundle, sent, _ in self.passes:
             for sender, value in zip(bundle.senders, sent, strict=True):
                 send(sender, [self._tag(Emitter.before(sender), value)])
@@ -110,17 +104,12 @@ class _Resolver:
         if not isinstance(op := option.owner, Operation) or isinstance(op, memref.GetGlobalOp):
             return []
         blocks = [each.parent for each in (op, *ancestors(op)) if each.parent]
-        return [
-            argument
-            for block in blocks
-            for argument in block.args
-            if option in self.options.get(argument, ())
-        ]
+        return [x for block in blocks for x in block.args if option in self.options.get(x, ())]
 
     def _prepare(self, option: SSAValue, holders: list[SSAValue]) -> None:
         """Makes `option` available wherever it may be chosen."""
         op = option.owner
-        if isinstance(op, Allocation) and option not in self.buffers:
+        if isinstance(op, memref.Allocation) and option not in self.buffers:
             self.buffers[option] = [hoisted(op) for _ in range(len(holders) + 1)]
             self.tags[option] = self._free_buffer(Emitter.before(op), self.buffers[option], holders)
             if holders:
@@ -153,7 +142,7 @@ class _Resolver:
         for buffer in buffers[1:]:
             number = emitter.number(self._number(buffer), INDEX)
             free = [emitter.compare("ne", self.tags[holder], number) for holder in holders]
-            tag = emitter.select(reduce(partial(emitter.op, arith.AndIOp), free), number, tag)
+            tag = emitter.select(emitter.all_of(free), number, tag)
         return tag
 
     def _tag(self, emitter: Emitter, memory: SSAValue) -> SSAValue:
@@ -184,7 +173,7 @@ class _Resolver:
         if option in self.buffers:
             return _as(emitter, self.buffers[option][0], option)
         op = option.owner
-        if isinstance(op, Block | Allocation):
+        if isinstance(op, Block | memref.Allocation):
             return option
         operands = {each: emitter.load(self.saved[each], ()) for each in op.operands if each in self.saved}
         operands |= {each: self._rebuild(emitter, each) for each in op.operands[:1]}

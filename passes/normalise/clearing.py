@@ -6,6 +6,7 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
 
 from ...ir import marks
+from ...ir.dialects import memref
 from ...ir.types import element_type
 from ..analysis.exposure import exposed_boxes
 from ..analysis.linear import Linear
@@ -13,7 +14,6 @@ from ..analysis.queries import dimensions_of
 from ..analysis.tracing import linear
 from ..rewriting.base import KernelPass
 from ..rewriting.emit import Emitter
-from .fold_views import Allocation
 
 
 class ClearMemories(KernelPass):
@@ -27,11 +27,11 @@ class ClearMemories(KernelPass):
     name = "clear-memories"
 
     def run(self, function: FuncOp) -> None:
-        for allocation in [each for each in function.walk() if isinstance(each, Allocation)]:
+        for allocation in [each for each in function.walk() if isinstance(each, memref.Allocation)]:
             clear(allocation)
 
 
-def clear(allocation: Allocation) -> None:
+def clear(allocation: memref.Allocation) -> None:
     """Afterwards no result depends on what the memory held, so the allocation may move, and be reused."""
     if marks.CLEARED in allocation.attributes:
         return

@@ -16,7 +16,7 @@ from ..analysis.tracing import linear
 from ..rewriting.base import OpPass
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
-from ..rewriting.indices import as_forms, flatten, unflatten
+from ..rewriting.indices import flatten, unflatten
 
 
 class ExpandOps(OpPass):
@@ -30,19 +30,20 @@ class ExpandOps(OpPass):
 
 
 def _atomic(emitter: Emitter, op: memref.AtomicRMWOp) -> Sequence[SSAValue]:
-    indices, kind = as_forms(op.indices), COMBINERS[op.kind_name]
+    indices, kind = [*map(linear, op.indices)], COMBINERS[op.kind_name]
     old = emitter.load(op.memref, indices)
     emitter.store(emitter.op(kind, old, op.value) if kind else op.value, op.memref, indices)
     return [old]
 
 
 def _linearize(emitter: Emitter, op: affine.LinearizeIndexOp) -> Sequence[SSAValue]:
-    return [emitter.value(flatten(emitter, as_forms(op.multi_index), as_forms(op.radices())))]
+    return [emitter.value(flatten(emitter, [*map(linear, op.multi_index)], [*map(linear, op.radices())]))]
 
 
 def _delinearize(emitter: Emitter, op: affine.DelinearizeIndexOp) -> Sequence[SSAValue]:
     return [
-        emitter.value(digit) for digit in unflatten(emitter, linear(op.linear_index), as_forms(op.radices()))
+        emitter.value(digit)
+        for digit in unflatten(emitter, linear(op.linear_index), [*map(linear, op.radices())])
     ]
 
 

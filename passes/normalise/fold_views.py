@@ -19,14 +19,14 @@ from ...ir.limits import MAX_NESTING
 from ...ir.types import INDEX, element_type
 from ..analysis.linear import Linear
 from ..analysis.queries import access_of, dimensions_of, is_root
+from ..analysis.tracing import linear
 from ..rewriting.base import KernelPass
 from ..rewriting.edits import replace, retype, substitute
 from ..rewriting.emit import Emitter
-from ..rewriting.indices import Indices, as_forms, flatten, multiply, unflatten
+from ..rewriting.indices import Indices, flatten, multiply, unflatten
 from ..simplify.dead_code import remove_dead_code
 
 Cast = memref.CastOp | memref.MemorySpaceCastOp
-Allocation = memref.AllocOp | memref.AllocaOp
 
 
 class CopyReturnedViews(KernelPass):
@@ -60,7 +60,7 @@ class FoldViews(KernelPass):
         for each in list(function.walk()):
             folder.visit(each)
         remove_dead_code(function)
-        allocations = [each.results[0] for each in function.walk() if isinstance(each, Allocation)]
+        allocations = [each.results[0] for each in function.walk() if isinstance(each, memref.Allocation)]
         for root in (*function.args, *allocations):
             if isinstance(root.type, MemRefType) and not any(is_view(use.operation) for use in root.uses):
                 _drop_layout(root)
@@ -79,7 +79,7 @@ def is_view(op: object) -> bool:
 
 
 def _drop_layout(root: SSAValue) -> None:
-    if isinstance(allocation := root.owner, Allocation) and allocation.symbol_operands:
+    if isinstance(allocation := root.owner, memref.Allocation) and allocation.symbol_operands:
         plain = Emitter.before(allocation).allocate(
             element_type(root.type), dimensions_of(root), allocation.dynamic_sizes
         )
@@ -122,12 +122,7 @@ class _View:
 
 def _subview(op: memref.SubviewOp, source: _View) -> _View:
     offsets, sizes, strides = _ranges(op)
-    # A dimension that the result lacks has size 1, and so index 0.
-    kept: list[int] = []
-    wanted = dimensions_of(op.result)
-    for axis, size in enumerate(op.static_sizes.get_values()):
-        if len(kept) < len(wanted) and (size != 1 or wanted[len(kept)] == 1):
-            kept.append(axis)
+    kept = memref.kept_dimensions(op)  # the others have size 1, and so index 0
 
     def step(emitter: Emitter, indices: Indices) -> Indices:
         moves = {
@@ -151,7 +146,7 @@ def _reinterpret(op: memref.ReinterpretCastOp, source: _View) -> _View:
 
 def _ranges(op: memref.SubviewOp | memref.ReinterpretCastOp) -> list[list[Linear]]:
     lists = (op.static_offsets, op.offsets), (op.static_sizes, op.sizes), (op.static_strides, op.strides)
-    return [as_forms(join_mixed(*each)) for each in lists]
+    return [[*map(linear, join_mixed(*each))] for each in lists]
 
 
 def _groups(reassociation: ArrayAttr[ArrayAttr[IntegerAttr]], items: Indices) -> list[Indices]:
@@ -169,7 +164,7 @@ def _collapse(op: memref.CollapseShapeOp, source: _View) -> _View:
 
 
 def _expand(op: memref.ExpandShapeOp, source: _View) -> _View:
-    shape = as_forms(join_mixed(op.static_output_shape, op.output_shape))
+    shape = [*map(linear, join_mixed(op.static_output_shape, op.output_shape))]
 
     def step(emitter: Emitter, indices: Indices) -> Indices:
         groups = zip(_groups(op.reassociation, indices), _groups(op.reassociation, shape), strict=True)
@@ -185,7 +180,7 @@ def _reshape(op: memref.ReshapeOp, source: _View) -> _View:
         return emitter.resize(emitter.load(op.shape, [Linear(axis)]), INDEX, is_signed=True)
 
     return source.reshaped(
-        as_forms(size(axis) if n < 0 else n for axis, n in enumerate(dimensions_of(op.result)))
+        [linear(size(axis) if n < 0 else n) for axis, n in enumerate(dimensions_of(op.result))]
     )
 
 
@@ -225,18 +220,17 @@ class _Folder:
             return self.views[memory]
         if not is_root(memory) and DYNAMIC_INDEX in dimensions_of(memory):
             raise TepalError("the memory here is chosen at run time; run resolve-memrefs first", at)
-        given = iter(memory.owner.operands if isinstance(memory.owner, Allocation) else ())
+        given = iter(memory.owner.operands if isinstance(memory.owner, memref.Allocation) else ())
         sizes = [next(given, None) if size < 0 else size for size in dimensions_of(memory)]
         if None in sizes:
             raise TepalError("the memory here has a `?` size; run bind-sizes first", at)
-        shape = as_forms(size for size in sizes if size is not None)
+        shape = [linear(size) for size in sizes if size is not None]
         return _View(memory, shape, shape, lambda _, indices: indices)
 
     def visit(self, op: Operation) -> None:
         if is_view(op):
-            self.depths[op.results[0]] = depth = self.depths.get(op.operands[0], 0) + (
-                not isinstance(op, Cast)
-            )
+            depth = self.depths.get(op.operands[0], 0) + (not isinstance(op, Cast))
+            self.depths[op.results[0]] = depth
             if depth > MAX_NESTING:
                 raise TepalError(f"this is a view of views more than {MAX_NESTING} deep", op)
             self.views[op.results[0]] = _VIEWS[type(op)](op, self.view(op.operands[0], op))

@@ -7,7 +7,6 @@ from math import prod
 from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
@@ -19,7 +18,6 @@ from ..analysis.tracing import range_of
 from ..rewriting.base import KernelPass
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
-from .fold_views import Allocation
 
 
 class HoistMemories(KernelPass):
@@ -34,7 +32,7 @@ class HoistMemories(KernelPass):
     def run(self, function: FuncOp) -> None:
         tables: dict[str, Operation] = {}
         for each in reversed(list(function.walk())):
-            if isinstance(each, Allocation):
+            if isinstance(each, memref.Allocation):
                 for use in each.results[0].uses:
                     if not isinstance(use.operation, ReturnOp) and access_of(use.operation) is None:
                         raise TepalError(
@@ -44,14 +42,13 @@ class HoistMemories(KernelPass):
             elif isinstance(each, memref.GetGlobalOp):
                 first = tables.setdefault(each.name_.string_value(), each)
                 if first is each:
-                    each.detach()
-                    Rewriter.insert_op(each, InsertPoint.at_start(function.body.block))
+                    Emitter.at_start(function.body.block, each).move(each)
                 else:
                     replace(each, first.results)
         refresh_signature(function)
 
 
-def hoisted(allocation: Allocation) -> SSAValue:
+def hoisted(allocation: memref.Allocation) -> SSAValue:
     """A new memory of fixed size, at the top of the function, that can stand for `allocation`."""
     memory = allocation.results[0]
     # An array that is returned, or whose sizes are asked for, cannot be larger than the source says.

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ...ir.dialects import memref, scf
 from ...ir.errors import TepalError
-from ...ir.functions import call_order, functions, top_function
+from ...ir.functions import call_order, calls_in, functions, top_function
 from ...ir.limits import MAX_NESTING
 from ..analysis.queries import ancestors
 from ..rewriting.edits import replace, substitute
@@ -44,16 +43,12 @@ class Inline(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         top, known = top_function(op), functions(op)
         _check_size(call_order(op, top), known)
-        calls = _calls(top)
+        calls = calls_in(top)
         while calls:
             call = calls.pop()
             calls += _inline(call, known[call.callee.string_value()])
         _keep(op, [top])
         legalise(top)
-
-
-def _calls(root: Operation) -> list[CallOp]:
-    return [op for op in root.walk() if isinstance(op, CallOp)]
 
 
 def _keep(module: ModuleOp, kept: list[FuncOp]) -> None:
@@ -69,7 +64,7 @@ def _check_size(order: list[FuncOp], known: dict[str, FuncOp]) -> None:
     sizes: dict[FuncOp, int] = {}
     for function in order:
         added = 0
-        for call in _calls(function):
+        for call in calls_in(function):
             added += sizes[known[call.callee.string_value()]]
             if added > MAX_INLINED_OPS:
                 raise TepalError(
@@ -85,7 +80,7 @@ def _inline(call: CallOp, callee: FuncOp) -> list[CallOp]:
     if len(list(ancestors(call))) > MAX_NESTING:
         raise TepalError(f"with its callers inlined, this call is nested more than {MAX_NESTING} deep", call)
     copy, emitter = callee.clone(), Emitter.before(call)
-    calls, entry = _calls(copy), copy.body.blocks[0]
+    calls, entry = calls_in(copy), copy.body.blocks[0]
     if len(copy.body.blocks) == 1:
         replace(call, emitter.absorb(entry, call.operands))
         copy.erase()

@@ -1,4 +1,4 @@
-"""The last word of normalisation: what is left must be what the rest of the compiler takes."""
+"""Checking that a kernel is in the normal form, which the rest of the compiler takes."""
 
 from __future__ import annotations
 
@@ -15,22 +15,17 @@ from ...ir.errors import TepalError, place_of
 from ...ir.functions import TENSOR_ADVICE, kernel_of
 from ...ir.limits import MAX_MEMORY_WORDS, MAX_NESTING
 from ...ir.types import INDEX, element_type, is_float, is_integer, shape_of
-from ..analysis.queries import is_root
+from ..analysis.queries import children, is_root
 from ..rewriting.base import FunctionPass, KernelPass
 
-_SCALAR_DIALECTS = ("arith.", "math.")
-_OPS = frozenset(
-    {
-        *(
-            f"affine.{name}"
-            for name in ("for", "parallel", "if", "yield", "load", "store", "apply", "min", "max")
-        ),
-        *(f"scf.{name}" for name in ("for", "while", "condition", "if", "index_switch", "yield")),
-        *(f"memref.{name}" for name in ("load", "store", "alloc", "alloca", "get_global")),
-        "func.return",
-        "ub.poison",
-    }
-)
+_SCALAR_DIALECTS = ("arith", "math")
+_OPS = {
+    "affine": ("for", "parallel", "if", "yield", "load", "store", "apply", "min", "max"),
+    "scf": ("for", "while", "condition", "if", "index_switch", "yield"),
+    "memref": ("load", "store", "alloc", "alloca", "get_global"),
+    "func": ("return",),
+    "ub": ("poison",),
+}
 
 
 class CheckNormalForm(KernelPass):
@@ -77,10 +72,11 @@ def _check(function: FuncOp) -> FuncOp:
 def _check_within(parent: Operation, depth: int) -> None:
     if parent.regions and depth > MAX_NESTING:
         raise TepalError(f"loops and conditions are nested more than {MAX_NESTING} deep", parent)
-    for op in (op for region in parent.regions for block in region.blocks for op in block.ops):
+    for op in children(parent):
         for result in op.results:
             _check_value(result, op)
-        if op.name not in _OPS and not op.name.startswith(_SCALAR_DIALECTS):
+        dialect, _, name = op.name.partition(".")
+        if dialect not in _SCALAR_DIALECTS and name not in _OPS.get(dialect, ()):
             raise TepalError(f"tepal has no hardware for '{op.name}'; write it with loops and scalar ops", op)
         _check_within(op, depth + 1)
 

@@ -3,43 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial, reduce
 from itertools import product
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import MemRefType, ModuleOp, VectorType
+from xdsl.dialects.builtin import MemRefType, VectorType
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineDimExpr
-from xdsl.passes import ModulePass
 
-from ...ir.dialects import affine, arith, vector
+from ...ir.dialects import affine, vector
 from ...ir.types import element_type, shape_of, vector_shape
 from ..analysis.linear import Linear
+from ..analysis.tracing import linear
+from ..rewriting.base import FunctionPass
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
-from ..rewriting.indices import as_forms
 from .affine_rules import restate
 
 Plain = vector.LoadOp | vector.StoreOp
 Transfer = vector.TransferReadOp | vector.TransferWriteOp
 
 
-class UnrollVectorAccesses(ModulePass):
+class UnrollVectorAccesses(FunctionPass):
     """An element that is masked off or out of bounds is not touched, and reads as the padding."""
 
     name = "unroll-vector-accesses"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for each in list(op.walk()):
+    def run(self, function: FuncOp) -> None:
+        for each in list(function.walk()):
             if isinstance(each, affine.VectorLoadOp | affine.VectorStoreOp):
                 restate(each)
-        for each in list(op.walk()):
+        for each in list(function.walk()):
             if isinstance(each, Plain | Transfer):
                 _unroll(each)
 
 
 def _unroll(op: Plain | Transfer) -> None:
-    emitter, start = Emitter.before(op), as_forms(op.indices)
+    emitter, start = Emitter.before(op), [*map(linear, op.indices)]
     memory = op.base if isinstance(op, Plain) else op.source
     stored = op.vector if isinstance(op, vector.StoreOp | vector.TransferWriteOp) else None
     kind = (stored or op.results[0]).type
@@ -60,8 +59,7 @@ def _unroll(op: Plain | Transfer) -> None:
         value = _extract(emitter, stored, position) if stored else None
         if isinstance(op, Transfer) and (tests := _guards(emitter, op, axes, moves, indices)):
             padding = [op.padding] if isinstance(op, vector.TransferReadOp) else []
-            condition = reduce(partial(emitter.op, arith.AndIOp), tests)
-            guard, then, otherwise = emitter.choose(condition, [each.type for each in padding])
+            guard, then, otherwise = emitter.choose(emitter.all_of(tests), [each.type for each in padding])
             then.finish(_access(then, memory, indices, value))
             otherwise.finish(padding)
             loaded = guard.results

@@ -65,7 +65,7 @@ def _memories(function: FuncOp) -> Iterator[tuple[SSAValue, Mapping[str, Attribu
         (argument, function.arg_attrs.data[argument.index].data if function.arg_attrs else {}, None)
         for argument in entry.args
     ]
-    kinds = memref.AllocOp | memref.AllocaOp | memref.GetGlobalOp
+    kinds = memref.Allocation | memref.GetGlobalOp
     for memory, settings, op in [
         *found,
         *((op.results[0], op.attributes, op) for op in function.walk() if isinstance(op, kinds)),

@@ -14,7 +14,6 @@ from ..loops.forecast import arrivals
 from ..rewriting.base import CostedPass, FunctionPass
 from ..rewriting.bundles import bundles, send
 from ..rewriting.emit import Emitter
-from ..unparallelize import combine, starting
 
 _MAX_PARTIALS = 32
 
@@ -38,7 +37,7 @@ def _rotate(loop: Counted, at: int, kind: str, count: int) -> None:
     block, result, (bundle,) = loop.body.block, loop.results[at], bundles(loop)
     end = terminator(block)
     newest, users = end.operands[at], list(result.uses)
-    neutral = starting(Emitter.before(loop), kind, result.type)
+    neutral = Emitter.before(loop).identity(kind, result.type)
     queue: list[SSAValue] = []
     results: list[SSAValue] = [result]
     for _ in range(count - 1):
@@ -51,6 +50,6 @@ def _rotate(loop: Counted, at: int, kind: str, count: int) -> None:
     for place, value in enumerate([*queue[1:], newest], len(end.operands) - len(queue)):
         end.operands[place] = value
     after = Emitter(InsertPoint.after(loop), loop)
-    total = tree(lambda a, b: combine(after, kind, a, b), results)
+    total = tree(lambda a, b: after.combine(kind, a, b), results)
     for use in users:
         use.operation.operands[use.index] = total

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, product
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ...hardware.trees import tree
 from ...ir.dialects import affine
@@ -28,13 +27,13 @@ from ..analysis.queries import (
 )
 from ..analysis.reduction import reductions_of
 from ..analysis.tracing import bounds_of
+from ..rewriting.base import FunctionPass
 from ..rewriting.copying import Copier, adopt, when
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter, Fill
-from ..unparallelize import combine
 
 
-class UnrollLanes(ModulePass):
+class UnrollLanes(FunctionPass):
     """Each lane of a split loop becomes ops of its own. Its number is then a constant.
 
     affine.parallel (%lane) = (0) to (2) {            affine.for %k = 0 to 8 {
@@ -44,8 +43,8 @@ class UnrollLanes(ModulePass):
 
     name = "unroll-lanes"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for loop in [loop for loop in op.walk(region_first=True) if is_lane_loop(loop)]:
+    def run(self, function: FuncOp) -> None:
+        for loop in [loop for loop in function.walk(region_first=True) if is_lane_loop(loop)]:
             assert isinstance(loop, Counted | affine.ParallelOp)
             _unroll(loop)
 
@@ -89,10 +88,10 @@ def _unroll(loop: Counted | affine.ParallelOp) -> None:
         lanes[-1].copier.forms |= zip(counters_of(loop), map(Linear, numbers), strict=True)
         lanes[-1].copier.bind(block.args[len(numbers) :], inits_of(loop) if isinstance(loop, Counted) else ())
     _jam(block, lanes, emitter)
-    partial = zip(*(lane.copier.all(yielded(block), emitter) for lane in lanes), strict=True)
+    shares = zip(*(lane.copier.all(yielded(block), emitter) for lane in lanes), strict=True)
     results = [
-        tree(lambda a, b, kind=kind: combine(emitter, kind, a, b), values)
-        for kind, values in zip(map(str, kinds), partial, strict=True)
+        tree(partial(emitter.combine, kind), values)
+        for kind, values in zip(map(str, kinds), shares, strict=True)
     ]
     replace(loop, results)
 
@@ -145,12 +144,8 @@ def _jam_loop(loop: Counted, lanes: Sequence[_Lane], emitter: Emitter) -> None:
     counter, *carried = new.body.block.args
     inner, at = emitter.inside(new.body.block), Linear.of(counter)
     limits = [
-        [Constraint(at - own) for own, all in zip(bounds.lowers, union.lowers, strict=True) if own != all]
-        + [
-            Constraint(own - at - 1)
-            for own, all in zip(bounds.uppers, union.uppers, strict=True)
-            if own != all
-        ]
+        [Constraint(at - own) for own in bounds.lowers if own not in union.lowers]
+        + [Constraint(own - at - 1) for own in bounds.uppers if own not in union.uppers]
         for bounds in ranges
     ]
     shares = [slice(number * count, (number + 1) * count) for number in range(len(lanes))]

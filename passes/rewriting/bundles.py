@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import DenseArrayBase, i32
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues
 
 from ...ir.dialects import affine, scf
+from ..analysis.queries import blocks_of
 
 Branch = scf.IfOp | affine.IfOp | scf.IndexSwitchOp
 
@@ -80,7 +81,7 @@ def bundles(op: Operation) -> tuple[Bundle, ...]:
     """Empty for any op but a sequential loop or a branch."""
     if not op.regions:
         return ()
-    blocks = [block for region in op.regions for block in region.blocks]
+    blocks = blocks_of(op)
     ends = [block.last_op for block in blocks if block.last_op]
     if isinstance(op, affine.ForOp | scf.ForOp):
         return (Bundle((op, *ends), (*blocks, op)),)

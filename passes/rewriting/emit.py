@@ -9,13 +9,15 @@ from typing import Self, TypeVar, cast
 
 from xdsl.dialects.builtin import AffineMapAttr, DenseArrayBase, IndexType, IntegerAttr, MemRefType, i64
 from xdsl.dialects.func import FuncOp
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineConstraintExpr, AffineConstraintKind, AffineExpr, AffineMap, AffineSet
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...ir import marks
-from ...ir.constants import literal
-from ...ir.dialects import affine, arith, math, memref, scf, ub
+from ...ir.constants import constant_from_bits, literal
+from ...ir.dialects import affine, arith, math, memref, scf, ub, vector
+from ...ir.reductions import COMBINERS, identity_bits
 from ...ir.types import INDEX, ScalarType, bit_width, element_type, is_float
 from ..analysis.linear import Bounds, Division, Linear
 from ..analysis.queries import Constraint, Counted, blocks_of
@@ -28,7 +30,7 @@ Fill = Callable[["Emitter"], Sequence[SSAValue]]  # builds a block's ops, and gi
 SCALAR_OPS = {kind.name: kind for dialect in (arith.DIALECT, math.DIALECT) for kind in dialect.operations}
 
 
-def _is_dimension(value: SSAValue) -> bool:
+def is_dimension(value: SSAValue) -> bool:
     return is_counter(value) and isinstance(value.owner.parent_op(), affine.ForOp | affine.ParallelOp)
 
 
@@ -38,7 +40,7 @@ def _is_symbol(value: SSAValue) -> bool:
 
 def is_affine(forms: Iterable[Linear]) -> bool:
     """Whether `affine` loops, conditions and accesses may be written in terms of `forms`."""
-    return all(_is_dimension(value) or _is_symbol(value) for form in forms for value in form.values())
+    return all(is_dimension(value) or _is_symbol(value) for form in forms for value in form.values())
 
 
 def to_map(forms: Sequence[Linear]) -> tuple[AffineMap, list[SSAValue]]:
@@ -235,6 +237,22 @@ class Emitter:
         if bit_width(to) < bit_width(value.type):
             return self.op(arith.TruncIOp, value, to=to)
         return self.op(arith.ExtSIOp if is_signed else arith.ExtUIOp, value, to=to)
+
+    def identity(self, reduction: str, kind: Attribute, *, exact: bool = True) -> SSAValue:
+        """What a reduction starts from. Adding the `exact` one changes nothing, not even a zero's sign."""
+        element = element_type(kind)
+        start = constant_from_bits(identity_bits(reduction, element), element)
+        value = self.number(-0.0, element) if exact and reduction == "addf" else self.constant(start)
+        return value if element is kind else self.op(vector.BroadcastOp, value, to=kind)
+
+    def combine(self, reduction: str, left: SSAValue, right: SSAValue) -> SSAValue:
+        """One step of a reduction. A float step may be regrouped, as the whole may."""
+        combiner = COMBINERS[reduction]
+        assert combiner is not None
+        op = self.insert(combiner(left, right))
+        if isinstance(op, arith.AddfOp | arith.MulfOp):
+            op.fastmath = arith.FastMathFlagsAttr([FastMathFlag.REASSOC])
+        return op.results[0]
 
     def allocate(
         self, element: Attribute, shape: Sequence[int] = (), sizes: Sequence[SSAValue] = ()

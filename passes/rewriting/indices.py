@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-
-from xdsl.ir import SSAValue
+from collections.abc import Sequence
 
 from ...ir.dialects import arith
 from ..analysis.linear import Linear
-from ..analysis.tracing import linear
 from .emit import Emitter
 
 Indices = Sequence[Linear]
-
-
-def as_forms(items: Iterable[SSAValue | int]) -> list[Linear]:
-    return [Linear(item) if isinstance(item, int) else linear(item) for item in items]
 
 
 def multiply(emitter: Emitter, left: Linear, right: Linear) -> Linear:

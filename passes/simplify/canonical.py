@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import SymbolTable
 
 from ...ir import semantics
 from ...ir.constants import constant_from_bits, constant_of, dense_bits, dense_from_bytes
 from ...ir.dialects import affine, arith, memref, scf
-from ...ir.functions import functions_in
 from ...ir.types import ScalarType
 from ..analysis.effects import is_pure
-from ..analysis.queries import access_of, dimensions_of
+from ..analysis.queries import blocks_of, fixed_word
 from ..analysis.tracing import NotAffine, forms
+from ..rewriting.base import FunctionPass
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
 from .control_flow import forward_carried, resolve_control
@@ -29,22 +28,21 @@ from .identities import COMMUTATIVE, simpler
 _MAX_WALKS = 4
 
 
-class Simplify(ModulePass):
+class Simplify(FunctionPass):
     """Folds what is known at compile time, and removes repeated and dead ops. No result changes."""
 
     name = "simplify"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        simplify(op)
+    def run(self, function: FuncOp) -> None:
+        simplify(function)
 
 
 def simplify(op: Operation) -> None:
     """Simplifies within the regions of `op`. Constants gather at the start of each."""
-    for root in functions_in(op) if isinstance(op, ModuleOp) else [op]:
-        for _ in range(_MAX_WALKS):
-            if sum(map(_settle, root.regions)) == len(root.regions):
-                break
-        remove_dead_code(root)
+    for _ in range(_MAX_WALKS):
+        if sum(map(_settle, op.regions)) == len(op.regions):
+            break
+    remove_dead_code(op)
 
 
 def _settle(region: Region) -> bool:
@@ -111,9 +109,8 @@ class _Walk:
         forward_carried(op)
         if op.prev_op is not previous or resolve_control(op):
             return True
-        for region in op.regions:
-            for block in region.blocks:
-                self.block(block)
+        for block in blocks_of(op):
+            self.block(block)
         previous = op.prev_op
         self.unsettled |= forward_carried(op) or op.prev_op is not previous
         return isinstance(op, scf.IfOp) and resolve_control(op)
@@ -147,18 +144,9 @@ def _table_entry(op: Operation) -> Sequence[SSAValue] | None:
     table = SymbolTable.lookup_symbol(source, source.name_)
     if not isinstance(table, memref.GlobalOp) or table.constant is None:
         return None
-    data = table.initial_value
-    try:
-        access = access_of(op)
-    except NotAffine:
+    data, position = table.initial_value, fixed_word(op)
+    if position is None or not isinstance(data, DenseIntOrFPElementsAttr):
         return None
-    if access is None or not isinstance(data, DenseIntOrFPElementsAttr):
-        return None
-    position = 0
-    for index, size in zip(access.indices, dimensions_of(access.memory), strict=True):
-        if index.constant not in range(size):
-            return None
-        position = position * size + index.offset
     size = len(data.data.data) // len(data)
     (bits,) = dense_bits(dense_from_bytes(data.type, data.data.data[position * size : (position + 1) * size]))
     return [Emitter.before(op).constant(constant_from_bits(bits, op.results[0].type))]

@@ -9,7 +9,16 @@ from xdsl.ir import Block, Operation, SSAValue
 from ...ir.constants import integer_of
 from ...ir.dialects import affine, scf
 from ...ir.marks import LANES, NEST_FACTOR
-from ..analysis.queries import Counted, Loop, ancestors, constraints_of, defined_in, inits_of, yielded
+from ..analysis.queries import (
+    Counted,
+    Loop,
+    ancestors,
+    blocks_of,
+    constraints_of,
+    defined_in,
+    inits_of,
+    yielded,
+)
 from ..analysis.tracing import NotAffine, bounds_of, is_counter
 from ..index_switches import inline_switch
 from ..rewriting.bundles import bundles
@@ -66,7 +75,7 @@ def _enclosing_loop(op: Operation) -> Operation | None:
 
 def _to_selects(op: scf.IfOp) -> bool:
     """An `if` that only yields."""
-    blocks = [block for region in op.regions for block in region.blocks]
+    blocks = blocks_of(op)
     if not op.results or any(block.first_op is not block.last_op for block in blocks):
         return False
     emitter = Emitter.before(op)

@@ -6,24 +6,21 @@ from collections import defaultdict
 
 from xdsl.ir import Block, Operation, SSAValue
 
+from ...hardware.components import closure
 from ...ir.dialects import affine, memref, scf
 from ..analysis.effects import is_pure
+from ..analysis.queries import blocks_of
 from ..rewriting.bundles import bundles
 
-_Local = memref.AllocOp | memref.AllocaOp
-_Removable = _Local | affine.LoadOp | memref.LoadOp | memref.ReshapeOp
+_Removable = memref.Allocation | affine.LoadOp | memref.LoadOp | memref.ReshapeOp
 
 
 def remove_dead_code(root: Operation) -> None:
     """Within the regions of `root`. Carried values that only feed themselves are dead too."""
     liveness = _Liveness()
-    for block in _blocks(root):
+    for block in blocks_of(root):
         liveness.scan(block, root)
-    _sweep(root, liveness.solve(root))
-
-
-def _blocks(op: Operation) -> list[Block]:
-    return [block for region in op.regions for block in region.blocks]
+    _sweep(root, set(closure(liveness.roots, liveness.needs.__getitem__)))
 
 
 class _Liveness:
@@ -48,38 +45,27 @@ class _Liveness:
                 for sent, received in zip(bundle.sent(), bundle.received(), strict=True):
                     for value in received:
                         self.needs[value] += (*sent, *received)
-            for inner in _blocks(op):
+            for inner in blocks_of(op):
                 self.scan(inner, op, bool(groups))
             self._seed(op, bool(groups))
 
     def _seed(self, op: Operation, structured: bool) -> None:
-        if isinstance(op, _Local):
+        if isinstance(op, memref.Allocation):
             self.locals.add(op.results[0])
         elif isinstance(op, affine.StoreOp | memref.StoreOp) and op.operands[1] in self.locals:
             self.needs[op.operands[1]].append(op)
         elif not (structured or is_pure(op) or isinstance(op, _Removable)):
             self.roots.append(op)
 
-    def solve(self, root: Operation) -> set[Operation | SSAValue]:
-        live: set[Operation | SSAValue] = {root}
-        work = self.roots
-        while work:
-            if (item := work.pop()) not in live:
-                live.add(item)
-                work += self.needs.get(item, ())
-        return live
-
 
 def _sweep(parent: Operation, live: set[Operation | SSAValue]) -> None:
-    for block in _blocks(parent):
+    for block in blocks_of(parent):
         for op in reversed(list(block.ops)):
             if op not in live:
                 block.erase_op(op, safe_erase=False)
             elif op.regions:
                 for bundle in bundles(op):
-                    bundle.remove(
-                        {at for at, values in enumerate(bundle.received()) if values[0] not in live}
-                    )
+                    bundle.remove({at for at, each in enumerate(bundle.received()) if each[0] not in live})
                 _sweep(op, live)
                 _drop_empty_else(op)
 

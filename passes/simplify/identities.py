@@ -11,6 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from ...ir.constants import constant_of, integer_of
 from ...ir.dialects import arith, memref
 from ...ir.types import ScalarType, bit_width
+from ..analysis.effects import DIVISIONS
 from ..rewriting.emit import Emitter
 
 Rule = Callable[[Operation], SSAValue | int | None]
@@ -131,7 +132,7 @@ def _dimension(op: Operation) -> SSAValue | int | None:
         return None
     if shape[axis] >= 0:
         return shape[axis]
-    if isinstance(source.owner, memref.AllocOp | memref.AllocaOp):
+    if isinstance(source.owner, memref.Allocation):
         return source.owner.operands[sum(size < 0 for size in shape[:axis])]
     return None
 
@@ -144,11 +145,7 @@ _RULES: dict[str, Rule] = {
     "arith.ori": _binary(neutral=0, gives={-1: -1}, twice="same"),
     "arith.xori": _binary(neutral=0, twice="zero", then=_negate_comparison),
     **{f"arith.{name}": _binary(neutral=0) for name in ("shli", "shrsi", "shrui")},
-    **{
-        f"arith.{name}": _binary(neutral=1)
-        for name in ("divsi", "divui", "floordivsi", "ceildivsi", "ceildivui")
-    },
-    **{f"arith.{name}": _binary(gives={1: 0}) for name in ("remsi", "remui")},
+    **{name: _binary(gives={1: 0}) if "rem" in name else _binary(neutral=1) for name in DIVISIONS},
     **{f"arith.{name}": _binary(twice="same") for name in ("minsi", "maxsi", "minui", "maxui")},
     **{f"arith.{name}": _undo_cast for name in ("trunci", "index_cast", "index_castui")},
     "arith.cmpi": _compare,
@@ -167,9 +164,8 @@ def simpler(op: Operation) -> SSAValue | None:
     rule = _RULES.get(op.name)
     if rule is None or not (isinstance(op.results[0].type, ScalarType) or rule is _select):
         return None
-    if (op.name in COMMUTATIVE or op.name in ("arith.addf", "arith.mulf")) and constant_of(
-        op.operands[0]
-    ) is not None:
+    commutes = op.name in COMMUTATIVE or op.name in ("arith.addf", "arith.mulf")
+    if commutes and constant_of(op.operands[0]) is not None:
         op.operands = op.operands[::-1]
     found = rule(op)
     return Emitter.before(op).number(found, op.results[0].type) if isinstance(found, int) else found

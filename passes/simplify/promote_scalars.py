@@ -5,14 +5,13 @@ from __future__ import annotations
 from math import prod
 from typing import cast
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, OpResult, SSAValue
-from xdsl.passes import ModulePass
 
 from ...ir.dialects import affine, memref, scf
-from ..analysis.queries import access_of, ancestors, dimensions_of
-from ..analysis.tracing import NotAffine
+from ..analysis.queries import ancestors, blocks_of, dimensions_of, fixed_word
+from ..rewriting.base import FunctionPass
 from ..rewriting.bundles import Branch, bundles, complete, send
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
@@ -20,10 +19,10 @@ from ..rewriting.emit import Emitter
 # Past this size a memory is cheaper as a RAM than as registers.
 MAX_WORDS = 64
 
-Cell = tuple[SSAValue, tuple[int, ...]]
+_Word = tuple[SSAValue, int]  # a memory, and the position of a word in it
 
 
-class PromoteScalars(ModulePass):
+class PromoteScalars(FunctionPass):
     """Local memories of at most 64 words that are only accessed at constant indices become values.
 
     %sum = memref.alloca() : memref<i32>            %r = affine.for %i = 0 to 8 iter_args(%sum = %c0) {
@@ -36,10 +35,8 @@ class PromoteScalars(ModulePass):
 
     name = "promote-scalars"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        promote(
-            *(each.results[0] for each in op.walk() if isinstance(each, memref.AllocOp | memref.AllocaOp))
-        )
+    def run(self, function: FuncOp) -> None:
+        promote(*(op.memref for op in function.walk() if isinstance(op, memref.Allocation)))
 
 
 def promote(*memories: SSAValue) -> None:
@@ -56,23 +53,23 @@ def promote(*memories: SSAValue) -> None:
 
 class _Promotion:
     def __init__(self) -> None:
-        self.cells: dict[Operation, Cell] = {}  # of each access
-        self.writes: dict[Operation, dict[Cell, None]] = {}  # within each op around an access, in order
-        self.values: dict[Cell, SSAValue] = {}  # at the point that the walk has reached
+        self.cells: dict[Operation, _Word] = {}  # of each access
+        self.writes: dict[Operation, dict[_Word, None]] = {}  # within each op around an access, in order
+        self.values: dict[_Word, SSAValue] = {}  # at the point that the walk has reached
         self.visited: set[Block] = set()
 
     def admit(self, memory: SSAValue) -> bool:
         allocation, shape = cast(OpResult, memory).op, dimensions_of(memory)
         if min(shape, default=0) < 0 or prod(shape) > MAX_WORDS:
             return False
-        found: list[tuple[Operation, Cell, list[Operation]]] = []
+        found: list[tuple[Operation, _Word, list[Operation]]] = []
         for user in (use.operation for use in memory.uses):
-            cell, around = _cell(user, memory), _between(allocation, user)
-            if cell is None or around is None:
+            word, around = fixed_word(user), _between(allocation, user)
+            if word is None or around is None:
                 return False
             if not user.results and not all(isinstance(op, _Carrier) for op in around):
                 return False
-            found.append((user, cell, around))
+            found.append((user, (memory, word), around))
         emitter = Emitter.before(allocation)
         blank = emitter.blank(cast(MemRefType, memory.type).element_type)
         for user, cell, around in reversed(found):
@@ -95,7 +92,7 @@ class _Promotion:
             elif op in self.writes:
                 self._thread(op, list(self.writes[op]))
 
-    def _thread(self, op: Operation, cells: list[Cell]) -> None:
+    def _thread(self, op: Operation, cells: list[_Word]) -> None:
         """Carries `cells` through the regions of `op`."""
         if cells:
             complete(op)
@@ -110,7 +107,7 @@ class _Promotion:
                     arriving.setdefault(receiver, []).append(new)
         if op in senders:
             send(op, entering)
-        for block in (block for region in op.regions for block in region.blocks):
+        for block in blocks_of(op):
             self.values.update(zip(cells, arriving.get(block, entering), strict=True))
             self.rewrite(block)
             if cells and block.last_op:
@@ -119,20 +116,6 @@ class _Promotion:
 
 
 _Carrier = affine.ForOp | scf.ForOp | scf.WhileOp | Branch
-
-
-def _cell(user: Operation, memory: SSAValue) -> Cell | None:
-    """The word that `user` reads or writes, if it is always the same one."""
-    try:
-        access = access_of(user)
-    except NotAffine:
-        return None
-    if access is None or access.stored is memory:
-        return None
-    fixed = all(
-        at.constant in range(size) for at, size in zip(access.indices, dimensions_of(memory), strict=True)
-    )
-    return (memory, tuple(at.offset for at in access.indices)) if fixed else None
 
 
 def _between(allocation: Operation, user: Operation) -> list[Operation] | None:

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
-from ...ir.dialects import affine, memref
-from ...ir.functions import functions_in
 from ..analysis.effects import is_speculatable
 from ..analysis.queries import Loop, access_of, accesses_in, always_in_bounds, ancestors
 from ..normalise.normal_form import NormalFormPass
+from ..rewriting.base import FunctionPass
 from ..rewriting.copying import Copier
 from ..rewriting.emit import Emitter
 from .canonical import simplify
 
 
-class RaiseToAffine(ModulePass):
+class RaiseToAffine(FunctionPass):
     """Loops, conditions and accesses become `affine` ones where they can, and loops count by one.
 
     scf.for %i = %c0 to %c64 step %c2 {               affine.for %i = 0 to 32 {
@@ -30,15 +26,14 @@ class RaiseToAffine(ModulePass):
 
     name = "raise-to-affine"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions_in(op):
-            for block in function.body.blocks if len(function.body.blocks) == 1 else ():
-                old, copier = list(block.ops), Copier(unit_steps=True)
-                for each in old:
-                    copier.copy(each, Emitter(InsertPoint.before(old[0]), each))
-                for each in reversed(old):
-                    Rewriter.erase_op(each)
-        simplify(op)
+    def run(self, function: FuncOp) -> None:
+        if len(function.body.blocks) == 1:
+            old, copier = list(function.body.ops), Copier(unit_steps=True)
+            for op in old:
+                copier.copy(op, Emitter.before(old[0]))
+            for op in reversed(old):
+                Rewriter.erase_op(op)
+        simplify(function)
 
 
 class HoistInvariants(NormalFormPass):
@@ -58,8 +53,7 @@ class HoistInvariants(NormalFormPass):
                 else:
                     place = nest if _is_fixed_load(inner, nest, written) else None
                 if place is not None:
-                    inner.detach()
-                    Rewriter.insert_op(inner, InsertPoint.before(place))
+                    Emitter.before(place).move(inner)
 
 
 def _defined_outside(op: Operation, loop: Operation) -> bool:
@@ -67,13 +61,10 @@ def _defined_outside(op: Operation, loop: Operation) -> bool:
 
 
 def _is_fixed_load(op: Operation, nest: Operation, written: set[SSAValue]) -> bool:
-    if (
-        not isinstance(op, affine.LoadOp | memref.LoadOp)
-        or op.memref in written
-        or not _defined_outside(op, nest)
-    ):
+    access = access_of(op)
+    if access is None or access.memory in written:
         return False
-    return (access := access_of(op)) is not None and always_in_bounds(access)
+    return _defined_outside(op, nest) and always_in_bounds(access)
 
 
 def _outermost_free_loop(op: Operation, nest: Operation) -> Operation | None:

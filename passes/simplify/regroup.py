@@ -16,7 +16,6 @@ from ..analysis.tracing import is_counter
 from ..rewriting.base import FunctionPass
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
-from ..unparallelize import combine
 from .dead_code import remove_dead_code
 
 # For `select(a <predicate> b, a, b)`; swapping the chosen values gives the other of the pair.
@@ -55,7 +54,7 @@ def _to_extreme(select: arith.SelectOp) -> None:
     if isinstance(test, arith.CmpiOp) and (kinds := _EXTREMES.get(test.mnemonic[:2])):
         for kind, order in zip(kinds, (chosen, chosen[::-1]), strict=True):
             if list(test.operands) == order:
-                replace(select, [combine(Emitter.before(select), kind, *order)])
+                replace(select, [Emitter.before(select).combine(kind, *order)])
                 return
 
 
@@ -104,7 +103,7 @@ def _rebuild(root: Operation, written: set[SSAValue]) -> None:
 
     def join(a: Term, b: Term) -> Term:
         if a[1] == b[1]:
-            return combine(emitter, kind, a[0], b[0]), a[1]
+            return emitter.combine(kind, a[0], b[0]), a[1]
         return emitter.insert(arith.SubiOp(*((b[0], a[0]) if a[1] else (a[0], b[0])))).result, False
 
     replace(root, [reduce(join, [tree(join, rank) for rank in ranks if rank])[0]])

@@ -13,22 +13,9 @@ from xdsl.dialects.func import FuncOp
 from ...ir.errors import TepalError, respelling
 from ...ir.types import shape_of
 from ..files import replacing
-from .arrays import Field, arguments, conform, from_bits, parts_of, results, to_bits
+from .arrays import arguments, conform, parts_of
 from .calyx_data import Memory, gather
 from .formats import READERS, to_array
-from .stimuli import random_inputs
-
-__all__ = [
-    "Field",
-    "arguments",
-    "from_bits",
-    "load",
-    "random_inputs",
-    "results",
-    "save",
-    "sizes_of",
-    "to_bits",
-]
 
 
 def _format(path: Path) -> str:

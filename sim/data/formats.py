@@ -38,11 +38,9 @@ class Entry:
     at: Place | Path
 
     def error(self, message: str) -> TepalError:
-        return (
-            TepalError(message, self.at)
-            if isinstance(self.at, Place)
-            else TepalError(f"{self.at}: {message}")
-        )
+        if isinstance(self.at, Place):
+            return TepalError(message, self.at)
+        return TepalError(f"{self.at}: {message}")
 
 
 def _read_npz(path: Path) -> Iterator[Entry]:
@@ -155,13 +153,9 @@ def to_array(value: Any, field: Field) -> np.ndarray:
         try:
             numbers.append(_number(item, is_float(part)))
         except ValueError:
-            what = (
-                "a list"
-                if isinstance(item, list)
-                else "a mapping"
-                if isinstance(item, dict | tuple)
-                else json.dumps(item)[:40]
-            )
+            what = {list: "a list", dict: "a mapping", tuple: "a mapping"}.get(type(item)) or json.dumps(
+                item
+            )[:40]
             raise ValueError(
                 f"holds {what}{position(at, shape)}, which is not a number of type {part}"
             ) from None

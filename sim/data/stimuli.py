@@ -15,7 +15,8 @@ from ...ir.constants import part_type
 from ...ir.errors import TepalError
 from ...ir.functions import call_order, functions, top_function
 from ...ir.types import bit_width, element_type, is_array, is_float, shape_of
-from ..flows import Node, closure, data_flows
+from ...passes.analysis.effects import DIVISIONS
+from ..flows import Vertex, data_flows, sources_of
 from ..reference import StepLimitError, execute
 from .arrays import Field, arguments, check_shape, conform, from_bits
 
@@ -24,9 +25,8 @@ _TRIAL_STEPS = 200_000
 
 # The operands, by op, for which most values of their type have no meaning, or one of no interest.
 _FIRST, _SECOND = slice(0, 1), slice(1, 2)
-_DIVISIONS = ("divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui")
 _DELICATE: dict[str, slice] = {
-    **{f"arith.{name}": _SECOND for name in (*_DIVISIONS, "shli", "shrsi", "shrui")},
+    **dict.fromkeys((*DIVISIONS, "arith.shli", "arith.shrsi", "arith.shrui"), _SECOND),
     **{f"math.{name}": _FIRST for name in ("sqrt", "rsqrt", "log", "log2", "log10", "powf")},
     **dict.fromkeys(("math.ipowi", "math.fpowi", "complex.powi", "daphne.ewMod"), _SECOND),
     **dict.fromkeys(("scf.condition", "cf.cond_br", "cf.switch", "cf.assert"), _FIRST),
@@ -110,8 +110,8 @@ def _draw(random: Random, field: Field, shape: tuple[int, ...], bound: int | Non
     return from_bits(patterns, field.type, shape)
 
 
-def _delicate_values(ops: Sequence[Operation], known: Mapping[str, FuncOp]) -> set[Node]:
+def _delicate_values(ops: Sequence[Operation], known: Mapping[str, FuncOp]) -> set[Vertex]:
     """All that may reach an index or a delicate operand, through values or through memory."""
     operands = [value for op in ops for value in op.operands[_DELICATE.get(op.name, slice(0))]]
     indices = [value for op in ops for value in op.operands if value.type == IndexType()]
-    return closure(operands + indices, (edge for op in ops for edge in data_flows(op, known)))
+    return sources_of(operands + indices, (edge for op in ops for edge in data_flows(op, known)))

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from math import prod
 
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp
-from xdsl.ir import Operation, SSAValue
-from xdsl.ir.affine import AffineConstantExpr, AffineMap
-from xdsl.utils.hints import isa
+from xdsl.ir import Operation
 
-from ...ir.dialects import affine, arith, scf
+from ...ir.dialects import scf
 from ...ir.functions import call_order, functions
-from .runtime import StepLimitError, length
+from ...passes.analysis.queries import counters_of
+from ...passes.analysis.tracing import NotAffine, bounds_of, is_counter
+from .runtime import StepLimitError
 
 
 def check_length(module: ModuleOp, function: FuncOp, limit: int) -> None:
     known, totals = functions(module), dict[FuncOp, int]()
 
-    def inside(op: Operation) -> Sequence[Operation]:
+    def inside(op: Operation) -> list[Operation]:
         return list(op.regions[0].blocks[0].ops)
 
     def least(op: Operation) -> int:
@@ -32,37 +31,19 @@ def check_length(module: ModuleOp, function: FuncOp, limit: int) -> None:
     for callee in call_order(module, function):
         totals[callee] = sum(map(least, inside(callee)))
     if totals[function] > limit:
-        raise StepLimitError.of(
-            max(inside(function), key=least), limit, "make its bounds smaller, or see --max-steps"
-        )
+        advice = "make its bounds smaller, or see --max-steps"
+        raise StepLimitError.of(max(inside(function), key=least), limit, advice)
 
 
 def _trips(op: Operation) -> int:
-    """0 for what is no loop, or has a bound that is not constant."""
-    match op:
-        case affine.ForOp():
-            ranges = [(op.lowerBoundMap.data, op.upperBoundMap.data, op.step.value.data)]
-        case affine.ParallelOp():
-            ranges = zip(op.lower_bounds(), op.upper_bounds(), op.step_sizes, strict=True)
-        case scf.ForOp() if not op.is_unsigned:
-            ranges = [(op.lb, op.ub, op.step)]
-        case scf.ParallelOp():
-            ranges = zip(op.lowerBound, op.upperBound, op.step, strict=True)
-        case _:
-            return 0
-    return prod(_count(*map(_constant, each)) for each in ranges)
-
-
-def _count(lower: int | None, upper: int | None, step: int | None) -> int:
-    return (
-        0 if lower is None or upper is None or step is None or step < 1 else length(range(lower, upper, step))
+    """0 for what is no loop, or has a trip count that varies."""
+    counters = (
+        op.body.block.args if isinstance(op, scf.ParallelOp) else [*filter(is_counter, counters_of(op))]
     )
-
-
-def _constant(bound: AffineMap | SSAValue | int) -> int | None:
-    match bound:
-        case int(value) | AffineMap(results=[AffineConstantExpr(value)]):
-            return value
-        case SSAValue(owner=arith.ConstantOp(value=attribute)) if isa(attribute, IntegerAttr):
-            return attribute.value.data
-    return None
+    try:
+        ranges = [bounds_of(counter) for counter in counters]
+    except NotAffine:
+        return 0
+    return (
+        prod(each.trips or 0 for each in ranges) if ranges and all(x.step.offset > 0 for x in ranges) else 0
+    )

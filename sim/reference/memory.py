@@ -80,7 +80,7 @@ def _update(program: Program, op: memref.AtomicRMWOp) -> None:
     program.emit(f"{element} = {new}")
 
 
-def _allocate(program: Program, op: memref.AllocOp | memref.AllocaOp) -> None:
+def _allocate(program: Program, op: memref.Allocation) -> None:
     given = iter(program.names(op.dynamic_sizes))
     sizes = [next(given) if size is None else size for size in shape_of(op.memref.type)]
     program.define(op, program.invoke(views.allocate, tupled(sizes)))

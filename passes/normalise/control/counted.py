@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
+from ....hardware.components import closure
 from ....ir.constants import integer_of
 from ....ir.dialects import affine, arith, memref, scf
 from ....ir.types import bit_width, signed
@@ -45,12 +48,8 @@ def count_of(loop: scf.WhileOp) -> Count | None:
             continue
         base, step, no_wrap = _offset(yielded(loop.after_region.block)[counter.index], loop)
         count = Count(counter, lead, step, bound, relation, test.mnemonic[0] != "u")
-        if (
-            base is counter
-            and step
-            and invariant_ops(bound, loop) is not None
-            and _ends(count, loop, no_wrap)
-        ):
+        moves = base is counter and step
+        if moves and invariant_ops(bound, loop) is not None and _ends(count, loop, no_wrap):
             return count
     return None
 
@@ -106,17 +105,14 @@ def is_modest(ends: tuple[int, ...]) -> bool:
 
 def invariant_ops(value: SSAValue, loop: scf.WhileOp) -> list[Operation] | None:
     """The ops of the loop's test, in order, that `value` comes from, if it is the same on every trip."""
-    needed: set[Operation] = set()
-    work = [value]
-    while work:
-        each = work.pop()
-        if not defined_in(each, loop) or (op := each.owner) in needed:
-            continue
-        if not isinstance(op, Operation) or not (is_pure(op) or _reads_unchanged(op, loop)):
-            return None
-        needed.add(op)
-        work += op.operands
+    needed = {x.owner for x in closure([value], partial(_inputs, loop)) if defined_in(x, loop)}
+    if not all(isinstance(op, Operation) and (is_pure(op) or _reads_unchanged(op, loop)) for op in needed):
+        return None
     return [op for op in loop.before_region.block.ops if op in needed]
+
+
+def _inputs(loop: Operation, value: SSAValue) -> Sequence[SSAValue]:
+    return value.op.operands if isinstance(value, OpResult) and defined_in(value, loop) else ()
 
 
 def _reads_unchanged(load: Operation, loop: scf.WhileOp) -> bool:

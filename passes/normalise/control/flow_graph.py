@@ -34,8 +34,8 @@ def post_order(
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
-    """One block, or a loop of blocks, of a `Graph`."""
+class Component:
+    """One block, or a loop of blocks, of a `FlowGraph`."""
 
     blocks: tuple[Block, ...]
     entries: tuple[Block, ...]
@@ -43,7 +43,7 @@ class Node:
     arrivals: int  # edges from the graph's other nodes
 
 
-class Graph:
+class FlowGraph:
     """A function's or a loop's blocks, without the edges back to its `entries`. Its nodes form no cycle."""
 
     def __init__(self, entries: Sequence[Block], blocks: Collection[Block]) -> None:
@@ -54,18 +54,18 @@ class Graph:
         for block in order:
             for successor in self.following(block):
                 sources[successor].append(block)
-        self.nodes: dict[Block, Node] = {}
+        self.nodes: dict[Block, Component] = {}
         for members in components({block: sources[block] for block in reversed(order)}):
             inside, block = set(members), members[0]
             arriving = Counter(each for each in members for source in sources[each] if source not in inside)
             is_loop = len(members) > 1 or block in sources[block]
-            node = Node(tuple(members), tuple(arriving) or (block,), is_loop, arriving.total())
+            node = Component(tuple(members), tuple(arriving) or (block,), is_loop, arriving.total())
             self.nodes |= dict.fromkeys(members, node)
 
     def following(self, block: Block) -> list[Block]:
         return [successor for successor in successors(block) if successor in self._inner]
 
-    def node_at(self, target: Block) -> Node | None:
+    def node_at(self, target: Block) -> Component | None:
         """Where an edge to `target` leads, unless it goes back or leaves the graph."""
         return self.nodes[target] if target in self._inner else None
 

@@ -6,14 +6,10 @@ from collections.abc import Sequence
 from typing import cast
 
 from xdsl.dialects.utils import FastMathFlag
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
-from ....ir.constants import constant_from_bits
-from ....ir.dialects import affine, arith, scf, vector
-from ....ir.errors import TepalError
-from ....ir.marks import FACTOR, integers, mark, settings_of
-from ....ir.reductions import COMBINERS, identity_bits
-from ....ir.types import element_type
+from ....ir.dialects import affine, arith, scf
+from ....ir.marks import FACTOR, given_factors, mark, settings_of
 from ...analysis.linear import Bounds
 from ...analysis.queries import Counted
 from ...analysis.tracing import bounds_of
@@ -53,7 +49,9 @@ def _sequence(loop: Parallel, ranges: Sequence[Bounds]) -> None:
     emitter, end = Emitter.before(loop), loop.body.block.last_op
     carried: Sequence[SSAValue] = loop.initVals if isinstance(loop, scf.ParallelOp) else ()
     if isinstance(loop, affine.ParallelOp):
-        carried = [_identity(emitter, *each) for each in zip(loop.kinds, loop.result_types, strict=True)]
+        carried = [
+            emitter.identity(*each, exact=False) for each in zip(loop.kinds, loop.result_types, strict=True)
+        ]
     nest: list[Counted] = []
     for bounds in ranges:
         nest.append(emitter.loop(bounds, carried))
@@ -69,21 +67,12 @@ def _sequence(loop: Parallel, ranges: Sequence[Bounds]) -> None:
     replace(loop, results)
 
 
-def _identity(emitter: Emitter, reduction: str, kind: Attribute) -> SSAValue:
-    element = element_type(kind)
-    value = emitter.constant(constant_from_bits(identity_bits(reduction, element), element))
-    return value if element is kind else emitter.op(vector.BroadcastOp, value, to=kind)
-
-
 def _combine(
     emitter: Emitter, loop: Parallel, end: Operation | None, position: int, pair: tuple[SSAValue, SSAValue]
 ) -> SSAValue:
-    if isinstance(end, scf.ReduceOp):
-        (result,) = emitter.absorb(end.regions[position].block, pair)
-    else:
-        kind = COMBINERS[cast(affine.ParallelOp, loop).kinds[position]]
-        assert kind is not None
-        result = emitter.op(kind, *pair)
+    if not isinstance(end, scf.ReduceOp):
+        return emitter.combine(cast(affine.ParallelOp, loop).kinds[position], *pair)
+    (result,) = emitter.absorb(end.regions[position].block, pair)
     # A parallel reduction promises no order.
     if result not in pair and isinstance(combiner := result.owner, arith.AddfOp | arith.MulfOp):
         combiner.fastmath = arith.FastMathFlagsAttr([*combiner.fastmath.data, FastMathFlag.REASSOC])
@@ -93,9 +82,8 @@ def _combine(
 def _hand_down(loop: Parallel, nest: Sequence[Counted]) -> None:
     """One factor is the last variable's, and an array gives one each. Other settings go to the outermost."""
     settings = settings_of(loop)
-    factors = integers(settings.pop(FACTOR, None), FACTOR, loop)
-    if len(factors) not in (0, 1, len(nest)):
-        raise TepalError(f"expected one factor, or {len(nest)}: one for each variable of the loop", loop)
+    settings.pop(FACTOR, None)
+    factors = given_factors(loop, len(nest))
     for each, own in zip(reversed(nest), reversed(factors), strict=False):
         mark(each, FACTOR, own)
     if nest:

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import reduce
 
 from xdsl.dialects.builtin import IntegerType
 from xdsl.dialects.func import FuncOp
@@ -28,7 +27,7 @@ from ...rewriting.emit import Emitter
 from ...simplify.canonical import simplify
 from ...simplify.promote_scalars import promote
 from ..affine_rules import legalise
-from .flow_graph import Graph, Node, post_order, successors
+from .flow_graph import Component, FlowGraph, post_order, successors
 
 # Deeper than this, the arms of a branch follow it under guards: a long chain of early exits stays flat.
 _MAX_BRANCH_DEPTH = MAX_NESTING // 4
@@ -84,7 +83,7 @@ class _Structurer:
             if block is not self.entry:
                 self._demote(block)
         emitter = Emitter(InsertPoint.before(self.ends[self.entry]), self.parent)
-        graph = Graph([self.entry], self.blocks)
+        graph = FlowGraph([self.entry], self.blocks)
         self._sequence(emitter, graph, self._branch(emitter, graph, self.entry))
         assert self.exit is not None
         results = [emitter.load(variable, ()) for variable in self.results]
@@ -117,7 +116,7 @@ class _Structurer:
         return emitter.load(self.variables[value], ()) if value in self.variables else value
 
     def _sequence(
-        self, emitter: Emitter, graph: Graph, pending: Pending, until: Block | None = None
+        self, emitter: Emitter, graph: FlowGraph, pending: Pending, until: Block | None = None
     ) -> Pending:
         """Places each node once all the edges into it are among `pending`."""
         while node := next((each for each in _ready(graph, pending) if until not in each.blocks), None):
@@ -132,22 +131,24 @@ class _Structurer:
             otherwise.finish()
         return pending
 
-    def _nested(self, emitter: Emitter, graph: Graph, pending: Pending, until: Block | None) -> Pending:
+    def _nested(self, emitter: Emitter, graph: FlowGraph, pending: Pending, until: Block | None) -> Pending:
         return (
             self._sequence(emitter, graph, pending, until) if _depth(emitter) < _MAX_BRANCH_DEPTH else pending
         )
 
     def _is_next(self, emitter: Emitter, blocks: Sequence[Block]) -> SSAValue:
         tests = [emitter.compare("eq", emitter.load(self.next, ()), self.labels[block]) for block in blocks]
-        return reduce(lambda a, b: emitter.op(arith.OrIOp, a, b), tests)
+        return emitter.any_of(tests)
 
-    def _node(self, emitter: Emitter, graph: Graph, node: Node, until: Block | None) -> Pending:
+    def _node(self, emitter: Emitter, graph: FlowGraph, node: Component, until: Block | None) -> Pending:
         if node.is_loop:
             return self._loop(emitter, node)
         emitter.move(*body_of(node.blocks[0]))
         return self._branch(emitter, graph, node.blocks[0], until)
 
-    def _branch(self, emitter: Emitter, graph: Graph, block: Block, until: Block | None = None) -> Pending:
+    def _branch(
+        self, emitter: Emitter, graph: FlowGraph, block: Block, until: Block | None = None
+    ) -> Pending:
         end = self.ends[block]
         emitter, edges = emitter.standing_for(end), cf.edges(end)
         if len(edges) < 2:
@@ -176,8 +177,8 @@ class _Structurer:
         emitter.store(emitter.number(self.labels[target], self.label_type), self.next, ())
         return Pending([target])
 
-    def _loop(self, emitter: Emitter, node: Node) -> Pending:
-        body = Graph(node.entries, node.blocks)
+    def _loop(self, emitter: Emitter, node: Component) -> Pending:
+        body = FlowGraph(node.entries, node.blocks)
         test = body.test_block()
         origin = self.ends[test or node.entries[0]]
         if _depth(emitter) > MAX_NESTING:
@@ -201,7 +202,7 @@ class _Structurer:
         after.finish()
         return pending
 
-    def _trip(self, emitter: Emitter, body: Graph, until: Block | None) -> Pending:
+    def _trip(self, emitter: Emitter, body: FlowGraph, until: Block | None) -> Pending:
         """Places a loop's blocks from its entries on, short of `until`."""
         *guarded, last = body.entries
         tests = [self._is_next(emitter, [entry]) for entry in body.entries] if guarded else []
@@ -218,7 +219,7 @@ def _crosses(value: SSAValue, user: Operation, block: Block) -> bool:
     return value.owner is block or user is block.last_op or block.find_ancestor_op_in_block(user) is None
 
 
-def _ready(graph: Graph, pending: Pending) -> Iterator[Node]:
+def _ready(graph: FlowGraph, pending: Pending) -> Iterator[Component]:
     nodes = (graph.node_at(target) for target in pending if target)
     return (node for node in nodes if node and sum(pending[entry] for entry in node.entries) == node.arrivals)
 
