@@ -82,7 +82,7 @@ def masked_span(a: Span, b: Span) -> Span:
     return Span(0, min(highs)) if highs else bitwise_span(a, b)
 
 
-def wrapped(value: int, width: int, signed: bool) -> int:
+def wrapped(value: int, width: int, signed: bool = False) -> int:
     """The low `width` bits of `value`, read as an unsigned or a two's complement number."""
     half = (1 << width >> 1) * signed
     return ((value + half) & ((1 << width) - 1)) - half

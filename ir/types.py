@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from math import prod
+
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AnyFloat,
@@ -16,11 +19,13 @@ from xdsl.dialects.builtin import (
     f32,
     f64,
 )
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
 from .dialects.daphne import MatrixType
+from .errors import TepalError
 from .floats import BF16, F16, F32, F64, FloatFormat
+from .limits import MAX_MEMORY_WORDS
 from .spans import wrapped
 
 INDEX = IndexType()
@@ -81,3 +86,10 @@ def with_element(type: Attribute, element: Attribute) -> Attribute:
 def signed(value: int, width: int) -> int:
     """The low `width` bits of `value`, read as two's complement."""
     return wrapped(value, width, signed=True)
+
+
+def check_words(shape: Iterable[int | None], subject: str, at: Operation) -> None:
+    """Refuses a memory that is too large. The message starts with `subject`."""
+    if (words := prod(size or 0 for size in shape)) > MAX_MEMORY_WORDS:
+        limit = f"the limit for one memory is {MAX_MEMORY_WORDS:,}"
+        raise TepalError(f"{subject} {words:,} words, and {limit}", at)

@@ -29,7 +29,7 @@ from .normalise.control.structure import StructureControlFlow
 from .normalise.expand import ExpandOps
 from .normalise.fold_views import CopyReturnedViews, FoldViews
 from .normalise.hoist_memories import HoistMemories
-from .normalise.inlining import Inline, SelectTop
+from .normalise.inlining import InlineCalls, SelectTop
 from .normalise.normal_form import CheckNormalForm
 from .normalise.vector_accesses import UnrollVectorAccesses
 from .parallelise.banking import MemoryBanking
@@ -64,7 +64,7 @@ def phases(
         "structure": [
             SelectTop(top),
             LowerMod(reduce=False),
-            Inline(),
+            InlineCalls(),
             BindSizes.of(sizes or {}),
             StructureControlFlow(),
             ExpandOps(),

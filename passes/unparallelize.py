@@ -49,7 +49,8 @@ class Unparallelize(FunctionPass):
             lanes = prod(factor for each in (loop, *ancestors(loop)) for factor in factors_of(each))
             if lanes > MAX_LANES:
                 raise TepalError(f"this nest asks for {lanes} lanes, and the limit is {MAX_LANES}", loop)
-        # Dependences are judged on the loops as written; keeping step, on the loops as they are split.
+        # Dependences are found before any loop is split. Whether lanes can share an inner loop is asked again
+        # below, as splitting that loop changes its bounds.
         obstacles = [obstacle(loop) if prod(factors_of(loop)) > 1 else None for loop in loops]
         kinds = [reductions_of(loop) if isinstance(loop, Counted) else loop.kinds for loop in loops]
         for loop, reason, reductions in zip(loops, obstacles, kinds, strict=True):
@@ -88,7 +89,7 @@ def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Seq
     if isinstance(loop, Counted):
         carried = list(inits_of(loop))
     else:
-        carried = [emitter.identity(kind, type, exact=False) for kind, type in zip(kinds, types, strict=True)]
+        carried = [emitter.identity(*each, exact=False) for each in zip(kinds, types, strict=True)]
     neutral = [emitter.identity(kind, type) for kind, type in zip(kinds, types, strict=True)]
     copier.bind(loop.body.block.args[len(counters) :], neutral if isinstance(loop, Counted) else ())
 
@@ -118,9 +119,7 @@ def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Seq
     for each in reversed([*steps, *lanes]):
         inner = emitter.inside(each.body.block)
         if isinstance(each, Counted) and each not in steps[:-1]:
-            results = [
-                inner.combine(*step) for step in zip(kinds, each.body.block.args[1:], results, strict=True)
-            ]
+            results = [*map(inner.combine, kinds, inner.arguments[1:], results)]
         inner.finish(results)
         results = each.results
     replace(loop, results)

@@ -19,7 +19,7 @@ from ..ir.functions import top_function
 from ..ir.semantics.approximate import exact_arithmetic
 from ..passes import pipeline
 from .approximations import Accuracy, Rewrites, has_rewrites, with_plain_reductions
-from .comparison import Bits, Output, mismatch
+from .comparison import Observed, Output, mismatch
 from .data.arrays import Words, arguments, from_bits, output_words, results, words_of
 from .data.files import sizes_of
 from .flows import approximate_outputs
@@ -35,7 +35,9 @@ class Standard:
 
     name: str
     claim: str  # what holds if it is met
-    fault: Callable[[Sequence[Bits]], str | None]  # what is wrong, given the hardware's outputs of each run
+    fault: Callable[
+        [Sequence[Observed]], str | None
+    ]  # what is wrong, given the hardware's outputs of each run
 
 
 @dataclass(frozen=True)
@@ -88,14 +90,12 @@ class Answer:
             f"{_names(exact)} match{'es' * (len(exact) == 1)}" if self.approximate else "the outputs match"
         )
 
-        def fault(seen: Sequence[Bits]) -> str | None:
-            return _first(
-                mismatch(exact, *pair, "the reference") for pair in zip(seen, self.exact, strict=True)
-            )
+        def fault(seen: Sequence[Observed]) -> str | None:
+            pairs = zip(seen, self.exact, strict=True)
+            return _first(mismatch(exact, *pair, "the reference") for pair in pairs)
 
-        return replace(
-            self, standards=(Standard("reference", f"{subject} the reference bit for bit", fault),)
-        )
+        standard = Standard("reference", f"{subject} the reference bit for bit", fault)
+        return replace(self, standards=(standard,))
 
     def _with_approximations(
         self, source: ModuleOp, top: str, passes: Sequence[ModulePass], optimised: ModuleOp
@@ -118,7 +118,7 @@ class Answer:
             )
             return _words(found, function)
 
-        def differ(got: Sequence[Bits], subject: str, want: Sequence[Words], origin: str) -> str | None:
+        def differ(got: Sequence[Observed], subject: str, want: Sequence[Words], origin: str) -> str | None:
             return _first(mismatch(outputs, *pair, origin, subject) for pair in zip(got, want, strict=True))
 
         built = run(optimised, accuracy.algorithms)

@@ -12,7 +12,7 @@ from ..ir.types import FLOAT_FORMATS
 from .benches.host import Word
 from .data.arrays import Field, from_bits, position
 
-Bits = Mapping[str, Sequence[Word]]  # flat and row-major, keyed "arg0" or "result0"
+Observed = Mapping[str, Sequence[Word]]  # flat and row-major, keyed "arg0" or "result0"
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Output:
     field: Field
     shape: tuple[int, ...]
 
-    def differences(self, got: Bits, want: Bits) -> Iterator[tuple[int, Word, Word]]:
+    def differences(self, got: Observed, want: Observed) -> Iterator[tuple[int, Word, Word]]:
         format, ours, theirs = self.format, got[self.field.key], want[self.field.key]
         for at, (a, b) in enumerate(zip(ours, theirs, strict=True) if ours != theirs else ()):
             if a != b and not (format and distance(a, b, format) == 0):
@@ -45,8 +45,8 @@ class Output:
 
 def mismatch(
     outputs: Sequence[Output],
-    got: Bits,
-    want: Bits,
+    got: Observed,
+    want: Observed,
     origin: str,
     subject: str = "the hardware",
 ) -> str | None:
@@ -62,7 +62,7 @@ def mismatch(
     return None
 
 
-def largest_ulp(outputs: Sequence[Output], got: Bits, want: Bits) -> int | None:
+def largest_ulp(outputs: Sequence[Output], got: Observed, want: Observed) -> int | None:
     """The most floats that lie from an output to its counterpart; None if a NaN or an integer differs."""
     largest = 0
     for output in outputs:

@@ -84,11 +84,8 @@ def verify(
 
     runs = [calyx_data.join(banked, run) for run in seen.runs] if banked else seen.runs
     wrong = next(filter(None, (standard.fault(runs) for standard in answer.standards)), None)
-    whole = [
-        x
-        for x in answer.outputs
-        if all(len(run[x.field.key]) == len(answer.wanted[x.field.key]) for run in runs)
-    ]
+    lengths = {key: len(words) for key, words in answer.wanted.items()}
+    whole = [x for x in answer.outputs if all(len(run[x.field.key]) == lengths[x.field.key] for run in runs)]
     arrays = {
         x.field.key: from_bits([word or 0 for word in runs[-1][x.field.key]], x.field.type, x.shape)
         for x in whole

@@ -12,28 +12,10 @@ from xdsl.parser import Parser
 from ...ir.dialects import arith
 from ...ir.dialects.syntax import parse_index
 
-_BINARY: dict[str, type[arith.SignlessIntegerBinaryOperation]] = {
-    "add": arith.AddiOp,
-    "sub": arith.SubiOp,
-    "mul": arith.MuliOp,
-    "divs": arith.DivSIOp,
-    "divu": arith.DivUIOp,
-    "ceildivs": arith.CeilDivSIOp,
-    "ceildivu": arith.CeilDivUIOp,
-    "floordivs": arith.FloorDivSIOp,
-    "rems": arith.RemSIOp,
-    "remu": arith.RemUIOp,
-    "maxs": arith.MaxSIOp,
-    "maxu": arith.MaxUIOp,
-    "mins": arith.MinSIOp,
-    "minu": arith.MinUIOp,
-    "shl": arith.ShLIOp,
-    "shrs": arith.ShRSIOp,
-    "shru": arith.ShRUIOp,
-    "and": arith.AndIOp,
-    "or": arith.OrIOp,
-    "xor": arith.XOrIOp,
-}
+# `index.add` is `arith.addi`, and so on.
+_BINARY = (
+    "add sub mul divs divu ceildivs ceildivu floordivs rems remu maxs maxu mins minu shl shrs shru and or xor"
+)
 
 
 def _parse_pair(parser: Parser) -> tuple[SSAValue, SSAValue]:
@@ -64,7 +46,9 @@ def _alias(
     return type(name, (Operation,), members)
 
 
-def _binary(name: str, op: type[arith.SignlessIntegerBinaryOperation]) -> type[Operation]:
+def _binary(name: str) -> type[Operation]:
+    op = next(op for op in arith.DIALECT.operations if op.name == f"arith.{name}i")
+    assert issubclass(op, arith.SignlessIntegerBinaryOperation)
     return _alias(name, lambda parser: op(*_parse_pair(parser)), op.create)
 
 
@@ -75,7 +59,7 @@ def _constant(name: str, parse: Callable[[Parser], IntegerAttr]) -> type[Operati
 DIALECT = Dialect(
     "index",
     [
-        *(_binary(name, op) for name, op in _BINARY.items()),
+        *map(_binary, _BINARY.split()),
         _constant("constant", lambda parser: IntegerAttr(parser.parse_integer(), IndexType())),
         _constant("bool.constant", lambda parser: IntegerAttr.from_bool(parser.parse_boolean())),
         _alias("cmp", _parse_comparison, _create_comparison),

@@ -22,9 +22,7 @@ def check_view(op: Operation) -> None:
     if isinstance(op, memref.ReinterpretCastOp | memref.ExtractStridedMetaDataOp):
         _check_row_major(op)
     if isinstance(op, memref.SubviewOp | memref.ReinterpretCastOp):
-        join_mixed(op.static_offsets, op.offsets)
-        join_mixed(op.static_sizes, op.sizes)
-        join_mixed(op.static_strides, op.strides)
+        memref.slices_of(op)
     match op:
         case memref.SubviewOp():
             memref.kept_dimensions(op)

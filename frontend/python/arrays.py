@@ -81,7 +81,9 @@ def item(b: Builder, base: Value, subscript: Value) -> Value:
         return found
     if isinstance(base, tuple | list) and tables.of(b, base) is None:
         position = b.number(INT, _position(b, subscript, len(base)))
-        require_within(b, position, (0, len(base) - 1), f"the index is out of bounds for {len(base)} items")
+        require_within(
+            b, position, Span(0, len(base) - 1), f"the index is out of bounds for {len(base)} items"
+        )
         return _pick(b, base, position, range(max(len(base), 1)))
     return read(b, part(b, base, subscript))
 

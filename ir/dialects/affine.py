@@ -171,12 +171,8 @@ class _BasisOp(IRDLOperation):
         static, dynamic = syntax.split_mixed(syntax.parse_mixed(parser))
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
-        return (
-            static,
-            dynamic,
-            attributes,
-            parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type),
-        )
+        types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+        return static, dynamic, attributes, types
 
     def _print_basis(self, printer: Printer, dynamic: Sequence[SSAValue]) -> None:
         syntax.print_mixed(printer, syntax.join_mixed(self.static_basis, dynamic))

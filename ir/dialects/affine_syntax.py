@@ -25,21 +25,16 @@ from xdsl.utils.mlir_lexer import MLIRToken
 from ..limits import MAX_NESTING
 from .syntax import parse_index, parse_tuple, print_tuple
 
-Kind = AffineBinaryOpKind
-_KINDS = {kind.get_token(): kind for kind in Kind}
+_Kind = AffineBinaryOpKind
+_KINDS = {kind.get_token(): kind for kind in _Kind}
 _Identifier = Callable[[], AffineExpr | None]
 
 
-def combine(kind: Kind, lhs: AffineExpr, rhs: AffineExpr) -> AffineExpr:
+def _combine(kind: _Kind, lhs: AffineExpr, rhs: AffineExpr) -> AffineExpr:
     """As `AffineExpr.binary`, but it also multiplies and divides by what is not constant."""
-    constant = isinstance(rhs, AffineConstantExpr) or (
-        kind is Kind.Mul and isinstance(lhs, AffineConstantExpr)
-    )
-    return (
-        AffineExpr.binary(kind, lhs, rhs)
-        if constant or kind is Kind.Add
-        else AffineBinaryOpExpr(kind, lhs, rhs)
-    )
+    scales = kind is _Kind.Mul and isinstance(lhs, AffineConstantExpr)
+    is_affine = kind is _Kind.Add or scales or isinstance(rhs, AffineConstantExpr)
+    return (AffineExpr.binary if is_affine else AffineBinaryOpExpr)(kind, lhs, rhs)
 
 
 def _depth(expr: AffineExpr) -> int:
@@ -68,9 +63,9 @@ class ExpressionParser(AffineParser):
 
     def _create_binop_expr(self, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken) -> AffineExpr:
         kind = _KINDS.get(binop.text)
-        if kind not in (None, Kind.Add, Kind.Mul) and isinstance(rhs, AffineConstantExpr) and rhs.value < 1:
+        if kind not in (None, _Kind.Add, _Kind.Mul) and isinstance(rhs, AffineConstantExpr) and rhs.value < 1:
             self.raise_error(f"the right side of '{binop.text}' must be positive, not {rhs}", binop.span)
-        expr = combine(kind, lhs, rhs) if kind else lhs - rhs
+        expr = _combine(kind, lhs, rhs) if kind else lhs - rhs
         self._check_nesting(_depth(expr))
         return expr
 
@@ -149,10 +144,10 @@ def print_expression(
 
     def term(expr: AffineExpr) -> None:
         match expr:
-            case AffineBinaryOpExpr(Kind.Mul, lhs, AffineConstantExpr(-1)):
+            case AffineBinaryOpExpr(_Kind.Mul, lhs, AffineConstantExpr(-1)):
                 printer.print_string("-")
                 factor(lhs)
-            case AffineBinaryOpExpr(kind, lhs, rhs) if kind is not Kind.Add:
+            case AffineBinaryOpExpr(kind, lhs, rhs) if kind is not _Kind.Add:
                 factor(lhs)
                 printer.print_string(f" {kind.get_token()} ")
                 factor(rhs)
@@ -160,11 +155,11 @@ def print_expression(
                 factor(expr)
 
     def total(expr: AffineExpr) -> None:
-        if not (isinstance(expr, AffineBinaryOpExpr) and expr.kind is Kind.Add):
+        if not (isinstance(expr, AffineBinaryOpExpr) and expr.kind is _Kind.Add):
             return term(expr)
         total(expr.lhs)
         match expr.rhs:
-            case AffineConstantExpr(value) | AffineBinaryOpExpr(Kind.Mul, _, AffineConstantExpr(value)) if (
+            case AffineConstantExpr(value) | AffineBinaryOpExpr(_Kind.Mul, _, AffineConstantExpr(value)) if (
                 value < 0
             ):
                 printer.print_string(" - ")
@@ -178,7 +173,7 @@ def print_expression(
 
 def _negated(expr: AffineExpr) -> AffineExpr:
     match expr:
-        case AffineBinaryOpExpr(Kind.Mul, lhs, AffineConstantExpr(-1)):
+        case AffineBinaryOpExpr(_Kind.Mul, lhs, AffineConstantExpr(-1)):
             return lhs
         case _:
             return -expr

@@ -72,31 +72,28 @@ STRICT = FastMathFlagsAttr("none")
 
 class _MayBeExact(SignlessIntegerBinaryOperation):
     isExact = opt_prop_def(UnitAttr)
+    traits = traits_def(NoMemoryEffect())
     assembly_format = "$lhs `,` $rhs (`exact` $isExact^)? attr-dict `:` type($result)"
 
 
 @irdl_op_definition
 class DivSIOp(_MayBeExact):
     name = "arith.divsi"
-    traits = traits_def(NoMemoryEffect())
 
 
 @irdl_op_definition
 class DivUIOp(_MayBeExact):
     name = "arith.divui"
-    traits = traits_def(NoMemoryEffect())
 
 
 @irdl_op_definition
 class ShRSIOp(_MayBeExact):
     name = "arith.shrsi"
-    traits = traits_def(Pure())
 
 
 @irdl_op_definition
 class ShRUIOp(_MayBeExact):
     name = "arith.shrui"
-    traits = traits_def(Pure())
 
 
 @irdl_op_definition
@@ -240,27 +237,32 @@ def _kind(type: Attribute) -> str:
     return "float" if is_float(type) else ""
 
 
+# What each cast converts, and the sign of its change in width where that is fixed.
+_CASTS = {
+    **dict.fromkeys(("extsi", "extui"), (["integer to integer"], 1)),
+    **dict.fromkeys(("index_cast", "index_castui"), (["integer to index", "index to integer"], 0)),
+    **dict.fromkeys(("sitofp", "uitofp"), (["integer to float"], 0)),
+    **dict.fromkeys(("fptosi", "fptoui"), (["float to integer"], 0)),
+    "trunci": (["integer to integer"], -1),
+    "extf": (["float to float"], 1),
+    "truncf": (["float to float"], -1),
+}
+
+
 class _Cast(IRDLOperation):
-    """`KINDS` lists an op's conversions, and `GROWTH` is the sign of its change in width, if fixed."""
-
-    KINDS: ClassVar[tuple[str, ...]]
-    GROWTH: ClassVar[int] = 0
-
     input = operand_def()
     result = result_def()
 
     traits = traits_def(Pure())
     assembly_format = "$input attr-dict `:` type($input) `to` type($result)"
 
-    def __init__(self, input: SSAValue | Operation, target_type: Attribute) -> None:
-        super().__init__(operands=[input], result_types=[target_type])
-
     def verify_(self) -> None:
         source, target = element_type(self.input.type), element_type(self.result.type)
+        kinds, growth = _CASTS[self.name.removeprefix("arith.")]
         if (
             shape_of(self.input.type) != shape_of(self.result.type)
-            or f"{_kind(source)} to {_kind(target)}" not in self.KINDS
-            or (self.GROWTH and self.GROWTH * (bit_width(target) - bit_width(source)) <= 0)
+            or f"{_kind(source)} to {_kind(target)}" not in kinds
+            or (growth and growth * (bit_width(target) - bit_width(source)) <= 0)
         ):
             raise VerifyException(f"it cannot convert {self.input.type} to {self.result.type}")
 
@@ -268,22 +270,16 @@ class _Cast(IRDLOperation):
 @irdl_op_definition
 class ExtSIOp(_Cast):
     name = "arith.extsi"
-    KINDS: ClassVar = ("integer to integer",)
-    GROWTH: ClassVar = 1
 
 
 @irdl_op_definition
 class ExtUIOp(_Cast):
     name = "arith.extui"
-    KINDS: ClassVar = ("integer to integer",)
-    GROWTH: ClassVar = 1
 
 
 @irdl_op_definition
 class TruncIOp(_Cast):
     name = "arith.trunci"
-    KINDS: ClassVar = ("integer to integer",)
-    GROWTH: ClassVar = -1
 
     overflow_flags = prop_def(
         IntegerOverflowAttr, default_value=IntegerOverflowAttr("none"), prop_name="overflowFlags"
@@ -294,8 +290,6 @@ class TruncIOp(_Cast):
 @irdl_op_definition
 class ExtFOp(_Cast):
     name = "arith.extf"
-    KINDS: ClassVar = ("float to float",)
-    GROWTH: ClassVar = 1
 
     fastmath = prop_def(FastMathFlagsAttr, default_value=STRICT)
     assembly_format = "$input (`fastmath` `` $fastmath^)? attr-dict `:` type($input) `to` type($result)"
@@ -304,8 +298,6 @@ class ExtFOp(_Cast):
 @irdl_op_definition
 class TruncFOp(_Cast):
     name = "arith.truncf"
-    KINDS: ClassVar = ("float to float",)
-    GROWTH: ClassVar = -1
 
     fastmath = prop_def(FastMathFlagsAttr, default_value=STRICT)
     assembly_format = ExtFOp.assembly_format
@@ -320,37 +312,31 @@ class TruncFOp(_Cast):
 @irdl_op_definition
 class IndexCastOp(_Cast):
     name = "arith.index_cast"
-    KINDS: ClassVar = ("integer to index", "index to integer")
 
 
 @irdl_op_definition
 class IndexCastUIOp(_Cast):
     name = "arith.index_castui"
-    KINDS: ClassVar = ("integer to index", "index to integer")
 
 
 @irdl_op_definition
 class SIToFPOp(_Cast):
     name = "arith.sitofp"
-    KINDS: ClassVar = ("integer to float",)
 
 
 @irdl_op_definition
 class UIToFPOp(_Cast):
     name = "arith.uitofp"
-    KINDS: ClassVar = ("integer to float",)
 
 
 @irdl_op_definition
 class FPToSIOp(_Cast):
     name = "arith.fptosi"
-    KINDS: ClassVar = ("float to integer",)
 
 
 @irdl_op_definition
 class FPToUIOp(_Cast):
     name = "arith.fptoui"
-    KINDS: ClassVar = ("float to integer",)
 
 
 DIALECT = syntax.dialect("arith", globals(), FastMathFlagsAttr, IntegerOverflowAttr)

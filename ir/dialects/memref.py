@@ -247,6 +247,12 @@ class GlobalOp(IRDLOperation):
         printer.print_op_attributes({**alignment, **self.attributes})
 
 
+def slices_of(op: SubviewOp | ReinterpretCastOp) -> list[syntax.Mixed]:
+    """Its offsets, its sizes and its strides."""
+    lists = (op.static_offsets, op.offsets), (op.static_sizes, op.sizes), (op.static_strides, op.strides)
+    return [syntax.join_mixed(*each) for each in lists]
+
+
 def kept_dimensions(op: SubviewOp) -> list[int]:
     """The dimensions of its source that a subview's result has. Those it drops have size 1."""
     sizes, wanted = op.static_sizes.get_values(), op.result.type.get_shape()
@@ -256,9 +262,8 @@ def kept_dimensions(op: SubviewOp) -> list[int]:
             kept.append(axis)
         elif size != 1:
             raise TepalError(f"the sizes of this subview do not give a {op.result.type}", op)
-    if len(kept) < len(wanted) or {len(sizes), len(op.static_offsets), len(op.static_strides)} != {
-        len(shape_of(op.source.type))
-    }:
+    counts = {len(sizes), len(op.static_offsets), len(op.static_strides), len(shape_of(op.source.type))}
+    if len(kept) < len(wanted) or len(counts) > 1:
         raise TepalError(
             f"a subview needs an offset, a size and a stride for each dimension of {op.source.type}", op
         )

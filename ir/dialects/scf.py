@@ -60,13 +60,8 @@ class ForOp(upstream.ForOp):
         arguments, inits = _resolve(parser, carried, syntax.parse_result_types(parser))
         type = parser.parse_type() if parser.parse_optional_punctuation(":") else IndexType()
         lower, upper, step = (parser.resolve_operand(bound, type) for bound in bounds)
-        op = cls(
-            lower,
-            upper,
-            step,
-            inits,
-            syntax.parse_body(parser, YieldOp, [variable.resolve(type), *arguments]),
-        )
+        body = syntax.parse_body(parser, YieldOp, [variable.resolve(type), *arguments])
+        op = cls(lower, upper, step, inits, body)
         op.attributes |= parser.parse_optional_attr_dict()
         if unsigned:
             op.attributes["unsignedCmp"] = UnitAttr()

@@ -108,6 +108,5 @@ def reciprocal_power(do: Parts[V], base: Pair[V], raised: Callable[[Pair[V]], Pa
     direct, inverted = divide(do, one, product), raised(divide(do, one, base))
     sizes = do("arith.addf", size(product), do("arith.mulf", size(direct), do.constant(8.0)))
     normal = do.compare("olt", sizes, do.constant(inf))
-    return do("arith.select", normal, direct[0], inverted[0]), do(
-        "arith.select", normal, direct[1], inverted[1]
-    )
+    real, imaginary = (do("arith.select", normal, *parts) for parts in zip(direct, inverted, strict=True))
+    return real, imaginary

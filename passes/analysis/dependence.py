@@ -27,7 +27,7 @@ from .queries import (
 )
 from .tracing import bounds_of, linear
 
-# Where a relation is sampled: off the middle and the diagonals, at which rare dependences gather.
+# How far along each loop a dependence is sampled. Rare ones gather at the middle and on the diagonals.
 _FRACTIONS = (0.55, 0.3, 0.8)
 _FEW_STORES = 16  # with more to one memory, their union is asked about before each pair
 _FAR = 1024  # iterations

@@ -17,7 +17,7 @@ from ...ir.dialects import memref
 from ..rewriting.bundles import Branch
 from .linear import Linear
 from .polyhedra import extent, isl
-from .presburger import NEVER, Expressions, all_of, any_of, budget, for_all, for_some, number, parameter
+from .presburger import NEVER, IslTerms, all_of, any_of, budget, for_all, for_some, number, parameter
 from .queries import access_of, ancestors, counters_of
 from .tracing import NotAffine, bounds_of, is_counter
 
@@ -48,7 +48,7 @@ class _Summary:
 
 class _Exposure:
     def __init__(self, memory: SSAValue, sizes: Sequence[Linear]) -> None:
-        self._memory, self._terms = memory, Expressions()
+        self._memory, self._terms = memory, IslTerms()
         self._names = [f"e{at}" for at in range(len(sizes))]
         self._indices = list(map(parameter, self._names))
         self._whole = all_of(

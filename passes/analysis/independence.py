@@ -51,7 +51,10 @@ def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
 
 
 def _conflict_in(loop: Operation) -> Conflict | None:
-    """A certain one if there is any. Lanes that keep their order may overwrite what earlier ones read."""
+    """A conflict between iterations, a certain one if there is any.
+
+    Lanes that keep their order may overwrite what earlier ones read, so that is no conflict.
+    """
     in_order = keeps_order(loop)
 
     def first(certain: bool) -> Conflict | None:

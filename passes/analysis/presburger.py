@@ -74,7 +74,7 @@ def for_all(condition: Any, *names: str) -> Any:
     return for_some(any_of(free), *names) if places else condition
 
 
-class Expressions:
+class IslTerms:
     """Values that are computed alike share a parameter, wherever in the function they stand."""
 
     def __init__(self) -> None:

@@ -37,9 +37,13 @@ _MAX_NESTED = 4  # divisions inside each other
 
 
 def forms(
-    affine_map: AffineMap, operands: Sequence[SSAValue], at: Operation, reach: int = REACH
+    affine_map: AffineMap,
+    operands: Sequence[SSAValue],
+    at: Operation,
+    reach: int = REACH,
+    otherwise: Callable[[AffineBinaryOpExpr, Linear, Linear], Linear] | None = None,
 ) -> tuple[Linear, ...]:
-    """The results of `affine_map`, which belongs to the op `at`."""
+    """The results of `affine_map`, which belongs to the op `at`. `otherwise` gives what is not affine."""
     inputs = [linear(operand, reach) for operand in operands]
 
     def convert(expression: AffineExpr) -> Linear:
@@ -54,10 +58,12 @@ def forms(
         left, right = convert(expression.lhs), convert(expression.rhs)
         if expression.kind is AffineBinaryOpKind.Add:
             return left + right
-        if expression.kind in _DIVISIONS and (right.constant or 0) > 0:
-            return _DIVISIONS[expression.kind](left, right.offset)
+        if expression.kind in _AFFINE_DIVISIONS and (right.constant or 0) > 0:
+            return _AFFINE_DIVISIONS[expression.kind](left, right.offset)
         if expression.kind is AffineBinaryOpKind.Mul and (product := _product(left, right)):
             return product
+        if otherwise:
+            return otherwise(expression, left, right)
         raise NotAffine(f"{expression} is not affine: expected a constant factor or a positive divisor", at)
 
     return tuple(map(convert, affine_map.results))
@@ -67,7 +73,7 @@ class NotAffine(TepalError):
     """A map multiplies or divides by something other than a constant."""
 
 
-_DIVISIONS: dict[AffineBinaryOpKind, Callable[[Linear, int], Linear]] = {
+_AFFINE_DIVISIONS: dict[AffineBinaryOpKind, Callable[[Linear, int], Linear]] = {
     AffineBinaryOpKind.FloorDiv: Linear.__floordiv__,
     AffineBinaryOpKind.CeilDiv: Linear.ceildiv,
     AffineBinaryOpKind.Mod: Linear.__mod__,
@@ -137,16 +143,14 @@ def linear(value: SSAValue | int, reach: int = REACH, *, address: bool = False) 
 def _nesting(expression: AffineExpr) -> int:
     if not isinstance(expression, AffineBinaryOpExpr):
         return 0
-    return max(map(_nesting, (expression.lhs, expression.rhs))) + (expression.kind in _DIVISIONS)
+    return max(map(_nesting, (expression.lhs, expression.rhs))) + (expression.kind in _AFFINE_DIVISIONS)
 
 
 def _divisions(op: Operation) -> int:
     """How many it has inside each other."""
-    return (
-        _nesting(op.map.data.results[0])
-        if isinstance(op, affine.ApplyOp)
-        else op.name in DIVISIONS or op.name == "arith.shrsi"
-    )
+    if isinstance(op, affine.ApplyOp):
+        return _nesting(op.map.data.results[0])
+    return op.name in DIVISIONS or op.name == "arith.shrsi"
 
 
 def is_tangled(op: Operation) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import cast
 
 from xdsl.dialects.func import FuncOp
@@ -51,10 +52,8 @@ def applications(op: Operation) -> list[Application]:
     if isinstance(op, affine.LoadOp | affine.StoreOp | affine.VectorLoadOp | affine.VectorStoreOp):
         return [(op.map.data, op.indices)]
     if isinstance(op, affine.ForOp):
-        return [
-            (op.lowerBoundMap.data, op.lowerBoundOperands),
-            (op.upperBoundMap.data, op.upperBoundOperands),
-        ]
+        lower = op.lowerBoundMap.data, op.lowerBoundOperands
+        return [lower, (op.upperBoundMap.data, op.upperBoundOperands)]
     if isinstance(op, affine.ParallelOp):
         lowers = [(each, op.lower_operands) for each in op.lower_bounds()]
         return lowers + [(each, op.upper_operands) for each in op.upper_bounds()]
@@ -97,7 +96,7 @@ def restate(op: Operation, change: Callable[[Linear], Linear] = lambda form: for
     """Builds `op` anew from the results of its maps, each put through `change`."""
     emitter = Emitter.before(op)
     results = [
-        tuple(change(_evaluate(emitter, result, affine_map, operands)) for result in affine_map.results)
+        tuple(map(change, forms(affine_map, operands, op, otherwise=partial(_semi_affine, emitter))))
         for affine_map, operands in applications(op)
     ]
     if isinstance(op, affine.ParallelOp):
@@ -118,11 +117,8 @@ def restate(op: Operation, change: Callable[[Linear], Linear] = lambda form: for
 
 
 def _restate_simple(emitter: Emitter, op: Operation, results: Sequence[Linear]) -> Sequence[SSAValue]:
-    if isinstance(op, affine.LoadOp):
-        return [emitter.load(op.memref, results)]
-    if isinstance(op, affine.StoreOp):
-        emitter.store(op.value, op.memref, results)
-        return []
+    if isinstance(op, affine.LoadOp | affine.StoreOp):
+        return emitter.access(op.memref, results, None if op.results else op.operands[0])
     if isinstance(op, affine.VectorLoadOp | affine.VectorStoreOp):
         leading = op.operands[: len(op.operands) - len(op.indices)]
         kind = vector.LoadOp if op.results else vector.StoreOp
@@ -131,22 +127,12 @@ def _restate_simple(emitter: Emitter, op: Operation, results: Sequence[Linear]) 
     return [emitter.extreme(affine.MinOp if isinstance(op, affine.MinOp) else affine.MaxOp, results)]
 
 
-def _evaluate(
-    emitter: Emitter, expression: AffineExpr, within: AffineMap, operands: Sequence[SSAValue]
-) -> Linear:
-    if _is_plain(expression):
-        alone = AffineMap(within.num_dims, within.num_symbols, (expression,))
-        return forms(alone, operands, emitter.origin)[0]
-    assert isinstance(expression, AffineBinaryOpExpr)
-    left, right = (_evaluate(emitter, side, within, operands) for side in (expression.lhs, expression.rhs))
-    if expression.kind is AffineBinaryOpKind.Add:
-        return left + right
+def _semi_affine(emitter: Emitter, expression: AffineBinaryOpExpr, left: Linear, right: Linear) -> Linear:
     if expression.kind is AffineBinaryOpKind.Mul:
         return multiply(emitter, left, right)
     if right.constant is not None and right.offset < 1:
-        raise TepalError(
-            f"{expression} divides by {right.offset}; expected a positive divisor", emitter.origin
-        )
+        message = f"{expression} divides by {right.offset}; expected a positive divisor"
+        raise TepalError(message, emitter.origin)
     if expression.kind is AffineBinaryOpKind.CeilDiv:
         return -divide(emitter, -left, right)[0]
     return divide(emitter, left, right)[expression.kind is AffineBinaryOpKind.Mod]

@@ -113,10 +113,8 @@ class _Splitter:
         for bundle in bundles(op):
             for sent, received in zip(bundle.sent(), bundle.received(), strict=True):
                 if _is_aggregate(kind := received[0].type):
-                    parts = [
-                        bundle.receive(_scalar(kind), received[0].name_hint)
-                        for _ in range(prod(_shape(kind)))
-                    ]
+                    name, count = received[0].name_hint, prod(_shape(kind))
+                    parts = [bundle.receive(_scalar(kind), name) for _ in range(count)]
                     self.parts |= zip(received, zip(*parts, strict=True), strict=True)
                     for sender, value in zip(bundle.senders, sent, strict=True):
                         self.owed.setdefault(sender, []).append(value)
@@ -145,9 +143,8 @@ class _Splitter:
     def _access(self, emitter: Emitter, access: Access) -> None:
         if access.stored is None:
             result = access.op.results[0]
-            self.parts[result] = [
-                emitter.load(access.memory, [*access.indices, *at]) for at in _positions(result.type)
-            ]
+            places = _positions(result.type)
+            self.parts[result] = [emitter.load(access.memory, [*access.indices, *at]) for at in places]
             return
         for part, at in zip(self.parts[access.stored], _positions(access.stored.type), strict=True):
             emitter.store(part, access.memory, [*access.indices, *at])
@@ -170,12 +167,6 @@ def _scalarise(
         raise TepalError(f"tepal cannot split this '{op.name}' into scalars; write it on the elements", op)
     count, types = prod(_shape(kind)), [_scalar(each) for each in op.result_types]
     scalar_kind = math.FmaOp if isinstance(op, vector.FMAOp) else type(op)
-    copies = [
-        scalar_kind.create(
-            operands=[parts[at % len(parts)] for parts in operands],
-            result_types=types,
-            properties=op.properties,
-        )
-        for at in range(count)
-    ]
+    rows = ([parts[at % len(parts)] for parts in operands] for at in range(count))
+    copies = [scalar_kind.create(operands=row, result_types=types, properties=op.properties) for row in rows]
     return list(zip(*(emitter.insert(copy).results for copy in copies), strict=True))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import prod
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import MemRefType, ModuleOp
@@ -17,8 +16,7 @@ from xdsl.utils.hints import isa
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ...ir.functions import refresh_signature, top_function
-from ...ir.limits import MAX_MEMORY_WORDS
-from ...ir.types import shape_of
+from ...ir.types import check_words, shape_of
 from ..rewriting.edits import retype
 from ..rewriting.emit import Emitter
 
@@ -60,10 +58,7 @@ def _bind(function: FuncOp, argument: BlockArgument, sizes: tuple[int, ...] | No
         )
     if len(sizes) != len(declared) or any(a not in (None, b) for a, b in zip(declared, sizes, strict=True)):
         raise TepalError(f"the sizes {list(sizes)} do not suit {key}, which has the type {kind}", function)
-    if prod(sizes) > MAX_MEMORY_WORDS:
-        raise TepalError(
-            f"{key} has {prod(sizes):,} words, and the limit for one memory is {MAX_MEMORY_WORDS:,}", function
-        )
+    check_words(sizes, f"{key} has", function)
     fixed = retype(argument, MemRefType(kind.element_type, sizes, kind.layout, kind.memory_space))
     cast = Emitter.at_start(function.body.blocks[0], function).op(memref.CastOp, fixed, to=kind)
     fixed.replace_uses_with_if(cast, lambda use: use.operation is not cast.owner)

@@ -41,9 +41,7 @@ def clear(allocation: memref.Allocation) -> None:
     for box in exposed_boxes(memory, sizes):
         emitter = Emitter.after(allocation)
         ends = [size if size.terms else Linear(span.stop) for span, size in zip(box, sizes, strict=True)]
-        with emitter.nest([end - span.start for span, end in zip(box, ends, strict=True)]) as (
-            body,
-            counters,
-        ):
+        lengths = [end - span.start for span, end in zip(box, ends, strict=True)]
+        with emitter.nest(lengths) as (body, counters):
             indices = [counter + span.start for counter, span in zip(counters, box, strict=True)]
             body.store(body.blank(element_type(memory.type)), memory, indices)

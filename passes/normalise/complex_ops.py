@@ -15,7 +15,7 @@ from ...ir.dialects import arith, complex, math, scf
 from ...ir.semantics import complexes
 from ..rewriting.emit import SCALAR_OPS, Emitter
 
-Pair = tuple[SSAValue, SSAValue]
+_Pair = tuple[SSAValue, SSAValue]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _constant(emitter: Emitter, op: complex.ConstantOp) -> Sequence[SSAValue]:
     return [emitter.constant(part) for part in op.value]
 
 
-def _power(emitter: Emitter, op: complex.PowiOp, base: Sequence[SSAValue], _: Sequence[SSAValue]) -> Pair:
+def _power(emitter: Emitter, op: complex.PowiOp, base: Sequence[SSAValue], _: Sequence[SSAValue]) -> _Pair:
     do = RecipeSteps(emitter, part_type(op.lhs.type))
     if (exponent := integer_of(op.rhs)) is not None:
         return complexes.power(do, _pair(base), exponent)
@@ -56,7 +56,7 @@ def _power(emitter: Emitter, op: complex.PowiOp, base: Sequence[SSAValue], _: Se
     )
 
 
-def _raised(do: RecipeSteps, count: SSAValue, base: Pair) -> Pair:
+def _raised(do: RecipeSteps, count: SSAValue, base: _Pair) -> _Pair:
     emitter, one = do.emitter, (do.constant(1), do.constant(0))
     loop, test, body = emitter.repeat([count, emitter.number(0, i1), *one, *base])
     test.insert(scf.ConditionOp(test.compare("ne", test.arguments[0], 0), *test.arguments))
@@ -71,11 +71,11 @@ def _raised(do: RecipeSteps, count: SSAValue, base: Pair) -> Pair:
     return _pair(loop.results[2:4])
 
 
-def _pair(parts: Sequence[SSAValue]) -> Pair:
-    return cast(Pair, tuple(parts))
+def _pair(parts: Sequence[SSAValue]) -> _Pair:
+    return cast(_Pair, tuple(parts))
 
 
-def _choose(emitter: Emitter, condition: SSAValue, chosen: Pair, otherwise: Pair) -> Pair:
+def _choose(emitter: Emitter, condition: SSAValue, chosen: _Pair, otherwise: _Pair) -> _Pair:
     return _pair([emitter.select(condition, *each) for each in zip(chosen, otherwise, strict=True)])
 
 

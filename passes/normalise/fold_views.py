@@ -80,10 +80,8 @@ def is_view(op: object) -> bool:
 
 def _drop_layout(root: SSAValue) -> None:
     if isinstance(allocation := root.owner, memref.Allocation) and allocation.symbol_operands:
-        plain = Emitter.before(allocation).allocate(
-            element_type(root.type), dimensions_of(root), allocation.dynamic_sizes
-        )
-        replace(allocation, [plain])
+        sizes = dimensions_of(root), allocation.dynamic_sizes
+        replace(allocation, [Emitter.before(allocation).allocate(element_type(root.type), *sizes)])
     else:
         retype(root, MemRefType(element_type(root.type), dimensions_of(root)))
 
@@ -95,15 +93,16 @@ class _View:
     shape: Indices
     locate: Callable[[Emitter, Indices], Indices]  # from indices of the view to those of the root
 
+    @staticmethod
+    def of(root: SSAValue, shape: Indices) -> _View:
+        return _View(root, shape, shape, lambda _, indices: indices)
+
     def through(self, shape: Indices, step: Callable[[Emitter, Indices], Indices]) -> _View:
         """A view of this one, whose indices `step` turns into this one's."""
         return _View(self.root, self.root_shape, shape, lambda e, indices: self.locate(e, step(e, indices)))
 
     def reshaped(self, shape: Indices) -> _View:
-        def step(emitter: Emitter, indices: Indices) -> Indices:
-            return self.element(emitter, flatten(emitter, indices, shape[1:]))
-
-        return self.through(shape, step)
+        return self.through(shape, lambda e, indices: self.element(e, flatten(e, indices, shape[1:])))
 
     def element(self, emitter: Emitter, position: Linear) -> Indices:
         return unflatten(emitter, position, self.shape[1:]) if self.shape else ()
@@ -117,7 +116,7 @@ class _View:
         )
         if kind.get_strides() is None or any(None not in pair and pair[0] != pair[1] for pair in layout):
             raise TepalError(f"'{op.name}' needs a contiguous row-major memory, not {kind}", op)
-        return _View(self.root, self.root_shape, self.root_shape, lambda _, indices: indices)
+        return _View.of(self.root, self.root_shape)
 
 
 def _subview(op: memref.SubviewOp, source: _View) -> _View:
@@ -145,8 +144,7 @@ def _reinterpret(op: memref.ReinterpretCastOp, source: _View) -> _View:
 
 
 def _ranges(op: memref.SubviewOp | memref.ReinterpretCastOp) -> list[list[Linear]]:
-    lists = (op.static_offsets, op.offsets), (op.static_sizes, op.sizes), (op.static_strides, op.strides)
-    return [[*map(linear, join_mixed(*each))] for each in lists]
+    return [[*map(linear, items)] for items in memref.slices_of(op)]
 
 
 def _groups(reassociation: ArrayAttr[ArrayAttr[IntegerAttr]], items: Indices) -> list[Indices]:
@@ -225,7 +223,7 @@ class _Folder:
         if None in sizes:
             raise TepalError("the memory here has a `?` size; run bind-sizes first", at)
         shape = [linear(size) for size in sizes if size is not None]
-        return _View(memory, shape, shape, lambda _, indices: indices)
+        return _View.of(memory, shape)
 
     def visit(self, op: Operation) -> None:
         if is_view(op):
@@ -243,10 +241,7 @@ class _Folder:
             op.operands = [uncast(value) for value in op.operands]
         elif any(operand in self.views for operand in op.operands[:2]) and (access := access_of(op)):
             emitter, view = Emitter.before(op), self.views[access.memory]
-            indices = view.locate(emitter, access.indices)
-            if access.stored is not None:
-                emitter.store(access.stored, view.root, indices)
-            replace(op, [emitter.load(view.root, indices)] if op.results else [])
+            replace(op, emitter.access(view.root, view.locate(emitter, access.indices), access.stored))
 
 
 def _dimension(emitter: Emitter, shape: Indices, axis: SSAValue) -> SSAValue:
@@ -262,7 +257,7 @@ def _copy(emitter: Emitter, source: _View, target: _View) -> None:
         sizes = [emitter.value(size) for size in source.shape if size.constant is None]
         shape = [DYNAMIC_INDEX if size.constant is None else size.offset for size in source.shape]
         memory = emitter.allocate(element_type(source.root.type), shape, sizes)
-        buffer = _View(memory, source.shape, source.shape, lambda _, indices: indices)
+        buffer = _View.of(memory, source.shape)
         _copy(emitter, source, buffer)
         source = buffer
     with emitter.nest(source.shape) as (inner, indices):

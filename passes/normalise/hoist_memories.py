@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from math import prod
-
 from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
@@ -12,7 +10,7 @@ from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ...ir.functions import refresh_signature
 from ...ir.limits import MAX_MEMORY_WORDS
-from ...ir.types import element_type
+from ...ir.types import check_words, element_type
 from ..analysis.queries import access_of, ancestors, dimensions_of
 from ..analysis.tracing import range_of
 from ..rewriting.base import KernelPass
@@ -33,11 +31,9 @@ class HoistMemories(KernelPass):
         tables: dict[str, Operation] = {}
         for each in reversed(list(function.walk())):
             if isinstance(each, memref.Allocation):
-                for use in each.results[0].uses:
-                    if not isinstance(use.operation, ReturnOp) and access_of(use.operation) is None:
-                        raise TepalError(
-                            "this pass takes only loads and stores; run fold-views first", use.operation
-                        )
+                for user in (use.operation for use in each.memref.uses):
+                    if not isinstance(user, ReturnOp) and access_of(user) is None:
+                        raise TepalError("this pass takes only loads and stores; run fold-views first", user)
                 replace(each, [hoisted(each)])
             elif isinstance(each, memref.GetGlobalOp):
                 first = tables.setdefault(each.name_.string_value(), each)
@@ -55,15 +51,10 @@ def hoisted(allocation: memref.Allocation) -> SSAValue:
     exact = any(access_of(use.operation) is None for use in memory.uses)
     sizes = iter(allocation.dynamic_sizes)
     shape = [_fixed(next(sizes), allocation, exact) if size < 0 else size for size in dimensions_of(memory)]
-    if prod(shape) > MAX_MEMORY_WORDS:
-        raise TepalError(
-            f"this memory can have {prod(shape):,} words, and the limit for one is {MAX_MEMORY_WORDS:,}",
-            allocation,
-        )
+    check_words(shape, "this memory can have", allocation)
     function = next(op for op in ancestors(allocation) if isinstance(op, FuncOp))
-    new = type(allocation).build(
-        operands=[[], []], result_types=[MemRefType(element_type(memory.type), shape)]
-    )
+    kind = MemRefType(element_type(memory.type), shape)
+    new = type(allocation).build(operands=[[], []], result_types=[kind])
     new.attributes |= allocation.attributes
     new.results[0].name_hint = memory.name_hint
     return Emitter.at_start(function.body.block, allocation).insert(new).results[0]

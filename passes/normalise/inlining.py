@@ -35,7 +35,7 @@ class SelectTop(ModulePass):
         _keep(op, call_order(op, top_function(op, self.top)))
 
 
-class Inline(ModulePass):
+class InlineCalls(ModulePass):
     """Replaces every call by a copy of its callee, leaving one function."""
 
     name = "inline"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from math import prod
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.dialects.func import FuncOp
@@ -13,8 +11,8 @@ from xdsl.passes import ModulePass
 from ...ir.dialects import memref, scf
 from ...ir.errors import TepalError, place_of
 from ...ir.functions import TENSOR_ADVICE, kernel_of
-from ...ir.limits import MAX_MEMORY_WORDS, MAX_NESTING
-from ...ir.types import INDEX, element_type, is_float, is_integer, shape_of
+from ...ir.limits import MAX_NESTING
+from ...ir.types import INDEX, check_words, element_type, is_float, is_integer, shape_of
 from ..analysis.queries import children, is_root
 from ..rewriting.base import FunctionPass, KernelPass
 
@@ -49,11 +47,9 @@ def normal_function(module: ModuleOp, needed_by: ModulePass) -> FuncOp:
     try:
         function = _check(kernel_of(module))
         tables = [op.name_ for op in function.walk() if isinstance(op, memref.GetGlobalOp)]
-        counted = [op for op in function.walk() if isinstance(op, scf.ForOp)]
+        loops = (op for op in function.walk() if isinstance(op, scf.ForOp))
         place = place_of(function)
-        if len(set(tables)) == len(tables) and all(
-            op.lb.type == INDEX and not op.is_unsigned for op in counted
-        ):
+        if len(set(tables)) == len(tables) and all(x.lb.type == INDEX and not x.is_unsigned for x in loops):
             return function
     except TepalError as error:
         place = error.place
@@ -92,10 +88,7 @@ def _check_value(value: SSAValue, at: Operation) -> None:
         )
     elif None in shape or not _is_scalar(element_type(value.type)):
         raise TepalError(f"expected a memory of fixed size that holds scalars, not {value.type}", at)
-    elif (words := prod(size or 0 for size in shape)) > MAX_MEMORY_WORDS:
-        raise TepalError(
-            f"this memory has {words:,} words, and the limit for one is {MAX_MEMORY_WORDS:,}", at
-        )
+    check_words(shape, "this memory has", at)
 
 
 def _is_scalar(kind: Attribute) -> bool:

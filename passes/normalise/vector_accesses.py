@@ -46,7 +46,7 @@ def _unroll(op: Plain | Transfer) -> None:
         return
     if isinstance(element_type(memory.type), VectorType):
         if isinstance(op, Plain):
-            replace(op, _access(emitter, memory, start, stored))
+            replace(op, emitter.access(memory, start, stored))
         return
     shape = vector_shape(kind)
     axes: list[int | None] = list(range(len(start) - len(shape), len(start)))
@@ -60,23 +60,14 @@ def _unroll(op: Plain | Transfer) -> None:
         if isinstance(op, Transfer) and (tests := _guards(emitter, op, axes, moves, indices)):
             padding = [op.padding] if isinstance(op, vector.TransferReadOp) else []
             guard, then, otherwise = emitter.choose(emitter.all_of(tests), [each.type for each in padding])
-            then.finish(_access(then, memory, indices, value))
+            then.finish(then.access(memory, indices, value))
             otherwise.finish(padding)
             loaded = guard.results
         else:
-            loaded = _access(emitter, memory, indices, value)
+            loaded = emitter.access(memory, indices, value)
         for element in loaded:
             whole = emitter.insert(vector.InsertOp(element, whole, position)).result
     replace(op, [whole] if op.results else [])
-
-
-def _access(
-    emitter: Emitter, memory: SSAValue, at: Sequence[Linear], stored: SSAValue | None
-) -> Sequence[SSAValue]:
-    if stored is None:
-        return [emitter.load(memory, at)]
-    emitter.store(stored, memory, at)
-    return []
 
 
 def _extract(emitter: Emitter, whole: SSAValue, position: Sequence[int]) -> SSAValue:
@@ -96,7 +87,6 @@ def _guards(
         if axis is None or in_bounds.value.data:
             continue
         if indices[axis].span().high >= (shape_of(op.source.type)[axis] or 0):
-            tests.append(
-                emitter.compare("slt", emitter.value(indices[axis]), emitter.dimension(op.source, axis))
-            )
+            size = emitter.dimension(op.source, axis)
+            tests.append(emitter.compare("slt", emitter.value(indices[axis]), size))
     return tests

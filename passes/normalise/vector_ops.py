@@ -16,10 +16,10 @@ from ...ir.dialects.syntax import join_mixed
 from ...ir.types import is_float, vector_shape
 from ..rewriting.emit import SCALAR_OPS, Emitter
 
-Parts = Sequence[SSAValue]
+_Scalars = Sequence[SSAValue]
 
 
-def _broadcast(emitter: Emitter, op: vector.BroadcastOp, source: Parts) -> Parts:
+def _broadcast(emitter: Emitter, op: vector.BroadcastOp, source: _Scalars) -> _Scalars:
     shape, given = vector_shape(op.vector.type), vector_shape(op.source.type)
     parts: list[SSAValue] = []
     for position in product(*map(range, shape)):
@@ -49,19 +49,21 @@ def _slots(
     return slots
 
 
-def _overlay(emitter: Emitter, test: SSAValue | None, new: Parts, old: Parts) -> Parts:
+def _overlay(emitter: Emitter, test: SSAValue | None, new: _Scalars, old: _Scalars) -> _Scalars:
     return [emitter.select(test, *pair) for pair in zip(new, old, strict=True)] if test and old else new
 
 
-def _extract(emitter: Emitter, op: vector.ExtractOp, whole: Parts, *_: Parts) -> Parts:
+def _extract(emitter: Emitter, op: vector.ExtractOp, whole: _Scalars, *_: _Scalars) -> _Scalars:
     count = prod(vector_shape(op.result.type))
-    piece: Parts = []
+    piece: _Scalars = []
     for start, test in _slots(emitter, op, vector_shape(op.vector.type)).items():
         piece = _overlay(emitter, test, whole[start : start + count], piece)
     return piece
 
 
-def _insert(emitter: Emitter, op: vector.InsertOp, piece: Parts, whole: Parts, *_: Parts) -> Parts:
+def _insert(
+    emitter: Emitter, op: vector.InsertOp, piece: _Scalars, whole: _Scalars, *_: _Scalars
+) -> _Scalars:
     parts = list(whole)
     for start, test in _slots(emitter, op, vector_shape(op.result.type)).items():
         span = slice(start, start + len(piece))
@@ -69,12 +71,14 @@ def _insert(emitter: Emitter, op: vector.InsertOp, piece: Parts, whole: Parts, *
     return parts
 
 
-def _shuffle(emitter: Emitter, op: vector.ShuffleOp, first: Parts, second: Parts) -> Parts:
+def _shuffle(emitter: Emitter, op: vector.ShuffleOp, first: _Scalars, second: _Scalars) -> _Scalars:
     both, row = [*first, *second], prod(vector_shape(op.result.type)[1:])
     return [both[max(index, 0) * row + at] for index in op.mask.get_values() for at in range(row)]
 
 
-def _reduction(emitter: Emitter, op: vector.ReductionOp, elements: Parts, start: Parts = ()) -> Parts:
+def _reduction(
+    emitter: Emitter, op: vector.ReductionOp, elements: _Scalars, start: _Scalars = ()
+) -> _Scalars:
     """In order for floats; as a tree where the order cannot matter or is left free."""
     kind, floating = SCALAR_OPS[vector.combiner_name(op)], is_float(op.dest.type)
     flags = {"fastmath": op.fastmath} if floating else {}
@@ -86,7 +90,7 @@ def _reduction(emitter: Emitter, op: vector.ReductionOp, elements: Parts, start:
     return list(queue)
 
 
-VECTOR_OPS: dict[str, Callable[..., Parts]] = {
+VECTOR_OPS: dict[str, Callable[..., _Scalars]] = {
     "vector.broadcast": _broadcast,
     "vector.extract": _extract,
     "vector.insert": _insert,

@@ -11,7 +11,6 @@ from typing import cast
 from xdsl.dialects.builtin import MemRefType, NoneAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.rewriter import InsertPoint
 
 from ...ir import marks
 from ...ir.dialects import memref
@@ -60,41 +59,25 @@ class MemoryBanking(CostedPass, FunctionPass):
 
 def _memories(function: FuncOp) -> Iterator[tuple[SSAValue, Mapping[str, Attribute], Emitter]]:
     """Each whole memory of fixed size, its attributes, and where its banks can be defined."""
-    entry = function.body.blocks[0]
-    found = [
-        (argument, function.arg_attrs.data[argument.index].data if function.arg_attrs else {}, None)
-        for argument in entry.args
-    ]
-    kinds = memref.Allocation | memref.GetGlobalOp
-    for memory, settings, op in [
-        *found,
-        *((op.results[0], op.attributes, op) for op in function.walk() if isinstance(op, kinds)),
-    ]:
-        type = memory.type
-        if (
-            isinstance(type, MemRefType)
-            and isinstance(type.layout, NoneAttr)
-            and min(dimensions_of(memory), default=0) > 0
-        ):
-            yield (
-                memory,
-                settings,
-                Emitter(InsertPoint.after(op) if op else InsertPoint.at_start(entry), op or function),
-            )
+    entry, given = function.body.blocks[0], function.arg_attrs
+    top = Emitter.at_start(entry, function)
+    found = [(x, given.data[x.index].data if given else {}, top) for x in entry.args]
+    ops = [op for op in function.walk() if isinstance(op, memref.Allocation | memref.GetGlobalOp)]
+    for memory, settings, emitter in [*found, *((op.memref, op.attributes, Emitter.after(op)) for op in ops)]:
+        is_whole = isinstance(memory.type, MemRefType) and isinstance(memory.type.layout, NoneAttr)
+        if is_whole and min(dimensions_of(memory), default=0) > 0:
+            yield memory, settings, emitter
 
 
 def _requested(settings: Mapping[str, Attribute], shape: Sequence[int], at: Operation) -> tuple[int, ...]:
     """Without dimensions, the factors are those of the innermost dimensions of more than one element."""
-    factors, dimensions = (
-        marks.integers(settings.get(key), key, at) for key in (marks.BANK_FACTORS, marks.BANK_DIMENSIONS)
-    )
+    factors = marks.integers(settings.get(marks.BANK_FACTORS), marks.BANK_FACTORS, at)
+    dimensions = marks.integers(settings.get(marks.BANK_DIMENSIONS), marks.BANK_DIMENSIONS, at)
     if not factors:
         return ()
     if not dimensions:
-        wide = [d for d, size in enumerate(shape) if size > 1 or len(factors) == len(shape)] or [
-            len(shape) - 1
-        ]
-        dimensions = wide[-len(factors) :]
+        wide = [d for d, size in enumerate(shape) if size > 1 or len(factors) == len(shape)]
+        dimensions = wide[-len(factors) :] or [len(shape) - 1]
     if len(factors) == 1:
         factors *= len(dimensions)
     if len(factors) != len(set(dimensions)) or len(factors) != len(dimensions):
@@ -113,11 +96,10 @@ def _make_banks(
     memory: SSAValue, factors: Sequence[int], emitter: Emitter
 ) -> dict[tuple[int, ...], SSAValue]:
     banks = {}
+    kind = cast(MemRefType, memory.type)
     for bank in product(*map(range, factors)):
         sizes = [len(range(*each)) for each in zip(bank, dimensions_of(memory), factors, strict=True)]
-        view = memref.SubviewOp.from_static_parameters(
-            memory, cast(MemRefType, memory.type), bank, sizes, factors
-        )
+        view = memref.SubviewOp.from_static_parameters(memory, kind, bank, sizes, factors)
         banks[bank] = emitter.insert(view).result
         numbers = "x".join(str(at) for at, factor in zip(bank, factors, strict=True) if factor > 1)
         banks[bank].name_hint = f"{memory.name_hint or 'memory'}_bank{numbers}"
@@ -134,10 +116,7 @@ def _select(
 
     def among(chosen: tuple[int, ...], emitter: Emitter) -> Sequence[SSAValue]:
         if len(chosen) == len(factors):
-            if access.stored is None:
-                return [emitter.load(banks[chosen], indices)]
-            emitter.store(access.stored, banks[chosen], indices)
-            return []
+            return emitter.access(banks[chosen], indices, access.stored)
         if len(cases := options[len(chosen)]) == 1:
             return among((*chosen, cases[0]), emitter)
         switch = emitter.switch(selectors[len(chosen)], cases, types)

@@ -67,15 +67,7 @@ class _Lane:
             self.copier.copy(op, inner)
             return self.copier.all(op.results, inner)
 
-        self.copier.bind(op.results, when(emitter.standing_for(op), self.active, op.result_types, fill, None))
-
-    def filling(self, block: Block) -> Fill:
-        def fill(emitter: Emitter) -> list[SSAValue]:
-            for op in body_of(block):
-                self.copy(op, emitter)
-            return self.copier.all(yielded(block), emitter)
-
-        return fill
+        self.copier.bind(op.results, when(emitter.standing_for(op), self.active, op.result_types, fill))
 
 
 def _unroll(loop: Counted | affine.ParallelOp) -> None:
@@ -89,11 +81,8 @@ def _unroll(loop: Counted | affine.ParallelOp) -> None:
         lanes[-1].copier.bind(block.args[len(numbers) :], inits_of(loop) if isinstance(loop, Counted) else ())
     _jam(block, lanes, emitter)
     shares = zip(*(lane.copier.all(yielded(block), emitter) for lane in lanes), strict=True)
-    results = [
-        tree(partial(emitter.combine, kind), values)
-        for kind, values in zip(map(str, kinds), shares, strict=True)
-    ]
-    replace(loop, results)
+    combiners = [partial(emitter.combine, str(kind)) for kind in kinds]
+    replace(loop, [*map(tree, combiners, shares)])
 
 
 def _jam(block: Block, lanes: Sequence[_Lane], emitter: Emitter) -> None:
@@ -122,10 +111,8 @@ def _jam_branch(op: affine.IfOp, lanes: Sequence[_Lane], emitter: Emitter) -> No
     _jam(then, [lane.within(condition) for lane, condition in zip(lanes, conditions, strict=True)], emitter)
     for lane, condition in zip(lanes, conditions, strict=True) if otherwise else ():
         taken = _giving(lane.copier.all(yielded(then), emitter))
-        lane.copier.bind(
-            op.results,
-            when(emitter, condition, op.result_types, taken, otherwise and lane.filling(otherwise)),
-        )
+        other = otherwise and lane.copier.filling(otherwise, lane.copy)
+        lane.copier.bind(op.results, when(emitter, condition, op.result_types, taken, other))
 
 
 def _jam_loop(loop: Counted, lanes: Sequence[_Lane], emitter: Emitter) -> None:
@@ -136,16 +123,15 @@ def _jam_loop(loop: Counted, lanes: Sequence[_Lane], emitter: Emitter) -> None:
     def widest(sides: Sequence[tuple[Linear, ...]], pick: Callable[..., Linear]) -> tuple[Linear, ...]:
         return tuple(pick(options, key=lambda form: form.offset) for options in zip(*sides, strict=True))
 
-    union = Bounds(
-        widest([b.lowers for b in ranges], min), widest([b.uppers for b in ranges], max), ranges[0].step
-    )
-    new = emitter.loop(union, [value for lane in lanes for value in lane.copier.all(inits_of(loop), emitter)])
+    lowers, uppers = widest([b.lowers for b in ranges], min), widest([b.uppers for b in ranges], max)
+    inits = [value for lane in lanes for value in lane.copier.all(inits_of(loop), emitter)]
+    new = emitter.loop(Bounds(lowers, uppers, ranges[0].step), inits)
     adopt(new, loop)
     counter, *carried = new.body.block.args
     inner, at = emitter.inside(new.body.block), Linear.of(counter)
     limits = [
-        [Constraint(at - own) for own in bounds.lowers if own not in union.lowers]
-        + [Constraint(own - at - 1) for own in bounds.uppers if own not in union.uppers]
+        [Constraint(at - own) for own in bounds.lowers if own not in lowers]
+        + [Constraint(own - at - 1) for own in bounds.uppers if own not in uppers]
         for bounds in ranges
     ]
     shares = [slice(number * count, (number + 1) * count) for number in range(len(lanes))]

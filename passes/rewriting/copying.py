@@ -40,7 +40,7 @@ def when(
     constraints: Iterable[Constraint],
     types: Sequence[Attribute],
     then: Fill,
-    otherwise: Fill | None,
+    otherwise: Fill | None = None,
 ) -> Sequence[SSAValue]:
     """An `if`, unless ranges decide it. With no `otherwise`, its results are poison where it is not taken."""
     verdicts = {constraint: constraint.decide() for constraint in map(Constraint.reduced, constraints)}
@@ -62,12 +62,14 @@ def tightest(options: Iterable[Linear], sign: int) -> tuple[Linear, ...]:
 
 
 def adopt(new: Operation, old: Operation) -> None:
-    """Gives a rebuilt op the settings of the old one, and the names of its values."""
+    """Gives a rebuilt loop the settings of the old one, and the names of its values."""
     new.attributes |= marks.settings_of(old)
-    pairs: list[tuple[SSAValue, SSAValue]] = [*zip(new.results, old.results, strict=False)]
-    if old.regions and old.regions[0].first_block:
-        pairs += zip(new.regions[0].block.args, old.regions[0].block.args, strict=False)
-    for value, model in pairs:
+    _name_after(new.results, old.results)
+    _name_after(new.regions[0].block.args, old.regions[0].block.args)
+
+
+def _name_after(values: Iterable[SSAValue], models: Iterable[SSAValue]) -> None:
+    for value, model in zip(values, models, strict=False):
         value.name_hint = model.name_hint
 
 
@@ -95,10 +97,10 @@ class Copier:
     def bind(self, old: Iterable[SSAValue], new: Iterable[SSAValue]) -> None:
         self.values |= zip(old, new, strict=True)
 
-    def filling(self, block: Block) -> Fill:
+    def filling(self, block: Block, copy: Callable[[Operation, Emitter], None] | None = None) -> Fill:
         def fill(emitter: Emitter) -> list[SSAValue]:
             for op in body_of(block):
-                self.copy(op, emitter)
+                (copy or self.copy)(op, emitter)
             return self.all(yielded(block), emitter)
 
         return fill
@@ -120,26 +122,16 @@ class Copier:
             options = map(self.form, forms(op.map.data, op.operands, op))
             return [emitter.extreme(type(op), tightest(options, 1 if isinstance(op, affine.MinOp) else -1))]
         if access := access_of(op):
-            memory, indices = (
-                self.value(access.memory, emitter),
-                [self.form(index) for index in access.indices],
+            stored = access.stored and self.value(access.stored, emitter)
+            results = emitter.access(
+                self.value(access.memory, emitter), [*map(self.form, access.indices)], stored
             )
-            if access.stored is not None:
-                emitter.store(self.value(access.stored, emitter), memory, indices)
-                return ()
-            loaded = emitter.load(memory, indices)
-            loaded.name_hint = op.results[0].name_hint
-            return [loaded]
-        if (
-            isinstance(op, Counted)
-            and is_counter(op.body.block.args[0])
-            and op.body.block.args[0].type == INDEX
-        ):
+            _name_after(results, op.results)
+            return results
+        if isinstance(op, Counted) and is_counter(counter := counters_of(op)[0]) and counter.type == INDEX:
             return self._loop(op, emitter)
         if isinstance(op, affine.ParallelOp):
-            new = emitter.parallel(
-                [self.bounds(counter) for counter in counters_of(op)], op.kinds, op.result_types
-            )
+            new = emitter.parallel([*map(self.bounds, counters_of(op))], op.kinds, op.result_types)
             self.bind(counters_of(op), counters_of(new))
             return self._fill(new, op, emitter)
         if isinstance(op, scf.IndexSwitchOp):
@@ -161,8 +153,7 @@ class Copier:
             for old in old_region.blocks:
                 region.add_block(block := Block(arg_types=old.arg_types))
                 self.bind(old.args, block.args)
-                for argument, model in zip(block.args, old.args, strict=True):
-                    argument.name_hint = model.name_hint
+                _name_after(block.args, old.args)
                 for inner in old.ops:
                     self.copy(inner, emitter.inside(block))
         return new.results
@@ -184,12 +175,9 @@ class Copier:
         adopt(new, old)
         return emitter.fill(new, map(self.filling, blocks_of(old)))
 
-    def _branch(
-        self, op: Operation, constraints: Sequence[Constraint], emitter: Emitter
-    ) -> Sequence[SSAValue]:
-        then, otherwise = (region.first_block and self.filling(region.block) for region in op.regions)
-        assert then is not None
-        return when(emitter, constraints, op.result_types, then, otherwise)
+    def _branch(self, op: Operation, tests: Sequence[Constraint], emitter: Emitter) -> Sequence[SSAValue]:
+        then, *otherwise = map(self.filling, blocks_of(op))
+        return when(emitter, tests, op.result_types, then, *otherwise)
 
     def _as_constraints(self, condition: SSAValue) -> list[Constraint] | None:
         """A conjunction of comparisons between affine values."""

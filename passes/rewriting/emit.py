@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
+from itertools import repeat
 from typing import Self, TypeVar, cast
 
 from xdsl.dialects.builtin import AffineMapAttr, DenseArrayBase, IndexType, IntegerAttr, MemRefType, i64
@@ -72,7 +73,7 @@ def _to_maps(groups: Sequence[Sequence[Linear]]) -> tuple[list[AffineMap], list[
 class Emitter:
     """Inserts ops at one point, giving each the location of `origin`.
 
-    Ops with regions come with empty blocks: fill each through `inside`, and end it with `finish`.
+    Ops with regions come with empty blocks: `fill` them, or build `inside` each and `finish` it.
     A Python number as a later operand takes the type of the first.
     """
 
@@ -134,25 +135,40 @@ class Emitter:
     def extreme(self, kind: type[affine.MinOp | affine.MaxOp], forms: Sequence[Linear]) -> SSAValue:
         return self.value(forms[0]) if len(forms) == 1 else self._mapped(kind, forms)
 
+    def access(
+        self, memory: SSAValue, indices: Sequence[Linear], stored: SSAValue | None
+    ) -> Sequence[SSAValue]:
+        """A store; or with nothing `stored`, a load. Gives the op's results."""
+        if is_affine(indices):
+            affine_map, operands = to_map(indices)
+            dialect, properties = affine, {"map": AffineMapAttr(affine_map)}
+        else:
+            dialect, operands, properties = memref, [*map(self.value, indices)], {}
+        if stored is not None:
+            op = dialect.StoreOp.create(operands=[stored, memory, *operands], properties=properties)
+        else:
+            types = [cast(MemRefType, memory.type).element_type]
+            op = dialect.LoadOp.create(
+                operands=[memory, *operands], result_types=types, properties=properties
+            )
+        return self.insert(op).results
+
     def load(self, memory: SSAValue, indices: Sequence[Linear]) -> SSAValue:
-        element = cast(MemRefType, memory.type).element_type
-        return self._access(affine.LoadOp, memref.LoadOp, [memory], indices, [element]).results[0]
+        return self.access(memory, indices, None)[0]
 
     def store(self, value: SSAValue, memory: SSAValue, indices: Sequence[Linear]) -> None:
-        self._access(affine.StoreOp, memref.StoreOp, [value, memory], indices, [])
+        self.access(memory, indices, value)
 
     def loop(self, bounds: Bounds, inits: Sequence[SSAValue] = ()) -> Counted:
         types = [value.type for value in inits]
         body = Region(Block(arg_types=[INDEX, *types]))
-        if (bounds.step.constant or 0) < 1 or not is_affine(bounds.forms()):
+        if (step := bounds.step.constant or 0) < 1 or not is_affine(bounds.forms()):
             lower = self.extreme(affine.MaxOp, bounds.lowers)
             upper = self.extreme(affine.MinOp, bounds.uppers)
             return self.insert(scf.ForOp(lower, upper, self.value(bounds.step), inits, body))
         (lowers, firsts), (uppers, lasts) = to_map(bounds.lowers), to_map(bounds.uppers)
         maps = AffineMapAttr(lowers), AffineMapAttr(uppers)
-        return self.insert(
-            affine.ForOp.from_region(firsts, lasts, inits, types, *maps, body, bounds.step.offset)
-        )
+        return self.insert(affine.ForOp.from_region(firsts, lasts, inits, types, *maps, body, step))
 
     def parallel(
         self, bounds: Sequence[Bounds], kinds: Sequence[str], types: Sequence[Attribute]
@@ -170,14 +186,10 @@ class Emitter:
         forms = [constraint.form for constraint in constraints]
         if not is_affine(forms):
             tests = [self.compare("eq" if c.equality else "sge", self.value(c.form), 0) for c in constraints]
-            condition = self.all_of(tests)
-            return self.insert(scf.IfOp(condition, types, *regions))
+            return self.insert(scf.IfOp(self.all_of(tests), types, *regions))
         sides, operands = to_map(forms)
         kinds = [AffineConstraintKind.eq if c.equality else AffineConstraintKind.ge for c in constraints]
-        rows = tuple(
-            AffineConstraintExpr(kind, side, AffineExpr.constant(0))
-            for kind, side in zip(kinds, sides.results, strict=True)
-        )
+        rows = tuple(map(AffineConstraintExpr, kinds, sides.results, repeat(AffineExpr.constant(0))))
         condition = AffineSet(sides.num_dims, sides.num_symbols, rows)
         return self.insert(affine.IfOp(condition, operands, types, *regions))
 
@@ -310,20 +322,3 @@ class Emitter:
     def _mapped(self, kind: type[affine.MapOp], forms: Sequence[Linear]) -> SSAValue:
         affine_map, operands = to_map(forms)
         return self.insert(kind(operands, AffineMapAttr(affine_map))).result
-
-    def _access(
-        self,
-        affine_kind: type[Operation],
-        plain_kind: type[Operation],
-        leading: Sequence[SSAValue],
-        indices: Sequence[Linear],
-        types: Sequence[Attribute],
-    ) -> Operation:
-        if is_affine(indices):
-            affine_map, operands = to_map(indices)
-            kind, properties = affine_kind, {"map": AffineMapAttr(affine_map)}
-        else:
-            kind, operands, properties = plain_kind, [*map(self.value, indices)], {}
-        return self.insert(
-            kind.create(operands=[*leading, *operands], result_types=types, properties=properties)
-        )

@@ -14,7 +14,7 @@ from ...ir.types import ScalarType, bit_width
 from ..analysis.effects import DIVISIONS
 from ..rewriting.emit import Emitter
 
-Rule = Callable[[Operation], SSAValue | int | None]
+_Rule = Callable[[Operation], SSAValue | int | None]
 
 _OPPOSITES = {"eq": "ne", "slt": "sge", "sle": "sgt", "ult": "uge", "ule": "ugt"}
 _OPPOSITES |= {opposite: predicate for predicate, opposite in _OPPOSITES.items()}
@@ -29,8 +29,8 @@ def _binary(
     neutral: int | None = None,
     gives: dict[int, int] | None = None,
     twice: str = "",
-    then: Rule | None = None,
-) -> Rule:
+    then: _Rule | None = None,
+) -> _Rule:
     """`neutral` on the right leaves the left; other constants there fix the result, as `gives` says.
 
     `twice` is the result for equal operands: "same" or "zero".
@@ -110,7 +110,7 @@ def _undo_cast(op: Operation) -> SSAValue | None:
 _WIDENINGS = ("arith.extsi", "arith.extui", "arith.index_cast", "arith.index_castui")
 
 
-def _float_neutral(spelling: str) -> Rule:
+def _float_neutral(spelling: str) -> _Rule:
     def rule(op: Operation) -> SSAValue | None:
         right = constant_of(op.operands[1])
         return op.operands[0] if isinstance(right, FloatAttr) and repr(right.value.data) == spelling else None
@@ -137,7 +137,7 @@ def _dimension(op: Operation) -> SSAValue | int | None:
     return None
 
 
-_RULES: dict[str, Rule] = {
+_RULES: dict[str, _Rule] = {
     "arith.addi": _binary(neutral=0, then=_add_constants),
     "arith.subi": _binary(neutral=0, twice="zero"),
     "arith.muli": _binary(neutral=1, gives={0: 0}),

@@ -27,7 +27,7 @@ from ..rewriting.copying import tightest
 from ..rewriting.emit import Emitter
 
 Range = tuple[float, float]
-_SLACK = 4  # a bound is only narrowed if its range is this many times too long
+_SLACK = 4  # a bound is only narrowed if its range is this many times longer than the memories allow
 
 
 class NarrowBounds(NormalFormPass):

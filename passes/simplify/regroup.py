@@ -23,7 +23,7 @@ _EXTREMES = {"sl": ("mins", "maxs"), "sg": ("maxs", "mins"), "ul": ("minu", "max
 
 _REACH = 2  # how many ops back a term is traced
 
-Term = tuple[SSAValue, bool]  # and whether it is subtracted
+_Term = tuple[SSAValue, bool]  # and whether it is subtracted
 
 
 class Regroup(FunctionPass):
@@ -68,7 +68,7 @@ def _is_inner(op: Operation) -> bool:
     return user is not None and user.parent is op.parent and kind_of(user) == kind_of(op)
 
 
-def _terms(root: Operation) -> list[Term]:
+def _terms(root: Operation) -> list[_Term]:
     terms, pending = [], [(root.results[0], False)]
     while pending:
         value, negative = pending.pop()
@@ -97,11 +97,12 @@ def _lateness(value: SSAValue, written: set[SSAValue], reach: int = _REACH) -> i
 def _rebuild(root: Operation, written: set[SSAValue]) -> None:
     terms, emitter, kind = _terms(root), Emitter.before(root), str(kind_of(root))
     ranks = [[term for term in terms if _lateness(term[0], written) == rank] for rank in range(3)]
-    # A product stays as written unless it is carried: lanes share its first factors, which a tree would part.
+    # Lanes often share the product of the first factors. A tree would lose that, so only a carried product
+    # is regrouped.
     if len(terms) < 3 or (kind == "muli" and not ranks[2]):
         return
 
-    def join(a: Term, b: Term) -> Term:
+    def join(a: _Term, b: _Term) -> _Term:
         if a[1] == b[1]:
             return emitter.combine(kind, a[0], b[0]), a[1]
         return emitter.insert(arith.SubiOp(*((b[0], a[0]) if a[1] else (a[0], b[0])))).result, False

@@ -9,8 +9,9 @@ from typing import Any
 from ...backend.buses.address_map import ACKNOWLEDGE, CONTROL, IRQ_ENABLE, START
 from ...backend.interface import Interface, Region, StreamPort
 from ...ir.errors import TepalError
+from ...ir.spans import wrapped
 from .cocotb_driver import Driver
-from .host import Word, cut
+from .host import Word
 
 
 def _library() -> Any:
@@ -56,7 +57,8 @@ class AxiLiteDriver(Driver):
         return {name: await self._get(self._regions[self._arrays[name].keys[0]]) for name in sorted(names)}
 
     async def _put(self, region: Region, words: Sequence[int]) -> None:
-        if data := b"".join(cut(word, region.width).to_bytes(region.stride, "little") for word in words):
+        patterns = (wrapped(int(word), region.width) for word in words)
+        if data := b"".join(bits.to_bytes(region.stride, "little") for bits in patterns):
             _check(await self.master.write(region.offset, data), region)
 
     async def _get(self, region: Region) -> list[Word]:

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Protocol
 
 from ...backend.interface import Elements, Interface
+from ...ir.spans import wrapped
 
 # A word's bits, or None where a four-state simulator shows X or Z.
 Word = int | None
@@ -22,11 +23,6 @@ RESET_CYCLES = 2
 
 def quiet(stage: str, done: int, total: int) -> None:
     """The progress display that shows nothing."""
-
-
-def cut(value: int, width: int) -> int:
-    """The low bits of any integer, in two's complement."""
-    return int(value) & ((1 << width) - 1)
 
 
 class Pins(Protocol):
@@ -143,7 +139,7 @@ class Host:
     ) -> int | None:
         """Start the design and wait for `done`. Gives the cycles taken, or None after `max_cycles`."""
         for name, value in scalars.items():
-            self._pins.set(self._scalars[name].name, cut(value, self._scalars[name].width))
+            self._pins.set(self._scalars[name].name, wrapped(int(value), self._scalars[name].width))
         self._pins.set("start", 1)
         await self._pins.tick()
         self._pins.set("start", 0)
@@ -167,6 +163,7 @@ class Host:
         scalars = {key: words[0] for key, words in job.inputs.items() if key in self._scalars}
         loaded = {key: words for key, words in job.inputs.items() if key in self._arrays}
         runs, lengths, transfers = list[Mapping[str, Sequence[Word]]](), list[int](), list[int]()
+        keys = [key for port in self._interface.readable for key in port.keys]
         for _ in range(job.runs):
             await self.write(loaded)
             loaded = {key: words for key, words in loaded.items() if key not in job.loaded_once}
@@ -176,12 +173,8 @@ class Host:
             lengths.append(cycles)
             transfers.append(self._transfer_cycles)
             outputs = {port.key: [self.result(port.key)] for port in self._interface.results}
-            outputs = (
-                await self.read(*(key for port in self._interface.readable for key in port.keys)) | outputs
-            )
-            runs.append(
-                runs[-1] if runs and runs[-1] == outputs else outputs
-            )  # equal ones share their memory
+            outputs = await self.read(*keys) | outputs
+            runs.append(runs[-1] if runs and runs[-1] == outputs else outputs)  # equal ones share memory
         period = transfers[-1] - transfers[-2] + lengths[-1] if job.runs > 1 else None
         return Observation(lengths[0], runs, period)
 

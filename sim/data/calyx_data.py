@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Banking:
     """How the argument or result `of` is banked."""
 
     of: str
@@ -39,8 +39,8 @@ class Layout:
         return [banks[bank][at] for bank, at in places(self.shape, self.factors)]
 
 
-def _layout(memory: MemoryPort) -> Layout:
-    return Layout(memory.keys[0], memory.shape, memory.factors)
+def _layout(memory: MemoryPort) -> Banking:
+    return Banking(memory.keys[0], memory.shape, memory.factors)
 
 
 def split(memories: Sequence[MemoryPort], words: Mapping[str, Sequence[int]]) -> dict[str, list[int]]:
@@ -80,7 +80,7 @@ def dumps(memories: Sequence[MemoryPort], words: Mapping[str, Sequence[int]]) ->
 
 
 @dataclass(frozen=True)
-class Memory:
+class CalyxWords:
     """The words of an entry, or of all the banks of one argument, as the file spells them."""
 
     words: list[Any]
@@ -110,8 +110,8 @@ class Memory:
 
 
 def gather(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """The entries, with a `Memory` for each in Calyx's format and one for all the banks of an argument."""
-    banked: defaultdict[Layout, list[tuple[int, Entry]]] = defaultdict(list)
+    """The entries, with `CalyxWords` for each in Calyx's format, and for all the banks of an argument."""
+    banked: defaultdict[Banking, list[tuple[int, Entry]]] = defaultdict(list)
     for entry in entries:
         if not isinstance(entry.value, tuple) or "data" not in (members := dict(entry.value)):
             yield entry
@@ -132,25 +132,25 @@ def gather(entries: Iterable[Entry]) -> Iterator[Entry]:
     yield from (_joined(layout, banks) for layout, banks in banked.items())
 
 
-def _memory(members: Mapping[str, Any]) -> Memory:
+def _memory(members: Mapping[str, Any]) -> CalyxWords:
     data, format = np.array(members["data"], object), dict(members["format"])
     if any(isinstance(word, list) for word in data.flat):
         raise ValueError
     bits = int(format["width"]) if format["numeric_type"] == "bitnum" else None
-    return Memory(list(data.flat), data.shape, bits)
+    return CalyxWords(list(data.flat), data.shape, bits)
 
 
-def _bank(members: Mapping[str, Any]) -> tuple[Layout, int]:
+def _bank(members: Mapping[str, Any]) -> tuple[Banking, int]:
     shape, factors = (tuple(map(int, members[key])) for key in ("shape", "factors"))
     counts = zip(shape, factors, strict=True)
     if len(shape) > MAX_RANK + 1 or prod(size or 1 for size in shape) > MAX_MEMORY_WORDS:
         raise ValueError
     if not all(size >= 0 and 0 < factor <= MAX_BANKS for size, factor in counts):
         raise ValueError
-    return Layout(str(members["of"]), shape, factors), int(members["index"])
+    return Banking(str(members["of"]), shape, factors), int(members["index"])
 
 
-def _joined(layout: Layout, banks: list[tuple[int, Entry]]) -> Entry:
+def _joined(layout: Banking, banks: list[tuple[int, Entry]]) -> Entry:
     banks.sort(key=lambda bank: bank[0])
     first, count = banks[0][1], prod(layout.factors)
     if len(banks) != count or any(index != at for at, (index, _) in enumerate(banks)):
@@ -160,4 +160,4 @@ def _joined(layout: Layout, banks: list[tuple[int, Entry]]) -> Entry:
         if (len(entry.value.words), entry.value.bits) != (depth, first.value.bits):
             raise entry.error(f"expected {depth} words in '{entry.key}', in the format of '{first.key}'")
     words = layout.join([entry.value.words for _, entry in banks])
-    return replace(first, key=layout.of, value=Memory(words, layout.shape, first.value.bits))
+    return replace(first, key=layout.of, value=CalyxWords(words, layout.shape, first.value.bits))

@@ -14,7 +14,7 @@ from ...ir.errors import TepalError, respelling
 from ...ir.types import shape_of
 from ..files import replacing
 from .arrays import arguments, conform, parts_of
-from .calyx_data import Memory, gather
+from .calyx_data import CalyxWords, gather
 from .formats import READERS, to_array
 
 
@@ -38,7 +38,9 @@ def load(path: Path, function: FuncOp) -> dict[str, np.ndarray]:
         try:
             given = entry.value
             inputs[field.key] = (
-                given.to_array(field) if isinstance(given, Memory) else conform(to_array(given, field), field)
+                given.to_array(field)
+                if isinstance(given, CalyxWords)
+                else conform(to_array(given, field), field)
             )
         except ValueError as error:
             raise entry.error(f"{field} {error}") from None

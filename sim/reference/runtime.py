@@ -8,13 +8,14 @@ from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
+from ...backend.estimate.series import length
 from ...ir.errors import TepalError, place_of
 from ...ir.types import element_type
 from .storage import View, zero
 
 
 class Fault(Exception):
-    """The kernel did something that has no meaning. `Program.call` finds the op at fault."""
+    """The kernel did something that has no meaning. `Translation.call` finds the op at fault."""
 
 
 class StepLimitError(TepalError):
@@ -45,11 +46,6 @@ def span(lower: int, upper: int, step: int) -> range:
     if step < 1:
         raise Fault(f"the step of this loop is {step}; it must be positive")
     return range(lower, upper, step)
-
-
-def length(values: range) -> int:
-    """`len` overflows at 2 ** 63."""
-    return max(0, -((values.start - values.stop) // values.step))
 
 
 def _points(ranges: Sequence[range]) -> Iterable[tuple[int, ...]]:

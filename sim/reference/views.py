@@ -54,12 +54,8 @@ def subview(view: View, offsets: Sizes, sizes: Sizes, steps: Sizes, kept: Sizes)
             taken = f"indices {first} to {last} of dimension {axis}"
             raise Fault(f"this view is out of bounds: it takes {taken}, whose size is {bound}")
     offset = view.offset + sum(first * stride for first, stride in zip(offsets, view.strides, strict=True))
-    return View(
-        view.words,
-        offset,
-        tuple(sizes[at] for at in kept),
-        tuple(steps[at] * view.strides[at] for at in kept),
-    )
+    strides = tuple(steps[at] * view.strides[at] for at in kept)
+    return View(view.words, offset, tuple(sizes[at] for at in kept), strides)
 
 
 def reinterpret(view: View, offsets: Sizes, sizes: Sizes, strides: Sizes) -> View:

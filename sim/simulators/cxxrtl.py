@@ -78,30 +78,16 @@ class CxxrtlPins(Pins):
         tapes = {port: ctypes.create_string_buffer(size * cycles) for port, size in sizes.items()}
         for port, values in driven.items():
             tapes[port].raw = b"".join([value.to_bytes(sizes[port], "little") for value in values])
-        fields = [
-            field
-            for port, size in sizes.items()
-            for field in (
-                ctypes.addressof(self._ports[port]),
-                ctypes.addressof(tapes[port]),
-                size,
-                port in driven,
-            )
-        ]
+        fields: list[int] = []
+        for port, size in sizes.items():
+            fields += ctypes.addressof(self._ports[port]), ctypes.addressof(tapes[port]), size, port in driven
         self._library.model_burst(self._model, cycles, (ctypes.c_size_t * len(fields))(*fields), len(sizes))
-        return {
-            port: [
-                int.from_bytes(word, "little")
-                for (word,) in struct.iter_unpack(f"{sizes[port]}s", tapes[port])
-            ]
-            for port in watched
-        }
+        chunks = {port: struct.iter_unpack(f"{sizes[port]}s", tapes[port]) for port in watched}
+        return {port: [int.from_bytes(word, "little") for (word,) in chunks[port]] for port in watched}
 
 
 def installed() -> bool:
-    return any(_headers(yosys).is_dir() for yosys in tools.copies(tools.YOSYS)) and bool(
-        tools.find(*COMPILERS)
-    )
+    return bool(_with_headers() and tools.find(*COMPILERS))
 
 
 def simulate(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Progress) -> Observation:
@@ -121,9 +107,12 @@ def _cache_entry(circuit: Circuit, waves: bool) -> Path:
     return cache.entry([*programs, _shim(), _script(circuit, waves), *_flags(waves), _source(circuit)])
 
 
+def _with_headers() -> str | None:
+    return next((yosys for yosys in tools.copies(tools.YOSYS) if _headers(yosys).is_dir()), None)
+
+
 def _yosys() -> str:
-    usable = (yosys for yosys in tools.copies(tools.YOSYS) if _headers(yosys).is_dir())
-    return next(usable, None) or tools.yosys()
+    return _with_headers() or tools.yosys()
 
 
 def _compiler() -> str:

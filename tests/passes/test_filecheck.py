@@ -44,7 +44,7 @@ def read_cases(path):
         yield Case(f"{path.stem}: {title}", first.removeprefix("// RUN: "), text)
 
 
-CASES = [case for path in sorted(Path(__file__).parent.glob("filecheck/*.mlir")) for case in read_cases(path)]
+CASES = [case for path in sorted(Path(__file__).parent.rglob("*.mlir")) for case in read_cases(path)]
 ACCEPTED = [case for case in CASES if not case.refusal]
 
 

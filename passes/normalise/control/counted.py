@@ -24,18 +24,18 @@ _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 @dataclass(frozen=True)
-class Count:
-    """The loop goes on while `counter + lead` has not passed `bound`, and `counter` moves by `step`."""
+class Counting:
+    """The loop goes on while `counter + offset` has not passed `bound`, and `counter` moves by `step`."""
 
     counter: BlockArgument
-    lead: int
+    offset: int
     step: int
     bound: SSAValue
     relation: str  # "lt", "le", "gt", "ge" or "ne"
     is_signed: bool
 
 
-def count_of(loop: scf.WhileOp) -> Count | None:
+def count_of(loop: scf.WhileOp) -> Counting | None:
     condition = yielded(loop.before_region.block)[0]
     test = condition.owner
     if not isinstance(test, arith.CmpiOp) or test.mnemonic == "eq" or not 1 < bit_width(test.lhs.type) <= 64:
@@ -43,11 +43,11 @@ def count_of(loop: scf.WhileOp) -> Count | None:
     relation = test.mnemonic[-2:]
     sides = (test.lhs, test.rhs, relation), (test.rhs, test.lhs, _MIRRORED.get(relation, relation))
     for tested, bound, relation in sides:
-        counter, lead, _ = _offset(tested, loop)
+        counter, offset, _ = _offset(tested, loop)
         if not isinstance(counter, BlockArgument) or counter.owner is not loop.before_region.block:
             continue
         base, step, no_wrap = _offset(yielded(loop.after_region.block)[counter.index], loop)
-        count = Count(counter, lead, step, bound, relation, test.mnemonic[0] != "u")
+        count = Counting(counter, offset, step, bound, relation, test.mnemonic[0] != "u")
         moves = base is counter and step
         if moves and invariant_ops(bound, loop) is not None and _ends(count, loop, no_wrap):
             return count
@@ -75,10 +75,10 @@ def _offset(value: SSAValue, loop: scf.WhileOp) -> tuple[SSAValue, int, bool]:
     return value, signed(total, bit_width(value.type)), no_wrap
 
 
-def _ends(count: Count, loop: scf.WhileOp, no_wrap: bool) -> bool:
+def _ends(count: Counting, loop: scf.WhileOp, no_wrap: bool) -> bool:
     """Whether the counter meets its bound without wrapping, in every run that finishes."""
     width, stride, rising = bit_width(count.counter.type), abs(count.step), count.step > 0
-    start = tuple(end + count.lead for end in range_of(loop.operands[count.counter.index]))
+    start = tuple(end + count.offset for end in range_of(loop.operands[count.counter.index]))
     bound = range_of(count.bound)
     lesser, greater = (start, bound) if rising else (bound, start)
     if count.relation == "ne":

@@ -16,7 +16,7 @@ from ...analysis.tracing import linear, range_of
 from ...rewriting.base import KernelPass
 from ...rewriting.edits import replace, substitute
 from ...rewriting.emit import Emitter
-from .counted import FAR, Count, count_of, invariant_ops, is_modest
+from .counted import FAR, Counting, count_of, invariant_ops, is_modest
 
 
 class RaiseLoops(KernelPass):
@@ -73,7 +73,7 @@ def _count_by_while(loop: scf.ForOp) -> None:
         _raise_while(new, count)
 
 
-def _passing_range(emitter: Emitter, first: SSAValue, count: Count) -> tuple[SSAValue, SSAValue]:
+def _passing_range(emitter: Emitter, first: SSAValue, count: Counting) -> tuple[SSAValue, SSAValue]:
     """A range of `index` that, walked by the size of the step, has a value for each test that passes."""
     ends = (first, count.bound) if count.step > 0 else (count.bound, first)
     lower, upper = (emitter.resize(end, INDEX, is_signed=count.is_signed) for end in ends)
@@ -88,8 +88,12 @@ def _passing_range(emitter: Emitter, first: SSAValue, count: Count) -> tuple[SSA
     return lower, emitter.op(arith.AddiOp, upper, int(count.relation in ("le", "ge")))
 
 
-def _raise_while(loop: scf.WhileOp, count: Count) -> None:
-    """The test runs once more than the body. A light test is copied after the loop; any other gets a trip."""
+def _raise_while(loop: scf.WhileOp, count: Counting) -> None:
+    """The test runs once more than the body.
+
+    If it is `light`, with no effect on that last run, it is copied after the loop. Any other test takes
+    an extra iteration, in which the body is skipped.
+    """
     emitter, before, after = Emitter.before(loop), loop.before_region.block, loop.after_region.block
     condition, start, stride = yielded(before)[0], loop.operands[count.counter.index], abs(count.step)
     invariant = invariant_ops(count.bound, loop) or []
@@ -99,13 +103,13 @@ def _raise_while(loop: scf.WhileOp, count: Count) -> None:
     if not roomy and (count.step < 0 or not light):
         return
     emitter.move(*invariant)
-    first = emitter.op(arith.AddiOp, start, count.lead) if count.lead else start
+    first = emitter.op(arith.AddiOp, start, count.offset) if count.offset else start
     lower, upper = _passing_range(emitter, first, count)
     if not light:
         upper = emitter.op(arith.AddiOp, upper, stride)
         if (linear(upper) - linear(lower)).span().low < 1:
             upper = emitter.op(arith.MaxSIOp, upper, emitter.op(arith.AddiOp, lower, 1))
-    shift = count.lead if count.step > 0 and range_of(lower).low > -FAR else 0  # so that it is the counter
+    shift = count.offset if count.step > 0 and range_of(lower).low > -FAR else 0  # `new` counts as `loop` did
     ends = [emitter.op(arith.SubiOp, end, shift) if shift else end for end in (lower, upper)]
     blanks = [] if light else [emitter.blank(kind) for kind in loop.result_types]
     new = _for(emitter, ends, emitter.number(stride, INDEX), [*loop.operands, *blanks])
@@ -121,7 +125,7 @@ def _raise_while(loop: scf.WhileOp, count: Count) -> None:
             inner.op(arith.SubiOp, position, lower),
         )
     state = carried[: len(loop.operands)]
-    tested = inner.op(arith.SubiOp, position, count.lead - shift)
+    tested = inner.op(arith.SubiOp, position, count.offset - shift)
     state[count.counter.index] = inner.resize(tested, start.type, is_signed=True)
     if light:
         results = _failing_test(emitter, before, new.results)

@@ -9,7 +9,7 @@ from tepal.frontend.mlir.reader import parse
 from tepal.ir.errors import TepalError
 from tepal.sim.reference import StepLimitError, execute
 
-SAMPLES = Path(__file__).parent.parent / "frontend" / "syntax"
+SAMPLES = Path(__file__).parents[2] / "frontend" / "mlir" / "syntax"
 
 
 def run(text, *values, **options):

@@ -7,6 +7,8 @@ from tepal.frontend.mlir.reader import parse
 from tepal.ir.errors import TepalError
 from tepal.ir.functions import top_function
 from tepal.sim.data import files as data
+from tepal.sim.data.arrays import arguments, from_bits, to_bits
+from tepal.sim.data.stimuli import random_inputs
 from tepal.sim.reference import execute
 
 
@@ -138,13 +140,13 @@ EVERY_TYPE = [
 def test_what_is_saved_loads_again_in_every_type(tmp_path, suffix):
     signature = [f"%a{at}: memref<2x3x{type}>, %x{at}: {type}" for at, type in enumerate(EVERY_TYPE)]
     module = module_of(", ".join(signature))
-    inputs = data.random_inputs(module)
+    inputs = random_inputs(module)
     inputs["arg16"][0] = [np.inf, np.nan, -0.0]
     data.save(tmp_path / f"d.{suffix}", inputs)
     again = data.load(tmp_path / f"d.{suffix}", top_function(module))
-    for field in data.arguments(top_function(module)):
+    for field in arguments(top_function(module)):
         assert again[field.key].dtype == inputs[field.key].dtype
-        assert data.to_bits(again[field.key], field.type) == data.to_bits(inputs[field.key], field.type)
+        assert to_bits(again[field.key], field.type) == to_bits(inputs[field.key], field.type)
 
 
 @pytest.mark.parametrize(
@@ -159,8 +161,8 @@ def test_what_is_saved_loads_again_in_every_type(tmp_path, suffix):
 )
 def test_bit_patterns_are_those_of_the_element_type(type, array, patterns):
     memref = function_of(f"%a: memref<?x{type}>").args[0].type
-    assert data.to_bits(array, memref) == patterns
-    back = data.from_bits(patterns, memref, array.shape)
+    assert to_bits(array, memref) == patterns
+    back = from_bits(patterns, memref, array.shape)
     assert back.dtype == array.dtype and back.tolist() == array.tolist()
 
 
@@ -188,15 +190,15 @@ def test_random_inputs_are_small_only_where_they_must_be():
           memref.store %y, %values[%j] : memref<16xi32>
         }""",
     )
-    inputs = data.random_inputs(module)
+    inputs = random_inputs(module)
     assert execute(module, inputs).steps >= 8
     assert abs(inputs["arg1"]).max() > 2**24
-    assert np.array_equal(inputs["arg1"], data.random_inputs(module)["arg1"])
-    assert not np.array_equal(inputs["arg1"], data.random_inputs(module, seed=1)["arg1"])
+    assert np.array_equal(inputs["arg1"], random_inputs(module)["arg1"])
+    assert not np.array_equal(inputs["arg1"], random_inputs(module, seed=1)["arg1"])
 
 
 def test_random_inputs_need_a_size_for_each_question_mark():
     module = module_of("%a: memref<?x2xf32>")
-    assert data.random_inputs(module, sizes={"arg0": (5, 2)})["arg0"].shape == (5, 2)
+    assert random_inputs(module, sizes={"arg0": (5, 2)})["arg0"].shape == (5, 2)
     with pytest.raises(TepalError, match=r"k.mlir:1:1: error: a \(arg0\) has a `\?` size"):
-        data.random_inputs(module)
+        random_inputs(module)
