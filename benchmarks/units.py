@@ -16,7 +16,7 @@ from tepal.backend.rtl import unit_verilog
 from tepal.driver.synthesis import Target, synthesise
 from tepal.hardware.graph import Unit
 from tepal.hardware.scheduling.schedule import schedule_unit
-from tepal.targets import ECP5, XILINX
+from tepal.targets import ECP5
 from tepal.targets.family import Fabric
 
 ROUTED = ("add_f32", "mul_f32", "div_f32", "sqrt_f32", "exp_f32")
@@ -24,8 +24,9 @@ HEADINGS = ("Unit", "Cycles", "LUT4", "FF", "DSP", "MHz", "LUT6", "DSP48", "Oper
 
 
 def area(unit: Unit, clock: float, route: bool) -> list[object]:
-    ecp5 = synthesise(unit_verilog(unit, Fabric(ECP5, clock)), unit.name, Target(route=route), clock=clock)
-    xilinx = synthesise(unit_verilog(unit, Fabric(XILINX, clock)), unit.name, Target("xilinx"))
+    verilog = unit_verilog(unit, Fabric(ECP5, clock))
+    ecp5 = synthesise(verilog, unit.name, Target(route=route), clock=clock)
+    xilinx = synthesise(verilog, unit.name, Target("xilinx"))
     return [
         ecp5.lut,
         ecp5.ff,

@@ -112,7 +112,7 @@ class Pipelining:
 
     @cached_property
     def _outer_loops(self) -> list[OuterLoop]:
-        return interleavable(self._loops, self.trips)
+        return interleavable(self._loops, self.trips) if len(self._loops) > 1 else []
 
     def _best_cslow(self, peeling: Peeling, to_beat: float) -> Candidate:
         """C-slowing may cover a recurrence's whole path through memory, or only that through forwarding."""
