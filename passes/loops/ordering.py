@@ -41,7 +41,8 @@ from .scanning import NotExpressible, scan
 from .statements import Demotion, Temporary, dependences_of, is_static, statements_of
 
 _MAX_DEPTH = 14  # of a nest that is reordered; the search takes long on deeper ones
-_WORTH_A_BUFFER = 1.3  # how far from the ideal a nest must be before accumulators get a memory of their own
+_BUFFER_GAIN = 1.1  # how much faster accumulators in a memory of their own must make a nest
+_WORTH_A_BUFFER = 1.3  # how far from the ideal a nest must be for that to be tried
 
 
 def nests(op: Operation) -> Iterator[Operation]:
@@ -102,7 +103,7 @@ def _reorder(root: Counted, function: FuncOp, factor: int, model: CostModel) -> 
         if (
             promote_accumulators(drafts[1].holder)
             and is_static(drafts[1].nest)
-            and drafts[1].search(MAX_WORDS, factor, model).cycles * 1.1 < plain.cycles
+            and drafts[1].search(MAX_WORDS, factor, model).cycles * _BUFFER_GAIN < plain.cycles
         ):
             drafts.reverse()
     if drafts[0].carry_out():
@@ -128,9 +129,8 @@ class _Draft:
 
         def fits(temporary: Temporary, words: int) -> bool:
             width = bit_width(element_type(temporary.memory.type))
-            return words <= MAX_WORDS or (
-                words <= max_words and model.memory(words, width) <= model.buffer_area
-            )
+            modest = words <= max_words and model.memory(words, width) <= model.buffer_area
+            return modest or words <= MAX_WORDS
 
         self._fits, self._polyhedra = fits, Polyhedra(self.nest)
         self._statements = statements_of(self.nest, self._polyhedra) if self.nest.parent else []

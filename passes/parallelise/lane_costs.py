@@ -13,6 +13,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...hardware.cost import Areas, CostModel, recurrence_cycles, run_cycles
 from ...hardware.storage import bank_shape
+from ...ir.dialects import affine
 from ...ir.types import bit_width, element_type
 from ..analysis.linear import Linear
 from ..analysis.polyhedra import Polyhedra, typical_trips
@@ -31,6 +32,7 @@ from ..analysis.reduction import reductions_of
 from ..analysis.tracing import bounds_of, is_counter
 from ..loops import forecast
 from ..loops.cslow import OuterLoop, interleavable
+from ..loops.ordering import has_own_factor
 
 Lanes = Mapping[Operation, int]  # of some loops of a nest
 
@@ -124,10 +126,11 @@ class NestForecast:
 
 
 def is_foreseeable(function: Operation) -> bool:
-    """Whether no loop's length depends on the data. If one does, its share of the cycles is only a guess."""
-    loops = [op for op in function.walk() if isinstance(op, Loop)]
-    forms = [form for loop in loops for side in _ends(loop) for form in side]
-    return all(map(counters_of, loops)) and all(is_counter(v) for form in forms for v in form.values())
+    """Whether the data has no say in which loops run, or how long, and no nest has lanes from its author."""
+    holders = [op for op in function.walk() if op is not function and holds_loop(op)]
+    values = (value for op in holders for side in _ends(op) for form in side for value in form.values())
+    plain = all(isinstance(op, Counted | affine.IfOp) for op in holders) and not has_own_factor(function)
+    return plain and all(map(is_counter, values))
 
 
 def _ends(loop: Operation) -> tuple[Sequence[Linear], Sequence[Linear]]:

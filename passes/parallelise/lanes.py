@@ -13,14 +13,13 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
-from ...hardware.cost import RESOLUTION, Cost, CostModel
+from ...hardware.cost import Cost, CostModel
 from ...ir import marks
 from ...ir.dialects import scf
 from ..analysis.independence import obstacle
 from ..analysis.linear import Linear
 from ..analysis.queries import Constraint, Counted, counters_of
 from ..analysis.tracing import bounds_of
-from ..loops import forecast as forecast
 from ..loops.forecast import recurrence_interval
 from ..loops.ordering import chains, factor_at
 from ..normalise.normal_form import NormalFormPass
@@ -30,9 +29,8 @@ from ..rewriting.emit import Emitter
 from .lane_costs import Demand, Lanes, NestForecast, Pattern, area_of, is_foreseeable, runs_of
 
 _SHORT = 64  # steps of an innermost loop; no recurrence outlasts a longer one
-_SECOND_LOOP = (
-    RESOLUTION**0.25
-)  # what lanes from two loops must gain: their banks suit other nests less often
+_SECOND_LOOP = 1.008  # what lanes from two loops must gain: their banks suit other nests less often
+_TOO_LITTLE = "would gain too little for their area"
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,9 @@ class LanePlan:
             nest.choose(banked)
             banked += nest.cost[1].accesses if nest.lanes else Counter()
         for nest in reversed(self.nests) if banked and is_foreseeable(function) else ():
-            if nest.lanes and self.cost(without=nest).score(lanes=True) < self.cost().score(lanes=True):
+            if not nest.lanes or factor_at(nest.loops[0], 0):  # A nest's own factor is taken as meant.
+                continue
+            if self.cost(without=nest).score(lanes=True) < self.cost().score(lanes=True):
                 nest.give_up()
 
     @cached_property
@@ -111,7 +111,7 @@ class _Nest(NestForecast):
         self._reason = self._limit(free) if prod(self.lanes.values()) < self._factor else ""
 
     def give_up(self) -> None:
-        self.lanes, self.cost, self._reason = {}, self.plain, "they would gain too little for their area"
+        self.lanes, self.cost, self._reason = {}, self.plain, f"they {_TOO_LITTLE}"
 
     def mark(self) -> None:
         for loop, count in self.lanes.items():
@@ -134,20 +134,17 @@ class _Nest(NestForecast):
             return
         ratios = [(each.latency / each.distance(self.trips, lanes), each) for each in self.recurrences]
         ratio = max((ratio for ratio, _ in ratios), default=1)
-        if any(each.gap[-1] and own > 1 for own, each in ratios) or not steps < ceil(
-            steps * ratio
-        ) < steps * ceil(ratio):
+        padded = ceil(steps * ratio)
+        if any(each.gap[-1] and own > 1 for own, each in ratios) or not steps < padded < steps * ceil(ratio):
             return
-        if self.interval(self.lanes) < ratio:
+        if self.interval(self.lanes) < ratio:  # C-slowing does better.
             return
         builder, copier = Emitter.before(loop), Copier()
-        longer = builder.loop(replace(bounds, uppers=(bounds.lowers[0] + ceil(steps * ratio) * lanes[-1],)))
+        longer = builder.loop(replace(bounds, uppers=(bounds.lowers[0] + padded * lanes[-1],)))
         adopt(longer, loop)
         position = copier.forms[counter] = Linear.of(counters_of(longer)[0])
-        inner, real = (
-            builder.inside(longer.body.block),
-            [Constraint(upper - position - 1) for upper in bounds.uppers],
-        )
+        inner = builder.inside(longer.body.block)
+        real = [Constraint(upper - position - 1) for upper in bounds.uppers]
         inner.finish(when(inner, real, (), copier.filling(loop.body.block), None))
         Rewriter.erase_op(loop)
 
@@ -157,6 +154,8 @@ class _Nest(NestForecast):
             return "more would only wait for memory ports"
         if recurrence_interval(self.recurrences, self.trips, self.counts(widest)) >= 2:
             return "more would only wait for a recurrence"
+        if min(map(self.cycles, self._choices(free))) < self.cycles(self.lanes):
+            return f"more {_TOO_LITTLE}"
         return "the independent loops are too short for more"
 
     def _choices(self, free: Sequence[Operation]) -> Iterator[Lanes]:

@@ -61,7 +61,7 @@ def test_an_accumulator_does_not_become_a_frame():
     assert design.estimate.cycles.total < 479 * 640 * 5 * 1.05
 
 
-def scale_then_walk(steps):
+def scale_then_walk(steps, **nests):
     @tepal.kernel
     def kernel(a: f32[64], links: i32[64]) -> i32:
         for i in range(64):
@@ -71,9 +71,10 @@ def scale_then_walk(steps):
             at = links[at & 63]
         return at
 
-    return tepal.compile(kernel, factor=8).summary.loops[0]
+    return tepal.compile(kernel, config=tepal.Settings(factor=8, nests=nests)).summary.loops[0]
 
 
 def test_lanes_that_gain_little_of_the_whole_for_much_area_are_left_out():
     short, long = scale_then_walk(10), scale_then_walk(10_000)
     assert (short.lanes, long.lanes) == (8, 1) and "too little for their area" in long.note
+    assert scale_then_walk(10_000, i=8).lanes == 8

@@ -10,11 +10,11 @@ import pytest
 
 import tepal
 from tepal import Settings, Space, TepalError
-from tepal.backend.estimate import Area
 from tepal.driver.design import Design
 from tepal.driver.explore import jobs
 from tepal.driver.report.compiled import Compiled
 from tepal.driver.report.point import Simulated, Synthesised
+from tepal.targets.family import Area
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -52,7 +52,7 @@ def test_a_budget_gets_the_best_of_all_factors_and_not_only_of_the_doublings(sca
 
 def test_the_search_for_a_roomy_budget_stops_when_lanes_no_longer_help(scale):
     found = tepal.explore(scale, fit="xc7a200t", simulate=False)
-    assert found.best.cycles == figures(scale, factor=1024)[0]
+    assert found.best.cycles == figures(scale, factor=1024, device="xilinx")[0]
     assert len(found.points) <= 8 and found.budget.device == "xilinx"
 
 
