@@ -16,6 +16,7 @@ import numpy as np
 from ..frontend.python.module import Translation, translate
 from ..frontend.python.source import Annotation, TypedSource
 from ..frontend.python.types import Type
+from ..ir.errors import TepalError
 from ..ir.functions import top_function
 from ..ir.printing import to_text
 from ..sim.data.arrays import position
@@ -77,7 +78,7 @@ def call(source: TypedSource, arguments: Iterable[Any]) -> Any:
     results = (
         [_as(*each) for each in zip(source.results, results, strict=True)] if source.results else results
     )
-    return tuple(results) if len(results) > 1 else next(iter(results), None)
+    return tuple(results) if several is returned else results[0]
 
 
 def _in_time(work: Callable[[], Any]) -> Future[Any] | None:
@@ -113,6 +114,8 @@ def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[st
     source, findings = translation.source, translation.findings
     if findings.odd_locals:
         return answer.without(NAME, f"NumPy has no arrays of {min(map(str, findings.odd_locals))}")
+    if _is_stale(translation):
+        return answer.without(NAME, "the kernel's constants have changed since it was compiled")
     if answer.reference.warnings:
         return answer.without(NAME, "the kernel reads what it never wrote")
     values = {
@@ -131,7 +134,7 @@ def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[st
         if isinstance(error, _REFUSALS):
             return answer.without(NAME, fault)
     else:
-        several = outcome.result() if len(translation.results) > 1 else [outcome.result()]
+        several = outcome.result() if translation.gives_tuple else [outcome.result()]
         theirs = values | {f"result{at}": each for at, each in enumerate(several)}
         fault = _difference(answer.outputs, answer.reference.outputs, theirs, findings.leaves_unset)
         if fault and findings.library:  # the last bits of NumPy's functions depend on the processor
@@ -140,8 +143,6 @@ def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[st
                     translation.module, inputs, 1, meanings=lambda _, op: findings.library.get(op)
                 )
             fault = _difference(answer.outputs, run.outputs, theirs, findings.leaves_unset)
-    if fault and _is_stale(translation):
-        return answer.without(NAME, "the kernel's constants have changed since it was compiled")
     return answer.meeting(NAME, "CPython gives what the reference gives", fault)
 
 
@@ -168,4 +169,7 @@ def _difference(
 
 def _is_stale(translation: Translation) -> bool:
     name = top_function(translation.module).sym_name.data
-    return to_text(translate(translation.source, name).module) != to_text(translation.module)
+    try:
+        return to_text(translate(translation.source, name).module) != to_text(translation.module)
+    except TepalError:
+        return True

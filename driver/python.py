@@ -68,7 +68,7 @@ class PythonKernel(TypedSource):
         values = [value for key, value in outputs.items() if key not in given]
         told = zip(values, translation.results, values[len(translation.results) :], strict=False)
         results = tuple(types[which](value[()]) if types else value for value, types, which in told)
-        return results if len(results) > 1 else next(iter(results), None)
+        return results if translation.gives_tuple else next(iter(results), None)
 
 
 def _differ(a: np.ndarray, b: np.ndarray) -> bool:

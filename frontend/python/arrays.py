@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,7 +17,7 @@ from ...ir.spans import Span
 from . import tables
 from .branches import choose
 from .builder import Builder, give_name
-from .constants import fold
+from .constants import look_into
 from .scalars import integers, ranges
 from .scalars.conversions import from_stored, require_within, to_index, to_stored
 from .scalars.mixed import as_index, convert, truth
@@ -73,13 +74,13 @@ def each_element(b: Builder, shape: Sequence[int | Number]) -> Iterator[tuple[Nu
 def item(b: Builder, base: Value, subscript: Value) -> Value:
     """`base[subscript]`."""
     if is_constant(subscript) and (isinstance(base, tuple | list | dict) or is_constant(base)):
-        found = fold(b, lambda: base[subscript])
+        found = look_into(b, operator.getitem, base, subscript)
         if isinstance(found, np.ndarray):
             b.findings.names.setdefault(
                 id(found), (found, b.findings.names.get(id(base), (None, "table"))[1])
             )
         return found
-    if isinstance(base, tuple | list) and tables.of(b, base) is None:
+    if isinstance(base, tuple | list) and tables.is_plain(base) and tables.of(b, base) is None:
         position = b.number(INT, _position(b, subscript, len(base)))
         require_within(
             b, position, Span(0, len(base) - 1), f"the index is out of bounds for {len(base)} items"

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
+import numpy as np
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
@@ -68,6 +69,7 @@ class Findings:
     tables: dict[int, tuple[object, Array | None]] = field(default_factory=dict)  # by the object's identity
     names: dict[int, tuple[object, str]] = field(default_factory=dict)  # of outer objects, likewise
     makers: dict[int, tuple[object, Site]] = field(default_factory=dict)  # of NumPy arrays, likewise
+    reached: dict[int, np.ndarray] = field(default_factory=dict)  # by what Python worked out, likewise
     called: list[Source] = field(default_factory=list)  # the source of each call that was translated
     library: dict[Operation, Callable[..., Value]] = field(
         default_factory=dict
@@ -77,7 +79,8 @@ class Findings:
 
     @property
     def outer_objects(self) -> list[object]:
-        return [each for known in (self.names, self.tables) for each, _ in known.values()]
+        named = (each for known in (self.names, self.tables) for each, _ in known.values())
+        return [*named, *self.reached.values()]
 
 
 @dataclass

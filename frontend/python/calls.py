@@ -6,6 +6,7 @@ import ast
 import inspect
 from collections import abc
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from types import FunctionType, MethodType
@@ -14,7 +15,7 @@ import numpy as np
 
 from . import arrays, iteration
 from .builder import Builder
-from .constants import fold, state_of
+from .constants import MADE_HERE, WorldlyError, fold, purely
 from .scalars import functions, mixed
 from .scalars.functions import Function
 from .scalars.operators import binary
@@ -57,10 +58,10 @@ def call(
         lists = [
             iteration.items_of(b, x) if isinstance(x, Iteration) else x for x in (*given, *named.values())
         ]
-        if (before := state_of(callee, lists)) is not None:
-            return _by_python(
-                b, partial(_apply, callee, given, named, lists), f"{name}()", before, (callee, lists)
-            )
+        with suppress(WorldlyError):
+            return by_python(b, f"{name}()", partial(_apply, callee, given, named, lists), callee, lists)
+    if is_helper and callee.__code__.co_filename == MADE_HERE:
+        raise b.error("a lambda in a kernel takes only constants; define it outside the kernel")
     if rule:
         bound(rule, b)
         return rule(b, *given, **named)
@@ -81,14 +82,16 @@ def _apply(callee: Value, given: Sequence[Value], named: Variables, lists: Seque
     return callee(*values[: len(given)], **dict(zip(named, values[len(given) :], strict=True)))
 
 
-def _by_python(
-    b: Builder, compute: Callable[[], Value], name: str, before: bytes, roots: Sequence[Value]
-) -> Value:
-    result = fold(b, compute)
-    if isinstance(result, abc.Iterator):
-        result = iteration.as_iterator(b, iteration.as_iteration(b, iteration.listed(b, result)))
-    if state_of(*roots) != before:
-        raise b.error(f"{name} changes what a kernel takes for a constant; do that outside the kernel")
+def by_python(b: Builder, what: str, compute: Callable[[], Value], *roots: object) -> Value:
+    """The value of a call or an expression on constants, which are all among `roots`."""
+
+    def drained() -> tuple[Value, bool]:
+        value = compute()
+        return (iteration.listed(b, value), True) if isinstance(value, abc.Iterator) else (value, False)
+
+    result, is_iterator = purely(b, what, drained, *roots)
+    if is_iterator:
+        return iteration.as_iterator(b, iteration.as_iteration(b, result))
     for each in result if isinstance(result, tuple) else [result]:
         if isinstance(each, np.ndarray):
             owner = arrays.owner_of(each)
@@ -97,13 +100,6 @@ def _by_python(
     if is_written and not np.may_share_memory(result, fold(b, compute)):  # so each call makes a new one
         return arrays.copy(b, arrays.as_array(b, result))
     return result
-
-
-def evaluate(b: Builder, function: Callable[[], Value]) -> Value:
-    """The value of an expression on constants, given as a function."""
-    if (before := state_of(function)) is None:
-        raise b.error("this may give another answer each time; work it out before the kernel")
-    return _by_python(b, function, "this", before, [function])
 
 
 def _rule_for(callee: Value) -> Function | None:

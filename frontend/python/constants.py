@@ -8,6 +8,7 @@ import pickle
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
@@ -15,9 +16,11 @@ import numpy as np
 
 from ...ir.errors import TepalError
 from .builder import Builder
-from .source import Source, is_users, names_in, outer_names
+from .source import is_users, names_in, outer_names
 from .types import Type
 from .values import Value
+
+MADE_HERE = "<constant>"  # in place of a file, for functions that are made of a kernel's expressions
 
 # These give another answer each time, or act on the world, so they cannot be worked out once.
 _WORLDLY_MODULES = """
@@ -41,52 +44,84 @@ def as_function(node: ast.expr, names: Mapping[str, object]) -> Callable[[], Val
     """A function that gives the value of an expression, whose free names have these values."""
     nothing = ast.arguments([], [], None, [], [], None, [])
     function = ast.fix_missing_locations(ast.Expression(ast.copy_location(ast.Lambda(nothing, node), node)))
-    return eval(compile(function, "<constant>", "eval", dont_inherit=True), dict(names))
+    return eval(compile(function, MADE_HERE, "eval", dont_inherit=True), dict(names))
 
 
-def state_of(*roots: object) -> bytes | None:
+def state_of(b: Builder, *roots: object) -> bytes | None:
     """A snapshot of all that a call on these could change; None if it can reach the world outside."""
     file = io.BytesIO()
     try:
         with warnings.catch_warnings(action="ignore"):
-            _Snapshot(file).dump(roots)
+            _Snapshot(file, b.findings.reached).dump(roots)
     except (pickle.PicklingError, RecursionError):
         return None
     return file.getvalue()
 
 
+def purely(b: Builder, what: str, compute: Callable[[], Value], *roots: object) -> Value:
+    """What Python gives, if that changes nothing that `roots` reach."""
+    if (before := state_of(b, *roots)) is None:
+        raise WorldlyError(
+            f"{what} may give another answer each time; work it out before the kernel", b.place
+        )
+    result = fold(b, compute)
+    if state_of(b, *roots) != before:
+        raise b.error(f"{what} changes what a kernel takes for a constant; do that outside the kernel")
+    return result
+
+
+def look_into(b: Builder, function: Callable[[Value, Value], Value], base: Value, key: Value) -> Value:
+    """An attribute or an item, which a user's class may work out as it likes."""
+    if is_users(type(base)) and not isinstance(base, Enum):
+        return purely(b, "this", lambda: function(base, key), base)
+    return fold(b, function, base, key)
+
+
+class WorldlyError(TepalError):
+    """Python cannot be left to work something out once and for all."""
+
+
 class _Snapshot(pickle.Pickler):
     """Pickles a user's function as the objects that it names. Nothing is ever read back."""
+
+    def __init__(self, file: io.BytesIO, arrays: dict[int, np.ndarray]) -> None:
+        super().__init__(file)
+        self._arrays = arrays  # that it meets
 
     def reducer_override(self, obj: Any) -> Any:
         if obj is object:
             return NotImplemented
+        if isinstance(obj, np.generic):
+            return _holding(obj.item())
+        if isinstance(obj, np.ndarray):
+            self._arrays[id(obj)] = obj
+            return _holding(obj.shape, obj.tolist() if obj.dtype.hasobject else obj.tobytes())
         if _is_worldly(obj):
             raise pickle.PicklingError
-        if isinstance(obj, Type):
+        if isinstance(obj, FunctionType | type) and is_users(obj):
+            own = {name: each for name, each in vars(obj).items() if not _is_reserved(name) or callable(each)}
+            return _holding(own, obj.__bases__ if isinstance(obj, type) else _reached(obj))
+        if isinstance(obj, FunctionType | type | Type):
             return _holding()
-        if isinstance(obj, Source):
-            return _holding(obj.function)
-        if isinstance(obj, FunctionType):
-            return _holding(*_reached(obj)) if is_users(obj) else _holding()
-        if isinstance(obj, type):
-            own = {
-                name: each for name, each in vars(obj).items() if not name.startswith("_") or callable(each)
-            }
-            return _holding(own, obj.__bases__) if is_users(obj) else _holding()
+        if isinstance(obj, property):
+            return _holding(obj.fget)
         if hasattr(obj, "__wrapped__"):
             return _holding(obj.__wrapped__)
-        if isinstance(obj, np.ndarray):
-            return _holding(obj.shape, obj.tolist() if obj.dtype.hasobject else obj.tobytes())
         try:
             parts = obj.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
         except Exception:
             if isinstance(obj, Iterator):
                 raise pickle.PicklingError from None
             return _holding()
+        # From the fourth on, the parts are iterators over a container's items.
         return _holding(
-            *(list(each) if isinstance(each, Iterator) and at > 2 else each for at, each in enumerate(parts))
+            *parts[:3], *(list(each) if isinstance(each, Iterator) else each for each in parts[3:])
         )
+
+
+def _is_reserved(name: str) -> bool:
+    """For Python's own use, or an enum's."""
+    return name.startswith("_") and name.endswith("_")
 
 
 def _holding(*state: object) -> tuple[object, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import partial, reduce
@@ -13,7 +14,7 @@ import numpy as np
 from . import arrays, calls, iteration
 from .branches import Lazy, choose
 from .builder import Builder
-from .constants import as_function, fold
+from .constants import as_function, fold, look_into
 from .layouts import all_of, negation
 from .scalars.mixed import cast
 from .scalars.operators import binary, compare, condition_of, unary
@@ -53,11 +54,9 @@ class Expressions(ABC):
         text = ast.unparse(node).partition("\n")[0][:60]
         return self.b.error(_ADVICE.get(type(node), f"a kernel cannot have `{text}`"))
 
-    def value(self, node: ast.expr, *, is_argument: bool = False) -> Value:
+    def value(self, node: ast.expr) -> Value:
         with self.b.at(self.source.place(node)):
-            return (
-                self._constant(node, is_argument) if isinstance(node, _ONLY_CONSTANT) else self._value(node)
-            )
+            return self._constant(node) if isinstance(node, _ONLY_CONSTANT) else self._value(node)
 
     def _value(self, node: ast.expr) -> Value:
         b = self.b
@@ -100,13 +99,13 @@ class Expressions(ABC):
                 return self._call(node)
         raise self.refuse(node)
 
-    def _values(self, nodes: Sequence[ast.expr], *, is_argument: bool = False) -> list[Value]:
+    def _values(self, nodes: Sequence[ast.expr]) -> list[Value]:
         values: list[Value] = []
         for node in nodes:
             if isinstance(node, ast.Starred):
                 values += iteration.items_of(self.b, self.value(node.value))
             else:
-                values.append(self.value(node, is_argument=is_argument))
+                values.append(self.value(node))
         return values
 
     def _arithmetic(self, node: ast.BinOp) -> Value:
@@ -120,18 +119,25 @@ class Expressions(ABC):
                 value = binary(self.b, type(step.op), value, self.value(step.right))
         return value
 
-    def _constant(self, node: ast.expr, is_argument: bool) -> Value:
+    def _constant(self, node: ast.expr) -> Value:
         names = {
             name: self._look_up(name) for name in names_in(as_function(node, {}).__code__, attributes=False)
         }
         if not is_constant([*names.values()]):
             raise self.refuse(node)
         # These read a variable when they are used, by which time it may have changed.
-        is_late = isinstance(node, ast.Lambda | ast.GeneratorExp) and not is_argument
-        if is_late and (changing := next(filter(self._is_local, names), None)):
-            raise self.b.error(f"this would read '{changing}' later; pass it as an argument, or make a tuple")
+        stores = Counter(
+            x.id for x in ast.walk(self.source.node) if isinstance(x, ast.Name) and type(x.ctx) is ast.Store
+        )
+        stores.update(x.arg for x in ast.walk(self.source.node.args) if isinstance(x, ast.arg))
+        changing = [name for name in names if self._is_local(name) and stores[name] > 1]
+        if changing and isinstance(node, ast.Lambda | ast.GeneratorExp):
+            raise self.b.error(
+                f"this would read '{changing[0]}' later; give that a name that is set only once"
+            )
+        function = as_function(node, names)
         with self.b.through(node):
-            return calls.evaluate(self.b, as_function(node, names))
+            return calls.by_python(self.b, "this", function, function)
 
     def condition(self, node: ast.expr) -> bool | Number:
         """Only its truth counts, so the operands of `and` and `or` need no common type."""
@@ -226,15 +232,15 @@ class Expressions(ABC):
                 return cast(b, base, INT)
         if not is_constant(base):
             raise b.error(f"in a kernel, {describe(base)} has no '{name}'")
-        value = fold(b, getattr, base, name)
+        value = look_into(b, getattr, base, name)
         b.findings.names.setdefault(id(value), (value, name))
         return value
 
     def _call(self, node: ast.Call) -> Value:
-        callee, given = self.value(node.func), self._values(node.args, is_argument=True)
+        callee, given = self.value(node.func), self._values(node.args)
         named: Variables = {}
         for keyword in node.keywords:
-            value = self.value(keyword.value, is_argument=True)
+            value = self.value(keyword.value)
             named |= {keyword.arg: value} if keyword.arg else fold(self.b, dict, value)
         with self.b.through(node):
             return calls.call(self.b, callee, ast.unparse(node.func), given, named, self.inline)

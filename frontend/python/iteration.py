@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import abc
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -13,7 +14,7 @@ import numpy as np
 from ...ir.limits import MAX_COPIES, MAX_LANES, MAX_MEMORY_WORDS
 from . import arrays, tables
 from .builder import Builder
-from .constants import fold, state_of
+from .constants import fold, purely
 from .scalars import integers
 from .scalars.conversions import to_index
 from .scalars.mixed import as_index
@@ -42,12 +43,10 @@ def as_iteration(b: Builder, value: Value) -> Iteration:
         if not value.shape:
             raise b.error("an array with no dimensions cannot be looped over")
         return Iteration(0, value.shape[0], 1, partial(arrays.item, b, value))
-    if not isinstance(value, tuple | list | np.ndarray):
-        before = state_of(value) if is_constant(value) and isinstance(value, Iterable) else None
-        items = before and listed(b, value)
-        if items is None or before != state_of(value):
+    if not tables.is_plain(value):
+        if not (is_constant(value) and isinstance(value, Iterable)) or isinstance(value, abc.Iterator):
             raise b.error(f"a kernel cannot loop over {describe(value)}; use a range, an array or a tuple")
-        value = items
+        value = purely(b, "this loop", partial(listed, b, value), value)
     table = tables.of(b, value)
     # A loop needs a body for each item, unless they are numbers of one type.
     is_even = (
@@ -84,7 +83,7 @@ def positions(b: Builder, walk: Iteration, most: int = MAX_COPIES) -> range:
 
 def items_of(b: Builder, value: Value) -> Sequence[Value]:
     """For unpacking."""
-    if isinstance(value, tuple | list):
+    if type(value) in (tuple, list):
         return value
     walk = as_iteration(b, value)
     return [walk.item(at) for at in positions(b, walk, MAX_MEMORY_WORDS if walk.is_known else MAX_COPIES)]

@@ -30,6 +30,7 @@ class Translation:
     module: ModuleOp  # one function, and the tables that it uses
     findings: Findings
     results: tuple[tuple[Type, ...], ...]  # the types that each may have; none for an array
+    gives_tuple: bool
 
 
 def translate(source: TypedSource, name: str, *, tells_types: bool = False) -> Translation:
@@ -76,7 +77,7 @@ def _translate(source: TypedSource, name: str, lessons: Lessons, tells_types: bo
     types = (
         () if isinstance(x, Array) else tuple(type_of(b, each) for each in alternatives(x)) for x in values
     )
-    return Translation(source, module, found, tuple(types))
+    return Translation(source, module, found, tuple(types), isinstance(returned, tuple))
 
 
 def _result(b: Builder, value: Value) -> SSAValue:

@@ -96,8 +96,7 @@ class Call(Expressions):
                     raise b.error(f"what '{name}' returns {result.reason}")
             if self._is_kernel:
                 results = tuple(_own(b, each, len(self._callers) == 1) for each in results)
-        is_tuple = self._gives_tuple and (len(results) > 1 or not self._is_kernel)
-        return results if is_tuple else next(iter(results), None)
+        return results if self._gives_tuple else next(iter(results), None)
 
     def inline(self, callee: Source, arguments: Variables) -> Value:
         b = self.b

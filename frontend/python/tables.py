@@ -17,6 +17,7 @@ from .layouts import Layout, Part, Role, assemble, layout_of
 from .scalars import ranges
 from .scalars.conversions import cast, cast_constant, from_stored
 from .scalars.operators import binary
+from .source import is_users
 from .types import INT, ArrayType, Kind, Type, integer_for, named_by, strong
 from .values import Array, Number, Table, Value, scalar_type
 
@@ -34,6 +35,15 @@ def of(b: Builder, value: object) -> Array | None:
 def _is_numpy(value: object) -> bool:
     """Other subclasses, such as masked arrays and matrices, have items of their own."""
     return type(value) in (np.ndarray, np.memmap)
+
+
+def is_plain(value: object) -> bool:
+    """Whether it is a sequence whose subscripts give just the items that a loop over it does."""
+    if not isinstance(value, Sequence) or isinstance(value, str):
+        return _is_numpy(value)
+    return not any(
+        is_users(each) and {"__getitem__", "__iter__"} & {*vars(each)} for each in type(value).__mro__
+    )
 
 
 def _table(b: Builder, name: str, value: Value) -> Array | None:
@@ -78,8 +88,7 @@ def _flattened(b: Builder, value: Value) -> tuple[list[Value], tuple[int, ...], 
         kinds = {type(each): each for each in items}
         if all(scalar_type(each) and not isinstance(each, Number) for each in kinds.values()):
             return (items, shape, lists) if shape else None
-        rows = [_is_numpy(x) or (isinstance(x, Sequence) and not isinstance(x, str)) for x in kinds.values()]
-        if not all(rows) or any(_is_numpy(each) and not each.ndim for each in items):
+        if not all(map(is_plain, kinds.values())) or any(_is_numpy(each) and not each.ndim for each in items):
             return None
         sizes = set(map(len, items))
         if len(sizes) > 1 or 0 in sizes:

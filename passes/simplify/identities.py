@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import cast
 
 from xdsl.dialects.builtin import FloatAttr, MemRefType, i1
@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...ir.constants import constant_of, integer_of
 from ...ir.dialects import arith, memref
-from ...ir.types import ScalarType, bit_width
+from ...ir.types import ScalarType, bit_width, is_float
 from ..analysis.effects import DIVISIONS
 from ..rewriting.emit import Emitter
 
@@ -18,6 +18,8 @@ _Rule = Callable[[Operation], SSAValue | int | None]
 
 _OPPOSITES = {"eq": "ne", "slt": "sge", "sle": "sgt", "ult": "uge", "ule": "ugt"}
 _OPPOSITES |= {opposite: predicate for predicate, opposite in _OPPOSITES.items()}
+
+_MOST_CONDITIONS = 4  # of a choice among constants that an op is folded into
 
 COMMUTATIVE = frozenset(
     f"arith.{name}" for name in ("addi", "muli", "andi", "ori", "xori", "minsi", "maxsi", "minui", "maxui")
@@ -123,6 +125,34 @@ def _involution(op: Operation) -> SSAValue | None:
     return inner.operands[0] if isinstance(inner, Operation) and inner.name == op.name else None
 
 
+def _among_constants(op: Operation) -> SSAValue | None:
+    """A float op on choices among constants is a choice among its results, which needs no unit."""
+    conditions: dict[SSAValue, None] = {}
+    pending = list(op.operands)
+    for value in pending:  # which grows
+        if isinstance(choice := value.owner, arith.SelectOp) and len(pending) < 1 << _MOST_CONDITIONS + 2:
+            conditions[choice.cond] = None
+            pending += choice.operands[1:]
+        elif constant_of(value) is None:
+            return None
+    emitter = Emitter.before(op)
+
+    def given(held: Mapping[SSAValue, bool], value: SSAValue) -> SSAValue:
+        choice = value.owner
+        is_decided = isinstance(choice, arith.SelectOp) and choice.cond in held
+        return given(held, choice.lhs if held[choice.cond] else choice.rhs) if is_decided else value
+
+    def result(held: Mapping[SSAValue, bool]) -> SSAValue:
+        operands = [given(held, value) for value in op.operands]
+        if choice := next((x.owner for x in operands if isinstance(x.owner, arith.SelectOp)), None):
+            return emitter.select(
+                choice.cond, *(result({**held, choice.cond: side}) for side in (True, False))
+            )
+        return emitter.insert(op.clone(dict(zip(op.operands, operands, strict=True)))).results[0]
+
+    return result({}) if 0 < len(conditions) <= _MOST_CONDITIONS else None
+
+
 def _dimension(op: Operation) -> SSAValue | int | None:
     source, axis = op.operands[0], integer_of(op.operands[1])
     while isinstance(source.owner, memref.CastOp):
@@ -161,7 +191,12 @@ _RULES: dict[str, _Rule] = {
 
 def simpler(op: Operation) -> SSAValue | None:
     """A value equal to the result of `op`. Any new ops that it takes are put before `op`."""
-    rule = _RULES.get(op.name)
+    rule, types = _RULES.get(op.name), (*op.operand_types, *op.result_types)
+    is_costly = (
+        rule is not _select and any(map(is_float, types)) and all(isinstance(x, ScalarType) for x in types)
+    )
+    if is_costly and len(op.results) == 1 and (chosen := _among_constants(op)):
+        return chosen
     if rule is None or not (isinstance(op.results[0].type, ScalarType) or rule is _select):
         return None
     commutes = op.name in COMMUTATIVE or op.name in ("arith.addf", "arith.mulf")

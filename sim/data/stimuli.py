@@ -12,6 +12,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from ...ir.constants import part_type
+from ...ir.dialects import cf
 from ...ir.errors import TepalError
 from ...ir.functions import call_order, functions, top_function
 from ...ir.types import bit_width, element_type, is_array, is_float, shape_of
@@ -29,7 +30,7 @@ _DELICATE: dict[str, slice] = {
     **dict.fromkeys((*DIVISIONS, "arith.shli", "arith.shrsi", "arith.shrui"), _SECOND),
     **{f"math.{name}": _FIRST for name in ("sqrt", "rsqrt", "log", "log2", "log10", "powf")},
     **dict.fromkeys(("math.ipowi", "math.fpowi", "complex.powi", "daphne.ewMod"), _SECOND),
-    **dict.fromkeys(("scf.condition", "cf.cond_br", "cf.switch", "cf.assert"), _FIRST),
+    **dict.fromkeys(("scf.condition", "cf.cond_br", "cf.switch"), _FIRST),
     "scf.for": slice(0, 3),
     "enzyme.binomial_progress": slice(0, 2),
 }
@@ -46,33 +47,38 @@ def random_inputs(
 
     Integers take any value of their type, and floats lie between -1 and 1. But what reaches an index, a loop
     bound, a divisor or a root is small and positive, and shrinks until a short trial run meets no fault.
+    So is what reaches an assertion, if that fails otherwise.
     """
     function = top_function(module, top)
     fields = arguments(function)
     shapes = [_shape(field, (sizes or {}).get(field.key), function) for field in fields]
     ops = [op for callee in call_order(module, function) for op in callee.walk()]
-    delicate = _delicate_values(ops, functions(module))
-    small = [argument in delicate for argument in function.args]
+    checked = [op.arg for op in ops if isinstance(op, cf.AssertOp)]
+    delicate, doubtful = (_delicate_values(ops, functions(module), more) for more in ([], checked))
 
-    def draw(bound: int) -> dict[str, np.ndarray]:
+    def draw(small: set[Vertex], bound: int) -> dict[str, np.ndarray]:
         random = Random(seed)
         return {
-            field.key: _draw(random, field, shape, bound if bounded else None)
-            for field, shape, bounded in zip(fields, shapes, small, strict=True)
+            field.key: _draw(random, field, shape, bound if argument in small else None)
+            for field, shape, argument in zip(fields, shapes, function.args, strict=True)
         }
 
     local = [shape_of(value.type) for op in ops for value in op.results if is_array(value.type)]
     largest = min([_LARGEST, *(size for shape in shapes + local for size in shape if size and size > 1)])
-    for bound in _shrinking(largest) if any(small) else ():
-        inputs = draw(bound)
+    trials = [(doubtful, bound) for bound in _shrinking(largest) if not doubtful.isdisjoint(function.args)]
+    if any(each in doubtful and each not in delicate for each in function.args):
+        trials.insert(0, (delicate, largest))
+    for small, bound in trials:
+        inputs = draw(small, bound)
         try:
             execute(module, inputs, top=top, max_steps=_TRIAL_STEPS)
         except StepLimitError:
-            pass
+            if small is not doubtful:  # an assertion may yet fail
+                continue
         except TepalError:
             continue
         return inputs
-    return draw(largest)
+    return draw(doubtful, largest)
 
 
 def _shrinking(largest: int) -> Iterator[int]:
@@ -110,8 +116,10 @@ def _draw(random: Random, field: Field, shape: tuple[int, ...], bound: int | Non
     return from_bits(patterns, field.type, shape)
 
 
-def _delicate_values(ops: Sequence[Operation], known: Mapping[str, FuncOp]) -> set[Vertex]:
+def _delicate_values(
+    ops: Sequence[Operation], known: Mapping[str, FuncOp], more: Sequence[Vertex]
+) -> set[Vertex]:
     """All that may reach an index or a delicate operand, through values or through memory."""
     operands = [value for op in ops for value in op.operands[_DELICATE.get(op.name, slice(0))]]
     indices = [value for op in ops for value in op.operands if value.type == IndexType()]
-    return sources_of(operands + indices, (edge for op in ops for edge in data_flows(op, known)))
+    return sources_of([*operands, *indices, *more], (edge for op in ops for edge in data_flows(op, known)))

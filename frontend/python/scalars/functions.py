@@ -108,7 +108,7 @@ def _extreme(on_integers: integers.Rule, beats: type[ast.cmpop]) -> Function:
         scalars = [*alternatives(x), *alternatives(y)]
         types = {type_of(b, each) for each in scalars}
         is_integral = not is_constant((x, y)) and all(type.kind is not Kind.FLOAT for type in types)
-        if is_integral and len(types) == 1:
+        if is_integral and len(types) == 1 and not any(type.subclass for type in types):
             return on_integers(b, cast(b, x, *types), cast(b, y, *types))
         beaten = condition_of(b, compare(b, beats, y, x))
         if isinstance(beaten, Number) and len(possible := set(b.bounds(beaten))) == 1:
@@ -117,7 +117,7 @@ def _extreme(on_integers: integers.Rule, beats: type[ast.cmpop]) -> Function:
         if not (is_integral and isinstance(chosen, Mixed)):
             return chosen
         main = type_of(b, chosen.main)
-        if not all(fits(b, each, main) for each in scalars):
+        if main.subclass or not all(fits(b, each, main) for each in scalars):
             return chosen
         return mixed.with_main(b, chosen, on_integers(b, mixed.cast(b, x, main), mixed.cast(b, y, main)))
 
