@@ -10,7 +10,7 @@ from xdsl.ir import Block, Region, SSAValue
 from ...ir.dialects import arith, scf
 from ...ir.spans import Span, hull
 from .builder import Builder, give_name, is_harmless
-from .layouts import Layout, Part, assemble, layout_of, split
+from .layouts import Layout, Part, Role, assemble, layout_of, split
 from .scalars import ranges
 from .scalars.conversions import carrier, cast, resize
 from .scalars.ranges import Facts, Form
@@ -121,6 +121,8 @@ def _joined(
         first, last = (next(iter(order)) for order in (given.values(), reversed(given.values())))
         if is_same(first, last) and not any(_is_made_in(end.block, first) for end in ends):
             joined[part] = _narrowed(b, first, ends[min(given)].facts) if len(given) == 1 else first
+        elif part.role is Role.GUARD and first is True and last is False:
+            joined[part] = condition
         else:
             joined[part] = _choice(b, condition, ends, given, part.type)
     return joined

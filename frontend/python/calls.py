@@ -48,6 +48,8 @@ def call(
         except TypeError as error:
             raise b.error(f"in a kernel, {name}() cannot be called like this: {error}") from None
 
+    if callee is len and len(given) == 1 and not named and type(given[0]) in (tuple, list):
+        return len(given[0])  # with no look at its items, which may be many
     is_helper = isinstance(callee, FunctionType) and not (callee.__module__ or "").startswith("numpy")
     is_known = all(
         is_constant(x) or (isinstance(x, Iteration) and x.is_known) for x in (*given, *named.values())
@@ -60,7 +62,7 @@ def call(
         ]
         with suppress(WorldlyError):
             return by_python(b, f"{name}()", partial(_apply, callee, given, named, lists), callee, lists)
-    if is_helper and callee.__code__.co_filename == MADE_HERE:
+    if isinstance(callee, FunctionType) and callee.__code__.co_filename == MADE_HERE:
         raise b.error("a lambda in a kernel takes only constants; define it outside the kernel")
     if rule:
         bound(rule, b)
@@ -113,8 +115,6 @@ def _rule_for(callee: Value) -> Function | None:
 
 
 def _length(b: Builder, items: Value, /) -> Value:
-    if isinstance(items, tuple | list):
-        return len(items)
     if not (isinstance(items, Array) and items.shape):
         raise b.error(f"{describe(items)} has no length")
     return items.shape[0]

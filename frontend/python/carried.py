@@ -6,27 +6,28 @@ So each trial of the body starts from a guess, and the guess is widened until a 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from xdsl.ir import Attribute, SSAValue
 
 from ...ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
-from ...ir.spans import Span, linear_span, signed_width
+from ...ir.spans import Span, hull, linear_span, signed_width
 from .branches import RESULT
 from .builder import Builder, give_name
 from .layouts import Layout, Part, Role, assemble, layout_of, split
 from .scalars import ranges
 from .scalars.conversions import carrier, cast, require_within, resize
 from .scalars.ranges import Form
-from .types import INT, Kind, Type
+from .types import BOOL, INT, Kind, Type
 from .values import UNREAD, Mixed, Number, Unusable, Value, Variables, alternatives, is_same, scalar_type
 
 SET_INSIDE = Unusable("is set in a loop, and may have no value here; give it one before the loop")
 
 _UNCHANGED = Span(0, 0)  # as what an iteration adds
 _GUESSES = 4  # at the range of an `int`, before it is given all the bits that it may need
-_HEADROOM = 32  # bits for a sum of wide terms, when their number is not known
+# A sum of 64-bit words gets this many more bits than a word, when their number is not known.
+_HEADROOM, _WIDEST_TERM = 32, 66
 
 _Key = tuple[str, Part]
 
@@ -84,6 +85,7 @@ class Trial:
         }
         self._bounds = {key: self._guess(key) for key, slot in self._slots.items() if not slot.is_kept}
         self._forms: dict[_Key, Form] = {}
+        self._given: Variables = {}
         self._end: Variables = {}
         self._left: dict[_Key, Span] = {}
 
@@ -99,7 +101,8 @@ class Trial:
         """The variables at the start of an iteration."""
         for key, bounds in self._bounds.items():
             self._b.carried.update(self._forms.setdefault(key, ranges.between(*bounds)).terms)
-        return self._variables(values, self._forms, self._start)
+        self._given = self._variables(values, self._forms, self._start)
+        return self._given
 
     def hand_on(self, end: Variables) -> list[SSAValue] | None:
         """What the next iteration is given; None if the guess was wrong, which widens it."""
@@ -107,12 +110,17 @@ class Trial:
             [*self._layouts, *(x for x in end if x.startswith(RESULT) and x not in self._lost)]
         )
         self._end = {name: end[name] for name in names if end[name] is not UNREAD}
-        if [
-            name for name, value in self._end.items() if self._widened(name, value) != self._layouts.get(name)
-        ]:
+        # A delay line would take a trial for each of its variables, were what one learns not passed down it.
+        starts = {id(value): name for name, value in self._given.items() if isinstance(value, Number | Mixed)}
+        copies = {name: starts[id(value)] for name, value in self._end.items() if id(value) in starts}
+        if [x for x, value in self._end.items() if self._widened(x, value) != self._layouts.get(x)]:
+            for name in _downstream(copies):
+                self._widened(name, self._carried.layouts[copies[name]])
             return None
         parts = {key: x for name, value in self._end.items() for key, x in self._split(name, value).items()}
         if [key for key, value in parts.items() if not self._holds(key, value)]:
+            for name in _downstream(copies):
+                self._follow(name, copies[name])
             return None
         for key, value in parts.items():
             if key in self._bounds and key[1].type.is_int and self._is_checked(key):
@@ -218,16 +226,35 @@ class Trial:
         """A sum at first, if it may be one; then the range that it was left in; at last the loop's width."""
         carried, slot = self._carried, self._slots[key]
         is_large = signed_width(*added) >= INT.width
-        if slot.guesses == 0 and is_large and not INT.holds(*left):
+        if slot.guesses == 0 and is_large and not INT.holds(*left) and signed_width(*added) <= _WIDEST_TERM:
             carried.width = max(carried.width, min(signed_width(*left) + _HEADROOM, MAX_INTEGER_WIDTH))
         is_settled = slot.left is not None and slot.left.holds(left)
         adds_unbounded = is_large and any(map(self._is_checked, self._bounds))
         step = slot.step | added if slot.step and key in self._entry else None
         is_sum = step and not (is_settled or adds_unbounded) and self._summed(self._bounds[key], step)
         slot.guesses += 1 if is_sum or is_settled else 2
-        slot.step, slot.reach, slot.left = (step, None, left) if is_sum else (None, left, left)
+        # What creeps up often ends where another variable began, as the ends of a binary search do.
+        others = (
+            self._b.bounds(x) for (_, part), x in self._entry.items() if part.type.is_int and not is_settled
+        )
+        reach = hull([left, *(each for each in others if signed_width(*each) < INT.width)])
+        slot.step, slot.reach, slot.left = (step, None, left) if is_sum else (None, reach, left)
         if slot.guesses > _GUESSES + is_settled:
             slot.step = slot.reach = None
+
+    def _follow(self, name: str, source: str) -> None:
+        """Widens the guess for an integer that is given the value which another had."""
+        part = Part((), Role.MAIN, next(iter(self._layouts[name].types), BOOL))
+        key, other = (name, part), (source, part)
+        if (
+            key in self._bounds
+            and other in self._bounds
+            and not self._guess(key).holds(reach := self._guess(other))
+        ):
+            slot = self._slots[key]
+            slot.is_natural &= reach.low >= 0
+            is_checked = self._is_checked(key) or self._is_checked(other)
+            slot.step, slot.reach = None, None if is_checked else reach | self._guess(key)
 
     def _is_wide_enough(self, key: _Key, left: Span, added: Span) -> bool:
         """What grows by a factor in each of a few iterations, as a product does, gets bits for them all."""
@@ -268,3 +295,14 @@ class Trial:
             name: assemble(self._layouts[name], each) if each else UNREAD for name, each in by_name.items()
         }
         return self._lost | found
+
+
+def _downstream(copies: Mapping[str, str]) -> list[str]:
+    """The variables that copy others, each after the one that it copies, but for rings."""
+    order: dict[str, None] = {}
+    for name in copies:
+        chain: dict[str, None] = {}
+        while name in copies and name not in order and name not in chain:
+            chain[name], name = None, copies[name]
+        order |= dict.fromkeys(reversed(chain))
+    return list(order)

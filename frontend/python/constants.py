@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ MADE_HERE = "<constant>"  # in place of a file, for functions that are made of a
 _WORLDLY_MODULES = """
 _io datetime io logging numpy.random os posix random secrets socket subprocess sys threading time uuid
 """
-_WORLDLY = (breakpoint, eval, exec, globals, id, input, locals, print, vars, np.empty, np.empty_like)
+_WORLDLY = (breakpoint, eval, exec, globals, input, locals, print, vars, np.empty, np.empty_like)
 
 
 def fold(b: Builder, function: Callable[..., Value], /, *arguments: Value, **keywords: Value) -> Value:
@@ -72,9 +72,15 @@ def purely(b: Builder, what: str, compute: Callable[[], Value], *roots: object) 
 
 def look_into(b: Builder, function: Callable[[Value, Value], Value], base: Value, key: Value) -> Value:
     """An attribute or an item, which a user's class may work out as it likes."""
-    if is_users(type(base)) and not isinstance(base, Enum):
+    if not is_users(type(base)) or isinstance(base, Enum):
+        return fold(b, function, base, key)
+    try:
         return purely(b, "this", lambda: function(base, key), base)
-    return fold(b, function, base, key)
+    except WorldlyError:  # perhaps only through another method
+        first, second = (fold(b, function, base, key) for _ in range(2))
+        if first is second or isinstance(first, MethodType) or repr(first) == repr(second):
+            return first
+        raise
 
 
 class WorldlyError(TepalError):

@@ -9,8 +9,6 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import islice
 
-import numpy as np
-
 from ...ir.limits import MAX_COPIES, MAX_LANES, MAX_MEMORY_WORDS
 from . import arrays, tables
 from .builder import Builder

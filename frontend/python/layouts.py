@@ -158,7 +158,7 @@ def negation(b: Builder, held: bool | Number) -> bool | Number:
 
 
 def all_of(b: Builder, conditions: Sequence[bool | Number]) -> bool | Number:
-    numbers = [each for each in conditions if isinstance(each, Number)]
+    numbers = [*{each: None for each in conditions if isinstance(each, Number)}]
     if not numbers or any(each is False for each in conditions):
         return all(conditions)
     return reduce(

@@ -126,7 +126,7 @@ def _involution(op: Operation) -> SSAValue | None:
 
 
 def _among_constants(op: Operation) -> SSAValue | None:
-    """A float op on choices among constants is a choice among its results, which needs no unit."""
+    """An op on choices among constants is a choice among its results, which needs no unit."""
     conditions: dict[SSAValue, None] = {}
     pending = list(op.operands)
     for value in pending:  # which grows
@@ -138,9 +138,9 @@ def _among_constants(op: Operation) -> SSAValue | None:
     emitter = Emitter.before(op)
 
     def given(held: Mapping[SSAValue, bool], value: SSAValue) -> SSAValue:
-        choice = value.owner
-        is_decided = isinstance(choice, arith.SelectOp) and choice.cond in held
-        return given(held, choice.lhs if held[choice.cond] else choice.rhs) if is_decided else value
+        while isinstance(choice := value.owner, arith.SelectOp) and choice.cond in held:
+            value = choice.lhs if held[choice.cond] else choice.rhs
+        return value
 
     def result(held: Mapping[SSAValue, bool]) -> SSAValue:
         operands = [given(held, value) for value in op.operands]
@@ -192,10 +192,9 @@ _RULES: dict[str, _Rule] = {
 def simpler(op: Operation) -> SSAValue | None:
     """A value equal to the result of `op`. Any new ops that it takes are put before `op`."""
     rule, types = _RULES.get(op.name), (*op.operand_types, *op.result_types)
-    is_costly = (
-        rule is not _select and any(map(is_float, types)) and all(isinstance(x, ScalarType) for x in types)
-    )
-    if is_costly and len(op.results) == 1 and (chosen := _among_constants(op)):
+    is_costly = op.name == "arith.muli" or (rule is not _select and any(map(is_float, types)))
+    is_scalar = len(op.results) == 1 and all(isinstance(each, ScalarType) for each in types)
+    if is_costly and is_scalar and (chosen := _among_constants(op)):
         return chosen
     if rule is None or not (isinstance(op.results[0].type, ScalarType) or rule is _select):
         return None

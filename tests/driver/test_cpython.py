@@ -83,6 +83,8 @@ def test_the_output_says_why_cpython_was_not_used(monkeypatch):
     changed = design.simulate({"x": 7, "out": [0]})
     assert changed.match and "constants have changed" in str(changed)
 
+    gains[0] = 2
+
     def endless(*_):
         while True:
             pass

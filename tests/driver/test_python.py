@@ -141,10 +141,13 @@ def test_a_factor_below_one_is_refused_without_any_pass(name):
 def test_a_call_refuses_memory_that_python_would_share():
     table = np.uint8([1, 2])
 
+    def first():
+        return table[0]
+
     @tepal.kernel
     def peek(a: u8[2], b: u8[2]):
         a[0] += 1
-        seen = b[0] + table[0]
+        seen = b[0] + first()
         a[0] -= 1
         return seen
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from itertools import product
+from itertools import permutations, product
 
-from ....ir.dialects import arith
 from ....ir.errors import TepalError
 from ....ir.spans import hull, signed_width
 from ..branches import choose
 from ..builder import Builder
-from ..layouts import all_of, cases_of
+from ..layouts import all_of, cases_of, negation
 from ..types import BOOL, INT, Kind, Type, boolean, f64, integer_for, promote
 from ..values import UNREAD, Mixed, Number, Value, alternatives, describe, is_constant, is_same
 from . import conversions
 from .conversions import cast_constant, fits, type_of
+from .ranges import is_truth
 
 Working = Callable[..., Type]  # given the operands' types, the type that an operation converts them to
 
@@ -43,26 +43,32 @@ def distribute(
     is_moot = [_is_moot(b, values, mains, working) for values in product(*map(alternatives, operands))]
     if all(is_moot[1:]):
         return function(*mains)
-    (is_main, _), *others = (
-        (all_of(b, [case.guard for case in cases]), [case.value for case in cases])
-        for cases in product(*(cases_of(b, each).values() for each in operands))
-    )
-    suffices = all(
-        _agrees(b, values, mains, working, rounds_once) or _agrees_on_constants(b, function, values, mains)
-        for _, values in others
-    )
-    others = [each for each, moot in zip(others, is_moot[1:], strict=True) if not (moot and suffices)]
-    result = main = choose(b, suffices or is_main, partial(function, *mains), lambda: UNREAD)
-    for guard, values in others:
-        otherwise = partial(lambda value: value, result)
-        result = choose(
-            b,
-            guard,
-            partial(_or_stop, b, function, values),
-            otherwise,
-            main=type_of(b, main) if suffices else None,
-        )
-    return with_main(b, result, main) if suffices else result
+    agreeing: list[tuple[bool | Number, list[Value]]] = []
+    differing: list[tuple[bool | Number, list[Value]]] = []
+    all_cases = {id(each): cases_of(b, each).values() for each in operands}
+    for cases, moot in list(zip(product(*(all_cases[id(x)] for x in operands)), is_moot, strict=True))[1:]:
+        guards, values = [case.guard for case in cases], [case.value for case in cases]
+        if not moot and _may_all_hold(b, guards):
+            agrees = _agrees(b, values, mains, working, rounds_once) or _agrees_on_constants(
+                b, function, values, mains
+            )
+            (agreeing if agrees else differing).append((all_of(b, guards), values))
+    is_used = all_of(b, [negation(b, guard) for guard, _ in differing])
+    result = main = choose(b, is_used is False or is_used, partial(function, *mains), lambda: UNREAD)
+
+    def adding(guard: bool | Number, values: Sequence[Value], first: Type | None) -> Value:
+        return choose(b, guard, partial(_or_stop, b, function, values), lambda: result, main=first)
+
+    for each in agreeing:
+        result = with_main(b, adding(*each, type_of(b, main)), main)
+    for each in differing:
+        result = adding(*each, None)
+    return result
+
+
+def _may_all_hold(b: Builder, guards: Sequence[bool | Number]) -> bool:
+    forms = [guard.form for guard in guards if isinstance(guard, Number)]
+    return all(b.facts.assuming(is_truth(x, 1)).bounds(y).high for x, y in permutations(forms, 2))
 
 
 def with_main(b: Builder, value: Value, main: Value) -> Value:
@@ -102,8 +108,9 @@ def _agrees(
     def is_held(value: Value, type: Type) -> bool:
         return fits(b, value, type) and (used.kind is not Kind.FLOAT or fits(b, value, f64))
 
-    if not true.weak:
+    if not true.weak and not (true.kind is used.kind is Kind.FLOAT and true.width > used.width):
         return true == used and all(type == used or is_held(value, type) for value, type in held)
+    # A float of twice the precision, rounded again, is the narrower one's own result.
     is_alike = true == used or (rounds_once and true.kind is used.kind is not Kind.BOOL)
     return is_alike and all(fits(b, *each) for each in held) and all(fits(b, value, used) for value in values)
 
@@ -169,21 +176,18 @@ def holding_type(b: Builder, value: Value) -> Type:
 
 
 def keep(b: Builder, value: Value, to: Type, what: str) -> Number:
-    """The cast of an argument or a result, which must not change it. Only a Python float may round."""
+    """The cast of an argument or a result, which must not change it. A float may round to another."""
     message = f"{what} does not fit {to}; write {to}(...) if it may be changed"
 
     def check(x: Value) -> None:
         source = type_of(b, x)
-        if fits(b, x, to) or (source.weak and source.kind is to.kind is Kind.FLOAT):
+        if fits(b, x, to) or source.kind is to.kind is Kind.FLOAT:
             return
         if Kind.FLOAT not in (source.kind, to.kind):
             return conversions.require_within(b, x, to.ends, message)
         wide = f64 if source.kind is Kind.FLOAT else Type(Kind.INTEGER, signed_width(*b.bounds(x)) + 1)
         before, after = (conversions.cast(b, each, wide).value for each in (x, conversions.cast(b, x, to)))
-        same = b.test("oeq" if wide == f64 else "eq", before, after)
-        b.require(
-            b.op(arith.OrIOp, same, b.test("uno", after, after)) if source.kind is to.kind else same, message
-        )
+        b.require(b.test("oeq" if wide == f64 else "eq", before, after), message)
 
     for case in cases_of(b, value).values():
         choose(b, case.guard, partial(check, case.value), lambda: None)

@@ -15,6 +15,7 @@ import numpy as np
 from ....ir.dialects import arith, math
 from ....ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
 from ....ir.spans import Span, hull
+from ..branches import choose
 from ..builder import Builder
 from ..constants import fold
 from ..layouts import all_of, negation
@@ -179,6 +180,9 @@ def _binary(b: Builder, kind: type[ast.operator], left: Value, right: Value) -> 
             Span(1, 1),
             "this divides by zero",
         )
+    if common == FLOAT and kind is ast.Div and is_constant(left) and left == 0 and types[1].is_int:
+        # As in the mean of a sum that no iteration has added to. It needs no divider.
+        return choose(b, condition_of(b, compare(b, ast.Lt, right, 0)), lambda: left / -1, lambda: left / 1)
     if common == FLOAT and kind is ast.Div and FLOAT not in types:
         return floats.divide_ints(b, cast(b, left, INT), cast(b, right, INT))
     x, y = convert(b, left, common), convert(b, right, common)

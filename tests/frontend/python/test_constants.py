@@ -28,6 +28,8 @@ class Filter:
     taps: tuple
     def tap(self, at):
         return self.taps[at] * 2
+    def show(self):
+        print(self)
 FILTER = Filter((3, 100, -4))
 
 @functools.cache
@@ -54,6 +56,7 @@ def scratch():
         "x * BYTES[i], WORDS[i] + 1, EVENS[i] * 2, RAGGED[1][i % 2]",
         "x * Mode.DOUBLE, y * Mode.DOUBLE, i * Mode.MANY, x & Flags.B, x * Mode.MANY.value",
         "x * (Mode.DOUBLE if i else Mode.OFF), (Mode.DOUBLE if i else Mode.OFF) is Mode.OFF",
+        "max(Mode.DOUBLE if i else Mode.MANY, Mode.OFF) * x,",
         "x.dtype == np.uint8, y.dtype == u8, x.dtype.itemsize, np.iinfo(x.dtype).max, x.dtype.type(i)",
         "MIXED[:1] == [1], [1, 2] == (1, 2), Colour.RED is Colour['RED'], x is None, i in (0, 2)",
         "factorial(25) // 10**10 + i, squares(9)[i + 6], sum(k * k for k in range(4)), Point(1, 2).y",

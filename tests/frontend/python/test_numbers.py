@@ -117,7 +117,6 @@ def test_an_int_that_grows_without_a_known_end_stops_the_run(define):
     [
         ("u8", "n + 250"),
         ("i32", "n / 4"),
-        ("f32", "f64(n) / 7"),
         ("f16", "n * 999"),
         ("f64", "0.5 if n < 5 else u64(n) << 55 | 1"),
     ],
@@ -127,3 +126,25 @@ def test_a_result_that_its_type_would_change_stops_the_run(define, type, value):
     assert kernel(0) == kernel.function(np.int32(0))
     with pytest.raises(tepal.TepalError, match=rf":4:5: .*write {type}\(\.\.\.\)"):
         kernel(9)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for i in range(16):\n    v = min(max(x[i], -1.0), 1.0)\n    real[i] = v - v * v * v / 3",
+        "for i in range(16):\n    v = min(max(x[i], -1), 1)\n    real[i] = v * v * 0.3",
+        "for i in range(16):\n    real[i] = max(x[i], 0) * x[0] + np.sqrt(max(x[i], 0.0))",
+        "t, n = 0.0, int(out[0]) - 1\nfor i in range(n):\n    t += x[i]\nreal[0] = t / n",
+    ],
+)
+def test_the_python_floats_of_a_clamp_or_an_empty_sum_need_no_wide_units(define, agree, body):
+    kernel = define(with_body(body))
+    agree(kernel, *inputs())
+    assert not [name for name in tepal.compile(kernel).report.units if "f64" in name]
+
+
+def test_a_check_that_random_inputs_pass_does_not_narrow_them(define):
+    kernel = define(
+        "@kernel\ndef f(x: f32[16], out: i32[16]):\n  for i in range(16):\n    out[i] = x[i] * 1000"
+    )
+    assert tepal.load(kernel).inputs()["arg0"].min() < 0

@@ -32,6 +32,12 @@ BODIES = [
     ("z = zip(a, a)\nfor i in range(2):\n    for p, q in z:  # <-\n        pass", "only once"),
     ("k = 1\ng = lambda: k  # <-\nk = 2", "would read 'k' later"),
     ("a[0] = Flags.A | int(n)  # <-", "meaning of its own"),
+    ("a[0] = COUNTER.next  # <-", "this changes"),
+    ("a[0] = COUNTER.step()  # <-", "step\\(\\) changes"),
+    ("a[0] = tock()  # <-", "tock\\(\\) changes"),
+    ("k = 1\nfor v in enumerate(k * v for v in TABLE):  # <-\n    k += 1", "would read 'k' later"),
+    ("a[0] = RING[n]  # <-", "got a value of type Ring"),
+    ("a[0] = (lambda v: v + 1)(n)  # <-", "define it outside"),
     ("a[0] = int(n) ** int(n)  # <-", "assert a bound on the exponent"),
     ("a[0] = math.gamma(x)  # <-", "cannot call math.gamma"),
     ("a[0] = abs(n, n)  # <-", "abs\\(\\) cannot be called like this"),
@@ -57,6 +63,18 @@ TABLE, ROWS, NUMBERS, Flags = np.arange(4), [[1], [2]], iter([1, 2]), enum.IntFl
 def tick():
     ROWS[0][0] += 1
     return ROWS[0][0]
+def tock():
+    tock.count = getattr(tock, "count", 0) + 1
+class Counter:
+    _count = 0
+    @classmethod
+    def step(cls):
+        cls._count += 1
+    next = property(lambda self: self.step())
+class Ring(list):
+    def __getitem__(self, at):
+        return super().__getitem__((at + 1) % len(self))
+COUNTER, RING = Counter(), Ring([1, 2])
 @kernel
 def other(a: i32[4]): pass
 @kernel

@@ -90,3 +90,18 @@ func.func @f() -> (i16, i16) {
   %y = affine.load %s[0] : memref<1xi16>
   return %x, %y : i16, i16
 }
+// -----
+// float ops on a choice among constants are worked out for each
+// CHECK-NOT: arith.mulf
+// CHECK:     arith.constant 6.0
+// CHECK-NOT: arith.mulf
+// CHECK:     arith.select %c
+// CHECK-NOT: arith.mulf
+func.func @f(%c: i1) -> f32 {
+  %two = arith.constant 2.0 : f32
+  %three = arith.constant 3.0 : f32
+  %x = arith.select %c, %two, %three : f32
+  %y = arith.select %c, %three, %three : f32
+  %z = arith.mulf %x, %y : f32
+  return %z : f32
+}
