@@ -63,9 +63,8 @@ class FloatFormat:
         if value == 0:
             return sign
         unit = self._unit(math.frexp(value)[1] - 1)
-        return sign | (unit - self._unit(-self.bias) << self.fraction_bits) + int(
-            math.ldexp(abs(value), -unit)
-        )
+        exponent = unit - self._unit(-self.bias)
+        return sign | (exponent << self.fraction_bits) + int(math.ldexp(abs(value), -unit))
 
     def _unit(self, exponent: int) -> int:
         """The exponent of the last place, for a number whose leading bit has `exponent`."""

@@ -58,6 +58,5 @@ def identity_bits(kind: str, type: Attribute) -> int:
         starts = {"addf": 0.0, "mulf": 1.0, "maximumf": -math.inf, "minimumf": math.inf}
         return FLOAT_FORMATS[type].to_bits(starts.get(kind, math.nan))
     half = 1 << bit_width(type) - 1
-    return {"muli": 1, "andi": 2 * half - 1, "minu": 2 * half - 1, "maxs": half, "mins": half - 1}.get(
-        kind, 0
-    )
+    starts = {"muli": 1, "andi": 2 * half - 1, "minu": 2 * half - 1, "maxs": half, "mins": half - 1}
+    return starts.get(kind, 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from math import inf
 
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
@@ -17,6 +17,7 @@ from ..ir.constants import constant_bits, constant_of, dense_bits, part_type
 from ..ir.dialects import arith, complex, math, vector
 from ..ir.semantics import complexes, from_bits
 from ..ir.semantics.approximate import flags_of
+from ..ir.semantics.complexes import by_squaring
 from ..ir.types import FLOAT_FORMATS, element_type
 from .normalise.complex_ops import RecipeSteps
 from .rewriting.base import OpPass
@@ -57,14 +58,6 @@ def _splat(value: SSAValue) -> int | float | None:
         set(dense_bits(constant)) if isa(constant, DenseIntOrFPElementsAttr) else {constant_bits(constant)}
     )
     return from_bits(patterns.pop(), element_type(value.type)) if len(patterns) == 1 else None
-
-
-def _product(base: SSAValue, exponent: int, multiply: Callable[[SSAValue, SSAValue], SSAValue]) -> SSAValue:
-    """By repeated squaring."""
-    squares = [base]
-    while len(squares) < exponent.bit_length():
-        squares.append(multiply(squares[-1], squares[-1]))
-    return reduce(multiply, (square for bit, square in enumerate(squares) if exponent >> bit & 1))
 
 
 class _Power:
@@ -108,9 +101,9 @@ class _Power:
             return None
         multiply, count = partial(self._op, arith.MulfOp), abs(int(exponent))
         if exponent > 0:
-            return _product(self.base, count, multiply)
+            return by_squaring(self.base, count, multiply)
         if count == 1 or FastMathFlag.APPROX_FUNC in self.flags:
-            return self._op(arith.DivfOp, self._number(1), _product(self.base, count, multiply))
+            return self._op(arith.DivfOp, self._number(1), by_squaring(self.base, count, multiply))
         return self._reciprocal(count)
 
     def _reciprocal(self, count: int) -> SSAValue | None:
@@ -126,14 +119,14 @@ class _Power:
         scales = (2.0**-down, 2.0)
         base = self.emitter.select(large, *(multiply(self.base, self._number(scale)) for scale in scales))
         top = self.emitter.select(large, *(self._number(scale**count) for scale in scales))
-        return self._op(arith.DivfOp, top, _product(base, count, multiply))
+        return self._op(arith.DivfOp, top, by_squaring(base, count, multiply))
 
     def integer(self, exponent: float, threshold: int) -> SSAValue | None:
         if exponent == 0:
             return self._number(1)
         if exponent > 0:
             multiply = partial(self.emitter.op, arith.MuliOp)
-            return _product(self.base, int(exponent), multiply) if exponent <= threshold else None
+            return by_squaring(self.base, int(exponent), multiply) if exponent <= threshold else None
         # Only 1 and -1 have whole reciprocals.
         unit = self.emitter.op(arith.OrIOp, *(self.emitter.compare("eq", self.base, one) for one in (1, -1)))
         return self.emitter.select(unit, self.base if exponent % 2 else self._number(1), self._number(0))
@@ -142,7 +135,7 @@ class _Power:
         if abs(exponent) > max(threshold, 0):
             return None
         if exponent > 0:
-            return _product(self.base, int(exponent), partial(self._op, complex.MulOp))
+            return by_squaring(self.base, int(exponent), partial(self._op, complex.MulOp))
         kind = part_type(self.base.type)
         if exponent >= -1:
             parts = [self.emitter.number(part, kind) for part in (1, 0)]

@@ -51,10 +51,8 @@ def _advance(emitter: Emitter, n: SSAValue, s: SSAValue) -> SSAValue:
     wide_n, zero = widen(emitter, n), emitter.number(0, narrow)
     search, test, body = emitter.repeat([zero, emitter.number(1, wide), zero])
     test.insert(scf.ConditionOp(test.compare("slt", test.arguments[1], wide_n), *test.arguments))
-    t, before = (
-        body.op(arith.AddiOp, body.arguments[0], 1),
-        body.resize(body.arguments[1], narrow, is_signed=False),
-    )
+    t = body.op(arith.AddiOp, body.arguments[0], 1)
+    before = body.resize(body.arguments[1], narrow, is_signed=False)
     product = body.op(arith.MuliOp, widen(body, before), widen(body, body.op(arith.AddiOp, s, t)))
     body.finish([t, body.op(arith.DivUIOp, product, widen(body, t)), before])
     for arguments in (test.arguments, body.arguments):

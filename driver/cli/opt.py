@@ -83,9 +83,8 @@ def _instantiate(spec: ArgSpec) -> ModulePass | str:
 def _expand(step: ModulePass | str, kernel: Kernel, data: Path | None) -> list[ModulePass]:
     if isinstance(step, ModulePass):
         return [step]
-    return (flow.front(kernel, data) if step != "back" else []) + (
-        flow.back(kernel) if step != "front" else []
-    )
+    front, back = flow.front(kernel, data) if step != "back" else [], flow.back(kernel)
+    return front if step == "front" else front + back
 
 
 def _dump(done: ModulePass, module: ModuleOp) -> None:

@@ -6,6 +6,7 @@ The recipes work on any kind of value: numbers in the reference run, SSA values 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial, reduce
 from math import inf
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -85,17 +86,21 @@ RECIPES: dict[str, Callable[..., Any]] = {
 """Each takes a `Parts`, then the op's operands, a complex one as a pair."""
 
 
+def by_squaring(base: V, exponent: int, multiply: Callable[[V, V], V]) -> V:
+    """A positive power, by repeated squaring from the lowest bit."""
+    squares = [base]
+    while len(squares) < exponent.bit_length():
+        squares.append(multiply(squares[-1], squares[-1]))
+    return reduce(multiply, (square for bit, square in enumerate(squares) if exponent >> bit & 1))
+
+
 def power(do: Parts[V], base: Pair[V], exponent: int) -> Pair[V]:
-    """`complex.powi`: repeated squaring from the lowest bit."""
+    """`complex.powi`."""
     if exponent < 0:
         return reciprocal_power(do, base, lambda each: power(do, each, -exponent))
-    product, square = None, base
-    for bit in range(exponent.bit_length()):
-        if bit:
-            square = multiply(do, square, square)
-        if exponent >> bit & 1:
-            product = square if product is None else multiply(do, product, square)
-    return (do.constant(1.0), do.constant(0.0)) if product is None else product
+    if exponent == 0:
+        return do.constant(1.0), do.constant(0.0)
+    return by_squaring(base, exponent, partial(multiply, do))
 
 
 def reciprocal_power(do: Parts[V], base: Pair[V], raised: Callable[[Pair[V]], Pair[V]]) -> Pair[V]:

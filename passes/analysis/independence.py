@@ -42,9 +42,8 @@ def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
     if needs_proof and not _is_plain(loop):
         return "calls, views or other types hide what its iterations touch"
     if conflict and (conflict.certain or needs_proof):
-        lines = sorted(
-            {place.line for access in (conflict.first, conflict.second) if (place := place_of(access.op))}
-        )
+        places = [place_of(access.op) for access in (conflict.first, conflict.second)]
+        lines = sorted({place.line for place in places if place})
         where = f"line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}"
         return f"iterations {'conflict' if conflict.certain else 'may conflict'} at {where}"
     return out_of_step(loop)
@@ -94,9 +93,8 @@ def _can_share(op: Operation, loop: Operation) -> bool:
     """Whether one copy of `op`, which holds a loop, can serve all the lanes of `loop`."""
     if isinstance(op, affine.IfOp):
         return not any(holds_loop(inner) for block in op.else_region.blocks for inner in block.ops)
-    return bool(counters_of(op)) and all(
-        _only_shifts(bounds_of(counter), loop) for counter in counters_of(op)
-    )
+    counters = counters_of(op)
+    return bool(counters) and all(_only_shifts(bounds_of(counter), loop) for counter in counters)
 
 
 def _only_shifts(bounds: Bounds, loop: Operation) -> bool:

@@ -69,6 +69,12 @@ class Linear:
     def __mul__(self, factor: int) -> Linear:
         return Linear(self.offset * factor, {atom: by * factor for atom, by in self.terms.items()})
 
+    def times(self, other: Linear) -> Linear | None:
+        """The product, if either is a constant."""
+        if other.constant is not None:
+            return self * other.offset
+        return None if self.terms else other * self.offset
+
     def __neg__(self) -> Linear:
         return self * -1
 

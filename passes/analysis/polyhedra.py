@@ -85,12 +85,8 @@ class Polyhedra:
             terms = [str(form.offset)]
             for atom, by in form.terms.items():
                 if isinstance(atom, Division):
-                    inner = text(atom.dividend)
-                    name = (
-                        f"(({inner}) mod {atom.divisor})"
-                        if atom.remainder
-                        else f"floor(({inner})/{atom.divisor})"
-                    )
+                    inner, divisor = text(atom.dividend), atom.divisor
+                    name = f"(({inner}) mod {divisor})" if atom.remainder else f"floor(({inner})/{divisor})"
                 elif (name := names.get(atom)) is None:
                     name = used[atom] = self.parameters.setdefault(atom, f"p{len(self.parameters)}")
                 terms.append(f"{by}*{name}")

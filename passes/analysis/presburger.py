@@ -164,13 +164,8 @@ class IslTerms:
         if not (reach and isinstance(op, Operation) and is_integer(value.type) and _is_repeatable(op)):
             return value, frozenset([value])
         origins = [self._origin(operand, reach - 1) for operand in op.operands]
-        key = (
-            op.name,
-            op.results.index(value),
-            value.type,
-            *op.properties.values(),
-            *(k for k, _ in origins),
-        )
+        kind = op.name, op.results.index(value), value.type, *op.properties.values()
+        key = kind, *(inner for inner, _ in origins)
         return key, frozenset[SSAValue]().union(*(sources for _, sources in origins))
 
 

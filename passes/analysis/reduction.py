@@ -7,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...ir.dialects import affine, arith, scf
 from ...ir.reductions import COMBINERS
+from ...ir.semantics.approximate import flags_of
 from .queries import Counted, inits_of, yielded
 
 _KINDS = {combiner: kind for kind, combiner in COMBINERS.items() if combiner}
@@ -15,9 +16,8 @@ _SUBTRACTIONS = {arith.SubiOp: "addi", arith.SubfOp: "addf"}
 
 def kind_of(op: Operation) -> str | None:
     """The reduction that `op` is a step of, if its operands may be regrouped. A subtraction adds."""
-    if (
-        isinstance(op, arith.AddfOp | arith.SubfOp | arith.MulfOp)
-        and FastMathFlag.REASSOC not in op.fastmath.data
+    if isinstance(op, arith.AddfOp | arith.SubfOp | arith.MulfOp) and FastMathFlag.REASSOC not in flags_of(
+        op
     ):
         return None
     return _KINDS.get(type(op)) or _SUBTRACTIONS.get(type(op))

@@ -60,7 +60,7 @@ def forms(
             return left + right
         if expression.kind in _AFFINE_DIVISIONS and (right.constant or 0) > 0:
             return _AFFINE_DIVISIONS[expression.kind](left, right.offset)
-        if expression.kind is AffineBinaryOpKind.Mul and (product := _product(left, right)):
+        if expression.kind is AffineBinaryOpKind.Mul and (product := left.times(right)):
             return product
         if otherwise:
             return otherwise(expression, left, right)
@@ -80,12 +80,6 @@ _AFFINE_DIVISIONS: dict[AffineBinaryOpKind, Callable[[Linear, int], Linear]] = {
 }
 
 
-def _product(left: Linear, right: Linear) -> Linear | None:
-    if right.constant is not None:
-        return left * right.offset
-    return right * left.offset if left.constant is not None else None
-
-
 def _by_constant(divide: Callable[[Linear, int], Linear]) -> Callable[[Linear, Linear], Linear | None]:
     return lambda a, b: divide(a, b.offset) if (b.constant or 0) > 0 else None
 
@@ -94,7 +88,7 @@ _SUMS = ("arith.addi", "arith.subi", "arith.muli", "arith.shli")
 _OPS: dict[str, Callable[..., Linear | None]] = {
     "arith.addi": Linear.__add__,
     "arith.subi": Linear.__sub__,
-    "arith.muli": _product,
+    "arith.muli": Linear.times,
     "arith.shli": lambda a, b: a * (1 << b.offset) if b.constant in range(63) else None,
     "arith.shrsi": lambda a, b: a // (1 << b.offset) if b.constant in range(63) else None,
     "arith.ceildivsi": _by_constant(Linear.ceildiv),
@@ -229,7 +223,10 @@ def _remembered(fact: Callable[[SSAValue], T]) -> Callable[[SSAValue], T]:
 @_remembered
 def stride_of(counter: SSAValue) -> tuple[int, int]:
     """The step and residue that an induction variable is known to keep."""
-    bounds = bounds_of(counter)
+    try:
+        bounds = bounds_of(counter)
+    except NotAffine:
+        return 1, 0
     return (1, 0) if (residue := bounds.residue) is None else (bounds.step.offset, residue)
 
 

@@ -51,9 +51,8 @@ def _power(emitter: Emitter, op: complex.PowiOp, base: Sequence[SSAValue], _: Se
         return complexes.power(do, _pair(base), exponent)
     raised = cache(partial(_raised, do, emitter.op(math.AbsIOp, op.rhs)))
     negative = emitter.compare("slt", op.rhs, 0)
-    return _choose(
-        emitter, negative, complexes.reciprocal_power(do, _pair(base), raised), raised(_pair(base))
-    )
+    inverse = complexes.reciprocal_power(do, _pair(base), raised)
+    return _choose(emitter, negative, inverse, raised(_pair(base)))
 
 
 def _raised(do: RecipeSteps, count: SSAValue, base: _Pair) -> _Pair:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import DenseArrayBase, i32
@@ -30,14 +30,13 @@ class Bundle:
 
     def sent(self) -> list[tuple[SSAValue, ...]]:
         """For each position, what each sender gives."""
-        count = len(self)
-        return list(
-            zip(*(tuple(op.operands)[len(op.operands) - count :] for op in self.senders), strict=True)
-        )
+        return self._by_position(tuple(op.operands) for op in self.senders)
 
     def received(self) -> list[tuple[SSAValue, ...]]:
+        return self._by_position(map(_values, self.receivers))
+
+    def _by_position(self, lists: Iterable[Sequence[SSAValue]]) -> list[tuple[SSAValue, ...]]:
         count = len(self)
-        lists = (_values(receiver) for receiver in self.receivers)
         return list(zip(*(values[len(values) - count :] for values in lists), strict=True))
 
     def receive(self, kind: Attribute, name: str | None = None) -> list[SSAValue]:
@@ -104,7 +103,6 @@ def _values(receiver: Operation | Block) -> Sequence[SSAValue]:
 def _set_operands(op: Operation, operands: Sequence[SSAValue]) -> None:
     if isinstance(op, affine.ForOp):
         bounds = [len(op.lowerBoundOperands), len(op.upperBoundOperands)]
-        op.properties["operandSegmentSizes"] = DenseArrayBase.from_list(
-            i32, [*bounds, len(operands) - sum(bounds)]
-        )
+        sizes = [*bounds, len(operands) - sum(bounds)]
+        op.properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, sizes)
     op.operands = operands

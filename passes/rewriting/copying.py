@@ -122,10 +122,8 @@ class Copier:
             options = map(self.form, forms(op.map.data, op.operands, op))
             return [emitter.extreme(type(op), tightest(options, 1 if isinstance(op, affine.MinOp) else -1))]
         if access := access_of(op):
-            stored = access.stored and self.value(access.stored, emitter)
-            results = emitter.access(
-                self.value(access.memory, emitter), [*map(self.form, access.indices)], stored
-            )
+            memory, indices = self.value(access.memory, emitter), [*map(self.form, access.indices)]
+            results = emitter.access(memory, indices, access.stored and self.value(access.stored, emitter))
             _name_after(results, op.results)
             return results
         if isinstance(op, Counted) and is_counter(counter := counters_of(op)[0]) and counter.type == INDEX:

@@ -12,11 +12,7 @@ Indices = Sequence[Linear]
 
 
 def multiply(emitter: Emitter, left: Linear, right: Linear) -> Linear:
-    if right.constant is not None:
-        return left * right.offset
-    if left.constant is not None:
-        return right * left.offset
-    return Linear.of(emitter.op(arith.MuliOp, emitter.value(left), emitter.value(right)))
+    return left.times(right) or Linear.of(emitter.op(arith.MuliOp, emitter.value(left), emitter.value(right)))
 
 
 def divide(emitter: Emitter, dividend: Linear, divisor: Linear) -> tuple[Linear, Linear]:

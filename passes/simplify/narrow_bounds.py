@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from math import inf
+from functools import reduce
+from operator import and_, or_
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from ...ir.dialects import arith
+from ...ir.spans import Span
 from ..analysis.linear import Bounds, Linear
 from ..analysis.queries import (
     Access,
     Counted,
-    access_of,
     accesses_in,
     ancestors,
     counters_of,
@@ -26,7 +27,6 @@ from ..normalise.normal_form import NormalFormPass
 from ..rewriting.copying import tightest
 from ..rewriting.emit import Emitter
 
-Range = tuple[float, float]
 _SLACK = 4  # a bound is only narrowed if its range is this many times longer than the memories allow
 
 
@@ -55,9 +55,9 @@ def _narrow(loop: Counted, nest: Operation) -> None:
     }
     if not fixed:
         return
-    low, high = _useful(loop)
+    low, high = _useful(loop, Span(least, most))
     starts = not fixed.isdisjoint(bounds.lowers)
-    low, high = int(max(low, least)) if starts else least, int(min(high, most)) + 1
+    low, high = low if starts else least, high + 1
     if high <= low or (high - low) * _SLACK > most - least:
         return
     outside = Emitter.before(nest)
@@ -74,26 +74,21 @@ def _narrow(loop: Counted, nest: Operation) -> None:
     emitter.take_over(loop, new)
 
 
-def _useful(loop: Counted) -> Range:
-    """The counter's range in the iterations that have an effect, given that their accesses are in bounds."""
-    counter = counters_of(loop)[0]
-    allowed: dict[object, Range] = {}
-    for access in accesses_in(loop):
-        (low, high), (before, after) = _allowed(access, counter), allowed.get(access.op.parent, (-inf, inf))
-        allowed[access.op.parent] = max(low, before), min(high, after)
-    effects = [op for op in loop.walk() if (access := access_of(op)) and access.writes]
-    ranges = []
-    for effect in [terminator(loop.body.block)] if loop.results else effects:
-        known = [allowed.get(op.parent, (-inf, inf)) for op in (effect, *ancestors(effect))]
-        ranges.append((max(low for low, _ in known), min(high for _, high in known)))
-    return min((low for low, _ in ranges), default=-inf), max((high for _, high in ranges), default=inf)
+def _useful(loop: Counted, whole: Span) -> Span:
+    """The part of the counter's `whole` range in which an iteration has an effect and stays in bounds."""
+    counter, allowed = counters_of(loop)[0], dict[object, Span]()  # by block
+    for access in (accesses := accesses_in(loop)):
+        allowed[access.op.parent] = _in_bounds(access, counter, allowed.get(access.op.parent, whole))
+    effects = [terminator(loop.body.block)] if loop.results else [x.op for x in accesses if x.writes]
+    spans = [reduce(and_, (allowed.get(x.parent, whole) for x in (op, *ancestors(op)))) for op in effects]
+    return reduce(or_, spans or [whole])
 
 
-def _allowed(access: Access, counter: SSAValue) -> Range:
-    low, high = -inf, inf
+def _in_bounds(access: Access, counter: SSAValue, span: Span) -> Span:
+    """The part of the counter's `span` in which the access can be in bounds."""
     for index, size in zip(access.indices, dimensions_of(access.memory), strict=True):
         if by := index.terms.get(counter):
             least, most = (index - Linear.of(counter) * by).span()
             first, last = (-most, size - 1 - least) if by > 0 else (least - size + 1, most)
-            low, high = max(low, -(-first // abs(by))), min(high, last // abs(by))
-    return low, high
+            span &= Span(-(-first // abs(by)), last // abs(by))
+    return span

@@ -69,15 +69,13 @@ def _is_inner(op: Operation) -> bool:
 
 
 def _terms(root: Operation) -> list[_Term]:
-    terms, pending = [], [(root.results[0], False)]
+    terms, pending = list[_Term](), list[_Term]([(root.results[0], False)])
     while pending:
         value, negative = pending.pop()
         op = value.owner
         if isinstance(op, Operation) and (op is root or (kind_of(op) and _is_inner(op))):
-            pending += [
-                (op.operands[1], negative != isinstance(op, arith.SubiOp)),
-                (op.operands[0], negative),
-            ]
+            left, right = op.operands
+            pending += (right, negative != isinstance(op, arith.SubiOp)), (left, negative)
         else:
             terms.append((value, negative))
     return terms

@@ -11,6 +11,7 @@ from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from ....hardware.components import closure
 from ....ir.constants import integer_of
 from ....ir.dialects import affine, arith, memref, scf
+from ....ir.spans import Span
 from ....ir.types import bit_width, signed
 from ...analysis.effects import is_pure
 from ...analysis.queries import defined_in, is_root, yielded
@@ -78,29 +79,28 @@ def _offset(value: SSAValue, loop: scf.WhileOp) -> tuple[SSAValue, int, bool]:
 def _ends(count: Counting, loop: scf.WhileOp, no_wrap: bool) -> bool:
     """Whether the counter meets its bound without wrapping, in every run that finishes."""
     width, stride, rising = bit_width(count.counter.type), abs(count.step), count.step > 0
-    start = tuple(end + count.offset for end in range_of(loop.operands[count.counter.index]))
+    start = Span(*(end + count.offset for end in range_of(loop.operands[count.counter.index])))
     bound = range_of(count.bound)
     lesser, greater = (start, bound) if rising else (bound, start)
     if count.relation == "ne":
         if stride > 1:
-            span = greater[0] - lesser[0]
-            exact = start[0] == start[1] == signed(start[0], width) and bound[0] == bound[1]
+            span = greater.low - lesser.low
+            exact = start.low == start.high == signed(start.low, width) and bound.low == bound.high
             return exact and span >= 0 and span % stride == 0
         return width < 64 or is_modest(start) or is_modest(bound)
     if rising != (count.relation[0] == "l"):
         return False
     if width == 64 and not count.is_signed:
-        return is_modest(lesser) and lesser[0] >= 0 and (rising or bound[0] >= stride)
+        return is_modest(lesser) and lesser.low >= 0 and (rising or bound.low >= stride)
     # Wrapping by a power of two only comes back to values that passed the test, so the loop would never end.
     if stride & (stride - 1) == 0 or (no_wrap and count.is_signed) or (width == 64 and is_modest(start)):
         return True
-    half = 1 << width - 1
-    low, high = (-half, half) if count.is_signed else (0, 2 * half)
-    return bound[0] >= low and (bound[1] + stride < high if rising else bound[0] - stride >= low)
+    reach = Span(bound.low, bound.high + stride) if rising else Span(bound.low - stride, bound.high)
+    return Span.bits(width, count.is_signed).holds(reach)
 
 
-def is_modest(ends: tuple[int, ...]) -> bool:
-    return ends[0] > -FAR and ends[1] < FAR
+def is_modest(span: Span) -> bool:
+    return span.low > -FAR and span.high < FAR
 
 
 def invariant_ops(value: SSAValue, loop: scf.WhileOp) -> list[Operation] | None:

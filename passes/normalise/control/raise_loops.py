@@ -9,7 +9,8 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ....ir.dialects import arith, scf
-from ....ir.types import INDEX, bit_width
+from ....ir.marks import settings_of
+from ....ir.types import INDEX, INDEX_WIDTH, bit_width
 from ...analysis.effects import is_speculatable
 from ...analysis.queries import body_of, yielded
 from ...analysis.tracing import linear, range_of
@@ -52,7 +53,7 @@ def _index_for(loop: scf.ForOp) -> None:
         emitter.resize(each, INDEX, is_signed=not loop.is_unsigned) for each in loop.operands[:3]
     )
     new = _for(emitter, (lower, upper), step, loop.iter_args)
-    new.attributes |= {key: value for key, value in loop.attributes.items() if key != "unsignedCmp"}
+    new.attributes |= settings_of(loop)
     inner = emitter.inside(new.body.block)
     counter, *carried = inner.arguments
     counter.name_hint = old.args[0].name_hint
@@ -63,7 +64,7 @@ def _index_for(loop: scf.ForOp) -> None:
 def _count_by_while(loop: scf.ForOp) -> None:
     """For a counter that `index` cannot hold."""
     new, test, body = Emitter.before(loop).repeat([loop.lb, *loop.iter_args])
-    new.attributes |= {key: value for key, value in loop.attributes.items() if key != "unsignedCmp"}
+    new.attributes |= settings_of(loop)
     more = test.compare("ult" if loop.is_unsigned else "slt", test.arguments[0], loop.ub)
     test.insert(scf.ConditionOp(more, *test.arguments))
     values = body.absorb(loop.body.block, body.arguments)
@@ -77,12 +78,9 @@ def _passing_range(emitter: Emitter, first: SSAValue, count: Counting) -> tuple[
     """A range of `index` that, walked by the size of the step, has a value for each test that passes."""
     ends = (first, count.bound) if count.step > 0 else (count.bound, first)
     lower, upper = (emitter.resize(end, INDEX, is_signed=count.is_signed) for end in ends)
-    if (
-        count.relation == "ne"
-        and bit_width(first.type) < 64
-        and (linear(upper) - linear(lower)).span().low < 0
-    ):
-        # The counter may wrap on its way to the bound.
+    # The counter may wrap on its way to the bound.
+    may_wrap = count.relation == "ne" and bit_width(first.type) < INDEX_WIDTH
+    if may_wrap and (linear(upper) - linear(lower)).span().signed:
         distance = emitter.resize(emitter.op(arith.SubiOp, ends[1], ends[0]), INDEX, is_signed=False)
         return lower, emitter.op(arith.AddiOp, lower, distance)
     return lower, emitter.op(arith.AddiOp, upper, int(count.relation in ("le", "ge")))
@@ -119,11 +117,8 @@ def _raise_while(loop: scf.WhileOp, count: Counting) -> None:
     position, *carried = inner.arguments
     position.name_hint = count.counter.name_hint
     if count.step < 0:
-        position = inner.op(
-            arith.SubiOp,
-            inner.resize(first, INDEX, is_signed=count.is_signed),
-            inner.op(arith.SubiOp, position, lower),
-        )
+        origin = inner.resize(first, INDEX, is_signed=count.is_signed)
+        position = inner.op(arith.SubiOp, origin, inner.op(arith.SubiOp, position, lower))
     state = carried[: len(loop.operands)]
     tested = inner.op(arith.SubiOp, position, count.offset - shift)
     state[count.counter.index] = inner.resize(tested, start.type, is_signed=True)

@@ -132,9 +132,8 @@ class _Structurer:
         return pending
 
     def _nested(self, emitter: Emitter, graph: FlowGraph, pending: Pending, until: Block | None) -> Pending:
-        return (
-            self._sequence(emitter, graph, pending, until) if _depth(emitter) < _MAX_BRANCH_DEPTH else pending
-        )
+        has_room = _depth(emitter) < _MAX_BRANCH_DEPTH
+        return self._sequence(emitter, graph, pending, until) if has_room else pending
 
     def _is_next(self, emitter: Emitter, blocks: Sequence[Block]) -> SSAValue:
         tests = [emitter.compare("eq", emitter.load(self.next, ()), self.labels[block]) for block in blocks]
