@@ -59,7 +59,8 @@ def hull(spans: Iterable[Span]) -> Span:
 
 def monotone(function: Callable[..., int], *operands: Span) -> Span:
     """Of a function that only rises or only falls with each operand, while the others hold still."""
-    return Span.of(*starmap(function, product(*operands)))
+    ends = list(starmap(function, product(*operands)))
+    return Span(min(ends), max(ends))
 
 
 def linear_span(offset: int, terms: Iterable[tuple[Span, int]]) -> Span:

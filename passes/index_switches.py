@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, SSAValue
 
 from ..ir.dialects import scf
-from .analysis.queries import live_arms
+from .analysis.linear import Linear
+from .analysis.queries import arms_of, possible
 from .analysis.tracing import linear
 from .rewriting.base import FunctionPass
 from .rewriting.edits import replace
-from .rewriting.emit import Emitter
+from .rewriting.emit import Emitter, Fill
 
 
 class SimplifyIndexSwitches(FunctionPass):
@@ -27,17 +31,26 @@ class SimplifyIndexSwitches(FunctionPass):
 
     def run(self, function: FuncOp) -> None:
         for op in list(function.walk(region_first=True)):
-            if isinstance(op, scf.IndexSwitchOp) and not inline_switch(op):
-                emitter, selector = Emitter.before(op), linear(op.arg)
-                cases, blocks = live_arms(op, selector)
-                emitter.take_over(op, emitter.switch(selector, cases, op.result_types), blocks)
+            if isinstance(op, scf.IndexSwitchOp):
+                replace(op, simplified_switch(op, linear(op.arg), Emitter.before(op), _moving))
 
 
-def inline_switch(op: scf.IndexSwitchOp) -> bool:
-    """Replaces a switch that always takes the same arm by that arm's ops. Says whether it did."""
-    selector = linear(op.arg)
-    cases, blocks = live_arms(op, selector)
-    if cases and selector.constant is None:
-        return False
-    replace(op, Emitter.before(op).absorb(blocks[-1]))
-    return True
+def _moving(block: Block) -> Fill:
+    return lambda emitter: emitter.absorb(block)
+
+
+def simplified_switch(
+    op: scf.IndexSwitchOp, selector: Linear, emitter: Emitter, filling: Callable[[Block], Fill]
+) -> Sequence[SSAValue]:
+    """Builds what is left of `op` when it selects on `selector`. `filling` moves or copies an arm.
+
+    Unrolling applies this to each lane as it copies, so that no lane ever holds an arm for every bank.
+    """
+    arms = arms_of(op)
+    cases = possible(selector, arms)
+    blocks = [op.default_region.block, *(arms[case] for case in cases)]
+    if not cases or selector.constant is not None:
+        return filling(blocks[-1])(emitter)
+    switch = emitter.switch(selector, cases, op.result_types)
+    switch.attributes |= op.attributes
+    return emitter.fill(switch, map(filling, blocks))

@@ -119,8 +119,8 @@ def phases(
         "parallelise": [
             Unparallelize(),
             MemoryBanking(clock=clock, device=device),
-            UnrollLanes(),
             SimplifyIndexSwitches(),
+            UnrollLanes(),
             RaiseToAffine(),
             InterleaveReductions(clock=clock, device=device),
         ],

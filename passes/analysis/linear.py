@@ -31,7 +31,7 @@ class Linear:
     def __init__(self, offset: int = 0, terms: Mapping[Atom, int] | None = None) -> None:
         self.offset = offset
         self._hash: int | None = None
-        self.terms: Mapping[Atom, int] = {atom: by for atom, by in (terms or {}).items() if by}
+        self.terms: Mapping[Atom, int] = {atom: by for atom, by in terms.items() if by} if terms else {}
 
     @staticmethod
     def of(atom: Atom) -> Linear:
@@ -113,15 +113,8 @@ class Linear:
 
     def span(self, reach: int | None = None) -> Span:
         """What the ranges of its values allow. Those are traced `reach` ops back."""
-
-        def of(atom: Atom) -> Span:
-            if not isinstance(atom, Division):
-                return tracing.range_of(atom, tracing.REACH if reach is None else reach)
-            if atom.remainder:
-                return Span(0, atom.divisor - 1)
-            return Span(*(end // atom.divisor for end in atom.dividend.span(reach)))
-
-        return linear_span(self.offset, [(of(atom), by) for atom, by in self.terms.items()])
+        reach = tracing.REACH if reach is None else reach
+        return linear_span(self.offset, [(_span_of(atom, reach), by) for atom, by in self.terms.items()])
 
     def _divide(self, divisor: int) -> tuple[Linear, Linear]:
         """Quotient and remainder, with all that divides evenly taken out of the division.
@@ -131,6 +124,8 @@ class Linear:
         """
         if divisor == 1:
             return self, Linear()
+        if not self.terms:
+            return Linear(self.offset // divisor), Linear(self.offset % divisor)
         spread = self
         for atom, by in self.terms.items():
             if not isinstance(atom, Division) and tracing.is_counter(atom):
@@ -155,8 +150,18 @@ class Linear:
         return Linear(self.offset // factor, even)
 
 
+def _span_of(atom: Atom, reach: int) -> Span:
+    if not isinstance(atom, Division):
+        return tracing.range_of(atom, reach)
+    if atom.remainder:
+        return Span(0, atom.divisor - 1)
+    low, high = atom.dividend.span(reach)
+    return Span(low // atom.divisor, high // atom.divisor)
+
+
 def _is_digit(form: Linear, base: int) -> bool:
-    return Span(0, base - 1).holds(form.span())
+    low, high = form.span()
+    return low >= 0 and high < base
 
 
 @dataclass(frozen=True)

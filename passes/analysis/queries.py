@@ -146,13 +146,6 @@ def possible(selector: Linear, cases: Iterable[int]) -> list[int]:
     return [case for case in cases if low <= case <= high and (case - selector.offset) % stride == 0]
 
 
-def live_arms(switch: scf.IndexSwitchOp, selector: Linear) -> tuple[list[int], list[Block]]:
-    """The cases that `selector` may pick; and the default's block, followed by theirs."""
-    arms = arms_of(switch)
-    cases = possible(selector, arms)
-    return cases, [switch.default_region.block, *(arms[case] for case in cases)]
-
-
 def counters_of(op: Operation) -> Sequence[SSAValue]:
     """The induction variables that `op` defines."""
     if isinstance(op, affine.ParallelOp):

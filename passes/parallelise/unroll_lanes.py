@@ -34,7 +34,7 @@ from ..rewriting.emit import Emitter, Fill
 
 
 class UnrollLanes(FunctionPass):
-    """Each lane of a split loop becomes ops of its own. Its number is then a constant.
+    """Each lane of a split loop becomes ops of its own. Its number is then a constant, so its switches fold.
 
     affine.parallel (%lane) = (0) to (2) {            affine.for %k = 0 to 8 {
       affine.for %k = 0 to 8 {                  ->      affine.load %a[%k, 0]

@@ -1,7 +1,7 @@
 """Copying ops while induction variables are replaced by linear forms.
 
-Indices and conditions are simplified on the way, and code that can no longer run is not copied: a lane gets
-only its own arm of a switch over the banks. Each copy is in `affine` form where MLIR allows it.
+Indices, conditions and switches are simplified on the way, so code that can no longer run is not copied.
+Each copy is in `affine` form where MLIR allows it.
 """
 
 from __future__ import annotations
@@ -23,10 +23,10 @@ from ..analysis.queries import (
     constraints_of,
     counters_of,
     inits_of,
-    live_arms,
     yielded,
 )
 from ..analysis.tracing import NotAffine, bounds_of, forms, is_counter, is_tangled, linear
+from ..index_switches import simplified_switch
 from .emit import Emitter, Fill, is_affine
 
 
@@ -133,9 +133,7 @@ class Copier:
             self.bind(counters_of(op), counters_of(new))
             return self._fill(new, op, emitter)
         if isinstance(op, scf.IndexSwitchOp):
-            selector = self.form(linear(op.arg))
-            cases, blocks = live_arms(op, selector)
-            return emitter.fill(emitter.switch(selector, cases, op.result_types), map(self.filling, blocks))
+            return simplified_switch(op, self.form(linear(op.arg)), emitter, self.filling)
         if isinstance(op, affine.IfOp):
             return self._branch(op, [c.mapped(self.form) for c in constraints_of(op)], emitter)
         if isinstance(op, scf.IfOp) and (constraints := self._as_constraints(op.cond)):

@@ -116,10 +116,10 @@ class Emitter:
             inner.finish(fill(inner))
         return op.results
 
-    def take_over(self, old: Operation, new: Operation, blocks: Iterable[Block] | None = None) -> None:
-        """A new op replaces `old`, and gets its settings and the ops of its `blocks`, by default all."""
+    def take_over(self, old: Operation, new: Operation) -> None:
+        """A new op replaces `old`, and gets its settings and the ops of its blocks."""
         new.attributes |= marks.settings_of(old)
-        for source, target in zip(blocks or blocks_of(old), blocks_of(new), strict=True):
+        for source, target in zip(blocks_of(old), blocks_of(new), strict=True):
             inner = self.inside(target)
             inner.finish(inner.absorb(source, target.args))
         replace(old, new.results)

@@ -13,6 +13,7 @@ from ..analysis.queries import (
     Counted,
     Loop,
     ancestors,
+    arms_of,
     blocks_of,
     constraints_of,
     defined_in,
@@ -20,7 +21,6 @@ from ..analysis.queries import (
     yielded,
 )
 from ..analysis.tracing import NotAffine, bounds_of, is_counter
-from ..index_switches import inline_switch
 from ..rewriting.bundles import bundles
 from ..rewriting.edits import replace, substitute
 from ..rewriting.emit import Emitter
@@ -42,7 +42,9 @@ def resolve_control(op: Operation) -> bool:
         if (known := integer_of(op.cond)) is not None:
             return _run(op, op.regions[not known].first_block)
         return _to_selects(op)
-    return isinstance(op, scf.IndexSwitchOp) and inline_switch(op)
+    if isinstance(op, scf.IndexSwitchOp) and (known := integer_of(op.arg)) is not None:
+        return _run(op, arms_of(op).get(known, op.default_region.block))
+    return False
 
 
 def _run(op: Operation, block: Block | None, arguments: Sequence[SSAValue] = ()) -> bool:

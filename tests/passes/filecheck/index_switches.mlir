@@ -86,3 +86,17 @@ func.func @f(%a: memref<16xi32>, %n: index, %x: i32, %y: i32) {
   }
   return
 }
+// -----
+// a switch stays in a loop whose bound is only semi-affine
+// CHECK: scf.index_switch
+func.func @f(%a: memref<4xi32>, %n: index, %x: i32) {
+  %two = arith.constant 2 : index
+  affine.for %i = 0 to affine_map<()[s0] -> (s0 * s0)>()[%n] {
+    %half = arith.floordivsi %i, %two : index
+    scf.index_switch %half
+    case 1 { affine.store %x, %a[0] : memref<4xi32>
+      scf.yield }
+    default { }
+  }
+  return
+}

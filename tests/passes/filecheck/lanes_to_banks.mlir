@@ -1,4 +1,4 @@
-// RUN: affine-ploop-unparallelize,memory-banking,unroll-lanes,simplify-index-switches
+// RUN: affine-ploop-unparallelize,memory-banking,simplify-index-switches,unroll-lanes
 // each lane of a triangular loop with a step is wired to its own bank
 // CHECK-NOT: scf.index_switch
 // CHECK:     affine.store %x, %a_bank1[
