@@ -61,12 +61,16 @@ class Linear:
     def __add__(self, other: Linear | int) -> Linear:
         if isinstance(other, int):
             return Linear(self.offset + other, self.terms)
+        if not (self.terms or self.offset):
+            return other
         terms = dict(self.terms)
         for atom, by in other.terms.items():
             terms[atom] = terms.get(atom, 0) + by
         return Linear(self.offset + other.offset, terms)
 
     def __mul__(self, factor: int) -> Linear:
+        if factor == 1:
+            return self
         return Linear(self.offset * factor, {atom: by * factor for atom, by in self.terms.items()})
 
     def times(self, other: Linear) -> Linear | None:
