@@ -38,7 +38,8 @@ class HoistMemories(KernelPass):
             elif isinstance(each, memref.GetGlobalOp):
                 first = tables.setdefault(each.name_.string_value(), each)
                 if first is each:
-                    Emitter.at_start(function.body.block, each).move(each)
+                    each.detach()
+                    Emitter.at_start(function.body.block, each).insert(each)
                 else:
                     replace(each, first.results)
         refresh_signature(function)

@@ -138,3 +138,16 @@ func.func @f(%a: !part) -> i32 {
   %x = affine.load %last[0] : !part
   return %x : i32
 }
+// -----
+// a global that is already named first stays there
+// CHECK:      func.func
+// CHECK-NEXT: memref.get_global @table
+memref.global "private" constant @table : memref<2xi32> = dense<[3, 5]>
+func.func @f(%a: memref<2xi32>) {
+  %table = memref.get_global @table : memref<2xi32>
+  affine.for %i = 0 to 2 {
+    %x = affine.load %table[%i] : memref<2xi32>
+    affine.store %x, %a[%i] : memref<2xi32>
+  }
+  return
+}
