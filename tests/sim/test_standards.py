@@ -8,9 +8,10 @@ import pytest
 import tepal
 from tepal.hardware.arithmetic.floats import units as float_units
 from tepal.ir.dialects import arith
-from tepal.passes import algebraic, unparallelize
+from tepal.passes import algebraic
 from tepal.passes.normalise.control import parallel
 from tepal.passes.parallelise import interleaving, unroll_lanes
+from tepal.passes.rewriting.emit import Emitter
 from tepal.sim.flows import approximate_outputs
 
 SUMS = """
@@ -140,8 +141,8 @@ def loses_a_term(kind):
     return spoil
 
 
-def starts_at_one(starting):
-    return lambda builder, kind, type, **rest: starting(builder, kind.replace("addf", "mulf"), type, **rest)
+def starts_at_one(identity):
+    return lambda emitter, kind, type, **rest: identity(emitter, kind.replace("addf", "mulf"), type, **rest)
 
 
 def regroups_strict_sums(_):
@@ -158,7 +159,7 @@ def one_factor_more(product):
         (SUMS, unroll_lanes, "tree", loses_a_term("i32"), "result1 is .* in the reference"),
         (SUMS, unroll_lanes, "tree", loses_a_term("f32"), "taken exactly, result0"),
         (SUMS, interleaving, "tree", loses_a_term("f32"), "taken exactly, result0"),
-        (SUMS, unparallelize, "starting", starts_at_one, "taken exactly, result0"),
+        (SUMS, Emitter, "identity", starts_at_one, "taken exactly, result0"),
         (EXP, interleaving, "reductions_of", regroups_strict_sums, "taken exactly, result0"),
         (
             RIGHT["reduce"],
@@ -167,7 +168,7 @@ def one_factor_more(product):
             lambda _: lambda *given: given[-1][1],
             "taken exactly, result0",
         ),
-        (CUBE, algebraic, "_product", one_factor_more, "math.powf of .* as it was built"),
+        (CUBE, algebraic, "by_squaring", one_factor_more, "math.powf of .* as it was built"),
         (QUOTIENT, algebraic.arith, "SubfOp", lambda _: arith.AddfOp, "arith.divf of .* as it was built"),
     ],
     ids=[
@@ -190,7 +191,9 @@ def test_a_faulty_pass_is_a_mismatch(source, owner, name, spoil, message, monkey
 
 def test_a_faulty_unit_is_a_mismatch(monkeypatch):
     unit = float_units.float_unit
-    monkeypatch.setattr(float_units, "float_unit", lambda name, form: unit(name.replace("exp", "exp2"), form))
+    monkeypatch.setattr(
+        float_units, "float_unit", lambda name, *rest: unit(name.replace("exp", "exp2"), *rest)
+    )
     assert "math.exp of" in tepal.compile(EXP).simulate().mismatch
 
 
