@@ -77,6 +77,10 @@ class NestForecast:
                 found.append(forecast.Recurrence((*[0] * (len(self.loops) - 1), 1), recurrence_cycles(path)))
         return found
 
+    @property
+    def has_outer_recurrence(self) -> bool:
+        return any(not each.gap[-1] for each in self.recurrences)
+
     @cached_property
     def _outer_loops(self) -> list[OuterLoop]:
         return interleavable(self.loops, self.trips) if self.recurrences else []
@@ -101,7 +105,7 @@ class NestForecast:
         for loop, trips, count in zip(self.loops, self.trips, self.counts(lanes), strict=True):
             lower, upper = (_counters_in(side) for side in _ends(loop))
             # An odd number of banks hides which words a moving start meets, so each run waits for the last.
-            if lower and count & (count - 1) and any(not each.gap[-1] for each in self.recurrences):
+            if lower and count & (count - 1) and self.has_outer_recurrence:
                 runs = steps
             # At an end that moves, half the lanes are idle; lanes of a loop that it moves with stretch it.
             trips += sum(lanes.get(_loop_of(counter), 1) - 1 for counter in (*lower, *upper)) / 2

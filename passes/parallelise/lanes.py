@@ -160,7 +160,8 @@ class _Nest(NestForecast):
 
     def _choices(self, free: Sequence[Operation]) -> Iterator[Lanes]:
         divisors = [count for count in range(self._factor, 1, -1) if self._factor % count == 0]
-        power = 1 << (self._factor.bit_length() - 1)
+        # Under a recurrence of an outer loop, an odd count can make each run drain: see `cycles`.
+        power = 1 << (self._factor.bit_length() - 1) if self.has_outer_recurrence else self._factor
 
         def capped(loop: Operation, count: int) -> int:
             return min(count, bounds_of(counters_of(loop)[0]).trips or count)
