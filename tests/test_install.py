@@ -69,7 +69,7 @@ def test_an_installed_tepal_verifies_the_example(root, gemm, tool, tmp_path, pac
     in_checkout = "import tepal; tepal.compile"  # there, the folder `tepal/` hides the installed package
     call(home / "bin" / "python", "-c", in_checkout, cwd=source)
     shutil.rmtree(source)
-    assert (packages / "tepal" / "sim" / "cxxrtl_model.cpp").exists()
+    assert (packages / "tepal" / "sim" / "simulators" / "cxxrtl_model.cpp").exists()
     assert not {"sim", "ir", "passes", "tests"} & {path.name for path in packages.iterdir()}
 
     shutil.copy(gemm, tmp_path)

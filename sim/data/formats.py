@@ -81,7 +81,7 @@ def _read_json(path: Path) -> list[Entry]:
         document = json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str)
     except json.JSONDecodeError as error:
         message = f"invalid JSON: {error.msg.removesuffix(' at')}"
-        if text.startswith(tuple("]}/#"), error.pos) and "delimiter" not in message:
+        if text.startswith(tuple(",]}/#"), error.pos) and "delimiter" not in message:
             message += "; JSON has no comments, and no comma after the last item"
         raise TepalError(message, place_in(str(path), text, error.pos)) from None
     except RecursionError:
