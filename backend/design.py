@@ -81,7 +81,7 @@ def walk(control: Control) -> Iterator[Control]:
 
 
 @dataclass(frozen=True)
-class Host:
+class HostLogic:
     """The logic between an array's host port and its banks. It runs all the time, at interval 1.
 
     Its inputs are `en`, `we`, `addr` and `wdata`; its outputs `rdata` and `rvalid`.
@@ -100,7 +100,7 @@ class ScheduledDesign:
     fabric: Fabric
     control: Control
     arrays: tuple[Array, ...]
-    hosts: tuple[Host, ...]
+    hosts: tuple[HostLogic, ...]
     scalars: Mapping[str, Register]  # by the name of the argument's or result's port
     registers: Mapping[SSAValue, Register]  # the values that are held between pipelines
     place: Place | None  # of the function

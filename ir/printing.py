@@ -5,12 +5,7 @@ from __future__ import annotations
 import math
 from io import StringIO
 
-from xdsl.dialects.builtin import (
-    AffineMapAttr,
-    AffineSetAttr,
-    AnyFloat,
-    DenseIntOrFPElementsAttr,
-)
+from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr, AnyFloat, DenseIntOrFPElementsAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineConstraintExpr, AffineMap, AffineSet
 from xdsl.printer import Printer

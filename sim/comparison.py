@@ -44,11 +44,7 @@ class Output:
 
 
 def mismatch(
-    outputs: Sequence[Output],
-    got: Observed,
-    want: Observed,
-    origin: str,
-    subject: str = "the hardware",
+    outputs: Sequence[Output], got: Observed, want: Observed, origin: str, subject: str = "the hardware"
 ) -> str | None:
     """What is first wrong with the outputs that `subject` gave, if anything. `want` is from `origin`."""
     for output in outputs:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...hardware.names import Names
-from ..design import Host, ScheduledDesign
+from ..design import HostLogic, ScheduledDesign
 from ..interface import BankPort, Interface, MemoryPort, Ram
 from ..rtl.parts import rams_of
 
@@ -19,7 +19,7 @@ def banked(design: ScheduledDesign) -> Interface:
     for wire in inside.wires():
         names.take(wire.name)
 
-    def outside(host: Host) -> MemoryPort:
+    def outside(host: HostLogic) -> MemoryPort:
         port, array = host.port, host.array
         banks = (
             BankPort(names.take(bank.name, _SUFFIXES), rams.get(bank, Ram(bank.depth, bank.width, (), ())))

@@ -41,7 +41,7 @@ class Primitive:
 
 
 @dataclass(frozen=True)
-class Part:
+class Extern:
     """An instance of a primitive, and the name that its cell should have."""
 
     name: str
@@ -56,7 +56,7 @@ class Externs:
     """Adds the design's banks and units to `main`. Arguments and results are `@external` memories."""
 
     def __init__(self, design: ScheduledDesign, main: Component) -> None:
-        self.parts: dict[Resource, Part] = {}
+        self.parts: dict[Resource, Extern] = {}
         self.cells: dict[Resource, str] = {}
         self.memories: list[MemoryPort] = []  # a scalar is a memory of one word
         self.modules: dict[str, str] = {}  # the primitive of each `@external` cell
@@ -119,6 +119,6 @@ class Externs:
         return self._primitives[key]
 
     def _add(self, resource: Resource, name: str, primitive: Primitive, mark: str = "") -> str:
-        self.parts[resource] = Part(name, primitive)
+        self.parts[resource] = Extern(name, primitive)
         self.cells[resource] = self.parts[resource].add_to(self._main, mark)
         return self.cells[resource]

@@ -14,7 +14,7 @@ from ...hardware.graph import BIT, Kind, Node
 from ...hardware.scheduling.problem import Tap
 from ...hardware.storage import Register
 from ..design import Pipeline
-from .externs import Part, Resource, resource_of
+from .externs import Extern, Resource, resource_of
 from .logic import Logic, Value
 from .syntax import Component, assign, assignments, block, writing
 
@@ -27,7 +27,7 @@ class Stages:
     too: that keeps its old value alive.
     """
 
-    def __init__(self, pipeline: Pipeline, parts: Mapping[Resource, Part]) -> None:
+    def __init__(self, pipeline: Pipeline, parts: Mapping[Resource, Extern]) -> None:
         self.refs: dict[Resource, str] = {}
         self.reads: dict[Register, str] = {}
         self.writes: dict[Register, tuple[str, str]] = {}  # the ports for the value and the enable

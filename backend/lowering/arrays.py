@@ -22,7 +22,7 @@ from ...ir.dialects import memref
 from ...ir.types import bit_width, element_type
 from ...passes.analysis.queries import dimensions_of
 from ...targets.family import Fabric
-from ..design import Host
+from ..design import HostLogic
 from ..interface import ArrayPort, places
 
 
@@ -81,7 +81,7 @@ def _shares(contents: Sequence[int], shape: tuple[int, ...], factors: tuple[int,
     return shares
 
 
-def host(array: Array, name: str, keys: tuple[str, ...], fabric: Fabric) -> Host:
+def host(array: Array, name: str, keys: tuple[str, ...], fabric: Fabric) -> HostLogic:
     port, graph = ArrayPort(name, keys, array.shape, array.width, latency=0), Graph()
     flat = graph.input("addr", Span.bits(port.address_width))
     wanted = graph.input("en", BIT) & (flat < port.words)
@@ -104,7 +104,7 @@ def host(array: Array, name: str, keys: tuple[str, ...], fabric: Fabric) -> Host
         return Timing(fabric.budget) if node.kind in (Kind.INPUT, Kind.OUTPUT) else timing_of(node, fabric)
 
     schedule = pipeline(Problem(graph, orders, fabric, registered)).schedule
-    return Host(replace(port, latency=schedule.latency), array, schedule)
+    return HostLogic(replace(port, latency=schedule.latency), array, schedule)
 
 
 def _locate(flat: Node, array: Array) -> tuple[list[tuple[Node, int]], Node]:

@@ -14,7 +14,7 @@ from amaranth.lib import memory, wiring
 
 from ...hardware.names import Names
 from .entity import Entity, Outline, Words
-from .expressions import TRUE, Expressions, both, choice, negation
+from .expressions import TRUE, NetBuilder, both, choice, negation
 from .netlist import (
     Bits,
     Filling,
@@ -72,7 +72,7 @@ class _Reader:
     def __init__(self, entity: Entity, name: str, below: Callable[[Entity], Netlist]) -> None:
         self.netlist = netlist = Netlist(name, entity.heading_.comment)
         self._names = Names(entity.ports_)
-        self._expressions = Expressions(self._read, self._store)
+        self._expressions = NetBuilder(self._read, self._store)
         self._nets: dict[int, Net] = {}
         self._stored: dict[Bits, Bits] = {}
         self._drivers: dict[int, _Driver] = {}

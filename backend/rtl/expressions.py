@@ -34,7 +34,7 @@ def choice(condition: Bits, then: Bits, otherwise: Bits) -> Bits:
     return then if condition == TRUE else Cell("?", (condition, then, otherwise), then.width)
 
 
-class Expressions:
+class NetBuilder:
     """`read` gives a signal's bits. `store` puts bits in a net, since Verilog can slice nothing else."""
 
     def __init__(self, read: Callable[[Signal], Bits], store: Callable[[Bits], Bits]) -> None:

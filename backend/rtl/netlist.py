@@ -38,7 +38,7 @@ class Select:
 
 
 @dataclass(frozen=True)
-class Repeat:
+class Replication:
     bit: Select
     width: int
 
@@ -65,7 +65,7 @@ class Cell:
     signed: bool = False  # whether the operands are read as two's complement
 
 
-Bits = Literal | Select | Repeat | Join | Cell
+Bits = Literal | Select | Replication | Join | Cell
 
 
 def parts_of(bits: Bits) -> tuple[Bits, ...]:
@@ -94,7 +94,7 @@ def cut(bits: Bits, low: int, width: int) -> Bits:
                 case Select(net, first):
                     pieces.append(Select(net, first + start, count))
                 case _:
-                    assert isinstance(part, Repeat)
+                    assert isinstance(part, Replication)
                     pieces.append(repeat(part.bit, count))
         low -= part.width
     return join(pieces)
@@ -104,7 +104,7 @@ def repeat(bit: Bits, count: int) -> Bits:
     if isinstance(bit, Literal):
         return Literal(bit.value * ((1 << count) - 1), count)
     assert isinstance(bit, Select)
-    return bit if count == 1 else Repeat(bit, count)
+    return bit if count == 1 else Replication(bit, count)
 
 
 @dataclass(frozen=True)

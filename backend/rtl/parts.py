@@ -14,7 +14,7 @@ from ...hardware.scheduling.schedule import schedule_unit
 from ...hardware.storage import Bank
 from ...ir.errors import Place
 from ...targets.family import Fabric, Rams
-from ..design import Host, Pipeline
+from ..design import HostLogic, Pipeline
 from ..interface import Ram
 from .datapath import Datapath, shape_of
 from .elaboration import elaborate
@@ -62,7 +62,7 @@ class HostModule(Datapath):
 
     idle: Signal
 
-    def __init__(self, host: Host, place: Place | None, *, stalls: bool = False) -> None:
+    def __init__(self, host: HostLogic, place: Place | None, *, stalls: bool = False) -> None:
         timing = _timing(1, host.schedule.latency)
         heading = Heading(
             f"host_{host.port.name}", f"Host port {host.port.name}, of {source(place)}: {timing}."
@@ -97,7 +97,7 @@ def unit_verilog(unit: Unit, fabric: Fabric) -> str:
     return to_verilog(elaborate(UnitModule(unit, fabric), resets=False))
 
 
-def rams_of(users: Iterable[Pipeline | Host]) -> dict[Bank, Ram]:
+def rams_of(users: Iterable[Pipeline | HostLogic]) -> dict[Bank, Ram]:
     """The memory that each bank must be, to serve these users."""
     ports: dict[Bank, dict[Kind, set[int]]] = {}
     for user in users:

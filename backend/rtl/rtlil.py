@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import count
 
-from .netlist import Bits, Cell, Filling, Join, Literal, Memory, Net, Netlist, Repeat, Select
+from .netlist import Bits, Cell, Filling, Join, Literal, Memory, Net, Netlist, Replication, Select
 
 _UNARY = {"~": "not", "-": "neg", "+": "pos", "|": "reduce_or", "&": "reduce_and", "^": "reduce_xor"}
 _BINARY = {
@@ -76,7 +76,7 @@ class _Writer:
                 return _constant(value, width)
             case Select(net, low, width):
                 return f"\\{net.name}" if width == net.width else f"\\{net.name} [{low + width - 1}:{low}]"
-            case Repeat(bit, width):
+            case Replication(bit, width):
                 return f"{{ {' '.join([self._signal(bit)] * width)} }}"
             case Join(parts):
                 return f"{{ {' '.join(map(self._signal, reversed(parts)))} }}"

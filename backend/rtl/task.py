@@ -9,7 +9,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value
 
 from ...hardware.graph import Kind, Unit
 from ...hardware.storage import Bank, Register
-from ..design import Host, ScheduledDesign
+from ..design import HostLogic, ScheduledDesign
 from ..interface import Interface, Ram
 from .datapath import Use, shape_of
 from .entity import Entity, Heading, source
@@ -102,7 +102,7 @@ class Task(Entity):
         module.d.sync += [recent.eq(Cat(accessed, recent)), waiting.eq((accepted | waiting) & ~begin)]
         return begin
 
-    def _host(self, module: Module, host: Host, idle: Value) -> list[Use]:
+    def _host(self, module: Module, host: HostLogic, idle: Value) -> list[Use]:
         """A host has its banks' ports whenever the kernel is not running."""
         entity = HostModule(host, self._design.place, stalls=self.stalls_)
         inner = self._add(module, f"host_{host.port.name}", entity)

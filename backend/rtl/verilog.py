@@ -10,7 +10,7 @@ import textwrap
 from collections.abc import Iterator
 
 from .expressions import TRUE, both, negation
-from .netlist import Bits, Cell, Filling, FlipFlops, Join, Literal, Memory, Net, Netlist, Repeat, Select
+from .netlist import Bits, Cell, Filling, FlipFlops, Join, Literal, Memory, Net, Netlist, Replication, Select
 
 _COLUMNS = 120
 _ZEROS = 64  # words to an `initial`, since the time that Yosys takes grows with the square of its length
@@ -165,7 +165,7 @@ def _text(bits: Bits) -> str:
             if width == net.width:
                 return net.name
             return f"{net.name}[{low}]" if width == 1 else f"{net.name}[{low + width - 1}:{low}]"
-        case Repeat(bit, width):
+        case Replication(bit, width):
             return f"{{{width}{{{_text(bit)}}}}}"
         case Join(parts):
             return f"{{{', '.join(map(_text, reversed(parts)))}}}"
@@ -187,10 +187,7 @@ def _operand(bits: Bits, within: str = "") -> str:
     text = _text(bits)
     if not isinstance(bits, Cell) or bits.operator in ("~", "[]"):
         return text
-    if bits.signed and bits.operator in (
-        "*",
-        ">>>",
-    ):  # or its neighbour would make it unsigned
+    if bits.signed and bits.operator in ("*", ">>>"):  # or its neighbour would make it unsigned
         return f"$unsigned({text})"
     chained = bits.operator == within and within in ("&", "|", "^") and len(bits.operands) == 2
     return text if chained else f"({text})"

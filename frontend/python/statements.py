@@ -25,6 +25,7 @@ from .scalars.operators import binary
 from .source import Annotation, Source, TypedSource
 from .types import INT, Kind, Type, named_by, strong
 from .values import (
+    Array,
     Iteration,
     Mixed,
     Number,
@@ -64,11 +65,8 @@ def _own(b: Builder, value: Value, is_top: bool) -> Value:
     is_sequence = isinstance(value, list | tuple) and is_constant(value)
     array = arrays.as_array(b, fold(b, np.array, value) if is_sequence else value)
     is_whole = isinstance(array.memory, SSAValue) and not array.prefix
-    return (
-        array
-        if is_whole and (is_top or not isinstance(array.memory, BlockArgument))
-        else arrays.copy(b, array)
-    )
+    is_shared = isinstance(array.memory, BlockArgument) and not is_top
+    return array if is_whole and not is_shared else arrays.copy(b, array)
 
 
 class Call(Expressions):
@@ -238,11 +236,10 @@ class Call(Expressions):
             case ast.Name(name):
                 if name in self._declared:
                     self._check_declared(name, value)
-                held = value.main if isinstance(value, Mixed) else value
-                if isinstance(
-                    named := getattr(held, "value" if isinstance(held, Number) else "memory", None), SSAValue
-                ):
-                    give_name(named, name)
+                if isinstance(main := alternatives(value)[0], Number):
+                    give_name(main.value, name)
+                elif isinstance(value, Array) and isinstance(value.memory, SSAValue):
+                    give_name(value.memory, name)
                 self.variables[name] = value
             case ast.Subscript(base, subscript):
                 with b.at(self.source.place(target)):

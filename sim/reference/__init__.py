@@ -15,7 +15,7 @@ from ...ir.types import is_array
 from ..data import arrays
 from . import control, memory, values, vectors
 from .length import check_length
-from .program import Meanings, Translation
+from .program import Meanings, Transcript
 from .runtime import Run, StepLimitError
 from .storage import from_array, to_array
 
@@ -54,7 +54,7 @@ def executions(
 ) -> list[Execution]:
     """As `execute`, several times on the same inputs. A global keeps what the run before left in it."""
     function = top_function(module, top)
-    program = Translation(module, Run(max_steps), _TRANSLATORS, values.translate_scalar, meanings)
+    program = Transcript(module, Run(max_steps), _TRANSLATORS, values.translate_scalar, meanings)
     for callee in call_order(module, function):
         control.translate_function(program, callee)
     if program.has_state:
@@ -62,7 +62,7 @@ def executions(
     return [_call(program, function, inputs)] * runs
 
 
-def _call(program: Translation, function: FuncOp, inputs: Mapping[str, np.ndarray]) -> Execution:
+def _call(program: Transcript, function: FuncOp, inputs: Mapping[str, np.ndarray]) -> Execution:
     run, given = program.run, {}
     run.steps = run.iterations = 0
     for field in arrays.arguments(function):

@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineDimExpr, AffineExpr, AffineMap, AffineSymExpr
 from xdsl.ir.affine import AffineBinaryOpKind as Kind
 
-from .program import Translation
+from .program import Transcript
 
 _TEMPLATES = {
     Kind.Add: "({} + {})",
@@ -31,12 +31,12 @@ def expression(expr: AffineExpr, operands: Sequence[str], dimensions: int) -> st
             return f"({expr})"
 
 
-def expressions(program: Translation, map: AffineMap, operands: Sequence[SSAValue]) -> list[str]:
+def expressions(program: Transcript, map: AffineMap, operands: Sequence[SSAValue]) -> list[str]:
     names = program.names(operands)
     return [expression(expr, names, map.num_dims) for expr in map.results]
 
 
-def extreme(program: Translation, which: str, map: AffineMap, operands: Sequence[SSAValue]) -> str:
+def extreme(program: Transcript, which: str, map: AffineMap, operands: Sequence[SSAValue]) -> str:
     """The "min" or the "max" of the map's results."""
     results = expressions(program, map, operands)
     return results[0] if len(results) == 1 else f"{which}({', '.join(results)})"

@@ -14,18 +14,18 @@ from ...ir.reductions import identity_bits
 from ...ir.semantics.scalars import fitted
 from ...ir.types import bit_width, element_type, signed, vector_shape
 from .affine_maps import expression, extreme
-from .program import Translation, Translator, tupled
+from .program import Transcript, Translator, tupled
 from .runtime import Fault, span
 from .storage import decode
 from .values import combination
 
 
-def translate_function(program: Translation, op: func.FuncOp) -> None:
+def translate_function(program: Transcript, op: func.FuncOp) -> None:
     with program.function(op, op.args):
         _region(program, op.body, lambda values: program.emit(f"return {tupled(values)}"))
 
 
-def _region(program: Translation, region: Region, leave: Callable[[list[str]], None]) -> None:
+def _region(program: Transcript, region: Region, leave: Callable[[list[str]], None]) -> None:
     """`leave` writes what becomes of the values that the region ends with."""
     blocks = list(region.blocks)
     if len(blocks) == 1:
@@ -56,21 +56,21 @@ def _region(program: Translation, region: Region, leave: Callable[[list[str]], N
         _dispatch(program, label, range(len(blocks)), write_block)
 
 
-def _edge_taken(program: Translation, branch: Operation) -> str:
+def _edge_taken(program: Transcript, branch: Operation) -> str:
     if isinstance(branch, cf.SwitchOp):
         values = branch.case_values.get_values() if branch.case_values else ()
         return _case_number(program, branch.flag, values)
     return f"{program.name(branch.cond)} + 1" if isinstance(branch, cf.ConditionalBranchOp) else "0"
 
 
-def _case_number(program: Translation, selector: SSAValue, values: Sequence[int]) -> str:
+def _case_number(program: Transcript, selector: SSAValue, values: Sequence[int]) -> str:
     """A variable that counts the cases from 1, with 0 for the default."""
     numbers = {signed(value, bit_width(selector.type)): at for at, value in enumerate(values, 1)}
     program.emit(f"case = {program.invoke(numbers.get, program.name(selector), 0)}")
     return "case"
 
 
-def _dispatch(program: Translation, number: str, choices: range, write: Callable[[int], None]) -> None:
+def _dispatch(program: Transcript, number: str, choices: range, write: Callable[[int], None]) -> None:
     """A binary search, since a chain of `elif` is slow and nests too deeply for CPython."""
     if len(choices) == 1:
         return write(choices[0])
@@ -81,16 +81,16 @@ def _dispatch(program: Translation, number: str, choices: range, write: Callable
         _dispatch(program, number, choices[half:], write)
 
 
-def _yielding(program: Translation, region: Region, targets: Sequence[SSAValue]) -> None:
+def _yielding(program: Transcript, region: Region, targets: Sequence[SSAValue]) -> None:
     if region.blocks:
         _region(program, region, lambda values: program.assign(targets, values))
 
 
-def _scope(program: Translation, op: scf.ExecuteRegionOp | memref.AllocaScopeOp) -> None:
+def _scope(program: Transcript, op: scf.ExecuteRegionOp | memref.AllocaScopeOp) -> None:
     _yielding(program, op.regions[0], op.results)
 
 
-def _if(program: Translation, op: scf.IfOp | affine.IfOp) -> None:
+def _if(program: Transcript, op: scf.IfOp | affine.IfOp) -> None:
     if isinstance(op, scf.IfOp):
         condition = program.name(op.cond)
     else:
@@ -104,14 +104,14 @@ def _if(program: Translation, op: scf.IfOp | affine.IfOp) -> None:
             _yielding(program, region, op.results)
 
 
-def _switch(program: Translation, op: scf.IndexSwitchOp) -> None:
+def _switch(program: Transcript, op: scf.IndexSwitchOp) -> None:
     number = _case_number(program, op.arg, op.cases.get_values())
     _dispatch(
         program, number, range(len(op.regions)), lambda at: _yielding(program, op.regions[at], op.results)
     )
 
 
-def _mark_loop(program: Translation, op: Operation | None) -> None:
+def _mark_loop(program: Transcript, op: Operation | None) -> None:
     """Note that `op`, and so all around it, runs a loop."""
     while op is not None and op not in program.looping:
         program.looping.add(op)
@@ -119,7 +119,7 @@ def _mark_loop(program: Translation, op: Operation | None) -> None:
 
 
 @contextmanager
-def _counted(program: Translation, loop: Operation) -> Generator[str]:
+def _counted(program: Transcript, loop: Operation) -> Generator[str]:
     """The arguments that `Run` takes for a loop. Only its body shows whether it is innermost."""
     facts: list[object] = [loop]
     yield f"*{program.constant(facts)}"
@@ -129,7 +129,7 @@ def _counted(program: Translation, loop: Operation) -> Generator[str]:
 
 @contextmanager
 def _loop(
-    program: Translation, op: Operation, variables: Sequence[SSAValue], ranges: Sequence[str]
+    program: Transcript, op: Operation, variables: Sequence[SSAValue], ranges: Sequence[str]
 ) -> Generator[None]:
     with _counted(program, op) as facts:
         if len(variables) == 1:
@@ -141,14 +141,14 @@ def _loop(
             yield
 
 
-def _affine_range(program: Translation, variable: SSAValue, lower: str, upper: str, step: int) -> str:
+def _affine_range(program: Transcript, variable: SSAValue, lower: str, upper: str, step: int) -> str:
     ends = [bound.strip("()") for bound in (lower, upper)]
     if all(end.isdecimal() for end in ends):
         program.ranges[variable] = range(int(ends[0]), int(ends[1]))
     return f"range({lower}, {upper}, {step})"
 
 
-def _affine_for(program: Translation, op: affine.ForOp) -> None:
+def _affine_for(program: Transcript, op: affine.ForOp) -> None:
     variable, *carried = op.body.block.args
     lower = extreme(program, "max", op.lowerBoundMap.data, op.lowerBoundOperands)
     upper = extreme(program, "min", op.upperBoundMap.data, op.upperBoundOperands)
@@ -158,7 +158,7 @@ def _affine_for(program: Translation, op: affine.ForOp) -> None:
     program.assign(op.results, program.names(carried))
 
 
-def _scf_for(program: Translation, op: scf.ForOp) -> None:
+def _scf_for(program: Transcript, op: scf.ForOp) -> None:
     variable, *carried = op.body.block.args
     bounds = program.names((op.lb, op.ub, op.step))
     if op.is_unsigned:
@@ -175,7 +175,7 @@ def _identity(kind: str, type: Attribute) -> object:
     return decode([identity_bits(kind, element_type(type))] * prod(vector_shape(type)), type)[0]
 
 
-def _affine_parallel(program: Translation, op: affine.ParallelOp) -> None:
+def _affine_parallel(program: Transcript, op: affine.ParallelOp) -> None:
     variables = op.body.block.args
     lowers = [extreme(program, "max", bound, op.lower_operands) for bound in op.lower_bounds()]
     uppers = [extreme(program, "min", bound, op.upper_operands) for bound in op.upper_bounds()]
@@ -189,7 +189,7 @@ def _affine_parallel(program: Translation, op: affine.ParallelOp) -> None:
             program.assign([total], [combination(program, kind, total.type, *program.names((total, value)))])
 
 
-def _scf_parallel(program: Translation, op: scf.ParallelOp | scf.ForallOp) -> None:
+def _scf_parallel(program: Transcript, op: scf.ParallelOp | scf.ForallOp) -> None:
     ranges = [program.invoke(span, *program.names(axis)) for axis in zip(*op.ranges(), strict=True)]
     if isinstance(op, scf.ParallelOp):
         program.assign(op.results, program.names(op.initVals))
@@ -200,7 +200,7 @@ def _scf_parallel(program: Translation, op: scf.ParallelOp | scf.ForallOp) -> No
             _yielding(program, region, [total])
 
 
-def _while(program: Translation, op: scf.WhileOp) -> None:
+def _while(program: Transcript, op: scf.WhileOp) -> None:
     before, after = op.before_region.block, op.after_region.block
     program.assign(before.args, program.names(op.arguments))
     with _counted(program, op) as facts, program.suite("while True"):
@@ -212,7 +212,7 @@ def _while(program: Translation, op: scf.WhileOp) -> None:
     program.assign(op.results, program.names(after.args))
 
 
-def _call(program: Translation, op: func.CallOp) -> None:
+def _call(program: Transcript, op: func.CallOp) -> None:
     callee = program.functions[op.callee.string_value()]
     if callee in program.looping:
         _mark_loop(program, op)
@@ -221,7 +221,7 @@ def _call(program: Translation, op: func.CallOp) -> None:
     )
 
 
-def _assert(program: Translation, op: cf.AssertOp) -> None:
+def _assert(program: Transcript, op: cf.AssertOp) -> None:
     fault = program.constant(Fault(f"assertion failed: {op.msg.data}"))
     program.emit(f"if not {program.name(op.arg)}: raise {fault}")
 

@@ -16,20 +16,20 @@ from ...ir.dialects.syntax import join_mixed
 from ...ir.types import shape_of
 from . import views
 from .affine_maps import expressions
-from .program import Translation, Translator, tupled
+from .program import Transcript, Translator, tupled
 from .runtime import out_of_bounds
 from .storage import View, decode
 from .values import combination
 
 
-def access_indices(program: Translation, op: Operation, operands: Sequence[SSAValue]) -> list[str]:
+def access_indices(program: Transcript, op: Operation, operands: Sequence[SSAValue]) -> list[str]:
     if isinstance(op, affine.AccessOp):
         return expressions(program, op.map.data, operands)
     return program.names(operands)
 
 
 def _element(
-    program: Translation, op: Operation, array: SSAValue, operands: Sequence[SSAValue]
+    program: Transcript, op: Operation, array: SSAValue, operands: Sequence[SSAValue]
 ) -> tuple[str, str]:
     """Check an access, and give the source of its element and of its indices."""
     name, indices, checks = program.name(array), list[str](), list[str]()
@@ -50,7 +50,7 @@ def _element(
     return f"{name}_words[{' + '.join(terms)}]", tupled(indices)
 
 
-def load(program: Translation, op: Operation, array: SSAValue, operands: Sequence[SSAValue]) -> str:
+def load(program: Transcript, op: Operation, array: SSAValue, operands: Sequence[SSAValue]) -> str:
     """Read an element into the op's result, and give the source of that element."""
     element, indices = _element(program, op, array, operands)
     result = program.name(op.results[0])
@@ -60,31 +60,31 @@ def load(program: Translation, op: Operation, array: SSAValue, operands: Sequenc
     return element
 
 
-def store(program: Translation, op: Operation, array: SSAValue, operands: Sequence[SSAValue]) -> None:
+def store(program: Transcript, op: Operation, array: SSAValue, operands: Sequence[SSAValue]) -> None:
     program.emit(f"{_element(program, op, array, operands)[0]} = {program.name(op.operands[0])}")
 
 
-def _load(program: Translation, op: affine.LoadOp | memref.LoadOp) -> None:
+def _load(program: Transcript, op: affine.LoadOp | memref.LoadOp) -> None:
     load(program, op, op.memref, op.indices)
 
 
-def _store(program: Translation, op: affine.StoreOp | memref.StoreOp) -> None:
+def _store(program: Transcript, op: affine.StoreOp | memref.StoreOp) -> None:
     store(program, op, op.memref, op.indices)
 
 
-def _update(program: Translation, op: memref.AtomicRMWOp) -> None:
+def _update(program: Transcript, op: memref.AtomicRMWOp) -> None:
     element = load(program, op, op.memref, op.indices)
     new = combination(program, op.kind_name, op.value.type, *program.names((op.result, op.value)))
     program.emit(f"{element} = {new}")
 
 
-def _allocate(program: Translation, op: memref.Allocation) -> None:
+def _allocate(program: Transcript, op: memref.Allocation) -> None:
     given = iter(program.names(op.dynamic_sizes))
     sizes = [next(given) if size is None else size for size in shape_of(op.memref.type)]
     program.define(op, program.invoke(views.allocate, tupled(sizes)))
 
 
-def _global(program: Translation, op: memref.GetGlobalOp) -> None:
+def _global(program: Transcript, op: memref.GetGlobalOp) -> None:
     name = op.name_.string_value()
     if name not in program.globals:
         array = SymbolTable.lookup_symbol(program.module, name)
@@ -98,24 +98,24 @@ def _global(program: Translation, op: memref.GetGlobalOp) -> None:
 
 
 def _cast(
-    program: Translation, op: memref.CastOp | memref.MemorySpaceCastOp | memref.AssumeAlignmentOp
+    program: Transcript, op: memref.CastOp | memref.MemorySpaceCastOp | memref.AssumeAlignmentOp
 ) -> None:
     program.define(op, program.invoke(views.cast, program.name(op.operands[0]), shape_of(op.results[0].type)))
 
 
-def _slices(program: Translation, op: memref.SubviewOp | memref.ReinterpretCastOp) -> list[str]:
+def _slices(program: Transcript, op: memref.SubviewOp | memref.ReinterpretCastOp) -> list[str]:
     return [program.name(op.source), *(tupled(program.names(items)) for items in memref.slices_of(op))]
 
 
-def _subview(program: Translation, op: memref.SubviewOp) -> None:
+def _subview(program: Transcript, op: memref.SubviewOp) -> None:
     program.define(op, program.invoke(views.subview, *_slices(program, op), memref.kept_dimensions(op)))
 
 
-def _reinterpret(program: Translation, op: memref.ReinterpretCastOp) -> None:
+def _reinterpret(program: Transcript, op: memref.ReinterpretCastOp) -> None:
     program.define(op, program.invoke(views.reinterpret, *_slices(program, op)))
 
 
-def _regroup(program: Translation, op: memref.CollapseShapeOp | memref.ExpandShapeOp) -> None:
+def _regroup(program: Transcript, op: memref.CollapseShapeOp | memref.ExpandShapeOp) -> None:
     source, groups = program.name(op.src), [[axis.value.data for axis in group] for group in op.reassociation]
     if isinstance(op, memref.CollapseShapeOp):
         program.define(op, program.invoke(views.collapse, source, groups))
@@ -131,7 +131,7 @@ def _metadata(view: View) -> tuple[object, ...]:
 def _calling(function: Callable[..., object]) -> Translator:
     """For an op that is `function` of its operands."""
 
-    def translate(program: Translation, op: Operation) -> None:
+    def translate(program: Transcript, op: Operation) -> None:
         call = program.invoke(function, *program.names(op.operands))
         program.define(op, call) if op.results else program.emit(call)
 

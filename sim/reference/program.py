@@ -18,7 +18,7 @@ from .runtime import Fault, Run
 
 # For a scalar step of an op, a function that takes the place of its meaning, or None.
 Meanings = Callable[[semantics.Scalar, Operation], Callable[..., Any] | None]
-Translator = Callable[["Translation", Any], None]
+Translator = Callable[["Transcript", Any], None]
 
 _FILE = "<tepal reference>"
 _MAX_INDENT = 16  # CPython takes 20 nested loops; an op that lies deeper becomes a function of its own
@@ -28,7 +28,7 @@ def tupled(items: Iterable[object]) -> str:
     return f"({''.join(f'{item}, ' for item in items)})"
 
 
-class Translation:
+class Transcript:
     """Each function is a Python function, and each SSA value a local variable.
 
     No text of the user's goes into the source: names are numbered, and objects passed by `constant`.

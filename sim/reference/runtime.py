@@ -15,7 +15,7 @@ from .storage import View, zero
 
 
 class Fault(Exception):
-    """The kernel did something that has no meaning. `Translation.call` finds the op at fault."""
+    """The kernel did something that has no meaning. `Transcript.call` finds the op at fault."""
 
 
 class StepLimitError(TepalError):

@@ -26,12 +26,12 @@ from ...ir.semantics import Scalar, complexes
 from ...ir.semantics.scalars import fitted
 from ...ir.types import bit_width, element_type, is_array, is_float, is_integer, is_unsigned, shape_of
 from .affine_maps import extreme
-from .program import Translation, Translator
+from .program import Transcript, Translator
 from .runtime import Fault, shape_text
 from .storage import View, decode, zero
 
 
-def translate_scalar(program: Translation, op: Operation) -> None:
+def translate_scalar(program: Transcript, op: Operation) -> None:
     scalar = Scalar.of(op)
     if scalar is None:
         raise TepalError(f"the reference run has no meaning for '{op.name}'", op)
@@ -43,7 +43,7 @@ def translate_scalar(program: Translation, op: Operation) -> None:
         program.define(op, program.apply(scalar, operands))
 
 
-def combination(program: Translation, kind: str, type: Attribute, total: str, value: str) -> str:
+def combination(program: Transcript, kind: str, type: Attribute, total: str, value: str) -> str:
     """The source of one step of a reduction."""
     if (combiner := COMBINERS[kind]) is None:
         return value
@@ -53,7 +53,7 @@ def combination(program: Translation, kind: str, type: Attribute, total: str, va
     return program.apply(scalar, [total, value])
 
 
-def _constant(program: Translation, op: arith.ConstantOp | daphne.ConstantOp | complex.ConstantOp) -> None:
+def _constant(program: Transcript, op: arith.ConstantOp | daphne.ConstantOp | complex.ConstantOp) -> None:
     if isinstance(op, complex.ConstantOp):
         patterns = [constant_bits(part) for part in op.value]
     else:
@@ -64,7 +64,7 @@ def _constant(program: Translation, op: arith.ConstantOp | daphne.ConstantOp | c
     program.define(op, str(value) if isinstance(value, int) else program.constant(value))
 
 
-def _undefined(program: Translation, op: llvm.UndefOp | ub.PoisonOp) -> None:
+def _undefined(program: Transcript, op: llvm.UndefOp | ub.PoisonOp) -> None:
     if is_array(type := op.results[0].type):
         rank = len(shape_of(type))
         program.define(op, program.constant(View([None], 0, (0,) * rank, (0,) * rank)))
@@ -72,7 +72,7 @@ def _undefined(program: Translation, op: llvm.UndefOp | ub.PoisonOp) -> None:
         program.define(op, program.constant(zero(type)))
 
 
-def _reinterpret(program: Translation, op: UnrealizedConversionCastOp) -> None:
+def _reinterpret(program: Transcript, op: UnrealizedConversionCastOp) -> None:
     """Between a matrix and a memref, or between integers that differ only in signedness."""
 
     def layout(type: Attribute) -> object:
@@ -101,7 +101,7 @@ class _Numbers:
         return Scalar("arith.cmpf", (self.type, self.type), (i1,), predicate).function()(a, b)
 
 
-def _complex(program: Translation, op: Operation) -> None:
+def _complex(program: Transcript, op: Operation) -> None:
     recipe = complexes.power if isinstance(op, complex.PowiOp) else complexes.RECIPES[op.name]
     part = part_type(op.operands[0].type)
     numbers = _Numbers(
@@ -110,7 +110,7 @@ def _complex(program: Translation, op: Operation) -> None:
     program.define(op, program.invoke(partial(recipe, numbers), *program.names(op.operands)))
 
 
-def _matrix_remainder(program: Translation, op: daphne.EwModOp) -> None:
+def _matrix_remainder(program: Transcript, op: daphne.EwModOp) -> None:
     type = op.result.type.element_type
     name = "arith.remf" if is_float(type) else "arith.remui" if is_unsigned(type) else "arith.remsi"
     remainder = Scalar.uniform(name, type).function()
@@ -126,12 +126,12 @@ def _matrix_remainder(program: Translation, op: daphne.EwModOp) -> None:
     program.define(op, program.invoke(apply, *program.names(op.operands)))
 
 
-def _map(program: Translation, op: affine.ApplyOp | affine.MinOp | affine.MaxOp) -> None:
+def _map(program: Transcript, op: affine.ApplyOp | affine.MinOp | affine.MaxOp) -> None:
     value = extreme(program, "min" if isinstance(op, affine.MinOp) else "max", op.map.data, op.operands)
     program.define(op, fitted(value, IndexType()))
 
 
-def _linearize(program: Translation, op: affine.LinearizeIndexOp) -> None:
+def _linearize(program: Transcript, op: affine.LinearizeIndexOp) -> None:
     total, *digits = program.names(op.multi_index)
     result = program.name(op.linear_index)
     program.define(op, total)
@@ -139,7 +139,7 @@ def _linearize(program: Translation, op: affine.LinearizeIndexOp) -> None:
         program.define(op, fitted(f"{result} * {radix} + {digit}", IndexType()))
 
 
-def _delinearize(program: Translation, op: affine.DelinearizeIndexOp) -> None:
+def _delinearize(program: Transcript, op: affine.DelinearizeIndexOp) -> None:
     first, *digits = program.names(op.multi_index)
     program.emit(f"{first} = {program.name(op.linear_index)}")
     for digit, radix in reversed(list(zip(digits, program.names(op.radices()), strict=True))):

@@ -20,7 +20,7 @@ from ...ir.errors import TepalError
 from ...ir.semantics import Scalar
 from ...ir.types import element_type, shape_of, vector_shape
 from . import memory
-from .program import Translation, Translator, tupled
+from .program import Transcript, Translator, tupled
 from .runtime import Fault, Run, out_of_bounds, shape_text
 from .storage import View, row_major
 
@@ -77,7 +77,7 @@ def _dot(a: Sequence[int], b: Sequence[int]) -> int:
     return sum(x * y for x, y in zip(a, b, strict=False))
 
 
-def _access(program: Translation, op: vector.AccessOp | affine.VectorLoadOp | affine.VectorStoreOp) -> None:
+def _access(program: Transcript, op: vector.AccessOp | affine.VectorLoadOp | affine.VectorStoreOp) -> None:
     moved = (op.results or op.operands)[0]
     array = op.operands[0 if op.results else 1]
     shape, rank = vector_shape(moved.type), len(shape_of(array.type))
@@ -100,12 +100,12 @@ def _access(program: Translation, op: vector.AccessOp | affine.VectorLoadOp | af
         program.emit(program.invoke(transfer.write, program.name(moved), *arguments))
 
 
-def _flat(program: Translation, value: SSAValue) -> str:
+def _flat(program: Transcript, value: SSAValue) -> str:
     """The source of a vector, or of a scalar as a vector of one."""
     return program.name(value) if isinstance(value.type, VectorType) else tupled([program.name(value)])
 
 
-def _gather(program: Translation, op: Operation, source: str, positions: Sequence[int]) -> None:
+def _gather(program: Transcript, op: Operation, source: str, positions: Sequence[int]) -> None:
     program.define(op, f"tuple(map(({source}).__getitem__, {program.constant(positions)}))")
 
 
@@ -113,12 +113,12 @@ def _numbered(shape: Sequence[int]) -> np.ndarray:
     return np.arange(prod(shape)).reshape(shape)
 
 
-def _broadcast(program: Translation, op: vector.BroadcastOp) -> None:
+def _broadcast(program: Transcript, op: vector.BroadcastOp) -> None:
     positions = np.broadcast_to(_numbered(vector_shape(op.source.type)), vector_shape(op.vector.type))
     _gather(program, op, _flat(program, op.source), positions.ravel().tolist())
 
 
-def _shuffle(program: Translation, op: vector.ShuffleOp) -> None:
+def _shuffle(program: Transcript, op: vector.ShuffleOp) -> None:
     """A row numbered -1 is poison, and repeats the first."""
     row = prod(vector_shape(op.result.type)[1:])
     positions = [max(number, 0) * row + at for number in op.mask.get_values() for at in range(row)]
@@ -132,12 +132,12 @@ def _part(shape: Sequence[int], position: Sequence[int]) -> slice:
     return slice(start, start + prod(shape[len(position) :]))
 
 
-def _position(program: Translation, op: vector.ExtractOp | vector.InsertOp, whole: SSAValue) -> str:
+def _position(program: Transcript, op: vector.ExtractOp | vector.InsertOp, whole: SSAValue) -> str:
     position = tupled(program.names(join_mixed(op.static_position, op.dynamic_position)))
     return program.invoke(_part, vector_shape(whole.type), position)
 
 
-def _extract(program: Translation, op: vector.ExtractOp) -> None:
+def _extract(program: Transcript, op: vector.ExtractOp) -> None:
     part = f"{program.name(op.vector)}[{_position(program, op, op.vector)}]"
     program.define(op, part if isinstance(op.result.type, VectorType) else f"{part}[0]")
 
@@ -146,17 +146,17 @@ def _replaced(whole: Vector, part: slice, values: Vector) -> Vector:
     return whole[: part.start] + values + whole[part.stop :]
 
 
-def _insert(program: Translation, op: vector.InsertOp) -> None:
+def _insert(program: Transcript, op: vector.InsertOp) -> None:
     part = _position(program, op, op.dest)
     program.define(op, program.invoke(_replaced, program.name(op.dest), part, _flat(program, op.source)))
 
 
-def _fma(program: Translation, op: vector.FMAOp) -> None:
+def _fma(program: Transcript, op: vector.FMAOp) -> None:
     fma = program.meaning(Scalar.uniform("math.fma", element_type(op.res.type), 3))
     program.define(op, f"tuple({program.invoke(map, program.constant(fma), *program.names(op.operands))})")
 
 
-def _reduction(program: Translation, op: vector.ReductionOp) -> None:
+def _reduction(program: Transcript, op: vector.ReductionOp) -> None:
     """In order, from the accumulator if there is one."""
     combine = program.meaning(Scalar.uniform(vector.combiner_name(op), op.dest.type))
     program.define(op, program.invoke(reduce, program.constant(combine), *program.names(op.operands)))

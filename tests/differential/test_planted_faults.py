@@ -49,7 +49,7 @@ def short_sight(overwrites):
 
 def no_conflicts(_):
     """Any loop may have lanes."""
-    return lambda _: ()
+    return lambda _, certain: ()
 
 
 def keeps_order(pipeline):

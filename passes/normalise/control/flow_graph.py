@@ -34,7 +34,7 @@ def post_order(
 
 
 @dataclass(frozen=True, eq=False)
-class Component:
+class Cluster:
     """One block, or a loop of blocks, of a `FlowGraph`."""
 
     blocks: tuple[Block, ...]
@@ -54,18 +54,18 @@ class FlowGraph:
         for block in order:
             for successor in self.following(block):
                 sources[successor].append(block)
-        self.nodes: dict[Block, Component] = {}
+        self.nodes: dict[Block, Cluster] = {}
         for members in components({block: sources[block] for block in reversed(order)}):
             inside, block = set(members), members[0]
             arriving = Counter(each for each in members for source in sources[each] if source not in inside)
             is_loop = len(members) > 1 or block in sources[block]
-            node = Component(tuple(members), tuple(arriving) or (block,), is_loop, arriving.total())
+            node = Cluster(tuple(members), tuple(arriving) or (block,), is_loop, arriving.total())
             self.nodes |= dict.fromkeys(members, node)
 
     def following(self, block: Block) -> list[Block]:
         return [successor for successor in successors(block) if successor in self._inner]
 
-    def node_at(self, target: Block) -> Component | None:
+    def node_at(self, target: Block) -> Cluster | None:
         """Where an edge to `target` leads, unless it goes back or leaves the graph."""
         return self.nodes[target] if target in self._inner else None
 

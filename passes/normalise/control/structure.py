@@ -27,7 +27,7 @@ from ...rewriting.emit import Emitter
 from ...simplify.canonical import simplify
 from ...simplify.promote_scalars import promote
 from ..affine_rules import legalise
-from .flow_graph import Component, FlowGraph, post_order, successors
+from .flow_graph import Cluster, FlowGraph, post_order, successors
 
 # Deeper than this, the arms of a branch follow it under guards: a long chain of early exits stays flat.
 _MAX_BRANCH_DEPTH = MAX_NESTING // 4
@@ -139,7 +139,7 @@ class _Structurer:
         tests = [emitter.compare("eq", emitter.load(self.next, ()), self.labels[block]) for block in blocks]
         return emitter.any_of(tests)
 
-    def _node(self, emitter: Emitter, graph: FlowGraph, node: Component, until: Block | None) -> Pending:
+    def _node(self, emitter: Emitter, graph: FlowGraph, node: Cluster, until: Block | None) -> Pending:
         if node.is_loop:
             return self._loop(emitter, node)
         emitter.move(*body_of(node.blocks[0]))
@@ -176,7 +176,7 @@ class _Structurer:
         emitter.store(emitter.number(self.labels[target], self.label_type), self.next, ())
         return Pending([target])
 
-    def _loop(self, emitter: Emitter, node: Component) -> Pending:
+    def _loop(self, emitter: Emitter, node: Cluster) -> Pending:
         body = FlowGraph(node.entries, node.blocks)
         test = body.test_block()
         origin = self.ends[test or node.entries[0]]
@@ -218,7 +218,7 @@ def _crosses(value: SSAValue, user: Operation, block: Block) -> bool:
     return value.owner is block or user is block.last_op or block.find_ancestor_op_in_block(user) is None
 
 
-def _ready(graph: FlowGraph, pending: Pending) -> Iterator[Component]:
+def _ready(graph: FlowGraph, pending: Pending) -> Iterator[Cluster]:
     nodes = (graph.node_at(target) for target in pending if target)
     return (node for node in nodes if node and sum(pending[entry] for entry in node.entries) == node.arrivals)
 
