@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .driver.settings import Settings, Space
     from .driver.synthesis import Synthesis, Target, synthesise
     from .driver.system import System, connect
-    from .frontend.python.iteration import parallel
+    from .frontend.python.control.iteration import parallel
     from .frontend.python.types import (
         boolean,
         f16,
@@ -55,7 +55,7 @@ _HOMES = {
     ".driver.settings": ("Settings", "Space"),
     ".driver.synthesis": ("Synthesis", "Target", "synthesise"),
     ".driver.system": ("System", "connect"),
-    ".frontend.python.iteration": ("parallel",),
+    ".frontend.python.control.iteration": ("parallel",),
     ".frontend.python.types": ("boolean", "f16", "f32", "f64", "signed", "unsigned"),
     ".ir.errors": ("TepalError",),
     ".sim.benches.cocotb_axi": ("AxiLiteDriver", "AxiStreamDriver"),

@@ -15,9 +15,9 @@ from ...ir.dialects import arith, memref, scf
 from ...ir.limits import MAX_MEMORY_WORDS
 from ...ir.spans import Span
 from . import tables
-from .branches import choose
 from .builder import Builder, give_name
 from .constants import look_into
+from .control.branches import choose
 from .scalars import integers, ranges
 from .scalars.conversions import from_stored, require_within, to_index, to_stored
 from .scalars.mixed import as_index, convert, truth

@@ -13,9 +13,10 @@ from types import FunctionType, MethodType
 
 import numpy as np
 
-from . import arrays, iteration
+from . import arrays
 from .builder import Builder
 from .constants import MADE_HERE, WorldlyError, fold, purely
+from .control import iteration
 from .scalars import functions, mixed
 from .scalars.functions import Function
 from .scalars.operators import binary

@@ -11,11 +11,12 @@ from functools import partial, reduce
 
 import numpy as np
 
-from . import arrays, calls, iteration
-from .branches import Lazy, choose
+from . import arrays, calls
 from .builder import Builder
 from .constants import as_function, fold, look_into
-from .layouts import all_of, negation
+from .control import iteration
+from .control.branches import Lazy, choose
+from .control.layouts import all_of, negation
 from .scalars.mixed import cast
 from .scalars.operators import binary, compare, condition_of, unary
 from .source import Source, names_in, outer_names

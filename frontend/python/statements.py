@@ -12,13 +12,13 @@ from xdsl.ir import BlockArgument, SSAValue
 from ...ir.errors import TepalError
 from ...ir.limits import MAX_COPIES, MAX_NESTING
 from . import arrays
-from .branches import JUMPED, RESULT, RETURNED, STOPPED, branch
 from .builder import Builder, give_name
-from .carried import SET_INSIDE
 from .constants import fold
+from .control.branches import JUMPED, RESULT, RETURNED, STOPPED, branch
+from .control.carried import SET_INSIDE
+from .control.iteration import as_iteration, items_of, positions
+from .control.loops import Loop
 from .expressions import NESTED_ARMS, Expressions
-from .iteration import as_iteration, items_of, positions
-from .loops import Loop
 from .scalars import mixed
 from .scalars.conversions import cast_constant, fits, require_within, type_of
 from .scalars.operators import binary

@@ -13,7 +13,7 @@ from ...ir.constants import MAX_DENSE_WIDTH, dense_from_bytes
 from ...ir.dialects import memref
 from ...ir.limits import MAX_MEMORY_WORDS, MAX_RANK
 from .builder import Builder, give_name
-from .layouts import Layout, Part, Role, assemble, layout_of
+from .control.layouts import Layout, Part, Role, assemble, layout_of
 from .scalars import ranges
 from .scalars.conversions import cast, cast_constant, from_stored
 from .scalars.operators import binary

@@ -12,9 +12,9 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....ir.dialects import arith, math
-from ..branches import choose
 from ..builder import Builder
 from ..constants import fold
+from ..control.branches import choose
 from ..types import BOOL, FLOAT, INT, Kind, Type, boolean, f16, strong
 from ..values import Mixed, Number, Value, alternatives, is_constant
 from . import floats, integers, mixed

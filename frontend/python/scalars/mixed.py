@@ -8,9 +8,9 @@ from itertools import permutations, product
 
 from ....ir.errors import TepalError
 from ....ir.spans import hull, signed_width
-from ..branches import choose
 from ..builder import Builder
-from ..layouts import all_of, cases_of, negation
+from ..control.branches import choose
+from ..control.layouts import all_of, cases_of, negation
 from ..types import BOOL, INT, Kind, Type, boolean, f64, integer_for, promote
 from ..values import UNREAD, Mixed, Number, Value, alternatives, describe, is_constant, is_same
 from . import conversions

@@ -15,10 +15,10 @@ import numpy as np
 from ....ir.dialects import arith, math
 from ....ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
 from ....ir.spans import Span, hull
-from ..branches import choose
 from ..builder import Builder
 from ..constants import fold
-from ..layouts import all_of, negation
+from ..control.branches import choose
+from ..control.layouts import all_of, negation
 from ..types import BOOL, FLOAT, INT, Kind, Type, boolean, f64, i8, integer_for, promote
 from ..values import Number, Value, alternatives, is_constant, scalar_type
 from . import floats, integers

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import reduce
 
-from ...ir.dialects import arith
-from .builder import Builder
-from .scalars import ranges
-from .scalars.conversions import carrier, cast, fits, resize, type_of
-from .types import BOOL, Kind, Type
-from .values import UNREAD, Case, Mixed, Number, Unusable, Value, alternatives, scalar_type
+from ....ir.dialects import arith
+from ..builder import Builder
+from ..scalars import ranges
+from ..scalars.conversions import carrier, cast, fits, resize, type_of
+from ..types import BOOL, Kind, Type
+from ..values import UNREAD, Case, Mixed, Number, Unusable, Value, alternatives, scalar_type
 
 MAX_TYPES = 5  # of one value; an operator on two such is built for each pair
 MAX_ITEMS = 64  # of a tuple that varies; each is a register

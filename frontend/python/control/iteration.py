@@ -9,15 +9,15 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import islice
 
-from ...ir.limits import MAX_COPIES, MAX_LANES, MAX_MEMORY_WORDS
-from . import arrays, tables
-from .builder import Builder
-from .constants import fold, purely
-from .scalars import integers
-from .scalars.conversions import to_index
-from .scalars.mixed import as_index
-from .scalars.operators import binary, condition_of, unary
-from .values import Array, Iteration, Iterator, Table, Value, describe, is_constant
+from ....ir.limits import MAX_COPIES, MAX_LANES, MAX_MEMORY_WORDS
+from .. import arrays, tables
+from ..builder import Builder
+from ..constants import fold, purely
+from ..scalars import integers
+from ..scalars.conversions import to_index
+from ..scalars.mixed import as_index
+from ..scalars.operators import binary, condition_of, unary
+from ..values import Array, Iteration, Iterator, Table, Value, describe, is_constant
 
 
 def parallel(*bounds: int, factor: int | None = None) -> range:

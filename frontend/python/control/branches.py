@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 
 from xdsl.ir import Block, Region, SSAValue
 
-from ...ir.dialects import arith, scf
-from ...ir.spans import Span, hull
-from .builder import Builder, give_name, is_harmless
+from ....ir.dialects import arith, scf
+from ....ir.spans import Span, hull
+from ..builder import Builder, give_name, is_harmless
+from ..scalars import ranges
+from ..scalars.conversions import carrier, cast, resize
+from ..scalars.ranges import Facts, Form
+from ..types import Kind, Type
+from ..values import UNREAD, Number, Unusable, Value, Variables, is_constant, is_same
 from .layouts import Layout, Part, Role, assemble, layout_of, split
-from .scalars import ranges
-from .scalars.conversions import carrier, cast, resize
-from .scalars.ranges import Facts, Form
-from .types import Kind, Type
-from .values import UNREAD, Number, Unusable, Value, Variables, is_constant, is_same
 
 # `break`, `continue` and `return` are variables too, under names that no Python variable can have.
 JUMPED = "has jumped"  # the rest of this iteration, or of the function, is skipped

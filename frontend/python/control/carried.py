@@ -11,16 +11,16 @@ from dataclasses import dataclass, field
 
 from xdsl.ir import Attribute, SSAValue
 
-from ...ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
-from ...ir.spans import Span, hull, linear_span, signed_width
+from ....ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
+from ....ir.spans import Span, hull, linear_span, signed_width
+from ..builder import Builder, give_name
+from ..scalars import ranges
+from ..scalars.conversions import carrier, cast, require_within, resize
+from ..scalars.ranges import Form
+from ..types import BOOL, INT, Kind, Type
+from ..values import UNREAD, Mixed, Number, Unusable, Value, Variables, alternatives, is_same, scalar_type
 from .branches import RESULT
-from .builder import Builder, give_name
 from .layouts import Layout, Part, Role, assemble, layout_of, split
-from .scalars import ranges
-from .scalars.conversions import carrier, cast, require_within, resize
-from .scalars.ranges import Form
-from .types import BOOL, INT, Kind, Type
-from .values import UNREAD, Mixed, Number, Unusable, Value, Variables, alternatives, is_same, scalar_type
 
 SET_INSIDE = Unusable("is set in a loop, and may have no value here; give it one before the loop")
 

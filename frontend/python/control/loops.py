@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Block, Operation, Region
 
-from ...ir.dialects import scf
-from ...ir.spans import Span
+from ....ir.dialects import scf
+from ....ir.spans import Span
+from ..builder import Builder, give_name
+from ..scalars.conversions import to_index
+from ..scalars.mixed import truth
+from ..scalars.operators import binary, compare
+from ..types import INT
+from ..values import Iteration, Number, Value, Variables
 from .branches import STOPPED, choose
-from .builder import Builder, give_name
 from .carried import Carried, Trial
 from .layouts import negation
-from .scalars.conversions import to_index
-from .scalars.mixed import truth
-from .scalars.operators import binary, compare
-from .types import INT
-from .values import Iteration, Number, Value, Variables
 
 _FACTOR = "unparallelize.factor"
 
