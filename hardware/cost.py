@@ -108,6 +108,11 @@ class CostModel:
         """The area of each further bank that an access can meet."""
         return _CROSSBAR * width * self._family.prices[LogicKind.SELECT][0]
 
+    def joints(self, depth: int, width: int) -> float:
+        """The area of the registers and the multiplexer that join a deep bank's pieces, a stage later."""
+        pieces = len(self._family.rams.pieces(depth))
+        return pieces * self.crossbar(width) if pieces > 1 else 0
+
     def _memory(self, depth: int, width: int, banks: int = 1, reads: int = 1, writes: int = 1) -> float:
         """The area of banks of `depth` words, each of which takes so many reads and writes a cycle."""
         reading = tuple(range(min(reads, self.ports.reads)))

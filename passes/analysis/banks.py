@@ -108,7 +108,8 @@ def choose_banks(memory: SSAValue, accesses: Sequence[Access], model: CostModel)
             interval = ports.interval(*kinds, total=sum(max(load.values()) for load in loads.values()))
             time += cycle.weight * interval
             reads, writes = max(reads, -(-kinds[0] // interval)), max(writes, -(-kinds[1] // interval))
-        rams = model.memory(prod(bank_shape(shape, factors)), width, prod(factors), reads, writes)
+        depth, count = prod(bank_shape(shape, factors)), prod(factors)
+        rams = model.memory(depth, width, count, reads, writes) + count * model.joints(depth, width)
         return time, rams + extra * model.crossbar(width)
 
     return min((factors for factors in product(*options) if prod(factors) <= MAX_BANKS), key=cost)
