@@ -13,6 +13,9 @@ LANES = "tepal.lanes"  # on a loop that was split: into how many lanes
 LANE_LOOP = "tepal.lane_loop"  # on the loop whose iterations are the lanes
 NOTE = "tepal.note"  # why a loop has fewer lanes than were asked for
 CLEARED = "tepal.cleared"  # on an allocation: no word of it is read before it is written
+UNROLL = "tepal.unroll"  # on a loop: 1 to unroll it whatever the factor, 0 to keep it rolled
+STORAGE = "tepal.storage"  # on an argument, an allocation or a `get_global`: what the array is built of
+REGISTERS = "registers"  # a value of `STORAGE`
 BANK_FACTORS = "banking.factors"
 BANK_DIMENSIONS = "banking.dimensions"
 
