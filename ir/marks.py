@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, i64
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation
 
-from .errors import TepalError
+from .errors import Place, TepalError, place_of
 
 FACTOR = "unparallelize.factor"  # lanes asked of one loop
 NEST_FACTOR = "tepal.factor"  # on an outermost loop: lanes for its nest, on whichever loops suit
@@ -15,9 +18,15 @@ NOTE = "tepal.note"  # why a loop has fewer lanes than were asked for
 CLEARED = "tepal.cleared"  # on an allocation: no word of it is read before it is written
 UNROLL = "tepal.unroll"  # on a loop: 1 to unroll it whatever the factor, 0 to keep it rolled
 STORAGE = "tepal.storage"  # on an argument, an allocation or a `get_global`: what the array is built of
-REGISTERS = "registers"  # a value of `STORAGE`
+REGISTERS, LUTRAM, BLOCKRAM = STORAGES = "registers", "lutram", "blockram"  # the values of `STORAGE`
+PIPELINE = "tepal.pipeline"  # on a loop: the interval to pipeline it at, with the loops inside it unrolled
+REASSOCIATE = "tepal.reassociate"  # on a loop or a function: its float sums and products may be regrouped
+REMARKS = "tepal.remarks"  # on a function: see `remark`
 BANK_FACTORS = "banking.factors"
 BANK_DIMENSIONS = "banking.dimensions"
+
+# Any other name that starts with "tepal." is refused as a misspelling.
+KNOWN = tuple(x for key, x in dict(globals()).items() if key.isupper() and str(x).startswith("tepal."))
 
 
 def integers(attribute: Attribute | None, name: str, at: Operation) -> list[int]:
@@ -55,3 +64,40 @@ def note_of(op: Operation) -> str:
 
 def mark(op: Operation, name: str, value: int | str) -> None:
     op.attributes[name] = StringAttr(value) if isinstance(value, str) else IntegerAttr(value, i64)
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What the report says of a line of the source."""
+
+    place: Place | None
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.place or 'tepal'}: note: {self.text}"
+
+
+def remark(op: Operation, text: str) -> None:
+    """Tells the report what a pass has made of `op`. The function keeps it, so `op` may then be erased."""
+    place, function = place_of(op) or Place("", 0, 0), op
+    while not isinstance(function, FuncOp) and (parent := function.parent_op()):
+        function = parent
+    numbers = (IntegerAttr(each, i64) for each in (place.line, place.column))
+    entry = ArrayAttr[Attribute]([StringAttr(text), StringAttr(place.file), *numbers])
+    if entry not in (earlier := _entries(function)):
+        function.attributes[REMARKS] = ArrayAttr([*earlier, entry])
+
+
+def remarks_of(function: Operation) -> list[Remark]:
+    remarks = []
+    for entry in _entries(function):
+        match entry:
+            case ArrayAttr(data=(StringAttr(data=text), StringAttr(data=file), *rest)) if len(rest) == 2:
+                line, column = integers(ArrayAttr(rest), REMARKS, function)
+                remarks.append(Remark(Place(file, line, column) if line else None, text))
+    return remarks
+
+
+def _entries(function: Operation) -> tuple[Attribute, ...]:
+    entries = function.attributes.get(REMARKS)
+    return entries.data if isinstance(entries, ArrayAttr) else ()
