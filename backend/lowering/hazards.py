@@ -7,6 +7,8 @@ initiation interval. Two remedies hide the stores of the last few iterations fro
 - Replay lets the pipeline run on, and on a real conflict drops the iteration and those behind it, and
   starts again from it. Both are plain dataflow: nothing ever stalls.
 
+Where the dependences are affine and an outer loop carries them, a pace can keep them apart: see `pacing.py`.
+
 A bank with so many stores that it has fences gets neither: each iteration waits for the one before.
 """
 
@@ -22,6 +24,7 @@ from ...hardware.scheduling.problem import Order
 from ...hardware.storage import Bank
 from ...passes.analysis.dependence import Distance, NestDependences
 from ...passes.loops.cslow import CSlow
+from .pacing import Pacing
 from .traffic import PortUse
 
 
@@ -30,6 +33,8 @@ class Remedy:
     window: int = 0  # the stores of this many iterations may still be in flight
     replay: int = 0  # a conflict is acted on this many iterations later; 0 to forward only
     cslow: CSlow | None = None  # never with replay
+    pace: int = 1  # each run of the innermost loop lasts at least this many iterations; with neither of those
+    pacing: Pacing | None = None  # gives the distances at that pace
 
     @property
     def threads(self) -> int:
@@ -81,6 +86,22 @@ class Overlap:
         before = self._graph.link(span, distance)
         before.connect(self._conflict.earlier(distance).mux(before, previous))
         return before.operands[0], previous
+
+    def padding(self, goes_on: Node, continuing: Node, active: Node) -> tuple[Node, Node]:
+        """Whether this iteration of the innermost loop is a real one, and whether its run goes on after it.
+
+        `goes_on` says whether a real one is followed by another.
+        """
+        if (pace := self._remedy.pace) == 1:
+            return self._graph.node(1), goes_on
+        (idle, next_idle), (early, next_early) = self.state(BIT), self.state(BIT)
+        place, next_place = self.state(Span.bits((pace - 1).bit_length()))
+        place, early = continuing.mux(place, 0).named("paced"), early | ~continuing
+        next_place.connect((place + 1).wrap(next_place.width))
+        next_early.connect(early & place.ne(pace - 2))
+        goes_on &= ~idle
+        next_idle.connect(active & early & ~goes_on)
+        return ~idle, goes_on | (active & early)
 
     def connect(self, uses: Sequence[PortUse], live: Node) -> Connections:
         graph, remedy = self._graph, self._remedy
@@ -148,7 +169,11 @@ class Overlap:
             return None
         found: list[Distance] = []
         for a, b in product(first.sites, second.sites):
-            found += self._dependences.carried(a, b, self._idle)
+            carried = self._dependences.carried(a, b, self._idle)
+            if carried and (pacing := self._remedy.pacing):
+                paced = pacing.distance(a, b, self._remedy.pace)
+                carried = [each.later(max(paced - each.least, 0)) for each in carried]
+            found += carried
             found += [Distance(1)] * self._dependences.staggered(a, b)
         if not found:
             return None

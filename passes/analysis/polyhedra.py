@@ -22,6 +22,7 @@ isl: Any = islpy
 
 # Stands in for a size that is only known at run time, when speeds are compared.
 TYPICAL_SIZE = 64
+_SPREAD = 6  # points that stand for a whole nest
 
 
 @lru_cache(maxsize=4096)
@@ -190,6 +191,12 @@ def sample(points: Any, fraction: float = 0.5) -> Sample | None:
         else:
             values.append(value.to_python())
     return Sample(parameters, tuple(values), tuple(trips))
+
+
+def run_lengths(points: Any) -> list[int]:
+    """The length of the last dimension at some points that are evenly spread along the others."""
+    found = (sample(points, (at + 0.5) / _SPREAD) for at in range(_SPREAD))
+    return [each.trips[-1] if each else 0 for each in found]
 
 
 def _any_value(points: Any, at: int) -> Any:
