@@ -3,8 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from .graph import Span
+
+
+class RamKind(StrEnum):
+    """What a bank is built of. The values are those of the attribute `tepal.storage`."""
+
+    LUT = "lutram"
+    BLOCK = "blockram"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +35,7 @@ class Bank:
     depth: int
     width: int
     contents: tuple[int, ...] = ()  # at power-up; empty for zeros
+    kind: RamKind | None = None  # None leaves the choice to synthesis
 
     @property
     def address_width(self) -> int:
@@ -42,6 +51,7 @@ class RamShape:
     reading: tuple[int, ...]  # the ports that read
     writing: tuple[int, ...]
     contents: tuple[int, ...] = ()
+    kind: RamKind | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,7 +101,9 @@ class Externs:
         Calyx's test benches fill the array `mem` of a primitive that has "mem" and "d1" in its name.
         """
         reading, writing = ((0, *used.reading), (0, *used.writing)) if used else ((0,), (0,))
-        ram = Ram(max(bank.depth, 1), bank.width, (*sorted({*reading}),), (*sorted({*writing}),))
+        ram = Ram(
+            max(bank.depth, 1), bank.width, (*sorted({*reading}),), (*sorted({*writing}),), kind=bank.kind
+        )
         name, make = (
             f"mem_d1_{ram.depth}x{ram.width}",
             partial(RamModule, ram, self._rams, Filling.BENCH, self._place),

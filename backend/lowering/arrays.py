@@ -7,22 +7,26 @@ from dataclasses import replace
 from itertools import product
 from math import prod
 
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, StringAttr
 from xdsl.ir import SSAValue
 from xdsl.traits import SymbolTable
 
+from ...hardware.area.memories import write_ports
 from ...hardware.arithmetic import floor_divide
 from ...hardware.graph import BIT, Graph, Kind, Node, Span
 from ...hardware.names import Names
 from ...hardware.scheduling.problem import Order, Problem, Timing
 from ...hardware.scheduling.schedule import pipeline, timing_of
-from ...hardware.storage import Array, Bank, bank_shape
+from ...hardware.storage import Array, Bank, RamKind, bank_shape
+from ...ir import marks
 from ...ir.constants import dense_bits
 from ...ir.dialects import memref
+from ...ir.errors import TepalError
 from ...ir.types import bit_width, element_type
+from ...passes.analysis.banks import origin_of, settings_of_memory
 from ...passes.analysis.queries import dimensions_of
 from ...targets.family import Fabric
-from ..design import HostLogic
+from ..design import HostLogic, ScheduledDesign
 from ..interface import ArrayPort, places
 
 
@@ -48,6 +52,7 @@ class Memories:
                 prod(local),
                 width,
                 tuple(share),
+                _kind_of(root),
             )
             for index, share in zip(product(*map(range, factors)), shares, strict=True)
         }
@@ -60,6 +65,35 @@ class Memories:
 
     def __getitem__(self, memory: SSAValue) -> tuple[Array, Bank]:
         return self._banks[memory]
+
+
+def _kind_of(root: SSAValue) -> RamKind | None:
+    asked = settings_of_memory(root).get(marks.STORAGE)
+    if asked is None or asked == StringAttr(marks.REGISTERS):
+        return None
+    kinds = {StringAttr(kind.value): kind for kind in RamKind}
+    if not isinstance(asked, StringAttr) or asked not in kinds:
+        expected = f'{", ".join(map(str, kinds))} or "{marks.REGISTERS}"'
+        raise TepalError(f"{marks.STORAGE} must be {expected}, not {asked}", origin_of(root))
+    return kinds[asked]
+
+
+def check_ports(design: ScheduledDesign) -> None:
+    """Refuses a pipeline that writes a bank more often in a cycle than the kind of RAM asked for allows."""
+    family = design.fabric.family
+    for each in design.pipelines:
+        ports: dict[Bank, set[int]] = {}
+        for node, slot in each.schedule.slots.items():
+            if node.kind is Kind.STORE:
+                ports.setdefault(node.parameter, set()).add(slot)
+        for bank, used in ports.items():
+            if bank.kind and len(used) > (most := write_ports(bank.kind, family.rams)):
+                raise TepalError(
+                    f"'{bank.array}' cannot be {bank.kind.value}: this code writes {len(used)} words of one "
+                    f"bank in a cycle, and {bank.kind.value} on {family.name} takes {most}; use "
+                    f"{RamKind.BLOCK.value}, or give the array banks that part the stores",
+                    each.place,
+                )
 
 
 def _contents(root: SSAValue) -> list[int]:

@@ -16,7 +16,7 @@ from ...passes.analysis.queries import yielded
 from ...targets.family import Fabric
 from ..design import ScheduledDesign
 from ..interface import Interface, ScalarPort
-from .arrays import Memories, host
+from .arrays import Memories, check_ports, host
 from .control import Sequencing, copying
 
 _HOST_PORTS = ("_en", "_we", "_addr", "_wdata", "_rdata", "_rvalid")
@@ -57,6 +57,8 @@ def lower(module: ModuleOp, fabric: Fabric) -> ScheduledDesign:
     )
     interface = Interface(Names().take(function.sym_name.data), inputs, outputs, tuple(h.port for h in hosts))
     arrays = tuple(memories.arrays.values())
-    return ScheduledDesign(
+    design = ScheduledDesign(
         interface, fabric, control, arrays, tuple(hosts), scalars, sequencing.registers, place_of(function)
     )
+    check_ports(design)
+    return design

@@ -141,7 +141,7 @@ class Memory:
     depth: int
     contents: Sequence[int]  # zeros follow
     filling: Filling
-    attributes: Mapping[str, int]
+    attributes: Mapping[str, int | str]
     reads: tuple[MemoryAccess, ...]
     writes: tuple[MemoryAccess, ...]
 

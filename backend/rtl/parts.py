@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...hardware.graph import Kind, Unit
 from ...hardware.scheduling.schedule import schedule_unit
-from ...hardware.storage import Bank
+from ...hardware.storage import Bank, RamKind
 from ...ir.errors import Place
 from ...targets.family import Fabric, Rams
 from ..design import HostLogic, Pipeline
@@ -106,10 +106,22 @@ def rams_of(users: Iterable[Pipeline | HostLogic]) -> dict[Bank, Ram]:
                 ports.setdefault(node.parameter, {Kind.LOAD: set(), Kind.STORE: set()})[node.kind].add(slot)
     return {
         bank: Ram(
-            bank.depth, bank.width, (*sorted(used[Kind.LOAD]),), (*sorted(used[Kind.STORE]),), bank.contents
+            bank.depth,
+            bank.width,
+            (*sorted(used[Kind.LOAD]),),
+            (*sorted(used[Kind.STORE]),),
+            bank.contents,
+            bank.kind,
         )
         for bank, used in ports.items()
     }
+
+
+def _style(ram: Ram) -> str:
+    """The word by which synthesis knows the kind of RAM. LUTs that are never written are plain logic."""
+    if ram.kind is RamKind.BLOCK:
+        return "block"
+    return "distributed" if ram.writing else "logic"
 
 
 class RamModule(Entity):
@@ -139,6 +151,8 @@ class RamModule(Entity):
         for start, depth in zip(accumulate(depths, initial=0), depths, strict=False):
             name = f"{self._filling.value}_from_{start}" if start else self._filling.value
             words = Words(ram.width, depth, ram.contents[start : start + depth], self._filling)
+            if ram.kind:
+                words.attrs["ram_style"] = _style(ram)
             module.submodules[name] = words
             bits = (depth - 1).bit_length()
             here = {n: ports[f"addr{n}"][bits:] == start >> bits for n in (*ram.reading, *ram.writing)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from itertools import count
 
@@ -101,7 +102,7 @@ class _Writer:
         return result
 
     def _memory(self, memory: Memory) -> None:
-        self._lines += [f"attribute \\{key} {value}" for key, value in memory.attributes.items()]
+        self._lines += [f"attribute \\{key} {json.dumps(value)}" for key, value in memory.attributes.items()]
         self._lines.append(f"memory width {memory.width} size {memory.depth} \\{memory.name}")
         common = {"MEMID": f'"\\\\{memory.name}"', "WIDTH": memory.width}
         for run, words in memory.rows() if memory.filling is Filling.PRESET or memory.contents else ():

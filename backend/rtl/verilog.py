@@ -6,6 +6,7 @@ until an input changes. Names made here have a `$` in them, as none in a netlist
 
 from __future__ import annotations
 
+import json
 import textwrap
 from collections.abc import Iterator
 
@@ -80,7 +81,7 @@ def _when(condition: Bits, statement: str) -> str:
 
 def _memory(memory: Memory) -> Iterator[str]:
     name, simulated = memory.name, []
-    attributes = "".join(f"(* {key} = {value} *) " for key, value in memory.attributes.items())
+    attributes = "".join(f"(* {key} = {json.dumps(value)} *) " for key, value in memory.attributes.items())
     declaration = f"{attributes}reg {_range(memory.width)}{name}"
     if memory.filling is Filling.BENCH:
         yield f"{declaration} [0:{memory.depth - 1}];"

@@ -10,7 +10,7 @@ from itertools import accumulate
 from operator import and_, or_
 
 from ...targets.family import LogicKind, RamCell, Rams
-from ..storage import RamShape
+from ..storage import RamKind, RamShape
 from .logic import Tally
 
 _MUX_COST, _PORT_COST = 0.5, 2  # of a multiplexer's bit, and of a read port that is not also a write port
@@ -32,10 +32,21 @@ def mapped(ram: RamShape, rams: Rams) -> Iterator[Mapped]:
         width = ram.width if ram.writing else (reduce(or_, words) ^ reduce(and_, words)).bit_count()
         if reads and width:
             options = [option for cell in rams.cells for option in _options(ram, depth, width, cell)]
-            yield min(_in_logic(ram, depth, width, rams.rom_cost), *options, key=lambda option: option.cost)
+            if ram.kind is None or not options:
+                options.insert(0, _in_logic(ram, depth, width, rams.rom_cost))
+            yield min(options, key=lambda option: option.cost)
     late = (rams.read_latency(ram.depth) - 1) * len(depths)
     joining = {LogicKind.REGISTER: late, LogicKind.BANK_SELECT: len(depths) - 1}
     yield Mapped(0, 0, 0, Counter({kind: count * reads * ram.width for kind, count in joining.items()}))
+
+
+def write_ports(kind: RamKind, rams: Rams) -> int:
+    """The most that a RAM of this kind can have."""
+    return max((cell.shared + cell.writing for cell in rams.cells if _kind_of(cell) is kind), default=0)
+
+
+def _kind_of(cell: RamCell) -> RamKind:
+    return RamKind.BLOCK if cell.blocks else RamKind.LUT
 
 
 def _in_logic(ram: RamShape, depth: int, width: int, rom_cost: float) -> Mapped:
@@ -52,6 +63,8 @@ def _in_logic(ram: RamShape, depth: int, width: int, rom_cost: float) -> Mapped:
 
 def _options(ram: RamShape, depth: int, width: int, cell: RamCell) -> Iterator[Mapped]:
     """The cell in each of its widths; copies of it give more read ports."""
+    if ram.kind not in (None, _kind_of(cell)):
+        return
     reads, writes = len(ram.reading), len(ram.writing)
     apart = len({*ram.reading} - {*ram.writing}) if cell.shared else reads
     free = cell.reading + max(cell.shared - writes, 0)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate, product
 from math import gcd, inf, prod
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from ...hardware.cost import CostModel
 from ...hardware.storage import bank_shape
@@ -62,6 +63,20 @@ class _Cycle:
     @cached_property
     def in_place(self) -> bool:
         return len({writes for stream in self.streams for _, writes in stream.offsets}) > 1
+
+
+def origin_of(memory: SSAValue) -> Operation:
+    """The op that makes a whole memory, or the function whose argument it is."""
+    origin = memory.owner if isinstance(memory.owner, Operation) else memory.owner.parent_op()
+    assert origin is not None
+    return origin
+
+
+def settings_of_memory(memory: SSAValue) -> Mapping[str, Attribute]:
+    if not isinstance(origin := origin_of(memory), FuncOp):
+        return origin.attributes
+    assert isinstance(memory, BlockArgument)
+    return origin.arg_attrs.data[memory.index].data if origin.arg_attrs else {}
 
 
 def choose_banks(memory: SSAValue, accesses: Sequence[Access], model: CostModel) -> tuple[int, ...]:
