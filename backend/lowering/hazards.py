@@ -7,7 +7,7 @@ initiation interval. Two remedies hide the stores of the last few iterations fro
 - Replay lets the pipeline run on, and on a real conflict drops the iteration and those behind it, and
   starts again from it. Both are plain dataflow: nothing ever stalls.
 
-Where the dependences are affine and an outer loop carries them, a pace can keep them apart: see `pacing.py`.
+Where an outer loop carries the dependence, idle iterations can keep it far enough apart: see `padding.py`.
 
 A bank with so many stores that it has fences gets neither: each iteration waits for the one before.
 """
@@ -15,16 +15,16 @@ A bank with so many stores that it has fences gets neither: each iteration waits
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 
 from ...hardware.graph import BIT, Graph, Kind, Node, Span
 from ...hardware.scheduling.problem import Order
 from ...hardware.storage import Bank
-from ...passes.analysis.dependence import Distance, NestDependences
+from ...passes.analysis.dependence import Distance, NestDependences, Site
 from ...passes.loops.cslow import CSlow
-from .pacing import Pacing
+from .padding import Padding, Spacing
 from .traffic import PortUse
 
 
@@ -33,8 +33,8 @@ class Remedy:
     window: int = 0  # the stores of this many iterations may still be in flight
     replay: int = 0  # a conflict is acted on this many iterations later; 0 to forward only
     cslow: CSlow | None = None  # never with replay
-    pace: int = 1  # each run of the innermost loop lasts at least this many iterations; with neither of those
-    pacing: Pacing | None = None  # gives the distances at that pace
+    padding: Padding = field(default_factory=Padding)  # with neither of those
+    spacing: Spacing | None = None  # gives the distances with that padding
 
     @property
     def threads(self) -> int:
@@ -72,10 +72,17 @@ class Overlap:
     """The state that one iteration hands the next, and the loads and stores of overlapping iterations."""
 
     def __init__(
-        self, graph: Graph, remedy: Remedy, dependences: NestDependences | None, idle: int = 0
+        self,
+        graph: Graph,
+        remedy: Remedy,
+        dependences: NestDependences | None,
+        peeled: int = 0,
+        *,
+        prologue: bool = False,
     ) -> None:
-        """Each run of the innermost loop is `idle` iterations apart from the next."""
-        self._graph, self._remedy, self._dependences, self._idle = graph, remedy, dependences, idle
+        """Each run of the innermost loop has `peeled` extra iterations, of which one may be a `prologue`."""
+        self._graph, self._remedy, self._dependences = graph, remedy, dependences
+        self._prologue, self._peeled = prologue, peeled
         self._conflict = graph.link(BIT)
 
     def state(self, span: Span) -> tuple[Node, Node]:
@@ -92,13 +99,13 @@ class Overlap:
 
         `goes_on` says whether a real one is followed by another.
         """
-        if (pace := self._remedy.pace) == 1:
-            return self._graph.node(1), goes_on
+        padding = self._remedy.padding
         (idle, next_idle), (early, next_early) = self.state(BIT), self.state(BIT)
-        place, next_place = self.state(Span.bits((pace - 1).bit_length()))
-        place, early = continuing.mux(place, 0).named("paced"), early | ~continuing
-        next_place.connect((place + 1).wrap(next_place.width))
-        next_early.connect(early & place.ne(pace - 2))
+        counting, last = (idle, padding.gap) if padding.gap else (continuing, padding.pace - 1)
+        count, next_count = self.state(Span.bits(last.bit_length()))
+        count, early = counting.mux(count, 0).named("padding"), early | ~counting
+        next_count.connect((count + 1).wrap(next_count.width))
+        next_early.connect(early & count.ne(last - 1))
         goes_on &= ~idle
         next_idle.connect(active & early & ~goes_on)
         return ~idle, goes_on | (active & early)
@@ -169,17 +176,26 @@ class Overlap:
             return None
         found: list[Distance] = []
         for a, b in product(first.sites, second.sites):
-            carried = self._dependences.carried(a, b, self._idle)
-            if carried and (pacing := self._remedy.pacing):
-                paced = pacing.distance(a, b, self._remedy.pace)
-                carried = [each.later(max(paced - each.least, 0)) for each in carried]
-            found += carried
+            found += self._carried(self._dependences, a, b)
             found += [Distance(1)] * self._dependences.staggered(a, b)
         if not found:
             return None
         threads = self._remedy.threads
         typical = cache(lambda: min(distance.typical() for distance in found) * threads)
         return Distance(min(distance.least for distance in found) * threads, typical)
+
+    def _carried(self, dependences: NestDependences, first: Site, second: Site) -> list[Distance]:
+        padding, spacing = self._remedy.padding, self._remedy.spacing
+        if spacing is None or not spacing.is_padded(first):
+            return dependences.carried(first, second, self._peeled)
+        if spacing.is_innermost(first) and spacing.is_innermost(second):
+            found = dependences.carried(first, second, self._peeled + padding.gap)
+        else:
+            found = [each.later(padding.gap) for each in dependences.carried(first, second, self._peeled)]
+        paced = (
+            spacing.paced(first, second, padding.pace, self._prologue) if found and padding.pace > 1 else 1
+        )
+        return [each.later(max(paced - each.least, 0)) for each in found]
 
 
 def _in_sequence(accesses: Sequence[Node], distance: int) -> list[Order]:
