@@ -87,3 +87,20 @@ def wrapped(value: int, width: int, signed: bool = False) -> int:
     """The low `width` bits of `value`, read as an unsigned or a two's complement number."""
     half = (1 << width >> 1) * signed
     return ((value + half) & ((1 << width) - 1)) - half
+
+
+def fitting(span: Span, width: int) -> Span:
+    """Of the same values modulo 2 ** `width`, in at most so many bits: signed, unless only unsigned fits."""
+    for signed in (width > 1, False):
+        shift = wrapped(span.low, width, signed) - span.low
+        if Span.bits(width, signed).holds(moved := Span(span.low + shift, span.high + shift)):
+            return moved
+    return Span.bits(width, signed=width > 1)
+
+
+def common(a: Span, b: Span, width: int) -> Span:
+    """Of a value that both hold modulo 2 ** `width`. One may read it as signed, and the other not."""
+    both = a & b
+    if (a | b).width <= width and both.low <= both.high:
+        return both
+    return min(a, b, key=lambda span: span.high - span.low)

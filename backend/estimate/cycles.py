@@ -15,6 +15,7 @@ from typing import TypeVar
 from ...hardware.graph import Kind, Node, reachable, wrapped
 from ...hardware.scheduling.problem import EXITS
 from ...hardware.storage import Bank, Register
+from ...ir.types import bit_width
 from ..design import Branch, Control, Pipeline, Repeat, ScheduledDesign, Series, walk
 from ..interface import places
 from .machine import Effort, Exhausted, Machine, State
@@ -90,7 +91,8 @@ class _Run:
         registers = self._state.registers
         self._effort.spend(_VISIT)
         if isinstance(control, Pipeline | Repeat) and (formula := self._formulas[control]):
-            values = {value: registers[self._design.registers[value]] for value in formula.reads}
+            held = self._design.registers
+            values = {v: wrapped(registers[held[v]], bit_width(v.type), True) for v in formula.reads}
             self.spent.update(formula.cycles(values, self._effort))
             return
         match control:

@@ -23,6 +23,8 @@ class ConstantDivision(ABC, Generic[V]):
     def __init__(self, dividend: V, span: Span, divisor: int) -> None:
         self.dividend, self.span, self.divisor = dividend, span, divisor
         self.shift = divisor.bit_length() - 1 if divisor.bit_count() == 1 else None
+        # Where the floor is this or one less, a comparison tells which.
+        self.upper = span.high // divisor if span.high // divisor - span.low // divisor <= 1 else None
 
     @abstractmethod
     def apply(self, function: Callable[..., Any], a: V | int, b: V | int) -> V:
@@ -31,6 +33,10 @@ class ConstantDivision(ABC, Generic[V]):
     @abstractmethod
     def sign(self) -> V:
         """All ones for a negative dividend, and otherwise 0."""
+
+    @abstractmethod
+    def if_below(self, bound: int, then: V | int, otherwise: V | int) -> V:
+        """A choice by whether the dividend is less than `bound`."""
 
     @abstractmethod
     def scaled(self, value: V, span: Span, factor: int, shift: int) -> V:
@@ -56,6 +62,8 @@ class ConstantDivision(ABC, Generic[V]):
     def floor(self) -> V:
         if self.shift is not None:
             return self.apply(rshift, self.dividend, self.shift)
+        if self.upper is not None:
+            return self.if_below(max(self.upper * self.divisor, self.span.low), self.upper - 1, self.upper)
         if not self.span.signed:
             return self.by_reciprocal(self.dividend, self.span)
         # For negative x, floor(x / d) is ~(~x / d).
@@ -66,6 +74,10 @@ class ConstantDivision(ABC, Generic[V]):
         """What `floor` leaves: never negative."""
         if self.shift is not None:
             return self.apply(and_, self.dividend, self.divisor - 1)
+        if self.upper is not None:
+            step = self.upper * self.divisor
+            rests = (self.apply(sub, self.dividend, n) for n in (step - self.divisor, step))
+            return self.if_below(max(step, self.span.low), *rests)
         return self.left_by(self.floor, Span(0, self.divisor - 1))
 
     def by_reciprocal(self, value: V, span: Span) -> V:

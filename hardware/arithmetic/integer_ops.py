@@ -86,3 +86,27 @@ INTEGER_RULES: dict[str, Rule] = {
     "math.ctpop": _unsigned(_plain(bits.population)),
     "math.ipowi": _signed(lambda n, a, b: integer_power(a, b, n)),
 }
+
+
+def _narrow_product(op: Operation, width: int, a: Node, b: Node) -> Node:
+    """The width is rounded up to whole limbs, so that products of nearly the same size can share a unit."""
+    limb = a.graph.limb
+    whole = min(max(-(-(width - 1) // limb), 1) * limb + 1, bit_width(op.results[0].type))
+    return multiply(bits.fit(a, width), bits.fit(b, width), whole)
+
+
+def _narrow_shift(op: Operation, width: int, a: Node, b: Node) -> Node:
+    return bits.shift_left(bits.fit(a, width), b.wrap(bit_width(op.results[0].type)), width)
+
+
+def _modular(build: Callable[[Node, Node], Node]) -> Rule:
+    return lambda _, width, a, b: build(bits.fit(a, width), bits.fit(b, width))
+
+
+# For ops of which only some low bits are read. Each takes the op, how many, and the operands.
+NARROW_RULES: dict[str, Rule] = {
+    "arith.addi": _modular(bits.add),
+    "arith.subi": _modular(bits.subtract),
+    "arith.muli": _narrow_product,
+    "arith.shli": _narrow_shift,
+}

@@ -13,7 +13,7 @@ from ...ir.types import bit_width, is_float
 from ..graph import Graph, Node, Span
 from .bits import fit
 from .floats.ops import APPROXIMATED, FLOAT_RULES
-from .integer_ops import INTEGER_RULES
+from .integer_ops import INTEGER_RULES, NARROW_RULES
 
 _RULES = INTEGER_RULES | FLOAT_RULES
 
@@ -34,10 +34,17 @@ def _as_type(value: Node, type: Attribute) -> Node:
     return fit(value, width) if value.constant is None else value.wrap(width, signed=width > 1)
 
 
-def lower(op: Operation, operands: Sequence[Node], graph: Graph) -> tuple[Node, ...]:
-    """The results of a scalar op, given a node for each of its operands."""
+def lower(
+    op: Operation, operands: Sequence[Node], graph: Graph, width: int | None = None
+) -> tuple[Node, ...]:
+    """The results of a scalar op, given a node for each of its operands.
+
+    If a `width` is given, only so many low bits of the first result need be right.
+    """
     if isinstance(op, arith.ConstantOp):
         built = graph.node(constant_bits(op.value))
+    elif width and width < bit_width(op.results[0].type) and (narrow := NARROW_RULES.get(op.name)):
+        built = narrow(op, width, *operands)
     elif rule := _RULES.get(_key(op)):
         built = rule(op, *operands)
     else:

@@ -17,7 +17,7 @@ _NARROW_BITS = 20  # addresses: their products with a reciprocal are adders, not
 
 
 class _NodeDivision(ConstantDivision[Node]):
-    """A narrow dividend takes a table, and one with two quotients a comparison."""
+    """A narrow dividend takes a table."""
 
     def apply(self, function: Callable[..., Any], a: Operand, b: Operand) -> Node:
         return (Node.ne if function is operator.ne else function)(self.dividend.graph.node(a), b)
@@ -25,14 +25,20 @@ class _NodeDivision(ConstantDivision[Node]):
     def sign(self) -> Node:
         return (self.dividend < 0).wrap(1, signed=True)
 
+    def if_below(self, bound: int, then: Operand, otherwise: Operand) -> Node:
+        return (self.dividend < bound).mux(then, otherwise)
+
+    def modulo(self) -> Node:
+        if self.shift is None and self.span.width <= _TABLE_BITS and not self.span.signed:
+            return self.dividend.lookup([n % self.divisor for n in range(self.span.high + 1)])
+        return super().modulo().within(0, self.divisor - 1)
+
     def scaled(self, value: Node, span: Span, factor: int, shift: int) -> Node:
         width = Span(span.low * factor, span.high * factor).width
         return (value * factor if span.width <= _NARROW_BITS else multiply(value, factor, width)) >> shift
 
     def left_by(self, quotient: Node, span: Span) -> Node:
         width, divisor = span.width, self.divisor
-        if self.span.width <= _TABLE_BITS and not self.span.signed:
-            return self.dividend.lookup([n % divisor for n in range(self.span.high + 1)])
         quotient = quotient.wrap(width)
         whole = quotient * divisor if width <= _NARROW_BITS else multiply(quotient, divisor, width)
         return (self.dividend.wrap(width) - whole.wrap(width)).wrap(width, span.signed).within(*span)
@@ -43,8 +49,6 @@ class _NodeDivision(ConstantDivision[Node]):
             return super().by_reciprocal(value, span)
         if span.width <= _TABLE_BITS:
             return value.lookup([n // self.divisor for n in range(span.high + 1)]).within(low, high)
-        if high == low + 1:
-            return (value < high * self.divisor).mux(low, high)
         return super().by_reciprocal(value, span).within(low, high)
 
 

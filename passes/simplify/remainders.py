@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from xdsl.dialects.builtin import IntegerType
@@ -16,11 +16,12 @@ from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind
 from ...hardware.arithmetic.constant_division import ConstantDivision
 from ...ir.constants import integer_of
 from ...ir.dialects import affine, arith
-from ...ir.spans import Span, signed_width
+from ...ir.spans import Span, common, signed_width
 from ...ir.types import INDEX, INDEX_WIDTH, bit_width, is_integer
 from ..analysis.effects import DIVISIONS
 from ..analysis.linear import Division, Linear
 from ..analysis.queries import Counted, ancestors, defined_in
+from ..analysis.ranges import Ranges
 from ..analysis.tracing import bounds_of, is_counter, linear, range_of
 from ..normalise.affine_rules import applications, legalise, restate
 from ..rewriting.base import FunctionPass
@@ -64,6 +65,11 @@ class _OpDivision(ConstantDivision[SSAValue]):
     def sign(self) -> SSAValue:
         return self.apply(operator.rshift, self.dividend, bit_width(self.type) - 1)
 
+    def if_below(self, bound: int, then: SSAValue | int, otherwise: SSAValue | int) -> SSAValue:
+        below = self.emitter.compare("slt" if self.span.signed else "ult", self.dividend, bound)
+        sides = (self.emitter.number(x, self.type) if isinstance(x, int) else x for x in (then, otherwise))
+        return self.emitter.select(below, *sides)
+
     def scaled(self, value: SSAValue, span: Span, factor: int, shift: int) -> SSAValue:
         wide = IntegerType(max((max(-span.low, span.high) * factor).bit_length(), shift) + 1)
         product = self.emitter.op(
@@ -93,20 +99,21 @@ class _Reducer:
     def run(self, function: FuncOp, in_maps: bool) -> None:
         legalise(function)
         # Users first: until it is rewritten, a division shows them its range.
-        for op in reversed(list(function.walk())):
-            divides = op.name in DIVISIONS and is_integer(op.results[0].type)
-            if divides and (divisor := integer_of(op.operands[1])):
-                replace(op, [self._arithmetic(Emitter.before(op), op, divisor)])
+        divisions = [op for op in function.walk() if op.name in DIVISIONS and is_integer(op.results[0].type)]
+        ranges = cache(lambda: Ranges(function))
+        for op in reversed(divisions):
+            if divisor := integer_of(op.operands[1]):
+                replace(op, [self._arithmetic(Emitter.before(op), op, divisor, ranges()[op.operands[0]])])
         for op in list(function.walk()) if in_maps else ():
             if _divides(op):
                 restate(op, partial(self._without_divisions, Emitter.before(op)))
         legalise(function)
 
-    def _arithmetic(self, emitter: Emitter, op: Operation, divisor: int) -> SSAValue:
+    def _arithmetic(self, emitter: Emitter, op: Operation, divisor: int, span: Span) -> SSAValue:
         dividend, name = op.operands[0], op.name.removeprefix("arith.")
-        span, width = range_of(dividend), bit_width(dividend.type)
-        if name.endswith("ui"):
-            divisor, span = divisor % (1 << width), span.wrap(width)
+        width, signed = bit_width(dividend.type), name.endswith("si")
+        divisor = divisor if signed else divisor % (1 << width)
+        span = common(span.wrap(width, signed), range_of(dividend).wrap(width, signed), width)
         natural = name.startswith("rem") and Span.bits(width - 1).holds(span)
         if natural and (counter := self._counter(op, linear(dividend), abs(divisor))):
             return emitter.resize(counter, dividend.type, is_signed=False)
