@@ -47,11 +47,14 @@ class Nest(Dataflow):
     ) -> None:
         super().__init__(scope, dependences)
         self._loops, self._peeling = list(loops), peeling
-        self._overlap = Overlap(self.graph, remedy, dependences, peeling.prologue + peeling.epilogue)
+        peeled = peeling.prologue + peeling.epilogue
+        self._overlap = Overlap(self.graph, remedy, dependences, peeled, prologue=peeling.prologue)
         self._continuing = {loop: self._overlap.state(BIT) for loop in loops}
         self._more: dict[Operation, Node] = {}
+        self._ends: dict[Operation, list[Fact]] = {}  # if padded: what holds in the last real iteration
         self._holding: Node | None = None
         self._cslow, threads = remedy.cslow, remedy.threads
+        self._is_padded = remedy.spacing is not None
         self._thread, opening = _threads_of(self.graph.input("start", BIT), threads)
         self._live = (opening | self._continuing[loops[0]][0]).named("valid")
         self._loop(loops[0], Guard())
@@ -87,7 +90,8 @@ class Nest(Dataflow):
             self._bind(holder.results, results, holder)
         else:
             self._loop(holder, guard)
-        self.run(ops[at + 1 :], guard.also(*(Fact.that(~self._more[loop]) for loop in inner)))
+        ends = (self._ends.get(loop) or [Fact.that(~self._more[loop])] for loop in inner)
+        self.run(ops[at + 1 :], guard.also(*(fact for facts in ends for fact in facts)))
 
     def _bind(self, values: Sequence[SSAValue], nodes: Sequence[Node], op: Operation) -> None:
         for value, node in zip(values, nodes, strict=True):
@@ -151,6 +155,12 @@ class Nest(Dataflow):
             goes_on = runs & graph.all(currents[0].ne(end) if exact else currents[0] < end for end in ends)
         more = active & (goes_on | ~continuing if peeling.prologue else goes_on)
         facts = [Fact.that(more if peeling.epilogue else runs), *[Fact.that(continuing)] * peeling.prologue]
+        if self._is_padded:
+            self._ends[loop] = [Fact.that(~more)]
+            if loop is self._loops[-1]:
+                real, more = self._overlap.padding(more, continuing, active)
+                facts.append(Fact.that(real))
+                self._ends[loop].append(Fact.that(real))
         depth = self._loops.index(loop) + 1
         self._block(block, guard.also(*facts), depth)
         inside = self._more[self._loops[depth]] if depth < len(self._loops) else None
