@@ -17,6 +17,7 @@ from .loops.buffering import BufferReads
 from .loops.neighbours import CarryNeighbours
 from .loops.ordering import OrderLoops
 from .loops.unflatten import UnflattenLoops
+from .loops.unrolling import UnrollLoops
 from .lower_mod import LowerMod
 from .normalise.affine_rules import LegaliseAffine
 from .normalise.aggregates import SplitAggregates
@@ -106,6 +107,7 @@ def phases(
         ],
         # The order of the loops, and which of them get lanes.
         "shape": [
+            UnrollLoops(factor, clock=clock, device=device),
             OrderLoops(factor, clock=clock, device=device),
             RaiseToAffine(),
             PromoteAccumulators(),

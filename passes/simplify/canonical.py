@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.traits import SymbolTable
 
-from ...ir import semantics
-from ...ir.constants import constant_from_bits, constant_of, dense_bits, dense_from_bytes
+from ...ir.constants import constant_of
 from ...ir.dialects import affine, arith, memref, scf
-from ...ir.types import ScalarType
 from ..analysis.effects import is_pure
-from ..analysis.queries import blocks_of, fixed_word
-from ..analysis.tracing import NotAffine, forms
+from ..analysis.evaluation import Evaluation
+from ..analysis.queries import blocks_of
 from ..rewriting.base import FunctionPass
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
@@ -92,7 +88,7 @@ class _Walk:
         """Whether new ops took the place of `op`, or were put before it."""
         if op.regions:
             return self._structured(op)
-        values = (_folded(op) or self._shared(op)) if is_pure(op) else _table_entry(op)
+        values = _folded(op) or (self._shared(op) if is_pure(op) else None)
         if values:
             replace(op, values)
         return bool(values)
@@ -117,36 +113,9 @@ class _Walk:
 
 
 def _folded(op: Operation) -> Sequence[SSAValue] | None:
-    operands: list[Attribute] = []
-    for operand in op.operands:
-        if (constant := constant_of(operand)) is None or not isinstance(operand.type, ScalarType):
-            return None
-        operands.append(constant)
-    if isinstance(op, affine.ApplyOp | affine.MinOp | affine.MaxOp):
-        try:
-            results = [form.offset for form in forms(op.map.data, op.operands, op)]
-        except NotAffine:
-            return None
-        pick = min if isinstance(op, affine.MinOp) else max
-        return [Emitter.before(op).number(pick(results), op.results[0].type)]
-    if not operands or not all(isinstance(kind, ScalarType) for kind in op.result_types):
-        return None
-    return [Emitter.before(op).constant(result) for result in semantics.fold(op, operands) or ()]
-
-
-def _table_entry(op: Operation) -> Sequence[SSAValue] | None:
-    """What a load from a constant global at a constant index gives."""
-    if not isinstance(op, affine.LoadOp | memref.LoadOp) or not isinstance(op.results[0].type, ScalarType):
-        return None
-    source = op.operands[0].owner
-    if not isinstance(source, memref.GetGlobalOp):
-        return None
-    table = SymbolTable.lookup_symbol(source, source.name_)
-    if not isinstance(table, memref.GlobalOp) or table.constant is None:
-        return None
-    data, position = table.initial_value, fixed_word(op)
-    if position is None or not isinstance(data, DenseIntOrFPElementsAttr):
-        return None
-    size = len(data.data.data) // len(data)
-    (bits,) = dense_bits(dense_from_bytes(data.type, data.data.data[position * size : (position + 1) * size]))
-    return [Emitter.before(op).constant(constant_from_bits(bits, op.results[0].type))]
+    """Also a load from a constant global at a constant index."""
+    if isinstance(op, affine.ApplyOp | affine.MinOp | affine.MaxOp | affine.LoadOp | memref.LoadOp) or (
+        op.operands and all(constant_of(operand) is not None for operand in op.operands)
+    ):
+        return [Emitter.before(op).constant(result) for result in Evaluation().results(op) or ()]
+    return None

@@ -1,0 +1,63 @@
+"""Trying a change on a copy of some loops, to forecast what they would then cost."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import cast
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, MemRefType, ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from ...hardware.cost import Cost, CostModel
+from ...ir.dialects import arith, scf
+from ...ir.types import bit_width
+from ..analysis.evaluation import table_of
+from ..analysis.queries import walk
+from ..parallelise.lanes import LanePlan
+from ..simplify.canonical import simplify
+from .accumulators import promote_accumulators
+from .registers import settings_of
+
+_MULTIPLEXERS_IN_CROSSBAR = 4
+
+
+class Trial:
+    """A function of its own that holds a copy of `ops`. What they take from outside are its arguments."""
+
+    def __init__(self, ops: Sequence[Operation]) -> None:
+        inside = set(walk(ops))
+
+        def is_outer(value: SSAValue) -> bool:
+            return (
+                value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+            ) not in inside
+
+        taken = dict.fromkeys(value for op in walk(ops) for value in op.operands if is_outer(value))
+        tables = {value: table for value in taken if (table := table_of(value))}
+        known = [value for value in taken if value in tables or isinstance(value.owner, arith.ConstantOp)]
+        arguments = [value for value in taken if value not in known]
+        block = Block(arg_types=[value.type for value in arguments])
+        self.values: dict[SSAValue, SSAValue] = dict(zip(arguments, block.args, strict=True))
+        block.add_ops([cast(Operation, value.owner).clone(self.values) for value in known])
+        self.ops = [op.clone(self.values) for op in ops]
+        results = (value for op in ops for value in op.results)
+        given = [self.values[v] for v in results if any(use.operation not in inside for use in v.uses)]
+        block.add_ops([*self.ops, ReturnOp(*given)])
+        settings = (settings_of(value) if isinstance(value.type, MemRefType) else {} for value in arguments)
+        self.function = FuncOp(
+            "trial",
+            (block.arg_types, [value.type for value in given]),
+            Region(block),
+            arg_attrs=ArrayAttr(map(DictionaryAttr, settings)),
+        )
+        self.module = ModuleOp([*(table.clone() for table in tables.values()), self.function])
+
+    def cost(self, factor: int, model: CostModel) -> Cost:
+        """With the lanes that the loops, in their present order, would get."""
+        promote_accumulators(self.function)
+        simplify(self.function)
+        cost = LanePlan(self.function, factor, model).cost()
+        switches = (op for op in self.function.walk() if isinstance(op, scf.IndexSwitchOp))
+        inputs = sum(len(op.case_regions) * sum(map(bit_width, op.result_types)) for op in switches)
+        return Cost(cost.cycles, cost.area + model.crossbar(inputs) / _MULTIPLEXERS_IN_CROSSBAR)
