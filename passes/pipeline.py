@@ -16,6 +16,7 @@ from .loops.accumulators import PromoteAccumulators
 from .loops.buffering import BufferReads
 from .loops.neighbours import CarryNeighbours
 from .loops.ordering import OrderLoops
+from .loops.requests import UnrollAsAsked
 from .loops.unflatten import UnflattenLoops
 from .loops.unrolling import UnrollLoops
 from .lower_mod import LowerMod
@@ -36,6 +37,7 @@ from .normalise.vector_accesses import UnrollVectorAccesses
 from .parallelise.banking import MemoryBanking
 from .parallelise.interleaving import InterleaveReductions
 from .parallelise.lanes import ChooseLanes
+from .parallelise.tables import CopyTables
 from .parallelise.unroll_lanes import UnrollLanes
 from .simplify.canonical import Simplify
 from .simplify.check_bounds import CheckBounds
@@ -107,6 +109,7 @@ def phases(
         ],
         # The order of the loops, and which of them get lanes.
         "shape": [
+            UnrollAsAsked(factor),
             UnrollLoops(factor, clock=clock, device=device),
             OrderLoops(factor, clock=clock, device=device),
             RaiseToAffine(),
@@ -114,6 +117,7 @@ def phases(
             BufferReads(clock=clock, device=device),
             Simplify(),
             ChooseLanes(factor, clock=clock, device=device),
+            CopyTables(clock=clock, device=device),
             CarryNeighbours(),
             Regroup(),
         ],

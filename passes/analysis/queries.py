@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, starmap
 from math import gcd
@@ -10,7 +10,7 @@ from typing import cast
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, SSAValue
 
 from ...hardware.components import closure
 from ...ir.dialects import affine, memref, scf
@@ -88,6 +88,14 @@ def is_root(memory: SSAValue) -> bool:
     if isinstance(owner, Operation):
         return isinstance(owner, memref.Allocation | memref.GetGlobalOp)
     return isinstance(owner.parent_op(), FuncOp)
+
+
+def settings_of(memory: SSAValue) -> Mapping[str, Attribute]:
+    """The attributes of a whole memory."""
+    if not isinstance(memory, BlockArgument):
+        return cast(Operation, memory.owner).attributes
+    given = cast(FuncOp, memory.owner.parent_op()).arg_attrs
+    return given.data[memory.index].data if given else {}
 
 
 def dimensions_of(memory: SSAValue) -> tuple[int, ...]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from itertools import product
 from math import prod
 from typing import cast
 
-from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ...hardware.cost import CostModel
 from ...ir import marks
@@ -27,20 +26,13 @@ from ..analysis.queries import (
     by_memory,
     dimensions_of,
     possible,
+    settings_of,
 )
 from ..rewriting.copying import poison, when
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
 from ..simplify.promote_scalars import MAX_WORDS, promote
 from .forecast import port_interval
-
-
-def settings_of(memory: SSAValue) -> Mapping[str, Attribute]:
-    """The attributes of an argument, an allocation or a `get_global`."""
-    if not isinstance(memory, BlockArgument):
-        return cast(Operation, memory.owner).attributes
-    given = cast(FuncOp, memory.owner.parent_op()).arg_attrs
-    return given.data[memory.index].data if given else {}
 
 
 def is_small(memory: SSAValue) -> bool:
@@ -98,6 +90,8 @@ def hold(ops: Sequence[Operation], memories: Iterable[SSAValue], unread: Collect
     groups, every = by_memory(accesses_in(*ops)), list[SSAValue]()
     for memory in memories:
         first = groups[memory][0].op
+        origin = memory.owner if isinstance(memory.owner, memref.Allocation) else first
+        marks.remark(origin, f"{memory.name_hint or 'this array'} is in registers")
         before, after = (
             Emitter.before(ops[0]).standing_for(first),
             Emitter.after(ops[-1]).standing_for(first),

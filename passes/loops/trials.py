@@ -9,17 +9,23 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, MemRefType, ModuleO
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from ...hardware.cost import Cost, CostModel
+from ...hardware.cost import RESOLUTION, Cost, CostModel
 from ...ir.dialects import arith, scf
 from ...ir.types import bit_width
 from ..analysis.evaluation import table_of
-from ..analysis.queries import walk
+from ..analysis.queries import settings_of, walk
 from ..parallelise.lanes import LanePlan
 from ..simplify.canonical import simplify
 from .accumulators import promote_accumulators
-from .registers import settings_of
 
 _MULTIPLEXERS_IN_CROSSBAR = 4
+_AS_FAST, _SMALLER = 1.01, 1.25
+
+
+def is_better(new: Cost, old: Cost) -> bool:
+    """Whether it is faster by enough for its area, or much smaller and as fast."""
+    faster = new.cycles * RESOLUTION < old.cycles and new.score(lanes=True) < old.score(lanes=True)
+    return faster or (new.cycles <= old.cycles * _AS_FAST and new.area * _SMALLER < old.area)
 
 
 class Trial:

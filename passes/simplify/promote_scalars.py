@@ -5,10 +5,11 @@ from __future__ import annotations
 from math import prod
 from typing import cast
 
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import MemRefType, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
+from ...ir import marks
 from ...ir.dialects import affine, memref, scf
 from ..analysis.queries import ancestors, blocks_of, dimensions_of, fixed_word
 from ..rewriting.base import FunctionPass
@@ -60,7 +61,8 @@ class _Promotion:
 
     def admit(self, memory: SSAValue) -> bool:
         allocation, shape = cast(OpResult, memory).op, dimensions_of(memory)
-        if min(shape, default=0) < 0 or prod(shape) > MAX_WORDS:
+        wants_ram = allocation.attributes.get(marks.STORAGE) not in (None, StringAttr(marks.REGISTERS))
+        if min(shape, default=0) < 0 or prod(shape) > MAX_WORDS or wants_ram:
             return False
         found: list[tuple[Operation, _Word, list[Operation]]] = []
         for user in (use.operation for use in memory.uses):
