@@ -16,6 +16,7 @@ from ...hardware.storage import bank_shape
 from ...ir.dialects import affine
 from ...ir.types import bit_width, element_type
 from ..analysis.linear import Linear
+from ..analysis.lookups import lookup_tables
 from ..analysis.polyhedra import Polyhedra, typical_trips
 from ..analysis.queries import (
     Counted,
@@ -59,7 +60,7 @@ class NestForecast:
 
     def __init__(self, loops: Sequence[Operation], model: CostModel) -> None:
         self.loops, self.trips, self._model = loops, typical_trips(loops), model
-        self._accesses = accesses_in(loops[-1])
+        self._accesses, self._tables = accesses_in(loops[-1]), lookup_tables(loops)
 
     @cached_property
     def recurrences(self) -> list[forecast.Recurrence]:
@@ -93,7 +94,8 @@ class NestForecast:
         return [lanes.get(loop, 1) for loop in self.loops]
 
     def port_interval(self, lanes: Lanes) -> int:
-        return forecast.port_interval(self._accesses, lanes, self._model.ports)
+        ported = [access for access in self._accesses if access.memory not in self._tables]
+        return forecast.port_interval(ported, lanes, self._model.ports)
 
     def interval(self, lanes: Lanes) -> float:
         counts, ports = self.counts(lanes), self.port_interval(lanes)
