@@ -8,9 +8,9 @@ folds constants and reuses an equal node, so generators need not do either.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from enum import Enum, auto
-from functools import partial
+from functools import partial, reduce
 from inspect import currentframe
 from itertools import takewhile
 from traceback import walk_stack
@@ -45,11 +45,29 @@ class Kind(Enum):
     LT = auto()
     MUX = auto()  # b if a else c
     TABLE = auto()  # p[a], in logic
+    GATES = auto()  # the formula p of the operands, which takes one LUT for each bit
+    PARITY = auto()  # bit i is the parity of a & p[i]
     CALL = auto()  # the result of unit p
     LOAD = auto()  # bank p at address a
     STORE = auto()  # write b to bank p at address a, if c
     WRITE = auto()  # write b to register p, if a
     OUTPUT = auto()  # a leaves the graph under the name p
+
+
+# An operand's position, or a bitwise kind or MUX with a formula for each of its operands.
+Formula = int | tuple[Any, ...]
+
+LUT_INPUTS = 4  # in every family at least
+
+
+def applied(formula: Formula, operands: Sequence[Any], meanings: Mapping[Kind, Callable[..., Any]]) -> Any:
+    if isinstance(formula, int):
+        return operands[formula]
+    return meanings[formula[0]](None, *(applied(part, operands, meanings) for part in formula[1:]))
+
+
+def parity_luts(bits: int) -> int:
+    return max(-(-(bits - 1) // (LUT_INPUTS - 1)), 0)
 
 
 # Each takes the parameter, then the operands.
@@ -70,6 +88,8 @@ MEANING: dict[Kind, Callable[..., int]] = {
     Kind.LT: lambda _, a, b: int(a < b),
     Kind.MUX: lambda _, a, b, c: b if a else c,
     Kind.TABLE: lambda p, a: p[min(a, len(p) - 1)],
+    Kind.GATES: lambda p, *operands: applied(p, operands, MEANING),
+    Kind.PARITY: lambda p, a: sum(((a & mask).bit_count() & 1) << at for at, mask in enumerate(p)),
 }
 
 
@@ -309,6 +329,7 @@ class Graph:
         self.limb = limb
         self.size = 0
         self.effects: list[Node] = []
+        self.is_rewritten = False  # whether `rewrites/` has been over it; it is then complete
         self._known: dict[Hashable, Node] = {}
 
     def node(self, value: Operand) -> Node:
@@ -321,6 +342,15 @@ class Graph:
         if key not in self._known:
             self._known[key] = Node(self, kind, operands, span, parameter)
         return self._known[key]
+
+    def forget(self) -> None:
+        """From now on, no node with operands is reused unless it is remembered."""
+        self._known = {key: node for key, node in self._known.items() if not node.operands}
+
+    def remember(self, node: Node) -> None:
+        self._known.setdefault(
+            (node.kind, *(x.serial for x in node.operands), node.span, node.parameter), node
+        )
 
     def pure(self, kind: Kind, operands: Sequence[Node], span: Span, parameter: Hashable = None) -> Node:
         if all(x.kind is Kind.CONST for x in operands):
@@ -428,6 +458,11 @@ class Unit:
         for node, meaning in self._steps:
             values[node] = [*map(meaning, [node.parameter] * rows, *map(values.__getitem__, node.operands))]
         return values[self.result]
+
+
+def gate(formula: Formula, *operands: Node) -> Node:
+    span = reduce(bitwise_span, (x.span for x in operands), BIT)
+    return operands[0].graph.pure(Kind.GATES, operands, span, formula)
 
 
 def reachable(roots: Iterable[Node]) -> list[Node]:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from ...hardware.graph import Kind, Node, Span, wrapped
+from ...hardware.graph import Kind, Node, Span, applied, wrapped
+from ...hardware.trees import tree
 from .syntax import Component, assign
 
 LITERAL_BITS = 64  # Calyx 0.7 takes no wider literal, nor this many ones
@@ -98,6 +100,23 @@ class Logic:
             self.lines.append(assign(f"{cell}.in", self.bits(Value.of(entry, node.span), node.width), test))
         return Value.of(f"{cell}.out", node.span)
 
+    def gates(self, name: str, node: Node, *operands: Value) -> Value:
+        kinds = (Kind.AND, Kind.OR, Kind.XOR, Kind.MUX)
+        meanings = {kind: partial(self._gate, kind, name, node) for kind in kinds}
+        return applied(node.parameter, operands, meanings)
+
+    def _gate(self, kind: Kind, name: str, node: Node, _: None, *operands: Value) -> Value:
+        return _LOGIC[kind](self, name, node, *operands)
+
+    def parities(self, name: str, node: Node, word: Value) -> Value:
+        """Each bit of the word that is set inverts the bits of the result that it is in."""
+        terms = []
+        for at in range(word.width):
+            column = sum((row >> at & 1) << bit for bit, row in enumerate(node.parameter))
+            bit = self.right(name, word, Value(at, word.width))
+            terms.append(self.select(name, node, bit, Value(column, node.width), Value(0, 1)))
+        return tree(partial(self.modular, name, "std_xor", node.width), terms)
+
     def _literal(self, pattern: int, width: int) -> str:
         if width <= LITERAL_BITS and pattern < (1 << LITERAL_BITS) - 1:
             return f"{width}'d{pattern}"
@@ -131,4 +150,6 @@ _LOGIC: dict[Kind, Callable[..., Value]] = {
     Kind.LT: lambda logic, name, node, a, b: logic.compare(name, ("std_lt", "std_slt"), a, b),
     Kind.MUX: Logic.select,
     Kind.TABLE: Logic.table,
+    Kind.GATES: Logic.gates,
+    Kind.PARITY: Logic.parities,
 }

@@ -10,7 +10,7 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib.wiring import In, Member, Out
 
-from ...hardware.graph import MEANING, Kind, Node, Span
+from ...hardware.graph import MEANING, Kind, Node, Span, applied
 from ...hardware.names import Names
 from ...hardware.scheduling.problem import USERS, Schedule, Tap
 from ...hardware.storage import Register
@@ -36,6 +36,15 @@ def _table(entries: tuple[int, ...], index: Value) -> Any:
     return Cat(Const(column, len(rows)).bit_select(index, 1) for column in columns)
 
 
+def _parities(rows: tuple[int, ...], word: Value) -> Value:
+    def parity(row: int) -> Any:
+        if row.bit_count() > 1:
+            return (word & Const(row, len(word))).xor()
+        return word[row.bit_length() - 1] if row else Const(0, 1)
+
+    return Value.cast(Cat(map(parity, rows)))
+
+
 # Amaranth's operators are exact, as Python's are, so the meaning of these kinds builds their logic too.
 _OPERATORS = (Kind.ADD, Kind.SUB, Kind.MUL, Kind.AND, Kind.OR, Kind.XOR, Kind.SHL, Kind.SHR)
 
@@ -50,7 +59,11 @@ _LOGIC: dict[Kind, Callable[..., Any]] = {
     Kind.LT: lambda _, a, b: a < b,
     Kind.MUX: lambda _, a, b, c: Mux(a, b, c),
     Kind.TABLE: _table,
+    Kind.GATES: lambda formula, *operands: applied(formula, operands, _LOGIC),
+    Kind.PARITY: _parities,
 }
+_BIT_BY_BIT = (Kind.TABLE, Kind.PARITY)  # too long to write out where they are used
+_REPEATING = (Kind.GATES, Kind.PARITY)  # these write an operand out several times
 _ENABLES = {Kind.STORE: 2, Kind.WRITE: 0}  # which operand says whether to write
 
 
@@ -169,13 +182,14 @@ class Datapath(Entity):
                 if (step := Tap(source, registers)) in lines:
                     break
                 lines[step] = self._signal(source, self._stage(step), reset_less=not control)
+        readers.update(tap.source for node in taps if node.kind in _REPEATING for tap in taps[node])
         sizes: dict[Node, int] = {}  # of the expressions that are written out
         read_already: set[Node] = set()  # by a later iteration of an earlier node
         for node in schedule.nodes:
             direct = [tap.source for tap in taps[node] if not tap.registers]
             read_already.update(direct)
             size = 1 + sum(sizes.get(source, 0) for source in direct)
-            small = readers[node] == 1 and size < _LARGEST_EXPRESSION and node.kind is not Kind.TABLE
+            small = readers[node] == 1 and size < _LARGEST_EXPRESSION and node.kind not in _BIT_BY_BIT
             if node.kind is Kind.CONST:
                 lines[Tap(node, 0)] = Const(node.parameter, shape_of(node.span))
             elif node in self._results and not (node.kind is Kind.LOAD and node.name):

@@ -6,6 +6,8 @@ Sets of bits are masks in two's complement, so a negative one has all bits from 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import reduce
+from operator import or_
 
 from ..graph import MEANING, Kind, Node, wrapped
 from ..scheduling.problem import EXITS, Schedule, Tap
@@ -42,6 +44,7 @@ _READS: dict[Kind, Callable[..., tuple[int, ...]]] = {
     Kind.WRAP: lambda _, mask: (mask,),
     Kind.CAT: lambda p, mask: (mask >> p, mask & ((1 << p) - 1)),
     Kind.MUX: lambda _, mask: (1, mask, mask),
+    Kind.PARITY: lambda p, mask: (reduce(or_, (row for at, row in enumerate(p) if mask >> at & 1), 0),),
     Kind.SHL: lambda _, mask: (_up_to(mask), ALL),
     **dict.fromkeys((Kind.AND, Kind.OR, Kind.XOR), lambda _, mask: (mask, mask)),
     **dict.fromkeys((Kind.ADD, Kind.SUB, Kind.MUL), lambda _, mask: (_up_to(mask),) * 2),
@@ -96,6 +99,8 @@ class LiveBits:
 
     def _reads(self, node: Node, mask: int) -> list[tuple[Tap, int]]:
         taps = self.taps[node]
+        if node.kind is Kind.GATES:
+            return [(tap, ALL if tap.source.width == 1 else mask) for tap in taps]
         masks = _READS[node.kind](node.parameter, mask) if node.kind in _READS else [ALL] * len(taps)
         return list(zip(taps, masks, strict=True))
 

@@ -14,6 +14,7 @@ from functools import cache
 
 from ...targets.family import Fabric
 from ..graph import Graph, Kind, Node, Unit
+from ..rewrites.search import improve
 from ..storage import Bank
 from . import timing
 from .problem import EXITS, SLACK, USERS, Order, Problem, Schedule, Timing
@@ -38,7 +39,35 @@ def timing_of(node: Node, fabric: Fabric) -> Timing:
 
 
 def pose(graph: Graph, orders: Sequence[Order], fabric: Fabric) -> Problem:
-    return Problem(graph, orders, fabric, lambda node: timing_of(node, fabric))
+    """The first time, the graph is rewritten to be smaller and quicker. No node can be added after that."""
+    scheduler = _Scheduler(graph, orders, fabric)
+    if graph.is_rewritten:
+        return scheduler.pose()
+    graph.is_rewritten = True
+    return improve(graph, fabric, scheduler)
+
+
+@dataclass(frozen=True)
+class _Scheduler:
+    """What the search for rewrites asks: see its `Scheduler`."""
+
+    graph: Graph
+    orders: Sequence[Order]
+    fabric: Fabric
+
+    def pose(self) -> Problem:
+        return Problem(self.graph, self.orders, self.fabric, lambda node: timing_of(node, self.fabric))
+
+    def length(self, problem: Problem) -> tuple[int, int]:
+        schedule = pipeline(problem).schedule
+        return schedule.interval, schedule.latency
+
+    def pace(self, problem: Problem) -> tuple[int, bool]:
+        interval, _ = _recurrence_bound(problem)
+        return interval, bool(_without_margin(problem, interval))
+
+    def slow(self, problem: Problem) -> list[list[Node]]:
+        return _without_margin(problem, port_bound(problem)[0])
 
 
 @cache
@@ -83,10 +112,9 @@ def port_bound(problem: Problem) -> tuple[int, Bank | None]:
     return interval, bank if interval > 1 and isinstance(bank, Bank) else None
 
 
-def pipeline(problem: Problem) -> Solution:
-    """The schedule with the least initiation interval found."""
-    interval, crowded = port_bound(problem)
-    failed = None
+def _recurrence_bound(problem: Problem) -> tuple[int, _Attempt | None]:
+    """The least interval that the ports and each recurrence allow, and a failure just below it."""
+    interval, failed = port_bound(problem)[0], None
     for part in problem.recurrences:
         best = _Attempt(problem, interval, part, tight=part)
         while not best.settled:
@@ -95,6 +123,16 @@ def pipeline(problem: Problem) -> Solution:
             middle = _Attempt(problem, (failed.interval + best.interval) // 2, part, tight=part)
             best, failed = (middle, failed) if middle.settled else (best, middle)
         interval = best.interval
+    return interval, failed
+
+
+def _without_margin(problem: Problem, interval: int) -> list[list[Node]]:
+    return [part for part in problem.recurrences if not _Attempt(problem, interval, part).settled]
+
+
+def pipeline(problem: Problem) -> Solution:
+    """The schedule with the least initiation interval found."""
+    (interval, failed), crowded = _recurrence_bound(problem), port_bound(problem)[1]
     whole = _attempt(problem, interval)
     while not whole.settled:  # The recurrences get in each other's way at ports or units.
         whole, failed = _attempt(problem, _longer(whole.interval, 8)), whole
@@ -112,7 +150,7 @@ def _longer(interval: int, part: int) -> int:
 
 def _attempt(problem: Problem, interval: int) -> _Attempt:
     """Recurrences give up their margin only if they must."""
-    tight = [part for part in problem.recurrences if not _Attempt(problem, interval, part).settled]
+    tight = _without_margin(problem, interval)
     if unmet := next(
         (a for part in tight if not (a := _Attempt(problem, interval, part, part)).settled), None
     ):

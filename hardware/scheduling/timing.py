@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import count
+
 from ...targets.family import Family
-from ..graph import Kind, Node
+from ..graph import LUT_INPUTS, Kind, Node
 
 # The parts of a cycle kept free for routes longer than the model expects. A unit is placed compactly.
 MARGIN, UNIT_MARGIN = 0.22, 0.15
@@ -16,8 +18,7 @@ def delay(node: Node, family: Family) -> float:
     fanout = delays.fanout * (node.width - 1)
     match node.kind:
         case Kind.ADD | Kind.SUB | Kind.LT:
-            chain = delays.select if widest <= 2 else delays.carry + delays.carry_bit * widest
-            return chain + (delays.comparison if node.kind is Kind.LT else 0)
+            return carry_delay(widest, family) + (delays.comparison if node.kind is Kind.LT else 0)
         case Kind.MUL:
             return delays.dsp if widest <= family.limb + 1 else delays.dsp_pair
         case Kind.AND | Kind.OR | Kind.XOR:
@@ -35,12 +36,28 @@ def delay(node: Node, family: Family) -> float:
             return delays.select + delays.select_more * (amount.width - 1) + delays.fanout * value.width
         case Kind.TABLE:
             return delays.gate * max(widest - 2, 2) + fanout
+        case Kind.GATES:
+            return delays.select + fanout * any(
+                x.width == 1 and x.kind is not Kind.CONST for x in node.operands
+            )
+        case Kind.PARITY:
+            return parity_delay(max(mask.bit_count() for mask in node.parameter), family)
         case Kind.LOAD | Kind.STORE:
             return delays.bank_input
         case Kind.WRITE:
             return delays.register_input
         case _:
             return 0
+
+
+def carry_delay(width: int, family: Family) -> float:
+    delays = family.delays
+    return delays.select if width <= 2 else delays.carry + delays.carry_bit * width
+
+
+def parity_delay(bits: int, family: Family) -> float:
+    """A tree of LUTs, each about as slow as a multiplexer."""
+    return family.delays.select * next(levels for levels in count() if LUT_INPUTS**levels >= bits)
 
 
 def bank_output(depth: int, family: Family) -> float:

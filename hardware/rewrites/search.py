@@ -1,0 +1,109 @@
+"""Which rewrites a graph gets. One that could cost time is kept only if the scheduler finds no loss."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from typing import Protocol
+
+from ...targets.family import Fabric
+from ..graph import Graph, Node
+from ..scheduling.problem import Problem
+from .editing import restore, saved
+from .gates import join_gates
+from .parities import flatten
+from .sums import rebalance, share_adders
+
+_ADDERS_IN_A_STAGE = 4  # sharing so many is worth one more stage
+_LARGEST = 3000  # nodes of a recurrence whose sums are rebalanced; the time goes with its square
+_FURTHEST = 4  # iterations that a path round a recurrence is followed for
+
+
+class Scheduler(Protocol):
+    def pose(self) -> Problem:
+        """Of the graph as it now is."""
+        ...
+
+    def length(self, problem: Problem) -> tuple[int, int]:
+        """The interval and the latency of its schedule."""
+        ...
+
+    def pace(self, problem: Problem) -> tuple[int, bool]:
+        """The interval that ports and recurrences allow, and whether one of those then has no margin."""
+        ...
+
+    def slow(self, problem: Problem) -> list[list[Node]]:
+        """The recurrences that do not fit, with a margin, in the interval that the ports allow."""
+        ...
+
+
+def improve(graph: Graph, fabric: Fabric, scheduler: Scheduler) -> Problem:
+    flatten(graph, fabric)
+    problem = _shortened(graph, fabric, scheduler, scheduler.pose())
+    before = saved(graph)
+    if shared := share_adders(graph):
+        interval, latency = scheduler.length(problem)
+        if scheduler.length(smaller := scheduler.pose()) <= (
+            interval,
+            latency + (shared >= _ADDERS_IN_A_STAGE),
+        ):
+            return smaller
+        restore(before)
+    return problem
+
+
+def _shortened(graph: Graph, fabric: Fabric, scheduler: Scheduler, problem: Problem) -> Problem:
+    """Tries the rewrites of slow recurrences on top of each other, cheapest first, and keeps what helps."""
+    pace, slow = cache(scheduler.pace), cache(scheduler.slow)
+
+    def sums(among: set[Node], copying: bool = False, compressing: bool = False) -> int:
+        times = partial(_times_round, problem, {node: part for part in slow(problem) for node in part})
+        return rebalance(graph, fabric.family, times, copying=copying, compressing=compressing)
+
+    steps: list[Callable[[set[Node]], int]] = [
+        partial(flatten, graph, fabric),
+        partial(join_gates, graph),
+        sums,
+        partial(share_adders, graph),
+        partial(sums, copying=True),
+        partial(sums, copying=True, compressing=True),
+    ]
+    best, kept = problem, saved(graph) if slow(problem) else {}
+    for step in steps:
+        if not slow(problem):
+            break
+        before = saved(graph)
+        if not step({node for part in slow(problem) for node in part}):
+            continue
+        if pace(following := scheduler.pose()) > pace(problem):
+            restore(before)
+            continue
+        problem = following
+        if pace(problem) < pace(best):
+            best, kept = problem, saved(graph)
+    restore(kept)
+    return best
+
+
+def _times_round(problem: Problem, parts: Mapping[Node, Sequence[Node]], root: Node) -> dict[Node, float]:
+    """The nanoseconds from `root` to each node of its recurrence, less a cycle for each iteration between.
+
+    Only the paths that cross the fewest iterations count: those leave the least time.
+    """
+    part = parts.get(root, ())
+    if not part or len(part) > _LARGEST:
+        return {}
+    reached: dict[Node, tuple[int, float]] = {root: (0, 0)}
+    for distance in range(_FURTHEST + 1):
+        for node in (node for node in part if node not in reached):
+            orders = ((order.before, order.distance) for order in problem.follows.get(node, ()))
+            starts = [
+                reached[source][1]
+                for source, back in (*problem.sources[node], *orders)
+                if source in reached and reached[source][0] + back == distance
+            ]
+            if starts:
+                own = problem.timing[node]
+                took = own.latency * problem.budget + own.arrival if own.latency else own.delay
+                reached[node] = distance, max(starts) + took
+    return {node: time - distance * problem.budget for node, (distance, time) in reached.items()}
