@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,11 @@ from ..ir.errors import Place
 from ..passes.loops.cslow import CSlow
 from ..targets.family import Fabric
 from .interface import ArrayPort, Interface
+
+
+def line_of(name: str) -> int:
+    """The source line in the name of a node, or 0."""
+    return int(lines[-1]) if (lines := re.findall(r"_l(\d+)(?=_|$)", name)) else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +41,8 @@ class Pipeline:
     epilogue: bool = False  # and after it
     replays: bool = False  # whether iterations are run again after a conflict in memory
     cslow: CSlow | None = None  # the loop whose iterations are interleaved
+    pace: int = 1  # idle iterations make each run of the innermost loop at least this long
+    gap: int = 0  # or so many of them follow each run
 
     def cycles(self, iterations: int) -> int:
         """The length of a run."""

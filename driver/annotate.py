@@ -13,11 +13,11 @@ from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from ..ir import marks
-from ..ir.dialects import memref
-from ..ir.errors import place_of
+from ..ir.dialects import memref, scf
+from ..ir.errors import TepalError, place_of
 from ..ir.functions import top_function
 from ..ir.types import is_array, shape_of
-from ..passes.analysis.queries import ancestors, counters_of
+from ..passes.analysis.queries import Loop, ancestors, counters_of
 from .settings import Settings, unknown
 
 T = TypeVar("T")
@@ -25,9 +25,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ApplySettings(ModulePass):
-    """Put the settings `nests`, `loops` and `banks` on the loops and arrays that they name.
+    """Put the settings `nests`, `loops`, `banks`, `unroll` and `pipeline` on the loops and arrays they name.
 
-    A name that several loops or arrays have stands for all of them.
+    A name that several loops or arrays have stands for all of them. The loops inside one that is to be
+    pipelined are marked to be unrolled.
     """
 
     name = "apply-settings"
@@ -35,54 +36,98 @@ class ApplySettings(ModulePass):
     settings: Settings = field(default_factory=Settings)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if not (self.settings.nests or self.settings.loops or self.settings.banks):
-            return
-        function = top_function(op, self.settings.top)
-        loops = [inner for inner in function.walk() if counters_of(inner)]
-        nests = [loop for loop in loops if not any(map(counters_of, ancestors(loop)))]
-        for name, counter in self._resolve("nests", "outermost loop", _loop_names(nests)):
-            marks.mark(_loop_of(counter), marks.NEST_FACTOR, self.settings.nests[name])
-        for name, counter in self._resolve("loops", "loop", _loop_names(loops)):
-            _set_factor(counter, self.settings.loops[name])
-        for name, array in self._resolve("banks", "array", _array_names(function)):
-            banks, shape = self.settings.banks[name], shape_of(array.type)
+        settings = self.settings
+        function = top_function(op, settings.top)
+        loops = [inner for inner in function.walk() if isinstance(inner, Loop)]
+        counted = [loop for loop in loops if counters_of(loop)]
+        nests = [loop for loop in counted if not any(map(counters_of, ancestors(loop)))]
+        for name, counter in resolve(settings, "nests", "outermost loop", _counter_names(nests)):
+            marks.mark(_loop_of(counter), marks.NEST_FACTOR, settings.nests[name])
+        for name, counter in resolve(settings, "loops", "loop", _counter_names(counted)):
+            _set_factor(counter, settings.loops[name])
+        for name, array in resolve(settings, "banks", "array", array_names(function, function.walk())):
+            banks, shape = settings.banks[name], shape_of(array.type)
             if len(banks) != len(shape):
                 message = f"'{name}' has {len(shape)} dimensions; expected a number of banks for each"
-                raise self.settings.error(f"{message}, got {list(banks)}", "banks", name)
-            _set_banks(function, array, banks)
+                raise settings.error(f"{message}, got {list(banks)}", "banks", name)
+            dimensions = _integers(range(len(banks)))
+            set_on_array(
+                function, array, {marks.BANK_FACTORS: _integers(banks), marks.BANK_DIMENSIONS: dimensions}
+            )
+        for name, loop in resolve(settings, "unroll", "loop", loop_names(loops)):
+            marks.mark(loop, marks.UNROLL, int(settings.unroll[name]))
+        for name, loop in resolve(settings, "pipeline", "loop", loop_names(loops)):
+            marks.mark(loop, marks.PIPELINE, settings.pipeline[name])
+        for loop in loops:
+            if marks.PIPELINE in loop.attributes:
+                _prepare_pipeline(loop)
 
-    def _resolve(self, key: str, what: str, names: Iterable[tuple[str | None, T]]) -> Iterator[tuple[str, T]]:
-        """Each name that the setting `key` has, with each thing that goes by it."""
-        known: dict[str, list[T]] = {}
-        for name, thing in names:
-            if name:
-                known.setdefault(name, []).append(thing)
-        table: Mapping[str, object] = getattr(self.settings, key)
-        seen: dict[T, str] = {}
-        for name in table:
-            if name not in known:
-                raise self.settings.error(unknown(what, name, known), key, name)
-            for thing in known[name]:
-                if table[earlier := seen.setdefault(thing, name)] != table[name]:
-                    raise self.settings.error(f"'{name}' and '{earlier}' are the same {what}", key, name)
-                yield name, thing
+
+def _prepare_pipeline(loop: Operation) -> None:
+    """Unrolls all inside the loop, and has its nest built as it was written, as a factor on a loop does."""
+    if marks.number(loop, marks.UNROLL):
+        raise TepalError("this loop cannot be both unrolled and pipelined; ask for one of them", loop)
+    marks.mark(loop, marks.UNROLL, 0)
+    for inner in [each for each in loop.walk() if each is not loop and isinstance(each, Loop)]:
+        if isinstance(inner, scf.WhileOp):
+            obstacle = "its number of iterations depends on the data; pipeline this loop instead"
+        elif marks.PIPELINE in inner.attributes:
+            obstacle = "it is to be pipelined too; ask that of only one of them"
+        elif marks.number(inner, marks.UNROLL) == 0:
+            obstacle = "it is to stay rolled; drop one of the two requests"
+        else:
+            marks.mark(inner, marks.UNROLL, 1)
+            continue
+        raise TepalError(
+            f"to pipeline the loop on {_line(loop)}, this one must be unrolled, but {obstacle}", inner
+        )
+    if marks.FACTOR not in loop.attributes:
+        marks.mark(loop, marks.FACTOR, 1)
+
+
+def resolve(
+    settings: Settings, key: str, what: str, names: Iterable[tuple[str | None, T]]
+) -> Iterator[tuple[str, T]]:
+    """Each name that the setting `key` has, with each thing that goes by it."""
+    given = getattr(settings, key)
+    table: Mapping[str, object] = given if isinstance(given, Mapping) else dict.fromkeys(given)
+    known: dict[str, list[T]] = {}
+    for name, thing in names if table else ():
+        if name:
+            known.setdefault(name, []).append(thing)
+    seen: dict[T, str] = {}
+    for name in table:
+        if name not in known:
+            raise settings.error(unknown(what, str(name), known), key, name)
+        for thing in known[name]:
+            if table[earlier := seen.setdefault(thing, name)] != table[name]:
+                raise settings.error(f"'{name}' and '{earlier}' are the same {what}", key, name)
+            yield name, thing
 
 
 def _line(op: Operation) -> str | None:
     return f"line {place.line}" if (place := place_of(op)) else None
 
 
-def _loop_names(loops: Sequence[Operation]) -> Iterator[tuple[str | None, SSAValue]]:
+def _counter_names(loops: Sequence[Operation]) -> Iterator[tuple[str | None, SSAValue]]:
     for loop in loops:
         yield from ((counter.name_hint, counter) for counter in counters_of(loop))
         yield _line(loop), counters_of(loop)[-1]
 
 
-def _array_names(function: FuncOp) -> Iterator[tuple[str | None, SSAValue]]:
+def loop_names(loops: Sequence[Operation]) -> Iterator[tuple[str | None, Operation]]:
+    for loop in loops:
+        is_parallel = isinstance(loop, scf.ParallelOp | scf.ForallOp)
+        counters = loop.regions[0].block.args if is_parallel else counters_of(loop)
+        yield from ((name, loop) for name in (*(counter.name_hint for counter in counters), _line(loop)))
+
+
+def array_names(function: FuncOp, ops: Iterable[Operation]) -> Iterator[tuple[str | None, SSAValue]]:
+    """Of the function's arguments, and of the arrays among `ops`."""
     for argument in function.args:
         if is_array(argument.type):
             yield from ((name, argument) for name in (argument.name_hint, f"arg{argument.index}"))
-    for op in function.walk():
+    for op in ops:
         if isinstance(op, memref.Allocation):
             yield from ((op.memref.name_hint, op.memref), (_line(op), op.memref))
         elif isinstance(op, memref.GetGlobalOp):
@@ -108,8 +153,7 @@ def _set_factor(counter: SSAValue, factor: int) -> None:
     loop.attributes[marks.FACTOR] = _integers(factors) if len(counters) > 1 else IntegerAttr(factor, i64)
 
 
-def _set_banks(function: FuncOp, array: SSAValue, banks: Sequence[int]) -> None:
-    attributes = {marks.BANK_FACTORS: _integers(banks), marks.BANK_DIMENSIONS: _integers(range(len(banks)))}
+def set_on_array(function: FuncOp, array: SSAValue, attributes: dict[str, Attribute]) -> None:
     if isinstance(array.owner, Operation):
         array.owner.attributes |= attributes
         return

@@ -26,10 +26,15 @@ def compile(
     clock: float | None = None,
     device: str | None = None,
     sizes: Mapping[str, tuple[int, ...]] | None = None,
+    unroll: Mapping[str, bool] | None = None,
+    pipeline: Mapping[str, int] | None = None,
+    storage: Mapping[str, str] | None = None,
+    reassociate: bool | Sequence[str] | None = None,
     config: Config = None,
 ) -> Design:
     """Compile a Python kernel, a file or MLIR text to hardware. The keywords override `config`."""
     settings = Settings.of(config).override(top=top, factor=factor, clock=clock, device=device, sizes=sizes)
+    settings = settings.override(unroll=unroll, pipeline=pipeline, storage=storage, reassociate=reassociate)
     return Design.of(load(source, settings))
 
 

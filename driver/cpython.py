@@ -9,21 +9,23 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..frontend.python.kept import State
 from ..frontend.python.module import Translation, translate
 from ..frontend.python.source import Annotation, TypedSource
-from ..frontend.python.types import Type
+from ..frontend.python.types import OddArray, Type
 from ..ir.errors import TepalError
 from ..ir.functions import top_function
 from ..ir.printing import to_text
+from ..sim.answers import Answer, first_fault
 from ..sim.data.arrays import position
-from ..sim.reference import executions
+from ..sim.reference import Execution, executions
 
 if TYPE_CHECKING:
-    from ..sim.answers import Answer
     from ..sim.comparison import Output
 
 NAME = "cpython"
@@ -41,29 +43,10 @@ def is_running() -> bool:
     return hasattr(_thread, "is_running")
 
 
-class _OddArray(np.ndarray):
-    """Its items have a width that NumPy lacks."""
-
-    element: Type
-
-    def __array_finalize__(self, model: Any) -> None:
-        self.element = getattr(model, "element", None)  # pyright: ignore[reportAttributeAccessIssue]
-
-    def __getitem__(self, key: Any) -> Any:
-        item = super().__getitem__(key)
-        return item if isinstance(item, np.ndarray) else self.element(item)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        super().__setitem__(key, int(self.element(value)))
-
-
 def _as(type: Annotation, value: Any) -> Any:
     if isinstance(type, Type):
         return type(value[()] if isinstance(value, np.ndarray) else value)
-    if type.element.is_odd and not isinstance(value, _OddArray):
-        value = value.astype(type.element.dtype, copy=False).view(_OddArray)
-        value.element = type.element
-    return value
+    return OddArray.of(value.words if isinstance(value, State) else value, type.element)
 
 
 def call(source: TypedSource, arguments: Iterable[Any]) -> Any:
@@ -74,7 +57,7 @@ def call(source: TypedSource, arguments: Iterable[Any]) -> Any:
         *values[:count], **dict(zip([*source.parameters][count:], values[count:], strict=True))
     )
     several = returned if isinstance(returned, tuple) or len(source.results or ()) > 1 else (returned,)
-    results = [each.copy() if isinstance(each, np.ndarray) else each for each in several]
+    results = [each.copy() if isinstance(each, np.ndarray | State) else each for each in several]
     results = (
         [_as(*each) for each in zip(source.results, results, strict=True)] if source.results else results
     )
@@ -104,6 +87,7 @@ def _in_time(work: Callable[[], Any]) -> Future[Any] | None:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(
                 ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
             )
+            thread.join(1)  # so that it changes no state from here on
 
 
 def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[str, np.ndarray]) -> Answer:
@@ -114,36 +98,47 @@ def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[st
     source, findings = translation.source, translation.findings
     if findings.odd_locals:
         return answer.without(NAME, f"NumPy has no arrays of {min(map(str, findings.odd_locals))}")
-    if _is_stale(translation):
-        return answer.without(NAME, "the kernel's constants have changed since it was compiled")
     if answer.reference.warnings:
         return answer.without(NAME, "the kernel reads what it never wrote")
-    values = {
-        f"arg{at}": _as(x, inputs[f"arg{at}"].copy()) for at, x in enumerate(source.parameters.values())
-    }
-    with warnings.catch_warnings(action="ignore"):
-        is_long = answer.reference.iterations > MAX_ITERATIONS
-        outcome = None if is_long else _in_time(lambda: call(source, values.values()))
+    references = answer.references if findings.states else answer.references[:1]
+    with warnings.catch_warnings(action="ignore"), ExitStack() as stack:
+        for state in findings.states:
+            stack.enter_context(state.from_the_start())
+        is_long = sum(each.iterations for each in references) > MAX_ITERATIONS
+        outcome = None if is_long else _in_time(lambda: [_run(translation, inputs) for _ in references])
     if outcome is None:
         return answer.without(NAME, f"it would take more than {SECONDS} s")
+
+    def differs(runs: Iterable[Execution]) -> str | None:
+        pairs = zip(runs, outcome.result(), strict=True)
+        return first_fault(_difference(answer.outputs, a.outputs, b, findings.leaves_unset) for a, b in pairs)
+
     if error := outcome.exception():
         files = {each.file for each in (source, *findings.called)}
         *_, frame = (None, *(x for x in traceback.extract_tb(error.__traceback__) if x.filename in files))
         where = f" at {frame.filename}:{frame.lineno}" if frame else ""
         fault = f"CPython raises {type(error).__name__}{where}: {error}"
-        if isinstance(error, _REFUSALS):
-            return answer.without(NAME, fault)
-    else:
-        several = outcome.result() if translation.gives_tuple else [outcome.result()]
-        theirs = values | {f"result{at}": each for at, each in enumerate(several)}
-        fault = _difference(answer.outputs, answer.reference.outputs, theirs, findings.leaves_unset)
-        if fault and findings.library:  # the last bits of NumPy's functions depend on the processor
-            with np.errstate(all="ignore"):
-                (run,) = executions(
-                    translation.module, inputs, 1, meanings=lambda _, op: findings.library.get(op)
-                )
-            fault = _difference(answer.outputs, run.outputs, theirs, findings.leaves_unset)
+    elif (fault := differs(references)) and findings.library:
+        # The last bits of NumPy's functions depend on the processor.
+        with np.errstate(all="ignore"):
+            runs = executions(
+                translation.module, inputs, len(references), meanings=lambda _, op: findings.library.get(op)
+            )
+        fault = differs(runs)
+    if fault and _is_stale(translation):
+        return answer.without(NAME, "the kernel's constants have changed since it was compiled")
+    if fault and isinstance(error, _REFUSALS):
+        return answer.without(NAME, fault)
     return answer.meeting(NAME, "CPython gives what the reference gives", fault)
+
+
+def _run(translation: Translation, inputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """The arguments after a call of the plain function, and its results."""
+    types = translation.source.parameters.values()
+    values = {f"arg{at}": _as(type, inputs[f"arg{at}"].copy()) for at, type in enumerate(types)}
+    returned = call(translation.source, values.values())
+    several = returned if translation.gives_tuple else [returned]
+    return values | {f"result{at}": each for at, each in enumerate(several)}
 
 
 def _difference(

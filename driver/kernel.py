@@ -16,7 +16,6 @@ from xdsl.dialects.func import FuncOp
 
 from ..frontend.mlir.reader import parse
 from ..frontend.python.source import TypedSource
-from ..ir import marks
 from ..ir.errors import Place, TepalError
 from ..ir.functions import functions, top_function
 from ..ir.limits import MAX_MEMORY_WORDS
@@ -26,6 +25,7 @@ from ..sim.data import files as data_files
 from ..sim.data.arrays import Field, arguments, conform
 from ..sim.data.stimuli import random_inputs
 from ..sim.reference import MAX_STEPS, Execution, check_length, execute
+from .requests import with_requests
 from .settings import Settings, unknown
 
 if TYPE_CHECKING:
@@ -46,6 +46,14 @@ class Kernel:
     function: FuncOp
     settings: Settings
     python: Translation | None = None
+
+    @staticmethod
+    def of(file: str, source: ModuleOp, settings: Settings, python: Translation | None = None) -> Kernel:
+        """With the source's attributes and the settings' sizes checked."""
+        module = with_requests(source, settings)
+        kernel = Kernel(file, module, top_function(module, settings.top), settings, python)
+        kernel.sizes()
+        return kernel
 
     def inputs(self, data: Data = None) -> dict[str, np.ndarray]:
         """Every argument in its own type, keyed "arg0", "arg1" and so on."""
@@ -112,10 +120,7 @@ def load(source: Source, settings: Settings | None = None) -> Kernel:
     else:
         file, text = ("<text>", str(source)) if is_text else read_text(Path(source))
         module = _parse(text, file, settings)
-    _check_factors(module)
-    kernel = Kernel(file, module, top_function(module, settings.top), settings, python)
-    kernel.sizes()
-    return kernel
+    return Kernel.of(file, module, settings, python)
 
 
 def _translate(kernels: Mapping[str, TypedSource], file: str, settings: Settings) -> Translation:
@@ -132,13 +137,3 @@ def _parse(text: str, file: str, settings: Settings) -> ModuleOp:
     if settings.top and (place := settings.places.get(("top",))) and settings.top not in functions(module):
         raise TepalError(unknown("function", settings.top, functions(module)), place)
     return module
-
-
-def _check_factors(module: ModuleOp) -> None:
-    """A factor below 1 is wrong whatever is done with the kernel."""
-    for op in module.walk():
-        of_arguments = [each.data for each in op.arg_attrs or ()] if isinstance(op, FuncOp) else []
-        for attributes in (op.attributes, *of_arguments):
-            for name in (marks.FACTOR, marks.NEST_FACTOR, marks.BANK_FACTORS):
-                if (least := min(marks.integers(attributes.get(name), name, op), default=1)) < 1:
-                    raise TepalError(f"{name} must be at least 1, not {least}", op)

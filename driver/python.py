@@ -16,7 +16,6 @@ from ..frontend.python.source import TypedSource
 from ..frontend.python.types import ArrayType, Kind
 from ..ir.dialects import memref
 from ..ir.errors import TepalError
-from ..ir.functions import top_function
 from . import cpython
 from .kernel import Kernel
 from .settings import Settings
@@ -35,8 +34,8 @@ class PythonKernel(TypedSource):
         bound.apply_defaults()
         if cpython.is_running():
             return cpython.call(self, bound.arguments.values())
-        translation = translate(self, self.function.__name__, tells_types=True)
-        kernel = Kernel(self.file, translation.module, top_function(translation.module), Settings())
+        translation = translate(self, self.function.__name__, is_call=True)
+        kernel = Kernel.of(self.file, translation.module, Settings())
         given = {f"arg{at}": value for at, value in enumerate(bound.arguments.values())}
         inputs = kernel.inputs(given)
         for (name, type), key, memory in zip(
@@ -66,6 +65,10 @@ class PythonKernel(TypedSource):
         for key in changed:
             given[key][...] = outputs[key]
         values = [value for key, value in outputs.items() if key not in given]
+        for state, words in zip(
+            translation.findings.states, values[2 * len(translation.results) :], strict=True
+        ):
+            np.asarray(state.words)[...] = words
         told = zip(values, translation.results, values[len(translation.results) :], strict=False)
         results = tuple(types[which](value[()]) if types else value for value, types, which in told)
         return results if translation.gives_tuple else next(iter(results), None)

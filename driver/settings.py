@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
 from os import PathLike
@@ -12,6 +12,7 @@ from typing import Any
 
 import yaml
 
+from ..ir import marks
 from ..ir.errors import Place, TepalError, respelling
 from ..ir.limits import MAX_BANKS, MAX_LANES, MAX_RANK
 from ..ir.yaml_nodes import compose, place_at
@@ -23,6 +24,9 @@ MAX_SETTINGS_VALUES = 100_000  # with aliases written out
 CLOCK_RANGE = (1, 2000)  # MHz
 MAX_POINTS = 4096  # of one exploration
 TABLES = ("nests", "loops", "banks")  # the settings that have a value for each loop or array
+_REQUESTS = ("unroll", "pipeline", "storage", "reassociate")  # those that `explore` does not vary
+_UNROLLED = "true to unroll the loop fully, or false to keep it rolled (`loops` gives it lanes)"
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 Keys = tuple[str, ...]
 Read = Callable[[yaml.Node], Any]
@@ -54,6 +58,10 @@ class Settings:
     nests: Mapping[str, int] = field(default_factory=dict)
     loops: Mapping[str, int] = field(default_factory=dict)
     banks: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    unroll: Mapping[str, bool] = field(default_factory=dict)
+    pipeline: Mapping[str, int] = field(default_factory=dict)  # the interval of each loop
+    storage: Mapping[str, str] = field(default_factory=dict)
+    reassociate: bool | Sequence[str] = False  # in the whole kernel, or in these loops
     explore: Space = field(default_factory=Space)
     # Where each setting was written, by its keys: ("factor",) or ("explore", "loops", "i").
     places: Mapping[Keys, Place] = field(default_factory=dict, compare=False, repr=False)
@@ -75,6 +83,25 @@ class Settings:
         if not 1 <= self.explore.points <= MAX_POINTS:
             message = f"expected from 1 to {MAX_POINTS} points, got {self.explore.points}"
             raise self.error(message, "explore", "points")
+        self._check_requests()
+
+    def _check_requests(self) -> None:
+        for key in ("unroll", "pipeline", "storage"):
+            if not isinstance(table := getattr(self, key), Mapping):
+                raise self.error(f"expected `{key}` to map each name to a value, got {table!r}", key)
+        for name, unrolled in self.unroll.items():
+            if not isinstance(unrolled, bool):
+                raise self.error(f"expected {_UNROLLED}, got {unrolled!r}", "unroll", name)
+        for name, interval in self.pipeline.items():
+            if not (type(interval) is int and 1 <= interval <= marks.MAX_INTERVAL):
+                message = f"expected an interval from 1 to {marks.MAX_INTERVAL}, got {interval!r}"
+                raise self.error(message, "pipeline", name)
+        for name, kind in self.storage.items():
+            if kind not in marks.STORAGES:
+                raise self.error(unknown("storage", str(kind), marks.STORAGES), "storage", name)
+        if not isinstance(self.reassociate, bool | list | tuple):
+            message = f"expected true, false or a list of loops, got {self.reassociate!r}"
+            raise self.error(message, "reassociate")
 
     @property
     def fabric(self) -> Fabric:
@@ -112,7 +139,8 @@ class Settings:
 
     def as_dict(self) -> dict[str, Any]:
         """The settings that shape the hardware, but for those that are empty."""
-        given = {key: getattr(self, key) for key in ("top", "factor", "clock", "device", "sizes", *TABLES)}
+        keys = ("top", "factor", "clock", "device", "sizes", *TABLES, *_REQUESTS)
+        given = {key: getattr(self, key) for key in keys}
         return {
             key: dict(value) if isinstance(value, Mapping) else value for key, value in given.items() if value
         }
@@ -150,6 +178,10 @@ class _Reader:
             "nests": self.table(self.integer, "nests"),
             "loops": self.table(self.integer, "loops"),
             "banks": self.table(self.integers, "banks"),
+            "unroll": self.unroll,
+            "pipeline": self.table(self.integer, "pipeline"),
+            "storage": self.table(self.storage, "storage"),
+            "reassociate": self.reassociate,
             "explore": self.space,
         }
         return Settings(**self.section(self.document(), schema), places=self.places)
@@ -238,6 +270,32 @@ class _Reader:
         if len(_items(node)) > MAX_RANK + 1:  # the parts of a complex number make one more
             raise self.wrong(node, f"a number for each of at most {MAX_RANK} dimensions")
         return tuple(map(self.integer, _items(node)))
+
+    def truth(self, node: yaml.Node, expected: str) -> bool:
+        return _TRUTHS[self.scalar(node, f"(?i:{'|'.join(_TRUTHS)})", expected).lower()]
+
+    def loops(self, node: yaml.Node, key: str) -> tuple[str, ...]:
+        names = []
+        for item in () if node.tag.endswith(":null") else _items(node):
+            names.append(_label(self.scalar(item, ".+", "the name or the line of a loop")))
+            self.places.setdefault((key, names[-1]), self.place(item.start_mark))
+        return tuple(names)
+
+    def unroll(self, node: yaml.Node) -> dict[str, bool]:
+        """A list stands for `true` for each of its loops."""
+        if node.tag.endswith(":bool"):
+            raise self.wrong(node, "the loops to unroll, as in `unroll: [k]`")
+        if isinstance(node, yaml.MappingNode):
+            return self.table(lambda each: self.truth(each, _UNROLLED), "unroll")(node)
+        return dict.fromkeys(self.loops(node, "unroll"), True)
+
+    def reassociate(self, node: yaml.Node) -> bool | tuple[str, ...]:
+        if isinstance(node, yaml.ScalarNode) and node.value.strip().lower() in _TRUTHS:
+            return self.truth(node, "")
+        return self.loops(node, "reassociate")
+
+    def storage(self, node: yaml.Node) -> str:
+        return re.sub("[-_ ]", "", self.scalar(node, ".+", " or ".join(marks.STORAGES)).lower())
 
     def device(self, node: yaml.Node) -> str:
         return self.scalar(node, ".+", "a family's name").lower()

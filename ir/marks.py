@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, i64
 from xdsl.dialects.func import FuncOp
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation
 
+from .dialects import arith
 from .errors import Place, TepalError, place_of
 
 FACTOR = "unparallelize.factor"  # lanes asked of one loop
@@ -24,6 +26,8 @@ REASSOCIATE = "tepal.reassociate"  # on a loop or a function: its float sums and
 REMARKS = "tepal.remarks"  # on a function: see `remark`
 BANK_FACTORS = "banking.factors"
 BANK_DIMENSIONS = "banking.dimensions"
+
+MAX_INTERVAL = 1024  # that can be asked for
 
 # Any other name that starts with "tepal." is refused as a misspelling.
 KNOWN = tuple(x for key, x in dict(globals()).items() if key.isupper() and str(x).startswith("tepal."))
@@ -64,6 +68,14 @@ def note_of(op: Operation) -> str:
 
 def mark(op: Operation, name: str, value: int | str) -> None:
     op.attributes[name] = StringAttr(value) if isinstance(value, str) else IntegerAttr(value, i64)
+
+
+def allow_reassociation(op: object) -> None:
+    """Lets the passes regroup `op`, if it is a float sum, difference or product."""
+    if isinstance(op, arith.AddfOp | arith.SubfOp | arith.MulfOp):
+        flags = op.properties.get("fastmath")
+        earlier = flags.data if isinstance(flags, arith.FastMathFlagsAttr) else ()
+        op.properties["fastmath"] = arith.FastMathFlagsAttr([*earlier, FastMathFlag.REASSOC])
 
 
 @dataclass(frozen=True)

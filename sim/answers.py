@@ -92,7 +92,7 @@ class Answer:
 
         def fault(seen: Sequence[Observed]) -> str | None:
             pairs = zip(seen, self.exact, strict=True)
-            return _first(mismatch(exact, *pair, "the reference") for pair in pairs)
+            return first_fault(mismatch(exact, *pair, "the reference") for pair in pairs)
 
         standard = Standard("reference", f"{subject} the reference bit for bit", fault)
         return replace(self, standards=(standard,))
@@ -119,7 +119,9 @@ class Answer:
             return _words(found, function)
 
         def differ(got: Sequence[Observed], subject: str, want: Sequence[Words], origin: str) -> str | None:
-            return _first(mismatch(outputs, *pair, origin, subject) for pair in zip(got, want, strict=True))
+            return first_fault(
+                mismatch(outputs, *pair, origin, subject) for pair in zip(got, want, strict=True)
+            )
 
         built = run(optimised, accuracy.algorithms)
         standards = [
@@ -163,7 +165,7 @@ def _names(outputs: Sequence[Output]) -> str:
     return ", ".join(output.field.name for output in outputs)
 
 
-def _first(faults: Iterable[str | None]) -> str | None:
+def first_fault(faults: Iterable[str | None]) -> str | None:
     """Of a fault or None for each run."""
     return next((f"in run {at}, " * (at > 1) + x for at, x in enumerate(faults, 1) if x), None)
 

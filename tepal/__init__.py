@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from .driver.synthesis import Synthesis, Target, synthesise
     from .driver.system import System, connect
     from .frontend.python.control.iteration import parallel
+    from .frontend.python.directives import pipelined, reassociate, rolled, storage, unrolled
+    from .frontend.python.kept import State, state
+    from .frontend.python.scalars.bits import bits, from_bits, to_bits, with_bits
     from .frontend.python.types import (
         boolean,
         f16,
@@ -56,6 +59,9 @@ _HOMES = {
     ".driver.synthesis": ("Synthesis", "Target", "synthesise"),
     ".driver.system": ("System", "connect"),
     ".frontend.python.control.iteration": ("parallel",),
+    ".frontend.python.directives": ("pipelined", "reassociate", "rolled", "storage", "unrolled"),
+    ".frontend.python.kept": ("State", "state"),
+    ".frontend.python.scalars.bits": ("bits", "from_bits", "to_bits", "with_bits"),
     ".frontend.python.types": ("boolean", "f16", "f32", "f64", "signed", "unsigned"),
     ".ir.errors": ("TepalError",),
     ".sim.benches.cocotb_axi": ("AxiLiteDriver", "AxiStreamDriver"),
@@ -78,10 +84,12 @@ __all__ = [
     "Settings",
     "Simulation",
     "Space",
+    "State",
     "Synthesis",
     "System",
     "Target",
     "TepalError",
+    "bits",
     "boolean",
     "compile",
     "connect",
@@ -89,6 +97,7 @@ __all__ = [
     "f16",
     "f32",
     "f64",
+    "from_bits",
     "i8",
     "i16",
     "i32",
@@ -96,14 +105,22 @@ __all__ = [
     "kernel",
     "load",
     "parallel",
+    "pipelined",
+    "reassociate",
+    "rolled",
     "run",
     "signed",
+    "state",
+    "storage",
     "synthesise",
+    "to_bits",
     "u8",
     "u16",
     "u32",
     "u64",
+    "unrolled",
     "unsigned",
+    "with_bits",
 ]
 
 

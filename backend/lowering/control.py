@@ -10,14 +10,12 @@ from functools import cache, reduce
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...hardware.arithmetic import span_of
 from ...hardware.graph import BIT, Kind, Node, Span
 from ...hardware.names import Names
 from ...hardware.scheduling.schedule import pose, straight
 from ...hardware.storage import Register
 from ...ir.dialects import scf
 from ...ir.errors import place_of
-from ...ir.types import is_integer
 from ...passes.analysis.polyhedra import typical_trips
 from ...passes.analysis.queries import (
     Access,
@@ -31,7 +29,8 @@ from ...passes.analysis.queries import (
     terminator,
     yielded,
 )
-from ...passes.analysis.tracing import bounds_of, range_of
+from ...passes.analysis.tracing import bounds_of
+from ...passes.analysis.widths import spans
 from ...passes.rewriting import bundles
 from ...targets.family import Fabric
 from ..design import Branch, Control, Pipeline, Repeat, Series
@@ -39,6 +38,7 @@ from .arrays import Memories
 from .dataflow import Dataflow, label
 from .guards import Guard
 from .hazards import Overlap, Remedy
+from .intervals import ASKED, IntervalError, asked_of, at_asked_interval
 from .pipelining import Candidate, Pipelining
 
 # Adds register writes to the straight-line code that runs just before a piece of control.
@@ -59,6 +59,7 @@ class Sequencing:
         self.memories = memories
         self.fabric = fabric
         self.access_of: Callable[[Operation], Access | None] = cache(access_of)
+        self.span = spans()
         self._names = names
         self.registers: dict[SSAValue, Register] = {}
         self._searches: dict[Pipeline, Callable[[], float]] = {}
@@ -66,10 +67,7 @@ class Sequencing:
 
     def register(self, value: SSAValue) -> Register:
         if value not in self.registers:
-            assert value.owner.parent is not None, "a pass left a use of a value that it erased"
-            span = span_of(value.type)
-            known = range_of(value) if is_integer(value.type) and span.signed else span
-            self.registers[value] = self.new_register(f"{value.name_hint or 'value'}_held", known)
+            self.registers[value] = self.new_register(f"{value.name_hint or 'value'}_held", self.span(value))
         return self.registers[value]
 
     def wanted(self, value: SSAValue) -> Register | None:
@@ -117,29 +115,49 @@ class Sequencing:
         if isinstance(op, bundles.Branch):
             return self._branch(op)
         loops = chain(op)
+        asked = [asked_of(loop) for loop in loops or [op]][-1]
         if loops is None:
             return self._repeat(op)
         search, name, apart = Pipelining(loops, self), self._names.take(label("loop", op)), None
-        best = search.unpeeled()
-        if len(loops) == 1:
-            self._alone[op] = best
-        elif best.mean_interval > 1:
-            apart = self._repeat(op)
-            best = search.peeled(best, self._alone.get(loops[-1]))
+        if asked:
+            try:
+                best = at_asked_interval(search, loops, self)
+            except IntervalError as error:
+                return self._inner_loops_apart(loops, error)
+        else:
+            best = search.unpeeled()
+            if len(loops) == 1:
+                self._alone[op] = best
+            elif best.mean_interval > 1:
+                apart = self._repeat(op)
+                best = search.peeled(best, self._alone.get(loops[-1]))
         whole = Pipeline(
             name,
             best.schedule,
             place_of(op),
             tuple(loops),
-            best.limit,
+            best.limit or (ASKED if best.schedule.interval > 1 and asked else ""),
             best.remarks,
             prologue=best.peeling.prologue,
             epilogue=best.peeling.epilogue,
             replays=bool(best.ports.replayed),
             cslow=best.remedy.cslow,
+            pace=best.remedy.padding.pace,
+            gap=best.remedy.padding.gap,
         )
         self._searches[whole] = lambda: search.cycles(best)
         return apart if apart and self._cycles(apart[0]) < self._cycles(whole) else (whole, ())
+
+    def _inner_loops_apart(
+        self, loops: Sequence[Operation], whole: IntervalError
+    ) -> tuple[Control, tuple[Writeback, ...]]:
+        """A nest that misses its interval may meet it without its outermost loop."""
+        if len(loops) == 1:
+            raise whole
+        try:
+            return self._repeat(loops[0])
+        except IntervalError as inner:
+            raise min(inner, whole, key=lambda error: error.least) from None
 
     def _cycles(self, control: Control) -> float:
         """An estimate, to choose how to run a nest."""

@@ -16,14 +16,15 @@ from ...ir.limits import MAX_MEMORY_WORDS
 from ...ir.spans import Span
 from . import tables
 from .builder import Builder, give_name
-from .constants import look_into
+from .constants import fold, look_into
 from .control.branches import choose
+from .kept import State
 from .scalars import integers, ranges
 from .scalars.conversions import from_stored, require_within, to_index, to_stored
 from .scalars.mixed import as_index, convert, truth
 from .scalars.operators import binary, compare
 from .types import INT, ArrayType, Type, strong
-from .values import Array, Number, Table, Value, describe, is_constant, scalar_type
+from .values import Array, Cut, Number, Table, Value, describe, is_constant, scalar_type
 
 
 class TableWrittenError(Exception):
@@ -40,6 +41,8 @@ def argument(b: Builder, memory: SSAValue, type: ArrayType) -> Array:
 
 
 def as_array(b: Builder, value: Value) -> Array:
+    if isinstance(value, State):
+        return tables.of_state(b, value)
     if array := value if isinstance(value, Array) else tables.of(b, value):
         return array
     raise b.error(f"expected an array or a table of constant numbers, got {describe(value)}")
@@ -80,6 +83,8 @@ def item(b: Builder, base: Value, subscript: Value) -> Value:
                 id(found), (found, b.findings.names.get(id(base), (None, "table"))[1])
             )
         return found
+    if isinstance(base, tuple | list) and isinstance(subscript, slice):
+        raise b.error("a list or a tuple takes only a constant slice; make it a NumPy array")
     if isinstance(base, tuple | list) and tables.is_plain(base) and tables.of(b, base) is None:
         position = b.number(INT, _position(b, subscript, len(base)))
         require_within(
@@ -110,12 +115,64 @@ def part(b: Builder, base: Value, subscript: Value) -> Array:
 
 
 def select(b: Builder, array: Array, subscripts: Sequence[Value]) -> Array:
-    if any(isinstance(each, slice) for each in subscripts):
-        raise b.error("a kernel can take a slice only of constants; loop over the elements")
+    if any(each is Ellipsis for each in subscripts):
+        at = next(at for at, each in enumerate(subscripts) if each is Ellipsis)
+        skipped = [slice(None)] * (len(array.shape) - len(subscripts) + 1)
+        subscripts = [*subscripts[:at], *skipped, *subscripts[at + 1 :]]
     if len(subscripts) > len(array.shape):
         raise b.error(f"there are {len(subscripts)} subscripts, but this is {describe(array)}")
-    indices = [_position(b, each, size) for each, size in zip(subscripts, array.shape, strict=False)]
-    return replace(array, shape=array.shape[len(indices) :], prefix=(*array.prefix, *indices))
+    axes, sizes = list(array.axes), []
+    opens = [(at, axis) for at, axis in enumerate(axes) if isinstance(axis, Cut)]
+    for subscript, size, (at, cut) in zip(subscripts, array.shape, opens, strict=False):
+        if isinstance(subscript, slice):
+            if not array.is_numpy:
+                raise b.error("a list or a tuple takes only a constant slice; make it a NumPy array")
+            axes[at], size = _slice(b, cut, subscript, size)
+            sizes.append(size)
+        else:
+            position = _position(b, subscript, size)
+            axes[at] = _within(b, cut, position, subscript, size) if at < len(array.prefix) else position
+    picked = max([len(array.prefix), *(at + 1 for at, _ in opens[: len(subscripts)])])
+    return replace(array, shape=(*sizes, *array.shape[len(subscripts) :]), prefix=tuple(axes[:picked]))
+
+
+def _slice(b: Builder, cut: Cut, part: slice, size: int | Number) -> tuple[Cut, int | Number]:
+    """A part of an open dimension, and its length. One that moves must keep its length, and lie inside."""
+    ends = [None if each is None else as_index(b, each) for each in (part.start, part.stop, part.step)]
+    start, stop, step = ends
+    if ends == [None] * 3:
+        return cut, size
+    if not isinstance(size, int):
+        raise b.error("a kernel can slice only a dimension of constant size; loop over the elements")
+    if is_constant(ends):
+        items = fold(b, operator.getitem, range(size), slice(*ends))
+        start, step, length = items.start, items.step, len(items)
+    else:
+        step = 1 if step is None else step
+        spans = (
+            b.facts.bounds(stop.form - start.form)
+            if isinstance(start, Number) and isinstance(stop, Number)
+            else None
+        )
+        if not (spans and spans.low == spans.high and isinstance(step, int) and step > 0):
+            raise b.error(
+                "a slice must have a constant length, as a[i : i + 4] has for an int i; or write a loop"
+            )
+        length = len(range(0, spans.low, step))
+        message = f"a slice that moves must lie within its dimension, of size {size}"
+        require_within(b, start, Span(0, size - spans.low), message)
+    return Cut(
+        as_index(b, binary(b, ast.Add, cut.start, binary(b, ast.Mult, start, cut.step))), cut.step * step
+    ), length
+
+
+def _within(b: Builder, cut: Cut, position: SSAValue, subscript: Value, size: int | Number) -> SSAValue:
+    """The memory's index for a position in a slice. The memory's own bounds are too wide to check it."""
+    if isinstance(size, int):
+        message = f"the index is out of bounds for a dimension of size {size}"
+        require_within(b, as_index(b, subscript), Span(-size, size - 1), message)
+    scaled = position if cut.step == 1 else b.op(arith.MuliOp, position, cut.step)
+    return scaled if cut.start == 0 else b.op(arith.AddiOp, scaled, to_index(b, cut.start).value)
 
 
 def _position(b: Builder, subscript: Value, size: int | Number) -> SSAValue:
@@ -140,13 +197,17 @@ def _position(b: Builder, subscript: Value, size: int | Number) -> SSAValue:
     return b.select(b.test("slt", index.value, 0), from_end, index.value)
 
 
+def _indices(word: Array) -> list[SSAValue]:
+    return [each for each in word.prefix if isinstance(each, SSAValue)]
+
+
 def read(b: Builder, part: Array) -> Value:
     """An element; a row stays a view."""
     if part.shape:
         return part
     if isinstance(part.memory, Table):
-        return part.memory.read(part.prefix)
-    loaded = b.insert(memref.LoadOp.get(part.memory, part.prefix)).res
+        return part.memory.read(_indices(part))
+    loaded = b.insert(memref.LoadOp.get(part.memory, _indices(part))).res
     return b.number(part.element, from_stored(b, loaded, part.element))
 
 
@@ -157,10 +218,11 @@ def write(b: Builder, part: Array, value: Value) -> None:
             b.lessons.written.add(site)
             raise TableWrittenError
         kind = "change a .copy() of it" if part.is_numpy and not part.memory.lists else "use numpy.zeros(...)"
-        raise b.error(f"a table is constant; pass the array as an argument, or {kind}")
-    if part.shape:
-        raise b.error(f"a kernel assigns one element at a time, but this is {describe(part)}; use a loop")
-    b.insert(memref.StoreOp.get(to_stored(b, convert(b, value, part.element)), part.memory, part.prefix))
+        raise b.error(
+            f"a table is constant; pass the array as an argument, make it tepal.state(...), or {kind}"
+        )
+    assert not part.shape
+    b.insert(memref.StoreOp.get(to_stored(b, convert(b, value, part.element)), part.memory, _indices(part)))
 
 
 def owner_of(array: object) -> object:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ...ir.constants import constant_from_bits
@@ -20,6 +21,7 @@ from ...ir.limits import MAX_NESTING
 from ...ir.semantics import to_bits
 from ...ir.spans import Span
 from ...ir.types import FLOAT_FORMATS, is_float
+from .kept import State
 from .scalars import ranges
 from .scalars.ranges import Facts, Form, Unknown
 from .source import Source
@@ -67,6 +69,8 @@ class Findings:
     globals: list[memref.GlobalOp] = field(default_factory=list)
     symbols: set[str] = field(default_factory=set)  # of those, and of the function
     tables: dict[int, tuple[object, Array | None]] = field(default_factory=dict)  # by the object's identity
+    table_memories: dict[int, list[memref.GlobalOp]] = field(default_factory=dict)  # of each, likewise
+    states: dict[State, Array] = field(default_factory=dict)
     names: dict[int, tuple[object, str]] = field(default_factory=dict)  # of outer objects, likewise
     makers: dict[int, tuple[object, Site]] = field(default_factory=dict)  # of NumPy arrays, likewise
     reached: dict[int, np.ndarray] = field(default_factory=dict)  # by what Python worked out, likewise
@@ -80,7 +84,7 @@ class Findings:
     @property
     def outer_objects(self) -> list[object]:
         named = (each for known in (self.names, self.tables) for each, _ in known.values())
-        return [*named, *self.reached.values()]
+        return [*named, *self.reached.values(), *(state.words for state in self.states)]
 
 
 @dataclass
@@ -99,6 +103,25 @@ class Builder:
         self.depth = 0
         self.carried: set[Unknown] = set()  # the values that iterations hand on
         self.deepest = place  # the last place that was entered
+        self.reassociates = False  # whether float sums and products that are made now may be regrouped
+        self.is_pipelined = False  # whether a loop around asks for those inside it to be unrolled
+        self.resumes = False  # whether state starts from its present contents, and not from its initial ones
+        self._entry = block
+
+    @property
+    def function(self) -> FuncOp:
+        function = self._entry.parent_op()
+        assert isinstance(function, FuncOp)
+        return function
+
+    @contextmanager
+    def setting(self, **flags: bool) -> Iterator[None]:
+        outer = {name: getattr(self, name) for name in flags}
+        vars(self).update(flags)
+        try:
+            yield
+        finally:
+            vars(self).update(outer)
 
     def error(self, message: str) -> TepalError:
         return TepalError(message, self.place)

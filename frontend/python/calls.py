@@ -7,17 +7,18 @@ import inspect
 from collections import abc
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial, reduce
 from types import FunctionType, MethodType
 
 import numpy as np
 
-from . import arrays
+from . import arrays, directives, kept
 from .builder import Builder
 from .constants import MADE_HERE, WorldlyError, fold, purely
 from .control import iteration
-from .scalars import functions, mixed
+from .control.layouts import MAX_ITEMS
+from .scalars import bits, functions, mixed
+from .scalars.bits import Method
 from .scalars.functions import Function
 from .scalars.operators import binary
 from .source import Source
@@ -25,13 +26,6 @@ from .types import FLOAT, Type, f64, named_by, strong
 from .values import Array, Iteration, Mixed, Value, Variables, describe, is_constant, scalar_type
 
 Inline = Callable[[Source, Variables], Value]  # translates a call, and gives what it returns
-
-
-@dataclass(frozen=True)
-class Copy:
-    """The method `copy` of an array."""
-
-    array: Array
 
 
 def call(
@@ -56,7 +50,7 @@ def call(
         is_constant(x) or (isinstance(x, Iteration) and x.is_known) for x in (*given, *named.values())
     )
     rule = _rule_for(callee)
-    is_ours = isinstance(callee, Source | Copy) or any(callee is each for each in _MAKERS)
+    is_ours = isinstance(callee, Source | Method) or any(callee is each for each in _MAKERS)
     if is_known and not is_ours and not (is_helper and b.site in b.lessons.written):
         lists = [
             iteration.items_of(b, x) if isinstance(x, Iteration) else x for x in (*given, *named.values())
@@ -65,6 +59,8 @@ def call(
             return by_python(b, f"{name}()", partial(_apply, callee, given, named, lists), callee, lists)
     if isinstance(callee, FunctionType) and callee.__code__.co_filename == MADE_HERE:
         raise b.error("a lambda in a kernel takes only constants; define it outside the kernel")
+    if any(callee is each for each in (sum, min, max)) and given and _is_short(given[0]):
+        given = [iteration.items_of(b, given[0]), *given[1:]]
     if rule:
         bound(rule, b)
         return rule(b, *given, **named)
@@ -75,6 +71,11 @@ def call(
     arguments = bound(source.function)
     arguments.apply_defaults()
     return inline(source, dict(arguments.arguments))
+
+
+def _is_short(items: Value) -> bool:
+    """Whether it is a row that is worth an operator for each of its items."""
+    return isinstance(items, Array) and len(items.shape) == 1 and items.shape[0] in range(MAX_ITEMS + 1)
 
 
 def _apply(callee: Value, given: Sequence[Value], named: Variables, lists: Sequence[Value]) -> Value:
@@ -106,8 +107,8 @@ def by_python(b: Builder, what: str, compute: Callable[[], Value], *roots: objec
 
 
 def _rule_for(callee: Value) -> Function | None:
-    if isinstance(callee, Copy):
-        return lambda b: arrays.copy(b, callee.array)
+    if isinstance(callee, Method):
+        return callee.rule
     if isinstance(callee, Type):
         return lambda b, x, /: mixed.cast(b, x, callee)
     if isinstance(callee, type) and (to := named_by(callee)):
@@ -163,6 +164,10 @@ def _full(b: Builder, shape: Value, fill_value: Value, dtype: Value = None) -> A
     return _new_array(b, shape, dtype, fill_value)
 
 
+def _new_state(b: Builder, *_: Value) -> Value:
+    raise b.error("state outlasts a run, so it is made outside the kernel; move this line there")
+
+
 _FILLS = {"empty": None, "zeros": 0, "ones": 1}
 
 # What these make is the kernel's own even of constants: a loop's counter, or a memory.
@@ -171,8 +176,19 @@ _MAKERS: dict[object, Function] = {
     reversed: iteration.of_reversed,
     enumerate: iteration.of_enumerate,
     zip: iteration.of_zip,
+    kept.state: _new_state,
+    **directives.RULES,
     np.full: _full,
     **{getattr(np, name): _filled(fill) for name, fill in _FILLS.items()},
     **{getattr(np, f"{name}_like"): _filled_like(fill) for name, fill in _FILLS.items()},
 }
-_RULES = {**functions.FUNCTIONS, **_MAKERS, range: iteration.of_range, len: _length, sum: _sum}
+_RULES = {
+    **functions.FUNCTIONS,
+    **bits.FUNCTIONS,
+    **_MAKERS,
+    range: iteration.of_range,
+    len: _length,
+    sum: _sum,
+    tuple: lambda b, items, /: tuple(iteration.items_of(b, items)),
+    list: lambda b, items, /: list(iteration.items_of(b, items)),
+}

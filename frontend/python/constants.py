@@ -16,6 +16,7 @@ import numpy as np
 
 from ...ir.errors import TepalError
 from .builder import Builder
+from .kept import State
 from .source import is_users, names_in, outer_names
 from .types import Type
 from .values import Value
@@ -102,7 +103,7 @@ class _Snapshot(pickle.Pickler):
         if isinstance(obj, np.ndarray):
             self._arrays[id(obj)] = obj
             return _holding(obj.shape, obj.tolist() if obj.dtype.hasobject else obj.tobytes())
-        if _is_worldly(obj):
+        if _is_worldly(obj) or isinstance(obj, State):
             raise pickle.PicklingError
         if isinstance(obj, FunctionType | type) and is_users(obj):
             own = {name: each for name, each in vars(obj).items() if not _is_reserved(name) or callable(each)}

@@ -5,37 +5,44 @@ from __future__ import annotations
 import ast
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from functools import partial, reduce
 
 import numpy as np
 
-from . import arrays, calls
+from ...ir.limits import MAX_COPIES
+from . import arrays, calls, lists, slices, tables
 from .builder import Builder
 from .constants import as_function, fold, look_into
 from .control import iteration
 from .control.branches import Lazy, choose
 from .control.layouts import all_of, negation
+from .control.syntax import NESTED_ARMS
+from .kept import State
+from .scalars.bits import Method, method_of
 from .scalars.mixed import cast
 from .scalars.operators import binary, compare, condition_of, unary
 from .source import Source, names_in, outer_names
 from .types import INT
-from .values import UNREAD, Array, Number, Unusable, Value, Variables, describe, is_constant
+from .values import UNREAD, Array, Mixed, Number, Unusable, Value, Variables, describe, is_constant
 
 Choose = Callable[[bool | Number, Lazy, Lazy], Value]
-
-NESTED_ARMS = 8  # a longer `elif` chain is not nested as it is written
 
 # These are built by Python, so they must be constant.
 _COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _ONLY_CONSTANT = _COMPREHENSIONS | ast.Lambda | ast.Dict | ast.Set | ast.JoinedStr
 
 _ADVICE: dict[type[ast.AST], str] = {
-    **dict.fromkeys(_COMPREHENSIONS.__args__, "a comprehension can use only constants; write a loop"),
+    **dict.fromkeys(
+        _COMPREHENSIONS.__args__, "this comprehension can use only constants; write a list, or a loop"
+    ),
     ast.FunctionDef: "a kernel cannot define a function; define it outside, and call it",
     **dict.fromkeys((ast.Import, ast.ImportFrom), "a kernel cannot import; do that outside it"),
-    **dict.fromkeys((ast.Global, ast.Nonlocal), "a kernel cannot change outer variables; return the value"),
+    **dict.fromkeys(
+        (ast.Global, ast.Nonlocal),
+        "a kernel cannot change outer variables; return the value, or keep it in a tepal.state(...)",
+    ),
 }
 
 
@@ -45,6 +52,7 @@ class Expressions(ABC):
     def __init__(self, b: Builder, source: Source) -> None:
         self.b, self.source = b, source
         self.variables: Variables = {}
+        self._inner: Variables = {}  # those of the comprehensions around
         self._outer = outer_names(source.function)
 
     @abstractmethod
@@ -57,7 +65,11 @@ class Expressions(ABC):
 
     def value(self, node: ast.expr) -> Value:
         with self.b.at(self.source.place(node)):
-            return self._constant(node) if isinstance(node, _ONLY_CONSTANT) else self._value(node)
+            value = self._constant(node) if isinstance(node, _ONLY_CONSTANT) else self._value(node)
+            return tables.of_state(self.b, value) if isinstance(value, State) else value
+
+    def is_state(self, value: Value) -> bool:
+        return any(value is each for each in self.b.findings.states.values())
 
     def _value(self, node: ast.expr) -> Value:
         b = self.b
@@ -67,9 +79,9 @@ class Expressions(ABC):
             case ast.Name(name):
                 return self._look_up(name)
             case ast.Tuple(items):
-                return tuple(self._values(items))
+                return tuple(self.values(items))
             case ast.List(items):
-                return self._values(items)
+                return self.values(items)
             case ast.BinOp():
                 return self._arithmetic(node)
             case ast.UnaryOp(ast.Not(), operand):
@@ -91,16 +103,14 @@ class Expressions(ABC):
             case ast.Attribute(base, name):
                 return self._attribute(self.value(base), self._mangled(name))
             case ast.Slice(lower, upper, step):
-                if is_constant(ends := [each and self.value(each) for each in (lower, upper, step)]):
-                    return slice(*ends)
-                raise b.error("a kernel can take a slice only of constants; loop over the elements")
+                return slice(*(each and self.value(each) for each in (lower, upper, step)))
             case ast.Subscript(base, subscript):
                 return arrays.item(b, self.value(base), self.value(subscript))
             case ast.Call():
                 return self._call(node)
         raise self.refuse(node)
 
-    def _values(self, nodes: Sequence[ast.expr]) -> list[Value]:
+    def values(self, nodes: Sequence[ast.expr]) -> list[Value]:
         values: list[Value] = []
         for node in nodes:
             if isinstance(node, ast.Starred):
@@ -120,25 +130,56 @@ class Expressions(ABC):
                 value = binary(self.b, type(step.op), value, self.value(step.right))
         return value
 
-    def _constant(self, node: ast.expr) -> Value:
+    def _constant(self, node: ast.expr, *, is_consumed: bool = False) -> Value:
         names = {
             name: self._look_up(name) for name in names_in(as_function(node, {}).__code__, attributes=False)
         }
-        if not is_constant([*names.values()]):
+        if not is_constant([*names.values()]) or any(isinstance(each, State) for each in names.values()):
+            if isinstance(node, ast.ListComp) or (isinstance(node, ast.GeneratorExp) and is_consumed):
+                return self._comprehension(node.elt, node.generators)
             raise self.refuse(node)
         # These read a variable when they are used, by which time it may have changed.
         stores = Counter(
             x.id for x in ast.walk(self.source.node) if isinstance(x, ast.Name) and type(x.ctx) is ast.Store
         )
         stores.update(x.arg for x in ast.walk(self.source.node.args) if isinstance(x, ast.arg))
-        changing = [name for name in names if self._is_local(name) and stores[name] > 1]
-        if changing and isinstance(node, ast.Lambda | ast.GeneratorExp):
+        changing = [name for name in names if self.is_local(name) and stores[name] > 1]
+        changing += [name for name in names if name in self._inner]
+        if changing and isinstance(node, ast.Lambda | ast.GeneratorExp) and not is_consumed:
             raise self.b.error(
                 f"this would read '{changing[0]}' later; give that a name that is set only once"
             )
         function = as_function(node, names)
         with self.b.through(node):
             return calls.by_python(self.b, "this", function, function)
+
+    def _comprehension(self, item: ast.expr, loops: Sequence[ast.comprehension]) -> list[Value]:
+        """Each item is hardware of its own."""
+        if not loops:
+            return [self.value(item)]
+        b, outer, items = self.b, self._inner, []
+        try:
+            for at, each in enumerate(iteration.items_of(b, self.value(loops[0].iter))):
+                self._inner = outer | dict(self._unpacked(loops[0].target, each))
+                with b.through((loops[0], at)):
+                    held = next((x for x in map(self.condition, loops[0].ifs) if x is not True), True)
+                    if not isinstance(held, bool):
+                        raise b.error("the length of this list would depend on the data; write a loop")
+                    items += self._comprehension(item, loops[1:]) if held else []
+                if len(items) > MAX_COPIES:
+                    raise b.error(f"each item is hardware of its own here, and the limit is {MAX_COPIES:,}")
+        finally:
+            self._inner = outer
+        return items
+
+    def _unpacked(self, target: ast.expr, value: Value) -> Iterator[tuple[str, Value]]:
+        if isinstance(target, ast.Name):
+            yield target.id, value
+        elif isinstance(target, ast.Tuple | ast.List):
+            for pair in zip(target.elts, iteration.unpack(self.b, value, len(target.elts)), strict=True):
+                yield from self._unpacked(*pair)
+        else:
+            raise self.refuse(target)
 
     def condition(self, node: ast.expr) -> bool | Number:
         """Only its truth counts, so the operands of `and` and `or` need no common type."""
@@ -172,7 +213,7 @@ class Expressions(ABC):
 
         return among(0, len(arms))
 
-    def _is_local(self, name: str) -> bool:
+    def is_local(self, name: str) -> bool:
         return name in self.source.code.co_varnames or name in self.source.code.co_cellvars
 
     def _mangled(self, name: str) -> str:
@@ -184,7 +225,9 @@ class Expressions(ABC):
         return next((each for each in known if each.startswith("_") and each.endswith(name)), name)
 
     def _look_up(self, name: str) -> Value:
-        if self._is_local(mangled := self._mangled(name)):
+        if name in self._inner:
+            return self._inner[name]
+        if self.is_local(mangled := self._mangled(name)):
             value = self.variables.get(
                 name, self.variables.get(mangled, Unusable("is read before it is set"))
             )
@@ -218,7 +261,17 @@ class Expressions(ABC):
         b = self.b
         match base, name:
             case Array(is_numpy=True) | np.ndarray(), "copy":
-                return calls.Copy(arrays.as_array(b, base))
+                return Method(lambda b: arrays.copy(b, arrays.as_array(b, base)))
+            case Array(is_numpy=True) | np.ndarray(), "fill":
+                return Method(lambda b, value, /: slices.assign(b, arrays.as_array(b, base), value))
+            case Array(), "value" if self.is_state(base):
+                return arrays.read(b, base)
+            case list(), "copy" if not is_constant(base):
+                return Method(lambda _: list(base))
+            case list(), _ if name in lists.METHODS and not is_constant(base):
+                raise b.error(f"{name}() of a list must be a whole statement, or all that is assigned")
+            case Number() | Mixed(), _ if method := method_of(b, base, name):
+                return method
             case Array(is_numpy=True, shape=shape), "shape":
                 return shape
             case Array(is_numpy=True, shape=shape), "ndim":
@@ -238,10 +291,19 @@ class Expressions(ABC):
         return value
 
     def _call(self, node: ast.Call) -> Value:
-        callee, given = self.value(node.func), self._values(node.args)
+        b, callee = self.b, self.value(node.func)
+        match node.args:
+            case [ast.GeneratorExp() as items, *rest] if any(callee is each for each in lists.CONSUMERS):
+                given = [self._constant(items, is_consumed=True), *self.values(rest)]
+            case _:
+                given = self.values(node.args)
         named: Variables = {}
         for keyword in node.keywords:
             value = self.value(keyword.value)
             named |= {keyword.arg: value} if keyword.arg else fold(self.b, dict, value)
-        with self.b.through(node):
-            return calls.call(self.b, callee, ast.unparse(node.func), given, named, self.inline)
+        with b.through(node):
+            result = calls.call(b, callee, ast.unparse(node.func), given, named, self.inline)
+        for each in node.args:
+            if isinstance(each, ast.Name) and type(self.variables.get(each.id)) is list:
+                lists.check_result(b, self.source.node, node, each.id, result)
+        return result

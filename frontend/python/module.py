@@ -33,19 +33,24 @@ class Translation:
     gives_tuple: bool
 
 
-def translate(source: TypedSource, name: str, *, tells_types: bool = False) -> Translation:
-    """With `tells_types`, more results follow the kernel's own: which of its types each of those has."""
+def translate(source: TypedSource, name: str, *, is_call: bool = False) -> Translation:
+    """With `is_call`, for one call in software.
+
+    State then starts from its present contents. More results follow the kernel's own: which of its types each
+    of those has, and then what is left in each state.
+    """
     lessons = Lessons()
     while True:
         with suppress(arrays.TableWrittenError):
-            return _translate(source, name, lessons, tells_types)
+            return _translate(source, name, lessons, is_call)
         lessons.loops.clear()
 
 
-def _translate(source: TypedSource, name: str, lessons: Lessons, tells_types: bool) -> Translation:
+def _translate(source: TypedSource, name: str, lessons: Lessons, is_call: bool) -> Translation:
     entry = Block(arg_types=[type.stored for type in source.parameters.values()])
     b = Builder(entry, source.place(source.node), lessons)
     b.findings.symbols.add(name)
+    b.resumes = is_call
     function = b.located(FuncOp(name, (list(entry.arg_types), []), Region(entry)))
     arguments: Variables = {}
     for (parameter, type), value in zip(source.parameters.items(), entry.args, strict=True):
@@ -61,7 +66,8 @@ def _translate(source: TypedSource, name: str, lessons: Lessons, tells_types: bo
             "expressions and calls are nested too deeply here; split them up", b.deepest
         ) from None
     values = returned if isinstance(returned, tuple) else () if returned is None else (returned,)
-    told = [_which_type(b, value) for value in values if tells_types]
+    told = [_which_type(b, value) for value in values if is_call]
+    told += [_result(b, arrays.copy(b, array)) for array in b.findings.states.values() if is_call]
     results = b.insert(ReturnOp(*(_result(b, value) for value in values), *told)).operand_types
     function.function_type = FunctionType.from_lists(entry.arg_types, results)
     for op in list(function.walk(reverse=True)):  # most twins go unused

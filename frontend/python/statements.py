@@ -3,42 +3,40 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, MutableMapping, MutableSequence, MutableSet, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 from xdsl.ir import BlockArgument, SSAValue
 
-from ...ir.errors import TepalError
+from ...ir import marks
 from ...ir.limits import MAX_COPIES, MAX_NESTING
-from . import arrays
-from .builder import Builder, give_name
+from . import arrays, lists
+from .assignments import Assignments
+from .builder import Builder
 from .constants import fold
 from .control.branches import JUMPED, RESULT, RETURNED, STOPPED, branch
 from .control.carried import SET_INSIDE
-from .control.iteration import as_iteration, items_of, positions
+from .control.iteration import as_iteration, positions
 from .control.loops import Loop
-from .expressions import NESTED_ARMS, Expressions
+from .control.syntax import JUMPS, NESTED_ARMS, arms_of, ends_in_jump, exits_of, has_jumping_side
+from .directives import reassociate
 from .scalars import mixed
-from .scalars.conversions import cast_constant, fits, require_within, type_of
-from .scalars.operators import binary
+from .scalars.conversions import cast_constant, fits
 from .source import Annotation, Source, TypedSource
-from .types import INT, Kind, Type, named_by, strong
+from .types import Type, strong
 from .values import (
-    Array,
     Iteration,
     Mixed,
     Number,
     Unusable,
     Value,
     Variables,
-    alternatives,
     describe,
     is_constant,
     scalar_type,
 )
 
-_JUMPS = ast.Break | ast.Continue | ast.Return
 _RUNNING = {JUMPED: False, STOPPED: False, RETURNED: False}
 _DEEP = MAX_NESTING // 4  # from here on, what follows a jump is not nested as it is written
 
@@ -65,17 +63,17 @@ def _own(b: Builder, value: Value, is_top: bool) -> Value:
     is_sequence = isinstance(value, list | tuple) and is_constant(value)
     array = arrays.as_array(b, fold(b, np.array, value) if is_sequence else value)
     is_whole = isinstance(array.memory, SSAValue) and not array.prefix
-    is_shared = isinstance(array.memory, BlockArgument) and not is_top
+    is_state = any(array.memory is each.memory for each in b.findings.states.values())
+    is_shared = is_state or (isinstance(array.memory, BlockArgument) and not is_top)
     return array if is_whole and not is_shared else arrays.copy(b, array)
 
 
-class Call(Expressions):
+class Call(Assignments):
     """Translates one call of one function."""
 
     def __init__(self, b: Builder, source: Source, callers: tuple[Source, ...] = ()) -> None:
         super().__init__(b, source)
         self._callers = (*callers, source)
-        self._declared: dict[str, Type] = {}
         self._is_kernel = isinstance(source, TypedSource)
         self._results = source.results if isinstance(source, TypedSource) else None
         self._count = None if self._results is None else len(self._results)  # of the values it returns
@@ -120,10 +118,10 @@ class Call(Expressions):
                     self._unless(JUMPED, statements[at:end])
                     at = end
                     continue
-                if isinstance(statement, ast.If) and b.depth < _DEEP and _has_jumping_side(statement):
+                if isinstance(statement, ast.If) and b.depth < _DEEP and has_jumping_side(statement):
                     # What follows belongs to the other side, where the condition then tells about ranges.
                     longer = (
-                        side if _ends_in_jump(side) else [*side, *rest]
+                        side if ends_in_jump(side) else [*side, *rest]
                         for side in (statement.body, statement.orelse)
                     )
                     self._if(self.condition(statement.test), *map(self._running, longer))
@@ -165,36 +163,21 @@ class Call(Expressions):
         match node:
             case ast.Pass():
                 pass
-            case ast.Expr(value):
-                self.value(value)
-            case ast.Assign(targets, value):
-                assigned = self.value(value)
-                for target in targets:
-                    self._assign(target, assigned)
-            case ast.AnnAssign(target, annotation, value):
-                if isinstance(target, ast.Name) and (type := self._declared_type(annotation)):
-                    self._declared[target.id] = type
-                if value:
-                    self._assign(target, self.value(value))
-            case ast.AugAssign(ast.Subscript(base, subscript), op, value):
-                part = arrays.part(b, self.value(base), self.value(subscript))
-                arrays.write(b, part, binary(b, op.__class__, arrays.read(b, part), self.value(value)))
-            case ast.AugAssign(ast.Name() as target, op, value):
-                if isinstance(
-                    old := self.value(target), np.ndarray | MutableSequence | MutableSet | MutableMapping
-                ):
-                    raise b.error(
-                        "a table is constant; pass the array as an argument, and change it in a loop"
-                    )
-                self._assign(target, binary(b, op.__class__, old, self.value(value)))
+            case ast.Expr() | ast.Assign() | ast.AnnAssign() | ast.AugAssign():
+                self.simple_statement(node)
             case ast.If():
-                arms = _arms(node)
+                arms = arms_of(node)
                 arms = arms if len(arms) > NESTED_ARMS else arms[:1]
                 bodies = map(self._running, [*(arm.body for arm in arms), arms[-1].orelse])
                 self.cascade([arm.test for arm in arms], list(bodies), self._if)
             case ast.For() | ast.While():
                 with b.through(node):
                     self._loop(node)
+            case ast.With([ast.withitem(manager, None)], body):
+                if not isinstance(self.value(manager), reassociate):
+                    raise b.error("the only `with` in a kernel is `with tepal.reassociate():`")
+                with b.setting(reassociates=True):
+                    self._block(body)
             case ast.Assert(test):
                 held = mixed.truth(b, self.condition(test))
                 b.require(held.value, ast.unparse(test))
@@ -208,49 +191,6 @@ class Call(Expressions):
                 self._return(tuple(returned) if self._is_kernel and isinstance(value, ast.List) else returned)
             case _:
                 raise self.refuse(node)
-
-    def _declared_type(self, annotation: ast.expr) -> Type | None:
-        """Python does not evaluate the annotation of a local variable, so it need not be a type."""
-        try:
-            return named_by(self.value(annotation))
-        except TepalError:
-            return None
-
-    def _check_declared(self, name: str, value: Value) -> None:
-        """Python casts nothing to a variable's annotation, so the value must have that type already."""
-        b, declared = self.b, self._declared[name]
-        for each in alternatives(value):
-            type = type_of(b, each)
-            if type != declared and not (type.weak and type.kind <= declared.kind):
-                message = f"'{name}' is declared {declared}, but this is {type}, and Python does not cast it"
-                raise b.error(f"{message}; write {declared}(...) around each value that it is given")
-        if declared.kind is Kind.INTEGER and not declared.weak and scalar_type(value) != declared:
-            message = (
-                f"'{name}' is declared {declared}, which cannot hold this; {declared}(...) would wrap it"
-            )
-            require_within(b, mixed.cast(b, value, INT), declared.ends, message)
-
-    def _assign(self, target: ast.expr, value: Value) -> None:
-        b = self.b
-        match target:
-            case ast.Name(name):
-                if name in self._declared:
-                    self._check_declared(name, value)
-                if isinstance(main := alternatives(value)[0], Number):
-                    give_name(main.value, name)
-                elif isinstance(value, Array) and isinstance(value.memory, SSAValue):
-                    give_name(value.memory, name)
-                self.variables[name] = value
-            case ast.Subscript(base, subscript):
-                with b.at(self.source.place(target)):
-                    arrays.write(b, arrays.part(b, self.value(base), self.value(subscript)), value)
-            case ast.Tuple(targets) | ast.List(targets):
-                if len(items := items_of(b, value)) != len(targets):
-                    raise b.error(f"expected {len(targets)} values to unpack, got {len(items)}")
-                for each, item in zip(targets, items, strict=True):
-                    self._assign(each, item)
-            case _:
-                raise self.refuse(target)
 
     def _return(self, value: Value) -> None:
         is_tuple = type(value) is tuple or (self._is_kernel and isinstance(value, tuple))
@@ -267,18 +207,19 @@ class Call(Expressions):
         )
 
     def _loop(self, node: ast.For | ast.While) -> None:
-        exits = {type(each) for each in _exits(node.body)}
+        exits = {type(each) for each in exits_of(node.body)}
         inner = [
             each for part in (*node.body, getattr(node, "target", ast.Pass())) for each in ast.walk(part)
         ]
         names = [each.id for each in inner if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)]
+        names += [name for name in lists.changes(node) if type(self.variables.get(name)) is list]
         names += [STOPPED] * bool(exits) + [RETURNED] * (ast.Return in exits)
         before = self.variables
 
         def body(variables: Variables, *item: Value) -> Variables:
             self.variables = variables | _RUNNING
             if isinstance(node, ast.For):
-                self._assign(node.target, *item)
+                self.assign(node.target, *item)
             self._block(node.body)
             return self.variables
 
@@ -288,9 +229,11 @@ class Call(Expressions):
             if exits and walk.is_parallel:
                 raise self.b.error("a parallel loop cannot be left by `break` or `return`; use range()")
             name = next((each.id for each in ast.walk(node.target) if isinstance(each, ast.Name)), "i")
-            self.variables = (
-                self._unrolled(node, walk, loop, body) if walk.is_unrolled else loop.counted(walk, name, body)
-            )
+            with self.b.setting(is_pipelined=self.b.is_pipelined or marks.PIPELINE in walk.requests):
+                is_unrolled = self._unrolls(node, walk, bool(exits))
+                self.variables = (
+                    self._unrolled(node, walk, loop, body) if is_unrolled else loop.counted(walk, name, body)
+                )
         else:
 
             def test(variables: Variables) -> Value:
@@ -310,11 +253,20 @@ class Call(Expressions):
             has_returned = dict.fromkeys(_RUNNING, True) if exits == {ast.Return} else {}
             self._if(stopped, self._running([], **has_returned), self._running(node.orelse, **_RUNNING))
 
+    def _unrolls(self, node: ast.For, walk: Iteration, may_stop: bool) -> bool:
+        """Whether the body is copied here. The passes can unroll only a loop that runs to its end."""
+        if walk.requests.get(marks.UNROLL) == 0 or marks.PIPELINE in walk.requests:
+            if walk.is_unrolled:
+                raise self.b.error("a loop over these items is always unrolled; put them in an array")
+            return False
+        is_asked = self.b.is_pipelined or marks.UNROLL in walk.requests
+        return walk.is_unrolled or (is_asked and may_stop and is_constant((walk.start, walk.stop)))
+
     def _unrolled(
         self, node: ast.For, walk: Iteration, loop: Loop, body: Callable[..., Variables]
     ) -> Variables:
         """A copy of the body for each item."""
-        is_left = any(isinstance(each, _JUMPS) for part in node.body for each in ast.walk(part))
+        is_left = any(isinstance(each, JUMPS) for part in node.body for each in ast.walk(part))
         unset = {name: SET_INSIDE for name in loop.names if is_left and name not in loop.variables}
 
         def iterate(at: int) -> None:
@@ -327,33 +279,3 @@ class Call(Expressions):
                 self._if(self.variables[STOPPED], self._running([]), partial(iterate, at))
             self.variables |= unset
         return self.variables
-
-
-def _arms(node: ast.If) -> list[ast.If]:
-    """The `if` and each `elif`."""
-    arms = [node]
-    while len(rest := arms[-1].orelse) == 1 and isinstance(rest[0], ast.If):
-        arms.append(rest[0])
-    return arms
-
-
-def _has_jumping_side(node: ast.If) -> bool:
-    return len(_arms(node)) <= NESTED_ARMS and any(map(_ends_in_jump, (node.body, node.orelse)))
-
-
-def _ends_in_jump(statements: Sequence[ast.stmt]) -> bool:
-    return bool(statements) and isinstance(statements[-1], _JUMPS)
-
-
-def _exits(statements: Sequence[ast.stmt]) -> Iterator[ast.Break | ast.Return]:
-    """The statements that leave the loop whose body this is."""
-    for statement in statements:
-        match statement:
-            case ast.Break() | ast.Return():
-                yield statement
-            case ast.If():
-                arms = _arms(statement)
-                yield from _exits([*(each for arm in arms for each in arm.body), *arms[-1].orelse])
-            case ast.For(body=body, orelse=otherwise) | ast.While(body=body, orelse=otherwise):
-                yield from (each for each in _exits(body) if isinstance(each, ast.Return))
-                yield from _exits(otherwise)

@@ -8,12 +8,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from xdsl.dialects.builtin import StringAttr, TensorType, UnitAttr
 from xdsl.ir import SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
+from ...ir import marks
 from ...ir.constants import MAX_DENSE_WIDTH, dense_from_bytes
 from ...ir.dialects import memref
 from ...ir.limits import MAX_MEMORY_WORDS, MAX_RANK
 from .builder import Builder, give_name
 from .control.layouts import Layout, Part, Role, assemble, layout_of
+from .kept import State, storage_of
 from .scalars import ranges
 from .scalars.conversions import cast, cast_constant, from_stored
 from .scalars.operators import binary
@@ -28,8 +31,27 @@ def of(b: Builder, value: object) -> Array | None:
     """`value` as a table, if it is a rectangle of constant numbers."""
     if id(value) not in b.findings.tables:
         _, name = b.findings.names.get(id(value), (None, "table"))
+        before = len(b.findings.globals)
         b.findings.tables[id(value)] = value, _table(b, name, value)
+        b.findings.table_memories[id(value)] = b.findings.globals[before:]
+        for table in b.findings.globals[before:] if (kind := storage_of(value)) else ():
+            marks.mark(table, marks.STORAGE, kind or "")
     return b.findings.tables[id(value)][1]
+
+
+def of_state(b: Builder, state: State) -> Array:
+    """Its memory, which is named once, at the top of the function."""
+    if state not in b.findings.states:
+        _, name = b.findings.names.get(id(state), (None, "state"))
+        contents = np.asarray(state.words) if b.resumes else state.initial
+        memory = _global(b, name, contents, state.element)
+        use = b.located(memref.GetGlobalOp(memory.sym_name.data, memory.type))
+        Rewriter.insert_op(use, InsertPoint.at_start(b.function.body.block))
+        give_name(use.memref, name)
+        if state.storage:
+            marks.mark(use, marks.STORAGE, state.storage)
+        b.findings.states[state] = Array(state.element, use.memref, contents.shape)
+    return b.findings.states[state]
 
 
 def _is_numpy(value: object) -> bool:
@@ -117,7 +139,7 @@ def _column(b: Builder, name: str, items: Sequence[Value], shape: tuple[int, ...
     return read
 
 
-def _memory(b: Builder, name: str, data: np.ndarray, stored: Type, type: Type) -> Column:
+def _global(b: Builder, name: str, data: np.ndarray, stored: Type) -> memref.GlobalOp:
     taken = b.findings.symbols
     contents = data.astype(stored.dtype.newbyteorder("<")).tobytes()
     properties = {
@@ -125,11 +147,16 @@ def _memory(b: Builder, name: str, data: np.ndarray, stored: Type, type: Type) -
         "sym_visibility": StringAttr("private"),
         "type": ArrayType(stored, data.shape).stored,
         "initial_value": dense_from_bytes(TensorType(stored.stored, data.shape), contents),
-        "constant": UnitAttr(),
     }
     table = b.located(memref.GlobalOp.create(properties=properties))
     b.findings.globals.append(table)
     taken.add(table.sym_name.data)
+    return table
+
+
+def _memory(b: Builder, name: str, data: np.ndarray, stored: Type, type: Type) -> Column:
+    table = _global(b, name, data, stored)
+    table.properties["constant"] = UnitAttr()
     bounds = (int(data.min()), int(data.max())) if stored.kind is Kind.INTEGER and data.size else None
 
     def read(indices: Sequence[SSAValue]) -> Value:

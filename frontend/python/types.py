@@ -123,6 +123,9 @@ class OddInteger(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         return bool(self._value)
 
+    def bit_count(self) -> int:
+        return self._value.bit_count()
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.array(self._value, self.dtype).astype(dtype or self.dtype)
 
@@ -131,6 +134,8 @@ class OddInteger(NDArrayOperatorsMixin):
         held = [np.asarray(each)[()] if isinstance(each, OddInteger) else each for each in operands]
         if len(types) < len(operands):
             return getattr(ufunc, method)(*held, out=out if out and isinstance(out[0], np.ndarray) else None)
+        if ufunc is np.bitwise_count:
+            return np.uint8(self.bit_count())
         common = reduce(promote, types)
         if common.kind is Kind.INTEGER and "OO->?" in ufunc.types:  # a comparison
             return np.bool_(ufunc(*map(int, held), dtype=object))
@@ -138,6 +143,37 @@ class OddInteger(NDArrayOperatorsMixin):
             return ufunc(*map(common if common.kind is Kind.FLOAT else f64, held))
         result = ufunc(*(np.array(int(each), common.dtype) for each in held))
         return common(result) if isinstance(result, int | np.integer) else result
+
+
+class OddArray(np.ndarray):
+    """Outside a kernel, an array whose items have a width that NumPy lacks."""
+
+    element: Type
+
+    @staticmethod
+    def of(array: np.ndarray, element: Type) -> np.ndarray:
+        """A view of `array`; or that itself, if NumPy has such items."""
+        if not element.is_odd or isinstance(array, OddArray):
+            return array
+        view = array.astype(element.dtype, copy=False).view(OddArray)
+        view.element = element
+        return view
+
+    def __array_finalize__(self, model: Any) -> None:
+        self.element = getattr(model, "element", None)  # pyright: ignore[reportAttributeAccessIssue]
+
+    def __getitem__(self, key: Any) -> Any:
+        item = super().__getitem__(key)
+        return item if isinstance(item, np.ndarray) else self.element(item)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        wrap = np.frompyfunc(lambda each: int(self.element(each)), 1, 1)
+        super().__setitem__(
+            key, wrap(np.asarray(value, object)) if np.ndim(value) else int(self.element(value))
+        )
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,12 +7,13 @@ while compiling. A scalar is a `Number`, or a constant that is one.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Block, SSAValue
 
+from ...ir.dialects import memref
 from ...ir.spans import Span
 from .scalars.ranges import Form
 from .types import ArrayType, Kind, Type, type_of_constant
@@ -69,13 +70,26 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
+class Cut:
+    """A dimension of a memory that a slice leaves open: its item k is at `start + k * step`."""
+
+    start: int | Number = 0
+    step: int = 1
+
+
+@dataclass(frozen=True, eq=False)
 class Array:
-    """A memory or a table, or the part of it that the indices `prefix` pick."""
+    """A memory or a table, or the part of it that `prefix` picks in its first dimensions."""
 
     element: Type
     memory: SSAValue | Table
     shape: tuple[int | Number, ...]
-    prefix: tuple[SSAValue, ...] = ()
+    prefix: tuple[SSAValue | Cut, ...] = ()
+
+    @property
+    def axes(self) -> tuple[SSAValue | Cut, ...]:
+        """`prefix`, for every dimension of the memory."""
+        return self.prefix + (Cut(),) * (len(self.shape) - sum(isinstance(x, Cut) for x in self.prefix))
 
     @property
     def type(self) -> ArrayType:
@@ -108,6 +122,7 @@ class Iteration:
     is_parallel: bool = False
     factor: int | None = None
     iterator: Iterator | None = None
+    requests: Mapping[str, int] = field(default_factory=dict)  # the attributes that the loop gets
 
 
 @dataclass(frozen=True)
@@ -125,10 +140,12 @@ _VARYING = (Number, Mixed, Array, Iteration)
 def is_constant(value: Value) -> bool:
     if isinstance(value, tuple | list):
         kinds = set(map(type, value))  # a large table has few
-        is_nested = any(issubclass(kind, tuple | list | dict) for kind in kinds)
+        is_nested = any(issubclass(kind, tuple | list | dict | slice) for kind in kinds)
         return all(map(is_constant, value)) if is_nested else kinds.isdisjoint(_VARYING)
     if type(value) is dict:  # a helper's keyword arguments
         return is_constant([*value.values()])
+    if type(value) is slice:
+        return is_constant((value.start, value.stop, value.step))
     return not isinstance(value, _VARYING)
 
 
@@ -151,7 +168,8 @@ def is_same(a: Value, b: Value) -> bool:
 
 def describe(value: Value) -> str:
     if isinstance(value, Array):
-        return f"a value of type {value.type}"
+        is_state = not value.shape and isinstance(getattr(value.memory, "op", None), memref.GetGlobalOp)
+        return "state, whose number is its .value" if is_state else f"a value of type {value.type}"
     if isinstance(value, Iteration):
         return "something to loop over"
     names = [str(scalar_type(each) or type(each).__name__) for each in alternatives(value)]

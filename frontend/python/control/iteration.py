@@ -13,6 +13,7 @@ from ....ir.limits import MAX_COPIES, MAX_LANES, MAX_MEMORY_WORDS
 from .. import arrays, tables
 from ..builder import Builder
 from ..constants import fold, purely
+from ..kept import State
 from ..scalars import integers
 from ..scalars.conversions import to_index
 from ..scalars.mixed import as_index
@@ -37,7 +38,8 @@ def as_iteration(b: Builder, value: Value) -> Iteration:
         return replace(value, iterator=None)
     if isinstance(value, range):
         return of_range(b, value.start, value.stop, value.step)
-    if isinstance(value, Array):
+    if isinstance(value, Array | State):
+        value = arrays.as_array(b, value)
         if not value.shape:
             raise b.error("an array with no dimensions cannot be looped over")
         return Iteration(0, value.shape[0], 1, partial(arrays.item, b, value))
@@ -85,6 +87,12 @@ def items_of(b: Builder, value: Value) -> Sequence[Value]:
         return value
     walk = as_iteration(b, value)
     return [walk.item(at) for at in positions(b, walk, MAX_MEMORY_WORDS if walk.is_known else MAX_COPIES)]
+
+
+def unpack(b: Builder, value: Value, count: int) -> Sequence[Value]:
+    if len(items := items_of(b, value)) != count:
+        raise b.error(f"expected {count} values to unpack, got {len(items)}")
+    return items
 
 
 def of_range(b: Builder, first: Value, stop: Value = None, step: Value = 1, /) -> Iteration:
@@ -161,6 +169,6 @@ def of_zip(b: Builder, first: Value, /, *others: Value, strict: Value = False) -
         b.require(b.test("eq", count.value, counts[0].value), "the arguments of zip() differ in length")
     shortest = min(stops) if is_constant(stops) else reduce(partial(integers.minimum, b), counts)
     is_unrolled, is_known = any(x.is_unrolled for x in walks), all(x.is_known for x in walks)
-    return as_iterator(
-        b, Iteration(0, shortest, 1, lambda at: tuple(x.item(at) for x in walks), is_unrolled, is_known)
-    )
+    requests = {name: number for walk in walks for name, number in walk.requests.items()}
+    together = Iteration(0, shortest, 1, lambda at: tuple(x.item(at) for x in walks), is_unrolled, is_known)
+    return as_iterator(b, replace(together, requests=requests))

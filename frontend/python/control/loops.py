@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 
-from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Block, Operation, Region
 
+from ....ir import marks
 from ....ir.dialects import scf
 from ....ir.spans import Span
 from ..builder import Builder, give_name
@@ -21,8 +21,6 @@ from .branches import STOPPED, choose
 from .carried import Carried, Trial
 from .layouts import negation
 
-_FACTOR = "unparallelize.factor"
-
 
 @dataclass(frozen=True)
 class Loop:
@@ -32,6 +30,7 @@ class Loop:
     variables: Variables  # before it
     names: Collection[str]  # that it assigns
     trips: Span | None = None  # how many iterations it may have
+    requests: Mapping[str, int] = field(default_factory=dict)  # the attributes that it gets
 
     def _settle(self, attempt: Callable[[Trial], list[Block]]) -> tuple[Trial, list[Block]]:
         b = self.b
@@ -50,6 +49,8 @@ class Loop:
             self.b.insert(scf.YieldOp(*values))
 
     def _after(self, trial: Trial, op: Operation) -> Variables:
+        for name, number in self.requests.items():
+            marks.mark(op, name, number)
         return self.variables | trial.leave(self.b.insert(op).results)
 
     def counted(self, walk: Iteration, name: str, body: Callable[[Variables, Value], Variables]) -> Variables:
@@ -57,7 +58,7 @@ class Loop:
         b = self.b
         start, stop, step = (to_index(b, each) for each in (walk.start, walk.stop, walk.step))
         least, most = (max(-(-span // walk.step), 0) for span in b.facts.bounds(stop.form - start.form))
-        loop = replace(self, trips=Span(least, most))
+        loop = replace(self, trips=Span(least, most), requests=walk.requests)
 
         def within(variables: Variables, counter: Number) -> Variables:
             b.facts = b.facts.assuming(counter.form - start.form, stop.form - counter.form - 1)
@@ -82,7 +83,7 @@ class Loop:
         else:
             op = scf.ForOp(start.value, stop.value, step.value, trial.enter(), Region(block))
         if walk.factor:
-            op.attributes[_FACTOR] = IntegerAttr(walk.factor, i64)
+            marks.mark(op, marks.FACTOR, walk.factor)
         return self._after(trial, op)
 
     def _until_stopped(

@@ -31,16 +31,21 @@ def distribute(
     working: Working = common_type,
     *,
     rounds_once: bool = False,
+    is_exact: bool = False,
 ) -> Value:
     """`function`, which takes scalars, of operands that may be `Mixed`.
 
     `rounds_once` says that, in any type, its result is the true one rounded or wrapped to that type.
+    With `is_exact`, no case is taken to agree with another.
     """
     if not any(isinstance(each, Mixed) for each in operands):
         return function(*operands)
     mains = [alternatives(each)[0] for each in operands]
     # Where NumPy makes of a case just what it makes of the main value, the case needs nothing of its own.
-    is_moot = [_is_moot(b, values, mains, working) for values in product(*map(alternatives, operands))]
+    is_moot = [
+        not is_exact and _is_moot(b, values, mains, working)
+        for values in product(*map(alternatives, operands))
+    ]
     if all(is_moot[1:]):
         return function(*mains)
     agreeing: list[tuple[bool | Number, list[Value]]] = []
@@ -49,8 +54,9 @@ def distribute(
     for cases, moot in list(zip(product(*(all_cases[id(x)] for x in operands)), is_moot, strict=True))[1:]:
         guards, values = [case.guard for case in cases], [case.value for case in cases]
         if not moot and _may_all_hold(b, guards):
-            agrees = _agrees(b, values, mains, working, rounds_once) or _agrees_on_constants(
-                b, function, values, mains
+            agrees = not is_exact and (
+                _agrees(b, values, mains, working, rounds_once)
+                or _agrees_on_constants(b, function, values, mains)
             )
             (agreeing if agrees else differing).append((all_of(b, guards), values))
     is_used = all_of(b, [negation(b, guard) for guard, _ in differing])

@@ -12,6 +12,7 @@ from numbers import Integral
 
 import numpy as np
 
+from ....ir import marks
 from ....ir.dialects import arith, math
 from ....ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
 from ....ir.spans import Span, hull
@@ -143,7 +144,8 @@ def _working_type(kind: type[ast.operator], left: Type, right: Type) -> Type:
 
 def binary(b: Builder, kind: type[ast.operator], left: Value, right: Value) -> Value:
     sequences = [each for each in (left, right) if isinstance(each, tuple | list)]
-    if (kind is ast.Add and len(sequences) == 2) or is_constant((left, right)):
+    is_repeated = kind is ast.Mult and sequences and any(isinstance(x, Integral) for x in (left, right))
+    if (kind is ast.Add and len(sequences) == 2) or is_repeated or is_constant((left, right)):
         return _on_constants(b, kind, left, right)
     is_integral = all(
         (type := scalar_type(x)) and type.kind is not Kind.FLOAT
@@ -187,6 +189,8 @@ def _binary(b: Builder, kind: type[ast.operator], left: Value, right: Value) -> 
         return floats.divide_ints(b, cast(b, left, INT), cast(b, right, INT))
     x, y = convert(b, left, common), convert(b, right, common)
     result = rule(b, x, y)
+    if b.reassociates and kind in (ast.Add, ast.Sub, ast.Mult):
+        marks.allow_reassociation(result.value.owner)
     if common == FLOAT and kind is ast.Pow:
         floats.require_finite(b, result, x, y)
     return b.computed_by(entry.python, result) if kind is ast.Pow else result

@@ -8,8 +8,8 @@ import tepal
 
 BODIES = [
     ("print(n)  # <-", "cannot call print"),
-    ("a[1:3] = 0  # <-", "slice"),
-    ("x = [v for v in a]  # <-", "comprehension"),
+    ("a[1 : a[0]] = 0  # <-", "slice"),
+    ("x = {v for v in a}  # <-", "comprehension"),
     ("try:  # <-\n    pass\nfinally:\n    pass", "cannot have `try:`"),
     ("a += 1  # <-", "expected a single number, got a value of type i32\\[8\\]"),
     ("a[8] = 0  # <-", "index 8 is out of bounds"),
