@@ -19,7 +19,7 @@ from .control.layouts import MAX_ITEMS
 from .scalars.conversions import require_within
 from .scalars.mixed import as_index
 from .scalars.operators import compare, condition_of
-from .values import Iteration, Value, alternatives, describe, is_constant, scalar_type
+from .values import Iteration, Value, Variables, alternatives, describe, is_constant, scalar_type
 
 METHODS = ("append", "insert", "pop", "reverse")  # that change a list
 CONSUMERS = (sum, min, max, tuple, list, sorted)  # these use up a generator at once
@@ -35,6 +35,25 @@ def changes(node: ast.AST) -> Iterator[str]:
                 yield name
             case ast.Call(ast.Attribute(ast.Name(name), method)) if method in METHODS:
                 yield name
+
+
+def only_moves(body: Sequence[ast.stmt], variables: Variables) -> bool:
+    """Whether each statement copies a variable, a constant or a list's item to a list's item."""
+
+    def is_item(node: ast.expr) -> bool:
+        match node:
+            case ast.Subscript(ast.Name(name)):
+                return type(variables.get(name)) is list
+            case ast.Tuple(items):
+                return all(map(is_item, items))
+        return False
+
+    return all(
+        isinstance(each, ast.Assign)
+        and all(map(is_item, each.targets))
+        and (is_item(each.value) or isinstance(each.value, ast.Name | ast.Constant))
+        for each in body
+    )
 
 
 def _is_new(node: ast.expr | None) -> bool:

@@ -18,6 +18,7 @@ from .constants import fold
 from .control.branches import JUMPED, RESULT, RETURNED, STOPPED, branch
 from .control.carried import SET_INSIDE
 from .control.iteration import as_iteration, positions
+from .control.layouts import MAX_ITEMS
 from .control.loops import Loop
 from .control.syntax import JUMPS, NESTED_ARMS, arms_of, ends_in_jump, exits_of, has_jumping_side
 from .directives import reassociate
@@ -254,13 +255,19 @@ class Call(Assignments):
             self._if(stopped, self._running([], **has_returned), self._running(node.orelse, **_RUNNING))
 
     def _unrolls(self, node: ast.For, walk: Iteration, may_stop: bool) -> bool:
-        """Whether the body is copied here. The passes can unroll only a loop that runs to its end."""
+        """Whether the body is copied here.
+
+        The passes cannot unroll a loop that may stop, nor tell that moves among a list's items are wiring.
+        """
         if walk.requests.get(marks.UNROLL) == 0 or marks.PIPELINE in walk.requests:
             if walk.is_unrolled:
                 raise self.b.error("a loop over these items is always unrolled; put them in an array")
             return False
         is_asked = self.b.is_pipelined or marks.UNROLL in walk.requests
-        return walk.is_unrolled or (is_asked and may_stop and is_constant((walk.start, walk.stop)))
+        if walk.is_unrolled or not (isinstance(walk.start, int) and isinstance(walk.stop, int)):
+            return walk.is_unrolled
+        is_short = not range(walk.start, walk.stop, walk.step)[MAX_ITEMS:] and not walk.is_parallel
+        return (is_asked and may_stop) or (is_short and lists.only_moves(node.body, self.variables))
 
     def _unrolled(
         self, node: ast.For, walk: Iteration, loop: Loop, body: Callable[..., Variables]

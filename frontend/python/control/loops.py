@@ -84,7 +84,7 @@ class Loop:
             op = scf.ForOp(start.value, stop.value, step.value, trial.enter(), Region(block))
         if walk.factor:
             marks.mark(op, marks.FACTOR, walk.factor)
-        return self._after(trial, op)
+        return loop._after(trial, op)
 
     def _until_stopped(
         self,
