@@ -41,6 +41,8 @@ class Summary:
     loops: tuple[LoopSummary, ...]
     arrays: tuple[ArraySummary, ...]
     units: Mapping[str, int]
+    remarks: tuple[marks.Remark, ...] = ()  # what the passes made of loops and arrays
+    warnings: tuple[marks.Remark, ...] = ()  # costly surprises
 
 
 def summarise(design: ScheduledDesign) -> Summary:

@@ -18,6 +18,7 @@ from ..ir.errors import TepalError, place_of
 from ..ir.functions import top_function
 from ..ir.types import is_array, shape_of
 from ..passes.analysis.queries import Loop, ancestors, counters_of
+from ..passes.loops.ordering import factor_at
 from .settings import Settings, unknown
 
 T = TypeVar("T")
@@ -60,10 +61,10 @@ class ApplySettings(ModulePass):
             marks.mark(loop, marks.PIPELINE, settings.pipeline[name])
         for loop in loops:
             if marks.PIPELINE in loop.attributes:
-                _prepare_pipeline(loop)
+                _prepare_pipeline(loop, settings.factor)
 
 
-def _prepare_pipeline(loop: Operation) -> None:
+def _prepare_pipeline(loop: Operation, factor: int) -> None:
     """Unrolls all inside the loop, and has its nest built as it was written, as a factor on a loop does."""
     if marks.number(loop, marks.UNROLL):
         raise TepalError("this loop cannot be both unrolled and pipelined; ask for one of them", loop)
@@ -83,6 +84,10 @@ def _prepare_pipeline(loop: Operation) -> None:
         )
     if marks.FACTOR not in loop.attributes:
         marks.mark(loop, marks.FACTOR, 1)
+        if factor_at(loop, factor) > 1:
+            marks.remark(
+                loop, "a nest with a pipelined loop gets only the lanes that are asked of its own loops"
+            )
 
 
 def resolve(

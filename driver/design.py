@@ -18,7 +18,9 @@ from ..backend.calyx import Program, program
 from ..backend.design import ScheduledDesign
 from ..backend.interface import Interface
 from ..backend.summary import Summary, summarise
-from ..ir.errors import TepalError
+from ..ir import marks
+from ..ir.errors import Place, TepalError
+from ..ir.functions import top_function
 from ..ir.limits import MAX_RUNS
 from ..sim.answers import Answer
 from ..sim.benches.host import Progress, quiet
@@ -33,6 +35,7 @@ from .report.compiled import Compiled
 from .report.estimate import Estimate
 from .report.point import Point
 from .report.summary import Report
+from .report.surprises import surprises
 from .settings import unknown
 from .synthesis import Synthesis, Target, synthesise
 
@@ -63,7 +66,10 @@ class Design:
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self.schedule)
+        function = top_function(self.optimised)
+        remarks = sorted(marks.remarks_of(function), key=lambda each: each.place or Place("", 0, 0))
+        warnings = surprises(self.schedule, function)
+        return replace(summarise(self.schedule), remarks=tuple(remarks), warnings=warnings)
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -75,7 +81,7 @@ class Design:
         """A page that shows the loops, the schedule and the banks."""
         from .report.page import page  # only those who write it need the templates
 
-        settings, compiled = self.kernel.settings, Compiled.of(self.schedule, self.estimate)
+        settings, compiled = self.kernel.settings, Compiled.of(self.schedule, self.summary, self.estimate)
         return page(self.kernel, [Point(f"factor {settings.factor}", settings, compiled)])
 
     @property
@@ -91,6 +97,8 @@ class Design:
             summary.units,
             self.interface,
             self.estimate,
+            summary.remarks,
+            summary.warnings,
         )
 
     def _repr_html_(self) -> str:

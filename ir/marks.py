@@ -24,9 +24,11 @@ REGISTERS, LUTRAM, BLOCKRAM = STORAGES = "registers", "lutram", "blockram"  # th
 PIPELINE = "tepal.pipeline"  # on a loop: the interval to pipeline it at, with the loops inside it unrolled
 REASSOCIATE = "tepal.reassociate"  # on a loop or a function: its float sums and products may be regrouped
 REMARKS = "tepal.remarks"  # on a function: see `remark`
+ADVICE = "tepal.advice"  # on a function: remarks that hold only where their line gets a `WIDE` unit
 BANK_FACTORS = "banking.factors"
 BANK_DIMENSIONS = "banking.dimensions"
 
+WIDE = 48  # bits of an operand
 MAX_INTERVAL = 1024  # that can be asked for
 
 # Any other name that starts with "tepal." is refused as a misspelling.
@@ -85,31 +87,28 @@ class Remark:
     place: Place | None
     text: str
 
-    def __str__(self) -> str:
-        return f"{self.place or 'tepal'}: note: {self.text}"
 
-
-def remark(op: Operation, text: str) -> None:
+def remark(op: Operation, text: str, name: str = REMARKS) -> None:
     """Tells the report what a pass has made of `op`. The function keeps it, so `op` may then be erased."""
     place, function = place_of(op) or Place("", 0, 0), op
     while not isinstance(function, FuncOp) and (parent := function.parent_op()):
         function = parent
     numbers = (IntegerAttr(each, i64) for each in (place.line, place.column))
     entry = ArrayAttr[Attribute]([StringAttr(text), StringAttr(place.file), *numbers])
-    if entry not in (earlier := _entries(function)):
-        function.attributes[REMARKS] = ArrayAttr([*earlier, entry])
+    if entry not in (earlier := _entries(function, name)):
+        function.attributes[name] = ArrayAttr([*earlier, entry])
 
 
-def remarks_of(function: Operation) -> list[Remark]:
+def remarks_of(function: Operation, name: str = REMARKS) -> list[Remark]:
     remarks = []
-    for entry in _entries(function):
+    for entry in _entries(function, name):
         match entry:
             case ArrayAttr(data=(StringAttr(data=text), StringAttr(data=file), *rest)) if len(rest) == 2:
-                line, column = integers(ArrayAttr(rest), REMARKS, function)
+                line, column = integers(ArrayAttr(rest), name, function)
                 remarks.append(Remark(Place(file, line, column) if line else None, text))
     return remarks
 
 
-def _entries(function: Operation) -> tuple[Attribute, ...]:
-    entries = function.attributes.get(REMARKS)
+def _entries(function: Operation, name: str) -> tuple[Attribute, ...]:
+    entries = function.attributes.get(name)
     return entries.data if isinstance(entries, ArrayAttr) else ()

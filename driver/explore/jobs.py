@@ -126,7 +126,8 @@ def perform(job: PointJob) -> Result | Failure:
 
 
 def _compile(design: Design, job: PointJob) -> Compiled:
-    return Compiled.of(design.schedule, Estimate.of(design.schedule, design.kernel, design.data, _THOROUGH))
+    estimate = Estimate.of(design.schedule, design.kernel, design.data, _THOROUGH)
+    return Compiled.of(design.schedule, design.summary, estimate)
 
 
 def _simulate(design: Design, job: PointJob) -> Simulated:

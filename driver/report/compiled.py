@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ...backend.design import Pipeline, ScheduledDesign
-from ...backend.summary import Summary, lanes_of, summarise
+from ...backend.summary import Summary, lanes_of
 from ...hardware.graph import Kind, Node
 from ...hardware.scheduling.problem import USERS
 from ...ir.errors import Place, place_of
@@ -52,9 +52,9 @@ class Compiled:
     estimate: Estimate
 
     @staticmethod
-    def of(design: ScheduledDesign, estimate: Estimate) -> Compiled:
+    def of(design: ScheduledDesign, summary: Summary, estimate: Estimate) -> Compiled:
         nests = (pipeline for pipeline in design.pipelines if pipeline.loops)
-        return Compiled(summarise(design), tuple(map(_timeline, nests)), estimate)
+        return Compiled(summary, tuple(map(_timeline, nests)), estimate)
 
 
 def _timeline(pipeline: Pipeline) -> Timeline:

@@ -25,7 +25,7 @@ class Line:
 
 
 def listing(compiled: Compiled, file: str, source: Sequence[str]) -> Iterator[Line]:
-    """The source, with what became of each loop."""
+    """The source, with what became of each loop and array, and the warnings."""
     tags: dict[int, list[tuple[str, str]]] = {}
     for timeline in compiled.timelines:
         for place, lanes in timeline.loops:
@@ -34,12 +34,16 @@ def listing(compiled: Compiled, file: str, source: Sequence[str]) -> Iterator[Li
     for loop in compiled.summary.loops:
         if loop.place and loop.place.file == file:
             rate = f"interval {loop.interval}, {_lanes(loop.lanes)} in all" if loop.interval else "sequential"
-            remarks = [
+            facts = [
                 ("rate", rate),
                 ("limit", loop.limit and f"limited by {loop.limit}"),
                 ("note", loop.note),
             ]
-            tags.setdefault(loop.place.line, []).extend(remark for remark in remarks if remark[1])
+            tags.setdefault(loop.place.line, []).extend(fact for fact in facts if fact[1])
+    for kind, remarks in (("note", compiled.summary.remarks), ("limit", compiled.summary.warnings)):
+        for remark in remarks:
+            if remark.place and remark.place.file == file:
+                tags.setdefault(remark.place.line, []).append((kind, remark.text))
     near = {number for at in [*tags] or [1] for number in range(at - _CONTEXT, at + _CONTEXT + 1)}
     last = len(source) - (source[-1:] == [""])
     shown = [n for n in range(1, last + 1) if last <= _WHOLE or n in near]

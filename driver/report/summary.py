@@ -9,6 +9,7 @@ from typing import Any
 
 from ...backend.interface import Interface
 from ...backend.summary import ArraySummary, LoopSummary
+from ...ir.marks import Remark
 from .estimate import Estimate
 
 FORMAT = 1  # of report.json; it goes up when a field goes or changes its meaning
@@ -25,6 +26,8 @@ class Report:
     units: Mapping[str, int]
     interface: Interface
     estimate: Estimate
+    remarks: tuple[Remark, ...] = ()
+    warnings: tuple[Remark, ...] = ()
 
     def as_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, **asdict(self)}
@@ -40,15 +43,16 @@ class Report:
         arrays = [
             (array.name, _product(array.shape), array.width, _product(array.banks)) for array in self.arrays
         ]
+        notes = [f"{loop.place or loop.variable}: note: {loop.note}" for loop in self.loops if loop.note]
+        notes += [f"{each.place or self.top}: note: {each.text}" for each in self.remarks]
         parts = [
             f"{self.top}: factor {self.factor}, {self.clock_mhz:g} MHz on {self.device}",
             table(("line", "loops", "lanes", "interval", "depth", "limited by"), loops),
-            "\n".join(
-                f"{loop.place or loop.variable}: note: {loop.note}" for loop in self.loops if loop.note
-            ),
+            "\n".join(notes),
             table(("array", "shape", "bits", "banks"), arrays),
             table(("unit", "count"), sorted(self.units.items())),
             self.estimate.describe(self.device),
+            "\n".join(f"{each.place}: warning: {each.text}" for each in self.warnings),
         ]
         return "\n\n".join(filter(None, parts))
 

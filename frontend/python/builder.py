@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 
+from ...ir import marks
 from ...ir.constants import constant_from_bits
 from ...ir.dialects import arith, cf, memref
 from ...ir.errors import Place, TepalError
@@ -78,6 +79,9 @@ class Findings:
     library: dict[Operation, Callable[..., Value]] = field(
         default_factory=dict
     )  # what CPython calls for an op
+    advice: dict[Operation, str] = field(default_factory=dict)
+    untyped_locals: set[SSAValue] = field(default_factory=set)  # the arrays that were made with no `dtype`
+    wide_ints: set[SSAValue] = field(default_factory=set)  # parameters and loop variables with no small bound
     odd_locals: set[Type] = field(default_factory=set)  # the elements of local arrays, if NumPy lacks them
     leaves_unset: bool = False  # whether there is a local array that is not filled
 
@@ -105,6 +109,7 @@ class Builder:
         self.deepest = place  # the last place that was entered
         self.reassociates = False  # whether float sums and products that are made now may be regrouped
         self.is_pipelined = False  # whether a loop around asks for those inside it to be unrolled
+        self.has_doubles = False  # whether the kernel's annotations name a 64-bit float
         self.resumes = False  # whether state starts from its present contents, and not from its initial ones
         self._entry = block
 
@@ -193,9 +198,12 @@ class Builder:
         number = Number(type, value, _NO_FORM, twin)
         if type.kind is Kind.FLOAT:
             return number
-        if form is None:
-            return replace(number, form=ranges.between(*number.ends))
-        return replace(number, form=self.facts.shortened(form))
+        number = replace(
+            number, form=ranges.between(*number.ends) if form is None else self.facts.shortened(form)
+        )
+        if type.is_int and isinstance(value, BlockArgument) and self.bounds(number).width >= marks.WIDE:
+            self.findings.wide_ints.add(value)
+        return number
 
     def computed_by(self, python: Callable[..., Value], result: Value) -> Value:
         """Notes the function that CPython calls for a float, whose last bits are its library's to choose."""

@@ -11,6 +11,7 @@ from functools import partial, reduce
 from types import FunctionType, MethodType
 
 import numpy as np
+from xdsl.ir import SSAValue
 
 from . import arrays, directives, kept
 from .builder import Builder
@@ -143,7 +144,13 @@ def _new_array(b: Builder, shape: Value, dtype: Value, fill: Value) -> Array:
 
 
 def _filled(fill: int | None) -> Function:
-    return lambda b, shape, dtype=f64: _new_array(b, shape, dtype, fill)
+    def filled(b: Builder, shape: Value, dtype: Value = None) -> Array:
+        array = _new_array(b, shape, f64 if dtype is None else dtype, fill)
+        if dtype is None and isinstance(array.memory, SSAValue):
+            b.findings.untyped_locals.add(array.memory)
+        return array
+
+    return filled
 
 
 def _filled_like(fill: int | None) -> Function:

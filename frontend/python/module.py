@@ -11,6 +11,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.rewriter import Rewriter
 
+from ...ir import marks
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ..sizes import check_sizes, check_types
@@ -20,7 +21,7 @@ from .scalars.conversions import cast, from_stored, to_stored, type_of
 from .scalars.mixed import holding_type, keep
 from .source import TypedSource
 from .statements import Call
-from .types import BOOL, INT, Type
+from .types import BOOL, FLOAT, INT, Type, f64
 from .values import Array, Mixed, Value, Variables, alternatives
 
 
@@ -50,7 +51,10 @@ def _translate(source: TypedSource, name: str, lessons: Lessons, is_call: bool) 
     entry = Block(arg_types=[type.stored for type in source.parameters.values()])
     b = Builder(entry, source.place(source.node), lessons)
     b.findings.symbols.add(name)
-    b.resumes = is_call
+    declared = (
+        getattr(each, "element", each) for each in (*source.parameters.values(), *(source.results or ()))
+    )
+    b.resumes, b.has_doubles = is_call, not {f64, FLOAT}.isdisjoint(declared)
     function = b.located(FuncOp(name, (list(entry.arg_types), []), Region(entry)))
     arguments: Variables = {}
     for (parameter, type), value in zip(source.parameters.items(), entry.args, strict=True):
@@ -74,6 +78,8 @@ def _translate(source: TypedSource, name: str, lessons: Lessons, is_call: bool) 
         if is_harmless(op) and not any(result.uses for result in op.results):
             Rewriter.erase_op(op)
     found = b.findings
+    for op in (op for op in function.walk() if op in found.advice):
+        marks.remark(op, found.advice[op], marks.ADVICE)
     used = {op.name_.string_value() for op in function.walk() if isinstance(op, memref.GetGlobalOp)}
     module = b.located(ModuleOp([*(op for op in found.globals if op.sym_name.data in used), function]))
     for op in module.walk():

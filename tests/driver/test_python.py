@@ -123,7 +123,7 @@ def test_mlir_accepts_the_ir(root, tool, name):
 
 def test_a_notebook_shows_the_report_with_names_as_text(tmp_path):
     path = tmp_path / "<b>.py"
-    path.write_text("import tepal\n@tepal.kernel\ndef f(a: tepal.u8[9]):\n for i in range(9): a[a[i]] += 1")
+    path.write_text("import tepal\n@tepal.kernel\ndef f(a: tepal.u8[99]):\n for i in range(9): a[a[i]] += 1")
     shown = tepal.compile(path)._repr_html_()  # a note names the file
     assert "&lt;b&gt;.py:4" in shown and "<b>" not in shown
 

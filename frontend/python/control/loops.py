@@ -62,6 +62,8 @@ class Loop:
 
         def within(variables: Variables, counter: Number) -> Variables:
             b.facts = b.facts.assuming(counter.form - start.form, stop.form - counter.form - 1)
+            if b.bounds(counter).width < marks.WIDE:
+                b.findings.wide_ints.discard(counter.value)
             return body(variables, walk.item(counter))
 
         if STOPPED in self.names:

@@ -12,6 +12,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....ir.dialects import arith, math
+from .. import advice
 from ..builder import Builder
 from ..constants import fold
 from ..control.branches import choose
@@ -184,7 +185,11 @@ def _call(b: Builder, python: Callable[..., Value], *operands: Value) -> Value:
     rule, working = _UNARY.get(python) or _BINARY[python]
 
     def on_scalars(*scalars: Value) -> Value:
-        return fold(b, python, *scalars) if is_constant(scalars) else b.computed_by(python, rule(b, *scalars))
+        if is_constant(scalars):
+            return fold(b, python, *scalars)
+        result = rule(b, *scalars)
+        advice.on_function(b, python.__name__, isinstance(python, np.ufunc), scalars[0], result)
+        return b.computed_by(python, result)
 
     return mixed.distribute(b, on_scalars, operands, working, rounds_once=python is abs)
 

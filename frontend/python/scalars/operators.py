@@ -16,6 +16,7 @@ from ....ir import marks
 from ....ir.dialects import arith, math
 from ....ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
 from ....ir.spans import Span, hull
+from .. import advice
 from ..builder import Builder
 from ..constants import fold
 from ..control.branches import choose
@@ -186,9 +187,12 @@ def _binary(b: Builder, kind: type[ast.operator], left: Value, right: Value) -> 
         # As in the mean of a sum that no iteration has added to. It needs no divider.
         return choose(b, condition_of(b, compare(b, ast.Lt, right, 0)), lambda: left / -1, lambda: left / 1)
     if common == FLOAT and kind is ast.Div and FLOAT not in types:
-        return floats.divide_ints(b, cast(b, left, INT), cast(b, right, INT))
+        quotient = floats.divide_ints(b, cast(b, left, INT), cast(b, right, INT))
+        advice.on_operator(b, entry.symbol, left, right, quotient)
+        return quotient
     x, y = convert(b, left, common), convert(b, right, common)
     result = rule(b, x, y)
+    advice.on_operator(b, entry.symbol, left, right, result)
     if b.reassociates and kind in (ast.Add, ast.Sub, ast.Mult):
         marks.allow_reassociation(result.value.owner)
     if common == FLOAT and kind is ast.Pow:

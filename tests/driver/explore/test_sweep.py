@@ -47,7 +47,7 @@ def test_a_budget_gets_the_best_of_all_factors_and_not_only_of_the_doublings(sca
     assert found.best.cycles == min(fitting) < figures(scale, factor=4)[0]
     assert all(point.fits == (point.area.dsp <= 7) for point in found.points)
     again = tepal.compile(scale, config=tmp_path / "out" / "best.yaml")
-    assert Compiled.of(again.schedule, again.estimate) == found.best.compiled
+    assert Compiled.of(again.schedule, again.summary, again.estimate) == found.best.compiled
 
 
 def test_the_search_for_a_roomy_budget_stops_when_lanes_no_longer_help(scale):
@@ -136,7 +136,7 @@ def test_a_python_kernel_keeps_its_names_and_lines_on_the_way_to_a_worker(root):
     source = root / "examples" / "fir.py"
     design = tepal.compile(source, factor=2)
     best = tepal.explore(source, factors=[2], simulate=False).best
-    assert best.compiled == Compiled.of(design.schedule, design.estimate)
+    assert best.compiled == Compiled.of(design.schedule, design.summary, design.estimate)
 
 
 @pytest.mark.parametrize(
