@@ -13,6 +13,7 @@ from xdsl.ir import Operation, SSAValue
 from ...hardware.cost import CostModel
 from ...ir import marks
 from ...ir.dialects import affine, memref
+from ...ir.spans import Span
 from ...ir.types import element_type
 from ..analysis.evaluation import table_of
 from ..analysis.linear import Linear
@@ -116,6 +117,8 @@ def _redirect(access: Access, cells: Sequence[SSAValue]) -> list[int]:
     emitter, flat, types = Emitter.before(access.op), Linear(), access.op.result_types
     for index, size in zip(access.indices, dimensions_of(access.memory), strict=True):
         flat = flat * size + index
+    if not Span(0, len(cells) - 1).holds(flat.span()):  # As of any address, only the low bits are built.
+        flat %= 1 << (len(cells) - 1).bit_length()
     cases = possible(flat, range(len(cells)))
 
     def touch(at: int, inner: Emitter) -> Sequence[SSAValue]:

@@ -10,11 +10,12 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ...hardware.cost import RESOLUTION, Cost, CostModel
-from ...ir.dialects import arith, scf
+from ...ir.dialects import arith
 from ...ir.types import bit_width
 from ..analysis.evaluation import table_of
-from ..analysis.queries import settings_of, walk
+from ..analysis.queries import accesses_in, by_memory, holds_loop, settings_of, walk
 from ..parallelise.lanes import LanePlan
+from ..rewriting.bundles import Branch
 from ..simplify.canonical import simplify
 from .accumulators import promote_accumulators
 
@@ -22,9 +23,9 @@ _MULTIPLEXERS_IN_CROSSBAR = 4
 _AS_FAST, _SMALLER = 1.01, 1.25
 
 
-def is_better(new: Cost, old: Cost) -> bool:
-    """Whether it is faster by enough for its area, or much smaller and as fast."""
-    faster = new.cycles * RESOLUTION < old.cycles and new.score(lanes=True) < old.score(lanes=True)
+def is_better(new: Cost, old: Cost, *, lanes: bool) -> bool:
+    """Whether it is faster by enough for its area, or much smaller and as fast. See `Cost.score`."""
+    faster = new.cycles * RESOLUTION < old.cycles and new.score(lanes=lanes) < old.score(lanes=lanes)
     return faster or (new.cycles <= old.cycles * _AS_FAST and new.area * _SMALLER < old.area)
 
 
@@ -64,6 +65,9 @@ class Trial:
         promote_accumulators(self.function)
         simplify(self.function)
         cost = LanePlan(self.function, factor, model).cost()
-        switches = (op for op in self.function.walk() if isinstance(op, scf.IndexSwitchOp))
-        inputs = sum(len(op.case_regions) * sum(map(bit_width, op.result_types)) for op in switches)
-        return Cost(cost.cycles, cost.area + model.crossbar(inputs) / _MULTIPLEXERS_IN_CROSSBAR)
+        # Registers bring multiplexers and straight code, which the choice of lanes has no need to count.
+        branches = (op for op in self.function.walk() if isinstance(op, Branch))
+        inputs = sum(max(len(op.regions) - 2, 1) * sum(map(bit_width, op.result_types)) for op in branches)
+        straight = accesses_in(*(op for op in self.function.body.ops if not holds_loop(op)))
+        waits = max((len(own) / model.ports.total for own in by_memory(straight).values()), default=0)
+        return Cost(cost.cycles + waits, cost.area + model.crossbar(inputs) / _MULTIPLEXERS_IN_CROSSBAR)

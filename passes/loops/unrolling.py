@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
+from math import prod
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
@@ -13,12 +14,21 @@ from ...hardware.cost import Cost
 from ...ir import marks
 from ...ir.dialects import memref
 from ..analysis.independence import obstacle
-from ..analysis.queries import Counted, Loop, accesses_in, ancestors, by_memory, fixed_word, is_innermost
+from ..analysis.queries import (
+    Counted,
+    Loop,
+    accesses_in,
+    ancestors,
+    by_memory,
+    dimensions_of,
+    fixed_word,
+    is_innermost,
+)
 from ..normalise.normal_form import NormalFormPass
 from ..rewriting.base import CostedPass
 from ..rewriting.unroll import unroll
 from ..simplify.canonical import simplify
-from ..simplify.promote_scalars import MAX_WORDS, promote
+from ..simplify.promote_scalars import promote
 from ..simplify.raise_affine import RaiseToAffine
 from . import registers
 from .ordering import OrderLoops, factor_at, has_own_factor, nests
@@ -44,15 +54,15 @@ class UnrollLoops(CostedPass, NormalFormPass):
     factor: int = 1
 
     def run(self, function: FuncOp) -> None:
-        changed = False
+        changed, held = False, list[SSAValue]()
         for nest in [nest for nest in nests(function) if not has_own_factor(nest)]:
             factor = factor_at(nest, self.factor)
             unread = {m for m in by_memory(accesses_in(nest)) if not registers.is_read_beyond(m, [nest])}
             if budget := self._best_budget(nest, factor, unread):
-                self._apply(nest, budget, factor, unread)
+                held += self._apply(nest, budget, factor, unread)
                 changed = True
         if changed:
-            _dissolve_locals(function)
+            _dissolve(function, held)
             RaiseToAffine().run(function)
 
     def _best_budget(self, nest: Operation, factor: int, unread: Collection[SSAValue]) -> int:
@@ -72,10 +82,13 @@ class UnrollLoops(CostedPass, NormalFormPass):
 
         best = 0
         for budget in reversed(budgets):
-            best = budget if is_better(cost(budget), cost(best)) else best
+            best = budget if is_better(cost(budget), cost(best), lanes=budget > 1) else best
         return best
 
-    def _apply(self, nest: Operation, budget: int, factor: int, unread: Collection[SSAValue]) -> None:
+    def _apply(
+        self, nest: Operation, budget: int, factor: int, unread: Collection[SSAValue]
+    ) -> list[SSAValue]:
+        """Gives the arrays that the nest then has in registers."""
         copies: dict[Operation, int] = {}
         for loop in list(short_loops(nest, budget)):
             holder = next(op for op in ancestors(loop) if isinstance(op, Loop))
@@ -87,25 +100,26 @@ class UnrollLoops(CostedPass, NormalFormPass):
         counted = (count for loop, count in copies.items() if is_innermost(loop) or _may_get_lanes(loop))
         if (used := max(counted, default=1)) > 1:
             marks.mark(nest, marks.NEST_FACTOR, factor // used)
+        return held
 
 
 def _may_get_lanes(loop: Operation) -> bool:
     return any(isinstance(op, Counted) and not obstacle(op) for op in (loop, *ancestors(loop)))
 
 
-def _dissolve_locals(function: FuncOp) -> None:
-    """A local array that only loops of moves still index, as those that clear it, needs no memory at all."""
+def _dissolve(function: FuncOp, held: Iterable[SSAValue]) -> None:
+    """A local array that only small loops of moves still index, as to clear it, needs no memory at all."""
     simplify(function)
-    arrays = [op.memref for op in function.walk() if isinstance(op, memref.Allocation)]
-    for memory in filter(registers.is_small, arrays):
-        users = [use.operation for use in memory.uses]
-        loops = [outermost(user) for user in users if fixed_word(user) is None]
-        if len(loops) < len(users) and all(map(_is_short_move, loops)):
-            for loop in dict.fromkeys(loops):
+    arrays = [m for m in dict.fromkeys(held) if isinstance(m.owner, memref.Allocation) and m.owner.parent]
+    for memory in arrays:
+        loops = {outermost(use.operation): None for use in memory.uses if fixed_word(use.operation) is None}
+        if all(_is_short_move(loop, prod(dimensions_of(memory))) for loop in loops):
+            for loop in loops:
                 unroll(loop)
-    promote(*filter(registers.is_small, arrays))
+    promote(*arrays)
 
 
-def _is_short_move(op: Operation) -> bool:
-    plain = isinstance(op, Counted) and only_moves(op) and not has_own_factor(op)
-    return plain and bool(copies_of(op, MAX_WORDS))
+def _is_short_move(op: Operation, words: int) -> bool:
+    if not isinstance(op, Counted) or not only_moves(op) or has_own_factor(op):
+        return False
+    return bool(copies_of(op, words))
