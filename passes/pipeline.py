@@ -14,6 +14,7 @@ from .binomial import LowerBinomialProgress
 from .index_switches import SimplifyIndexSwitches
 from .loops.accumulators import PromoteAccumulators
 from .loops.buffering import BufferReads
+from .loops.fusion import FuseLoops
 from .loops.neighbours import CarryNeighbours
 from .loops.ordering import OrderLoops
 from .loops.requests import UnrollAsAsked
@@ -113,12 +114,13 @@ def phases(
             UnrollLoops(factor, clock=clock, device=device),
             OrderLoops(factor, clock=clock, device=device),
             RaiseToAffine(),
+            FuseLoops(factor, clock=clock, device=device),
             PromoteAccumulators(),
             BufferReads(clock=clock, device=device),
             Simplify(),
             ChooseLanes(factor, clock=clock, device=device),
             CopyTables(clock=clock, device=device),
-            CarryNeighbours(),
+            CarryNeighbours(clock=clock, device=device),
             Regroup(),
         ],
         # Lanes, each wired to its own bank.

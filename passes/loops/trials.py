@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain, groupby
 from typing import cast
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, MemRefType, ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from ...hardware.cost import RESOLUTION, Cost, CostModel
-from ...ir.dialects import arith
+from ...hardware.cost import DRAIN, RESOLUTION, Cost, CostModel
+from ...ir.dialects import arith, memref
 from ...ir.types import bit_width
 from ..analysis.evaluation import table_of
 from ..analysis.queries import accesses_in, by_memory, holds_loop, settings_of, walk
@@ -23,9 +24,9 @@ _MULTIPLEXERS_IN_CROSSBAR = 4
 _AS_FAST, _SMALLER = 1.01, 1.25
 
 
-def is_better(new: Cost, old: Cost, *, lanes: bool) -> bool:
-    """Whether it is faster by enough for its area, or much smaller and as fast. See `Cost.score`."""
-    faster = new.cycles * RESOLUTION < old.cycles and new.score(lanes=lanes) < old.score(lanes=lanes)
+def is_better(new: Cost, old: Cost) -> bool:
+    """Whether it is faster by enough for its area, or much smaller and as fast."""
+    faster = new.cycles * RESOLUTION < old.cycles and new.score() < old.score()
     return faster or (new.cycles <= old.cycles * _AS_FAST and new.area * _SMALLER < old.area)
 
 
@@ -40,9 +41,15 @@ class Trial:
                 value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
             ) not in inside
 
+        def is_own(value: SSAValue) -> bool:
+            is_local = isinstance(value.owner, memref.Allocation) and all(
+                u.operation in inside for u in value.uses
+            )
+            return is_local or isinstance(value.owner, arith.ConstantOp)
+
         taken = dict.fromkeys(value for op in walk(ops) for value in op.operands if is_outer(value))
         tables = {value: table for value in taken if (table := table_of(value))}
-        known = [value for value in taken if value in tables or isinstance(value.owner, arith.ConstantOp)]
+        known = [value for value in taken if value in tables or is_own(value)]
         arguments = [value for value in taken if value not in known]
         block = Block(arg_types=[value.type for value in arguments])
         self.values: dict[SSAValue, SSAValue] = dict(zip(arguments, block.args, strict=True))
@@ -68,6 +75,12 @@ class Trial:
         # Registers bring multiplexers and straight code, which the choice of lanes has no need to count.
         branches = (op for op in self.function.walk() if isinstance(op, Branch))
         inputs = sum(max(len(op.regions) - 2, 1) * sum(map(bit_width, op.result_types)) for op in branches)
-        straight = accesses_in(*(op for op in self.function.body.ops if not holds_loop(op)))
-        waits = max((len(own) / model.ports.total for own in by_memory(straight).values()), default=0)
-        return Cost(cost.cycles + waits, cost.area + model.crossbar(inputs) / _MULTIPLEXERS_IN_CROSSBAR)
+        straight = [
+            accesses_in(*ops) for holds, ops in groupby(self.function.body.ops, holds_loop) if not holds
+        ]
+        stretches = sum(map(bool, straight))
+        waits = max((len(own) / model.ports.total for own in by_memory(chain(*straight)).values()), default=0)
+        return Cost(
+            cost.cycles + waits + DRAIN / 2 * stretches,
+            cost.area + model.crossbar(inputs) / _MULTIPLEXERS_IN_CROSSBAR,
+        )

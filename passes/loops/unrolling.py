@@ -82,7 +82,7 @@ class UnrollLoops(CostedPass, NormalFormPass):
 
         best = 0
         for budget in reversed(budgets):
-            best = budget if is_better(cost(budget), cost(best), lanes=budget > 1) else best
+            best = budget if is_better(cost(budget), cost(best)) else best
         return best
 
     def _apply(

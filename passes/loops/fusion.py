@@ -1,0 +1,231 @@
+"""Running neighbouring loops as one, where that saves a pass over an array or the array itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from ...hardware.cost import RESOLUTION, Cost
+from ...ir import marks
+from ...ir.errors import place_of
+from ..analysis.dependence import meetings
+from ..analysis.linear import Bounds, Linear
+from ..analysis.polyhedra import Polyhedra, extent
+from ..analysis.queries import (
+    Constraint,
+    Counted,
+    accesses_in,
+    blocks_of,
+    body_of,
+    by_memory,
+    counters_of,
+    defined_in,
+    holds_loop,
+    inits_of,
+    is_innermost,
+    walk,
+    yielded,
+)
+from ..analysis.tracing import bounds_of
+from ..normalise.normal_form import NormalFormPass
+from ..rewriting.base import CostedPass
+from ..rewriting.copying import Copier, adopt, when
+from ..rewriting.edits import replace
+from ..rewriting.emit import Emitter
+from ..simplify.canonical import simplify
+from .ordering import factor_at, has_own_factor
+from .trials import Trial
+
+_GROWTH = 1.15  # of area, at most: loops that run in turn share their units, and fused ones cannot
+_MAX_OPS = 2000  # in a fused loop; each trial takes time in proportion
+
+
+@dataclass(frozen=True)
+class FuseLoops(CostedPass, NormalFormPass):
+    """Neighbouring loops that use one array become one loop, where that is faster and about as small.
+
+    affine.for %i = 2 to 64 {                         affine.for %i = 0 to 64 {
+      %w[%i] = %w[%i - 2] + ...                         affine.if %i >= 2 { %w[%i] = %w[%i - 2] + ... }
+    }                                           ->      ... = %w[%i]
+    affine.for %i = 0 to 64 { ... = %w[%i] }          }
+
+    The second runs as many iterations behind as its dependences need. Rows of a nest keep step.
+    """
+
+    name = "fuse-loops"
+
+    factor: int = 1
+
+    def run(self, function: FuncOp) -> None:
+        if self._within(function):
+            simplify(function)
+
+    def _within(self, parent: Operation) -> bool:
+        changed = False
+        for block in blocks_of(parent):
+            tried: set[tuple[Operation, Operation]] = set()
+            while pair := next((each for each in pairwise(_holders(block)) if each not in tried), None):
+                tried.add(pair)
+                if (fusion := _Fusion.of(*pair)) and self._pays(fusion):
+                    fusion.carry_out()
+                    changed = True
+            for op in _holders(block):
+                changed |= not has_own_factor(op) and self._within(op)
+        return changed
+
+    def _pays(self, fusion: _Fusion) -> bool:
+        def cost(*, fused: bool) -> Cost:
+            trial = Trial([fusion.first[0], *fusion.between, fusion.second[0]])
+            if fused and (copy := _Fusion.of(trial.ops[0], trial.ops[-1])):
+                copy.carry_out()
+            return trial.cost(factor_at(fusion.first[0], self.factor), self.model)
+
+        apart, fused = cost(fused=False), cost(fused=True)
+        return fused.cycles * RESOLUTION < apart.cycles and fused.area <= apart.area * _GROWTH
+
+
+def _holders(block: Block) -> list[Operation]:
+    return [op for op in block.ops if holds_loop(op)]
+
+
+@dataclass(frozen=True)
+class _Fusion:
+    first: Sequence[Counted]  # the loops that are fused, from the outermost
+    second: Sequence[Counted]
+    lag: int  # of the second's last counter behind the first's
+    between: Sequence[Operation]
+    waiting: Sequence[Operation]  # those of them that must follow the first, and may follow the second
+
+    @staticmethod
+    def of(a: Operation, b: Operation) -> _Fusion | None:
+        if not by_memory(accesses_in(a)).keys() & by_memory(accesses_in(b)).keys():
+            return None
+        if has_own_factor(a) or has_own_factor(b) or marks.settings_of(a) != marks.settings_of(b):
+            return None
+        first, second = _box(a), _box(b)
+        del first[len(second) :], second[len(first) :]
+        if not first or not (is_innermost(first[-1]) or is_innermost(second[-1])):
+            return None
+        if None in map(_hull, map(_bounds, first), map(_bounds, second)) or len([*walk([a, b])]) > _MAX_OPS:
+            return None
+        between, waiting, op = list[Operation](), list[Operation](), a.next_op
+        while op is not None and op is not b:
+            between.append(op)
+            waiting += [op] if _uses(op, [a, *waiting]) or _meets(op, [a, *waiting]) else []
+            op = op.next_op
+        if _uses(b, [a, *waiting]) or _meets(b, waiting) or (lag := _lag(first, second)) is None:
+            return None
+        return _Fusion(first, second, lag, between, waiting)
+
+    def carry_out(self) -> None:
+        a, b = self.first[0], self.second[0]
+        Emitter.after(b).move(*self.waiting)
+        results = self._level(0, Emitter.before(b).standing_for(a), [], [*inits_of(a), *inits_of(b)])
+        marks.remark(
+            b, f"this loop is fused with that of line {place.line if (place := place_of(a)) else '?'}"
+        )
+        replace(b, results[len(a.results) :])
+        replace(a, results[: len(a.results)])
+
+    def _level(
+        self, level: int, emitter: Emitter, counters: Sequence[Linear], carried: Sequence[SSAValue]
+    ) -> Sequence[SSAValue]:
+        """The fused loops from `level` inwards. The first's carried values come before the second's."""
+        if level == len(self.first):
+            split, behind = len(self.first[0].results), [*counters[:-1], counters[-1] - self.lag]
+            own = _body(self.first, emitter, counters, carried[:split])
+            return [*own, *_body(self.second, emitter, behind, carried[split:])]
+        ahead, following = _bounds(self.first[level]), _bounds(self.second[level])
+        lag = self.lag if level == len(self.first) - 1 else 0
+        hull = _hull(
+            ahead, Bounds((following.lowers[0] + lag,), (following.uppers[0] + lag,), following.step)
+        )
+        assert hull is not None
+        loop = emitter.loop(hull, carried)
+        adopt(loop, self.second[level])
+        counter, *arguments = loop.body.block.args
+        names = [v.name_hint for each in (self.first, self.second) for v in each[level].body.block.args[1:]]
+        for result, argument, name in zip(loop.results, arguments, names, strict=True):
+            result.name_hint = argument.name_hint = name
+        inner = partial(self._level, level + 1, counters=[*counters, Linear.of(counter)], carried=arguments)
+        return emitter.fill(loop, [inner])
+
+
+def _body(
+    loops: Sequence[Counted], emitter: Emitter, counters: Sequence[Linear], carried: Sequence[SSAValue]
+) -> Sequence[SSAValue]:
+    """One iteration of `loops`, if they have that one."""
+    copier, block, inside = Copier(), loops[-1].body.block, list[Constraint]()
+    for loop, at in zip(loops, counters, strict=True):
+        copier.forms[counters_of(loop)[0]] = at
+        inside += Constraint(at - _bounds(loop).lowers[0]), Constraint(_bounds(loop).uppers[0] - at - 1)
+    copier.bind(block.args[1:], carried)
+    skipped = (lambda _: carried) if carried else None
+    return when(
+        emitter.standing_for(loops[-1]), inside, loops[0].result_types, copier.filling(block), skipped
+    )
+
+
+def _bounds(loop: Counted) -> Bounds:
+    return bounds_of(counters_of(loop)[0])
+
+
+def _box(root: Operation) -> list[Counted]:
+    """The loops from `root` inwards that count by one through a box, each with nothing but the next in it."""
+    loops, op = list[Counted](), root
+    while isinstance(op, Counted):
+        bounds, block = _bounds(op), op.body.block
+        if len(bounds.forms()) != 3 or bounds.step.constant != 1:
+            break
+        if any(defined_in(value, root) for form in bounds.forms() for value in form.values()):
+            break
+        loops.append(op)
+        op = block.first_op if len(body_of(block)) == 1 else None
+        if not isinstance(op, Counted) or [*inits_of(op), *op.results] != [*block.args[1:], *yielded(block)]:
+            break
+        if not all(value.has_one_use() for value in block.args[1:]):
+            break
+    return loops
+
+
+def _hull(a: Bounds, b: Bounds) -> Bounds | None:
+    """A range that holds both, if their ends differ by constants."""
+    lowers, uppers = [*a.lowers, *b.lowers], [*a.uppers, *b.uppers]
+    if lowers[0].terms != lowers[1].terms or uppers[0].terms != uppers[1].terms:
+        return None
+    return Bounds((min(lowers, key=lambda f: f.offset),), (max(uppers, key=lambda f: f.offset),), a.step)
+
+
+def _uses(op: Operation, others: Sequence[Operation]) -> bool:
+    return any(value.owner in others for inner in op.walk() for value in inner.operands)
+
+
+def _meets(op: Operation, others: Sequence[Operation]) -> bool:
+    """Whether one writes a memory that the other uses."""
+    own = {(access.memory, access.writes) for access in accesses_in(op)}
+    return any(
+        (a.memory, True) in own or (a.writes and (a.memory, False) in own) for a in accesses_in(*others)
+    )
+
+
+def _lag(first: Sequence[Counted], second: Sequence[Counted]) -> int | None:
+    """The least by which the second's last counter must trail. None if words pass from one row to another."""
+    ahead, behind = Polyhedra(first[0]), Polyhedra(second[0])
+    behind.parameters = ahead.parameters
+    counters = [[counters_of(loop)[0] for loop in loops] for loops in (first, second)]
+    lag, rivals = 0, by_memory(accesses_in(second[0]))
+    for a in accesses_in(first[0]):
+        for b in (b for b in rivals.get(a.memory, ()) if a.writes or b.writes):
+            gaps = meetings(ahead.touch(a, counters[0]), behind.touch(b, counters[1])).deltas()
+            if gaps.is_empty():
+                continue
+            *rows, (least, _) = (extent(gaps, at) for at in range(len(first)))
+            if least is None or any(row != (0, 0) for row in rows):
+                return None
+            lag = max(lag, -least)
+    return lag
