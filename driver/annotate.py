@@ -18,6 +18,7 @@ from ..ir.errors import TepalError, place_of
 from ..ir.functions import top_function
 from ..ir.types import is_array, shape_of
 from ..passes.analysis.queries import Loop, ancestors, counters_of
+from ..passes.analysis.tracing import bounds_of
 from ..passes.loops.ordering import factor_at
 from .settings import Settings, unknown
 
@@ -76,6 +77,10 @@ def _prepare_pipeline(loop: Operation, factor: int) -> None:
             obstacle = "it is to be pipelined too; ask that of only one of them"
         elif marks.number(inner, marks.UNROLL) == 0:
             obstacle = "it is to stay rolled; drop one of the two requests"
+        elif marks.FACTOR in inner.attributes:
+            obstacle = "it is given lanes; drop its factor"
+        elif not (_has_constant_trips(inner) or any(marks.number(x, marks.UNROLL) for x in ancestors(inner))):
+            obstacle = "its bounds vary; loop to the largest count with an `if` inside, or pipeline this loop"
         else:
             marks.mark(inner, marks.UNROLL, 1)
             continue
@@ -88,6 +93,10 @@ def _prepare_pipeline(loop: Operation, factor: int) -> None:
             marks.remark(
                 loop, "a nest with a pipelined loop gets only the lanes that are asked of its own loops"
             )
+
+
+def _has_constant_trips(loop: Operation) -> bool:
+    return all(bounds_of(counter).trips is not None for counter in counters_of(loop))
 
 
 def resolve(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 from xdsl.ir import Operation
 
@@ -16,6 +17,7 @@ from ...ir.errors import TepalError, place_of
 from ...ir.types import is_float
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.queries import accesses_in, ancestors, is_innermost
+from ...passes.simplify.promote_scalars import MAX_WORDS
 from ..design import line_of
 from .dataflow import Scope, labelled
 from .hazards import Remedy
@@ -76,13 +78,17 @@ def _explanation(best: Candidate, interval: int, loop: Operation, scope: Scope) 
         )
     if bank := best.solution.crowded:
         lines = _accesses(bank, loop, scope)
-        ports = scope.fabric.family.rams.ports
-        cause = f"{best.limit}, which take {ports.total} a cycle, {ports.writes} of them writing"
-        remedies = [f"give {bank.array} more banks", "put it in registers"]
+        cause = f"{best.limit}, of which there are {scope.fabric.family.rams.ports.total}"
+        is_small = any(
+            x.name == bank.array and prod(x.shape) <= MAX_WORDS for x in scope.memories.arrays.values()
+        )
+        remedies = [f"give '{bank.array}' more banks", *["put it in registers"] * is_small]
     else:
         problem = best.schedule.problem
         lines = [str(step) for step in _steps(best.solution.recurrence, problem)]
-        cause = f"a {best.limit}; a cycle has {problem.budget:.1f} ns for logic"
+        spanned = _distance(best.solution.recurrence, problem)
+        over = f" that spans {spanned} iterations" * (spanned > 1)
+        cause = f"a {best.limit}{over}; a cycle has {problem.budget:.1f} ns for logic"
         remedies = ["lower the clock", *["allow reassociation"] * _sums_floats(best, loop)]
     if len(lines) > _MAX_LINES:
         lines[_MAX_LINES - 1 :] = [f"and {len(lines) - _MAX_LINES + 1} more"]
@@ -92,6 +98,15 @@ def _explanation(best: Candidate, interval: int, loop: Operation, scope: Scope) 
     return "\n".join(
         [head, f"It is limited by {cause}:", *(f"  {x}" for x in lines), f"{', '.join(first)}, or {last}."]
     )
+
+
+def _distance(cycle: Sequence[Node], problem: Problem) -> int:
+    def of(before: Node, after: Node) -> int:
+        uses = [distance for source, distance in problem.sources[after] if source is before]
+        orders = [each.distance for each in problem.follows.get(after, ()) if each.before is before]
+        return min(uses + orders, default=0)
+
+    return sum(map(of, cycle, (*cycle[1:], *cycle[:1])))
 
 
 def _sums_floats(best: Candidate, loop: Operation) -> bool:
@@ -134,8 +149,8 @@ _PARTS = {Kind.MUX: "select", Kind.EQ: "compare", Kind.LT: "compare", Kind.SHL: 
 
 def _steps(path: Sequence[Node], problem: Problem) -> list[_Step]:
     """A node with no name belongs to the next that has one. Wiring is left out."""
-    named = [at for at, node in enumerate(path) if line_of(node.name)]
-    start = (max(named, key=lambda at: (line_of(path[at].name), at)) + 1) if named else 0
+    ends = [(node.kind is Kind.STORE, line_of(node.name), node.serial) for node in path]
+    start = ends.index(max(ends)) + 1 if ends else 0
     steps, step = [], _Step(0, "control", [])
     for node in (*path[start:], *path[:start]):
         timing = problem.timing[node]
