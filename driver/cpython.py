@@ -101,7 +101,7 @@ def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[st
     if answer.reference.warnings:
         return answer.without(NAME, "the kernel reads what it never wrote")
     references = answer.references if findings.states else answer.references[:1]
-    with warnings.catch_warnings(action="ignore"), ExitStack() as stack:
+    with warnings.catch_warnings(action="ignore"), source.imports(), ExitStack() as stack:
         for state in findings.states:
             stack.enter_context(state.from_the_start())
         is_long = sum(each.iterations for each in references) > MAX_ITERATIONS

@@ -1,4 +1,4 @@
-"""The statements that hold no others: assignments, and calls for their effects."""
+"""The statements that hold no others: assignments, imports, and calls for their effects."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 from ...ir.errors import TepalError
 from . import arrays, lists, slices
 from .builder import Builder, give_name
+from .constants import MADE_HERE, fold
 from .control.iteration import items_of, unpack
 from .directives import reassociate
 from .expressions import Expressions
@@ -59,6 +60,11 @@ class Assignments(Expressions):
                         "a table is constant; pass the array as an argument, and change it in a loop"
                     )
                 self.assign(target, binary(b, op.__class__, old, self.value(value)))
+            case ast.Import() | ast.ImportFrom():
+                names: dict[str, Value] = {}
+                code = compile(ast.Module([node], []), MADE_HERE, "exec", dont_inherit=True)
+                fold(b, exec, code, self.source.function.__globals__, names)
+                self.variables |= names
             case _:
                 raise self.refuse(node)
 

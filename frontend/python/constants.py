@@ -17,7 +17,7 @@ import numpy as np
 from ...ir.errors import TepalError
 from .builder import Builder
 from .kept import State
-from .source import is_users, names_in, outer_names
+from .source import imported_in, is_users, names_in, outer_names
 from .types import Type
 from .values import Value
 
@@ -140,8 +140,17 @@ def _is_worldly(thing: object) -> bool:
         home = thing.__name__
     else:
         home = thing.__module__ if isinstance(thing, type | FunctionType | BuiltinFunctionType) else None
-    is_inside = any(f"{home}.".startswith(f"{module}.") for module in _WORLDLY_MODULES.split())
-    return (is_inside and home in sys.modules) or any(thing is each for each in _WORLDLY)
+    if (
+        isinstance(thing, FunctionType)
+        and is_users(thing)
+        and any(map(_is_worldly_module, imported_in(thing.__code__)))
+    ):
+        return True
+    return (_is_worldly_module(home) and home in sys.modules) or any(thing is each for each in _WORLDLY)
+
+
+def _is_worldly_module(name: str | None) -> bool:
+    return any(f"{name}.".startswith(f"{module}.") for module in _WORLDLY_MODULES.split())
 
 
 def _reached(function: FunctionType) -> list[object]:

@@ -38,7 +38,6 @@ _ADVICE: dict[type[ast.AST], str] = {
         _COMPREHENSIONS.__args__, "this comprehension can use only constants; write a list, or a loop"
     ),
     ast.FunctionDef: "a kernel cannot define a function; define it outside, and call it",
-    **dict.fromkeys((ast.Import, ast.ImportFrom), "a kernel cannot import; do that outside it"),
     **dict.fromkeys(
         (ast.Global, ast.Nonlocal),
         "a kernel cannot change outer variables; return the value, or keep it in a tepal.state(...)",

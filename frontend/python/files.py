@@ -8,8 +8,10 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
+from types import ModuleType
 
 from ...ir.errors import Place, TepalError
 from ...ir.text import check_size
@@ -20,34 +22,44 @@ def kernels_in(path: Path) -> dict[str, TypedSource]:
     """Runs the file as `import` would, and gives its kernels by the names that it has for them."""
     start = Place(str(path), 1, 1)
     check_size(str(path), path.stat().st_size)
+    imports = partial(_own_modules, [str(path.resolve().parent)], {})
     try:
         # Standard output is for the command's answer.
-        with _own_modules(str(path.resolve().parent)), redirect_stdout(sys.stderr):
+        with imports(), redirect_stdout(sys.stderr):
             names = runpy.run_path(str(path))
     except (Exception, SystemExit) as error:
         raise _located(error, start) from error
     if kernels := {name: value for name, value in names.items() if isinstance(value, TypedSource)}:
         for kernel in kernels.values():
             remember_helpers(kernel.function)
+            kernel.imports = imports
         return kernels
     raise TepalError("there is no kernel in this file; mark a function with @tepal.kernel", start)
 
 
 @contextmanager
-def _own_modules(folder: str) -> Iterator[None]:
-    """Imports find the folder's modules, as they are now, and no later import does."""
+def _own_modules(folders: list[str], loaded: dict[str, ModuleType]) -> Iterator[None]:
+    """Imports find the folders' modules, as they are now, and no later import does.
+
+    The arguments keep the folders that were added to the search path and the modules, for the next time.
+    """
     importlib.invalidate_caches()
     search_path, writes_none = sys.path[:], sys.dont_write_bytecode
-    hidden = {name: sys.modules.pop(name) for name in _found_in([folder], is_other=True)}
+    hidden = {
+        name: sys.modules.pop(name)
+        for name in {*_found_in(folders, is_other=True), *loaded.keys() & sys.modules}
+    }
     before = set(sys.modules)
-    sys.path.insert(0, folder)
+    sys.modules.update(loaded)
+    sys.path[:0] = folders
     sys.dont_write_bytecode = True  # Python would trust it over an edit in the same second
     try:
         yield
     finally:
-        for name in _found_in([folder, *(each for each in sys.path if each not in search_path)]):
+        folders += [each for each in sys.path if each not in search_path and each not in folders]
+        for name in _found_in(folders):
             if name not in before:
-                del sys.modules[name]
+                loaded[name] = sys.modules.pop(name)
         sys.modules.update(hidden)
         sys.path[:], sys.dont_write_bytecode = search_path, writes_none
 

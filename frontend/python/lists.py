@@ -56,7 +56,7 @@ def only_moves(body: Sequence[ast.stmt], variables: Variables) -> bool:
     )
 
 
-def _is_new(node: ast.expr | None) -> bool:
+def _is_new(node: ast.AST | None) -> bool:
     match node:
         case ast.List() | ast.ListComp() | ast.BinOp() | ast.Subscript(slice=ast.Slice()):
             return True

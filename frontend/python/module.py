@@ -41,10 +41,11 @@ def translate(source: TypedSource, name: str, *, is_call: bool = False) -> Trans
     of those has, and then what is left in each state.
     """
     lessons = Lessons()
-    while True:
-        with suppress(arrays.TableWrittenError):
-            return _translate(source, name, lessons, is_call)
-        lessons.loops.clear()
+    with source.imports():
+        while True:
+            with suppress(arrays.TableWrittenError):
+                return _translate(source, name, lessons, is_call)
+            lessons.loops.clear()
 
 
 def _translate(source: TypedSource, name: str, lessons: Lessons, is_call: bool) -> Translation:

@@ -11,8 +11,8 @@ import sys
 import sysconfig
 import warnings
 from collections import ChainMap, defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -53,6 +53,13 @@ def names_in(code: CodeType, *, attributes: bool = True) -> list[str]:
         ]
     steps = (step for each in _codes(code) for step in dis.get_instructions(each))
     return [*dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL")]
+
+
+@lru_cache(maxsize=1024)
+def imported_in(code: CodeType) -> list[str]:
+    """The modules that it imports in its body."""
+    steps = (step for each in _codes(code) for step in dis.get_instructions(each))
+    return [step.argval for step in steps if step.opname == "IMPORT_NAME"]
 
 
 def outer_names(function: FunctionType) -> ChainMap[str, object]:
@@ -153,6 +160,8 @@ class TypedSource(Source):
     def __init__(self, function: FunctionType) -> None:
         super().__init__(function)
         remember_helpers(function)
+        # What a helper that imports in its body needs around it, to find the modules of the kernel's folder.
+        self.imports: Callable[[], AbstractContextManager[None]] = nullcontext
         arguments = self.node.args
         if starred := arguments.vararg or arguments.kwarg:
             raise TepalError("a kernel has a fixed number of parameters", self.place(starred))

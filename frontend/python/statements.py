@@ -164,7 +164,14 @@ class Call(Assignments):
         match node:
             case ast.Pass():
                 pass
-            case ast.Expr() | ast.Assign() | ast.AnnAssign() | ast.AugAssign():
+            case (
+                ast.Expr()
+                | ast.Assign()
+                | ast.AnnAssign()
+                | ast.AugAssign()
+                | ast.Import()
+                | ast.ImportFrom()
+            ):
                 self.simple_statement(node)
             case ast.If():
                 arms = arms_of(node)

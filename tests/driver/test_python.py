@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -165,3 +166,20 @@ def test_a_call_does_not_wrap_an_argument():
 
     with pytest.raises(tepal.TepalError, match="out of bounds for int"):
         same(2**63)
+
+
+def test_a_helper_may_import_a_sibling_in_its_body(tmp_path):
+    (tmp_path / "gains.py").write_text("GAIN = 3\ndef twice(x):\n    return x + x\n")
+    (tmp_path / "k.py").write_text(
+        "import tepal\n"
+        "def gain():\n    import gains\n    return gains.GAIN\n"
+        "def scaled(x):\n    from gains import twice\n    return twice(x) * gain()\n"
+        "def noise():\n    import random\n    return random.randrange(9)\n"
+        "@tepal.kernel\ndef f(x: tepal.i32):\n    return scaled(x)\n"
+        "@tepal.kernel\ndef g(x: tepal.i32):\n    return x + noise()\n"
+    )
+    result = tepal.compile(tmp_path / "k.py", top="f").simulate({"x": 7}, simulator="amaranth")
+    assert result.outputs["result0"] == 42 and result.match and "cpython" in result.standards
+    assert "gains" not in sys.modules
+    with pytest.raises(tepal.TepalError):
+        tepal.run(tmp_path / "k.py", top="g")
