@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..backend import rtl
@@ -26,6 +27,7 @@ from ..sim.answers import Answer
 from ..sim.benches.host import Progress, quiet
 from ..sim.data import calyx_data
 from ..sim.data.arrays import words_of
+from ..sim.data.files import sizes_of
 from ..sim.folders import write_folder
 from ..sim.simulators.circuit import Circuit
 from . import flow
@@ -142,9 +144,12 @@ class Design:
 
     def answer(self, data: Data = None, runs: int = 1) -> Answer:
         """What the hardware must give for these inputs, in each of `runs` runs."""
+        return self._answer(self.kernel.inputs(data), runs)
+
+    def _answer(self, inputs: Mapping[str, np.ndarray], runs: int) -> Answer:
+        """For inputs that have their arguments' types already."""
         kernel = self.kernel
-        inputs = kernel.inputs(data)
-        if (given := kernel.sizes(inputs)) != (built := kernel.sizes()):
+        if (given := sizes_of(inputs, kernel.function)) != (built := kernel.sizes()):
             raise TepalError(f"the design was built for the sizes {built}, but the data has {given}")
         return Answer.of(kernel.module, kernel.function.sym_name.data, self.optimised, inputs, runs)
 
@@ -170,7 +175,7 @@ class Design:
             check_output(Path(vcd), self.kernel, self.data, data)
         progress("running the reference", 0, 0)
         inputs = self.kernel.inputs(data)
-        answer = self.answer(inputs, runs)
+        answer = self._answer(inputs, runs)
         if self.kernel.python:
             from .cpython import held_to_cpython  # with the Python front end, which MLIR does not need
 

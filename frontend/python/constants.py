@@ -16,7 +16,7 @@ import numpy as np
 
 from ...ir.errors import TepalError
 from .builder import Builder
-from .kept import State
+from .kept import IS_FOLDING, State
 from .source import imported_in, is_users, names_in, outer_names
 from .types import Type
 from .values import Value
@@ -32,6 +32,7 @@ _WORLDLY = (breakpoint, eval, exec, globals, input, locals, print, vars, np.empt
 
 def fold(b: Builder, function: Callable[..., Value], /, *arguments: Value, **keywords: Value) -> Value:
     """What Python gives; its exceptions are errors at this line."""
+    outer = IS_FOLDING.set(True)
     try:
         with warnings.catch_warnings(action="ignore"):
             return function(*arguments, **keywords)
@@ -39,6 +40,8 @@ def fold(b: Builder, function: Callable[..., Value], /, *arguments: Value, **key
         raise TepalError(error.message, error.place or b.place) from None
     except (Exception, SystemExit) as error:
         raise b.error(f"Python raises {type(error).__name__} here: {error}") from None
+    finally:
+        IS_FOLDING.reset(outer)
 
 
 def as_function(node: ast.expr, names: Mapping[str, object]) -> Callable[[], Value]:

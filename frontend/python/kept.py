@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from .types import OddArray, Type, named_by, strong, type_of_constant
 
 A = TypeVar("A", bound=np.ndarray)
 
+IS_FOLDING = ContextVar("is_folding", default=False)  # whether Python is working out a kernel's constant
 _storages: dict[int, str] = {}  # by the identity of each view that `stored_view` made and that still lives
 
 
@@ -45,7 +47,16 @@ class State:
         self.storage = storage_of(initial)
         if element.is_odd and not element.holds(self.initial.min(initial=0), self.initial.max(initial=0)):
             raise TepalError(f"the initial value of this state is out of bounds for {element}")
-        self.words = self._fresh()
+        self._words = self._fresh()
+
+    @property
+    def words(self) -> np.ndarray:
+        """The present contents."""
+        if IS_FOLDING.get():
+            raise TepalError(
+                "this reaches state where a kernel takes a constant; use a plain function or method"
+            )
+        return self._words
 
     def _fresh(self) -> np.ndarray:
         return OddArray.of(self.initial.copy(), self.element)
@@ -57,11 +68,11 @@ class State:
     @contextmanager
     def from_the_start(self) -> Iterator[None]:
         """The contents are the initial ones inside, and afterwards what they were before."""
-        words, self.words = self.words, self._fresh()
+        words, self._words = self._words, self._fresh()
         try:
             yield
         finally:
-            self.words = words
+            self._words = words
 
     @property
     def value(self) -> Any:

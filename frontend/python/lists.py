@@ -81,16 +81,21 @@ def _sharing(function: ast.AST, name: str) -> int | None:
     return None
 
 
+def _callee(node: ast.AST) -> str | None:
+    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
+
+
 def _is_safe(name: str, around: Sequence[ast.AST]) -> bool:
     """Of the use `around[0]`, inside the rest. What a call returns is checked by `check_result`."""
+    use, parent = around[:2]
+    is_read_at_once = _callee(parent) == "len" or isinstance(parent, ast.Subscript)
     for inner, outer in pairwise(around):
-        is_late = isinstance(inner, ast.GeneratorExp) and not isinstance(outer, ast.Call)
-        is_walked = isinstance(outer, ast.For) and inner is outer.iter and not _is_new(inner)
+        is_late = isinstance(inner, ast.GeneratorExp) and _callee(outer) not in [
+            x.__name__ for x in CONSUMERS
+        ]
+        is_walked = isinstance(outer, ast.For) and inner is outer.iter and not is_read_at_once
         if is_late or isinstance(inner, ast.Lambda) or (is_walked and name in changes(outer)):
             return False
-        if isinstance(inner, ast.Call) and isinstance(inner.func, ast.Name) and inner.func.id == "len":
-            return True
-    use, parent = around[:2]
     match parent:
         case ast.Assign([target], value) | ast.AnnAssign(target, _, value):
             return _is_new(value) if use is target else not isinstance(target, ast.Name)

@@ -12,11 +12,13 @@ from .builder import Builder
 from .scalars.operators import binary
 from .values import Array, Cut, Table, Value, describe, is_constant
 
+_FEW = 16  # a longer sequence of constants is read from a table
+
 
 def assign(b: Builder, target: Array, value: Value) -> None:
     if not target.shape or isinstance(target.memory, Table):
         arrays.write(b, target, value)
-    elif isinstance(value, tuple | list | range) and not (is_constant(value) and len(value) > _FEW):
+    elif isinstance(value, tuple | list | range) and not _is_table(value, target):
         _assign_items(b, target, value)
     elif isinstance(value, Array | np.ndarray | tuple | list | range):
         _assign_array(b, target, arrays.as_array(b, value))
@@ -25,7 +27,8 @@ def assign(b: Builder, target: Array, value: Value) -> None:
             arrays.write(b, arrays.select(b, target, indices), value)
 
 
-_FEW = 16  # a longer sequence of constants is a table
+def _is_table(items: Sequence[Value], target: Array) -> bool:
+    return is_constant(items) and (len(items) > _FEW or len(target.shape) > 1)
 
 
 def _assign_items(b: Builder, target: Array, items: Sequence[Value]) -> None:

@@ -26,6 +26,7 @@ def fibonacci(n):
     return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
 
 GAIN = 3
+KEPT, COUNT = tepal.state(np.int16([5, -9, 0, 300])), tepal.state(u8(250))
 """
 
 SMALL = [0, 0, 1, 1, 2, 3, 5, 7, 8, 100, 127, 255, -1, -5]
@@ -75,7 +76,8 @@ class Generator:
         self.has_arrays, self.wholes, self.reals = True, ["n", "s"], ["x"]
         body = [f"{name} = {self.start(name)}" for name in "pqt"]
         self.wholes, self.reals = [*self.wholes, *"pqpq"], [*self.reals, *"tt"]
-        body += [f"z = {draw.choice(self.local_arrays())}", *self.block(2, 3), f"return {self.results()}"]
+        body += [f"z = {draw.choice(self.local_arrays())}", f"w = [0] * {SIZE}"]
+        body += [*self.block(2, 3), f"return {self.results()}"]
         signature = ", ".join(f"{name}: {type}" for name, type in self.parameters.items())
         kernel = f"@tepal.kernel\ndef f({signature}):\n{indented(body)}"
         if draw.random() < 0.3:
@@ -83,7 +85,7 @@ class Generator:
         return "\n".join([*parts, kernel]) + "\n"
 
     def results(self):
-        return f"p, q, t, {self.number(2)}"
+        return f"p, q, t, {self.number(2)}, w[1], KEPT[2], COUNT.value"
 
     def local_arrays(self):
         type = self.draw.choice(["np.int64", "np.uint64", "a.dtype"])
@@ -180,6 +182,7 @@ class Generator:
             ),
             lambda: f"{draw.choice([*INTEGERS, 'u5', 'i12', 'u100', 'bool'])}({self.number(depth - 1)})",
             lambda: f"({x()}, {y()}, {z()})[{exact()} % 3]",
+            *[lambda: self.on_bits(x(), y())] * 2,
             lambda: (
                 f"{draw.choice(['int', 'round', 'math.floor'])}(min(max({self.number(depth - 1)}, -9.5), 9))"
             ),
@@ -189,6 +192,38 @@ class Generator:
             * bool(self.helpers),
         ]
         return draw.choice(kinds)()
+
+    def on_bits(self, x, y):
+        draw = self.draw
+        field = f"{draw.choice(['0', '3', f'int({self.leaf()}) % 4'])}, {draw.choice([1, 2, 5])}"
+        type = draw.choice(INTEGERS)
+        return draw.choice(
+            [
+                f"tepal.bits({x} + 0, {field}, signed={draw.random() < 0.5})",
+                f"tepal.with_bits({x} + 0, {field}, {y})",
+                f"({x} + 0).bit_count()",
+                f"int({x}).bit_length()",
+                f"np.bitwise_count({type}({x}))",
+                f"{type}({x}).view(np.{draw.choice(['', 'u'])}int{type[1:]})",
+                f"tepal.to_bits({self.real}(int({x}) % 999))",
+            ]
+        )
+
+    def on_sequences(self):
+        """A change to a slice, to the list `w` or to the state."""
+        draw, array, size = self.draw, self.draw.choice(["a", "b", "z", "r", "KEPT"]), self.draw.randint(1, 3)
+        target, source = (f"{at}:{at + size}" for at in draw.choices(range(SIZE - size + 1), k=2))
+        return draw.choice(
+            [
+                f"{array}[{target}] = {array}[{source}]",
+                f"{array}[{target}] = {array}[::-1][{source}]",
+                f"{array}[{target}] = min(max({self.whole(1)}, 0), 127)",
+                f"w[{self.index()}] {draw.choice(['', '+'])}= {self.whole(1)}",
+                f"w = [{self.whole(1)}] + w[:-1]",
+                f"KEPT[{self.index()}] = i16({self.whole(1)})",
+                f"COUNT.value += u8({self.whole(1)})",
+            ]
+        )
 
     def gentle(self, operand):
         """Often one that NumPy takes with any type."""
@@ -244,6 +279,7 @@ class Generator:
                 lambda: f"wide[{self.index()}] = int({self.whole(2)}) % 1_000_000_007",
                 lambda: f"real[{self.index()}] = {self.number(2)}",
                 lambda: f"r[{self.index()}] = {self.number(1)}",
+                *[self.on_sequences] * 3,
                 lambda: f"{draw.choice('abz')}[{self.index()}] = min(max({self.whole(2)}, 0), 127)",
             ]
         kind = draw.random() if depth else 1
@@ -272,7 +308,9 @@ class Generator:
         items = ["T0", "T1", f"({self.leaf()}, {self.whole(1)})", *["a", "reversed(b)"] * self.has_arrays]
         kind = draw.choice(["range", "range", "range", "items", "while"])
         head = {
-            "range": [f"for {counter} in range({draw.choice(ranges)}):"],
+            "range": [
+                f"for {counter} in {draw.choice(['range'] * 3 + ['tepal.rolled'])}({draw.choice(ranges)}):"
+            ],
             "items": [f"for {counter}, {item} in enumerate({draw.choice(items)}):"],
             "while": [
                 f"{counter} = -1",

@@ -54,14 +54,19 @@ def trial(seed, folder, *, hardware=False):
     """Gives "agreed", "raises" if CPython always does, or the limit that was met. Raises on a difference."""
     path, draw = folder / f"kernel_{seed}.py", random.Random(seed)
     path.write_text(Generator(seed).source())
-    kernel, compared = runpy.run_path(str(path))["f"], 0
+    names, compared = runpy.run_path(str(path)), 0
+    kernel, states = names["f"], [names["KEPT"], names["COUNT"]]
     for _ in range(DRAWS):
         given = arguments(kernel, draw)
+        before = [state.words.copy() for state in states]
         if compared == INPUTS or (expected := in_cpython(kernel, given)) is None:
             continue
+        expected = *expected, [state.words.ravel().copy() for state in states]
+        for state, words in zip(states, before, strict=True):
+            state.value = words
         ours = copy.deepcopy(given)
         try:
-            got = kernel(*ours), ours[:5]
+            got = kernel(*ours), ours[:5], [state.words.ravel() for state in states]
         except tepal.TepalError as error:
             limit = re.search(LIMITS, error.message)
             assert limit and error.place, f"{error}\n{given}"

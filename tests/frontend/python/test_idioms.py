@@ -1,6 +1,7 @@
 """Tuples, slices, lists and bits, each against CPython and NumPy."""
 
 import random
+import runpy
 import textwrap
 from itertools import combinations
 
@@ -54,6 +55,7 @@ BODIES = {
         m[0] = a[4:]
         m[1:] = np.arange(4)
         m[n % 3].fill(n)
+        m[1:, :2] = [[1, 2], [3, 4]]
         a[5:5] = a[:0]""",
     "a list as a shift register": """
         z, t = [0] * 4, 0
@@ -111,6 +113,15 @@ def test_in_hardware(define, name):
     kernel = kernel_of(define, BODIES[name])
     result = tepal.compile(kernel).simulate(dict(zip(kernel.parameters, inputs(3), strict=True)))
     assert result.match and "cpython" in result.standards
+
+
+def test_the_example_carries_its_history_over(root):
+    smooth = runpy.run_path(str(root / "examples" / "smoother.py"))["smooth"]
+    draw = np.random.default_rng(1)
+    samples, taps = draw.integers(-(2**15), 2**15, 256, np.int16), draw.integers(0, 2**12, 8, np.int16)
+    result = tepal.compile(smooth).simulate({"samples": samples, "taps": taps, "out": samples}, runs=2)
+    expected = np.convolve(np.tile(samples, 2).astype(int), taps)[256:512] >> 15
+    assert result.match and result.outputs["arg2"].tolist() == expected.tolist()
 
 
 def test_a_slice_takes_any_slice_of_its_own_array(define, agree):

@@ -74,6 +74,28 @@ def test_misuse_says_what_to_write(define, body, words):
         tepal.load(define(f"count = tepal.state(i32(0))\n@kernel\ndef f(x: i32):\n    {body}"))
 
 
+def test_an_object_may_hold_it_but_no_property_may_freeze_it(define):
+    text = """
+    class Counter:
+        def __init__(self):
+            self.count = tepal.state(u8(0))
+        def step(self):
+            self.count.value += 1
+            return self.count.value
+        @property
+        def now(self):
+            return self.count.value
+    counter = Counter()
+    @kernel
+    def f():
+        return counter.step() + counter.{}
+    """
+    kernel = define(text.format("step()"))
+    assert (kernel(), kernel()) == (3, 7)
+    with pytest.raises(TepalError, match="reaches state"):
+        define(text.format("now"))()
+
+
 def test_it_needs_a_type():
     with pytest.raises(TepalError, match=r"tepal\.i32\(0\)"):
         tepal.state(0)
