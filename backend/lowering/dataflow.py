@@ -49,6 +49,7 @@ class Scope(Protocol):
     memories: Memories
     fabric: Fabric
     access_of: Callable[[Operation], Access | None]  # remembers, as a nest is built several times over
+    span: Callable[[SSAValue], Span]  # what a value's hardware must hold: see `Widths.span`
 
     def register(self, value: SSAValue) -> Register:
         """The register that holds `value` between pipelines."""
@@ -100,6 +101,11 @@ class Dataflow:
 
     def define(self, value: SSAValue, node: Node, op: Operation) -> None:
         self.values[value] = node if node.kind is Kind.CONST else node.named(label(value.name_hint, op))
+
+    def narrowed(self, value: SSAValue, node: Node) -> Node:
+        """`node` with no more bits than `value` needs. Its others may be wrong, as its operands' may."""
+        span = self.scope.span(value)
+        return node if span == span_of(value.type) and node.width <= span.width else fitted(node, span)
 
     def write(self, register: Register, value: Node, enable: Node | None = None) -> None:
         enable = self.graph.node(1) if enable is None else enable
@@ -182,9 +188,11 @@ class Dataflow:
                 options = forms(op.map.data, op.operands, op)
                 results = [self.extreme(options, greatest=isinstance(op, affine.MaxOp)).wrap(64, signed=True)]
             else:
-                results = arithmetic.lower(op, [self.value(operand) for operand in op.operands], self.graph)
+                operands = [self.value(operand) for operand in op.operands]
+                width = self.scope.span(op.results[0]).width
+                results = arithmetic.lower(op, operands, self.graph, width)
             for result, node in zip(op.results, results, strict=True):
-                self.define(result, node, op)
+                self.define(result, self.narrowed(result, node), op)
 
     def _access(self, access: Access, guard: Guard) -> list[Node]:
         array, bank = self.scope.memories[access.memory]
@@ -244,6 +252,5 @@ class Dataflow:
             given = [(fact.bit, yielded(block)[at]) for fact, block in arms]
             cases = [(bit, self.value(v)) for bit, v in given if not isinstance(v.owner, ub.PoisonOp)]
             chosen = self.graph.choose(cases) if cases else self.graph.node(0)
-            span = span_of(result.type)
-            results.append(chosen if chosen.width <= span.width else chosen.wrap(span.width, span.signed))
+            results.append(self.narrowed(result, chosen))
         return results

@@ -8,32 +8,18 @@ after it in its last. A loop with no iterations takes one, with its body switche
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...hardware.arithmetic import span_of
 from ...hardware.graph import BIT, Kind, Node, Span
 from ...ir.dialects import scf
 from ...passes.analysis.dependence import NestDependences
-from ...passes.analysis.linear import Linear
-from ...passes.analysis.queries import Access, Constraint, Counted, body_of, holds_loop, inits_of, yielded
-from ...passes.analysis.tracing import bounds_of, range_of
+from ...passes.analysis.queries import Access, Counted, body_of, holds_loop, inits_of, yielded
 from ...passes.rewriting.bundles import Branch
+from .counters import Counter, Peeling, is_hurried
 from .dataflow import Dataflow, Scope, fitted, label
 from .guards import Fact, Guard
 from .hazards import Connections, Overlap, Remedy
-
-
-@dataclass(frozen=True)
-class Peeling:
-    """Whether what stands before, and after, the innermost loop has an iteration to itself.
-
-    That costs a cycle. It can then share a port with the loop's body, and the bounds have more time.
-    """
-
-    prologue: bool = False
-    epilogue: bool = False
 
 
 class Nest(Dataflow):
@@ -56,7 +42,10 @@ class Nest(Dataflow):
         self._cslow, threads = remedy.cslow, remedy.threads
         self._is_padded = remedy.spacing is not None
         self._thread, opening = _threads_of(self.graph.input("start", BIT), threads)
-        self._live = (opening | self._continuing[loops[0]][0]).named("valid")
+        self._opening, self._live = opening, (opening | self._continuing[loops[0]][0]).named("valid")
+        self._is_hurried = threads == 1 and not self._is_padded and is_hurried(loops, scope.fabric)
+        # In a hurry, the inner loops run on after the last iteration, so that they wait for no outer one.
+        self._counts = _ever(opening).named("started") if self._is_hurried else self._live
         self._loop(loops[0], Guard())
         self.ports: Connections = self._overlap.connect(self.traffic.port_uses(), self._live)
         unfinished = self.graph.any(self._more[loops[0]].earlier(back) for back in range(threads))
@@ -99,7 +88,7 @@ class Nest(Dataflow):
 
     def _loop(self, loop: Operation, guard: Guard) -> None:
         continuing, following = self._continuing[loop]
-        active = self._live & guard.bit(self.graph)
+        active = (self._live if loop is self._loops[0] else self._counts) & guard.bit(self.graph)
         if isinstance(loop, scf.WhileOp):
             more = self._while(loop, guard, continuing, active)
         else:
@@ -110,50 +99,38 @@ class Nest(Dataflow):
 
     def _while(self, loop: scf.WhileOp, guard: Guard, continuing: Node, active: Node) -> Node:
         before, after = loop.before_region.block, loop.after_region.block
-        states = [self._overlap.state(span_of(argument.type)) for argument in before.args]
-        inits = [fitted(self.value(init), span_of(init.type)) for init in loop.operands]
+        states = [self._overlap.state(self.scope.span(argument)) for argument in before.args]
+        inits = [fitted(self.value(init), s.span) for init, (s, _) in zip(loop.operands, states, strict=True)]
         self._bind(before.args, [continuing.mux(s, i) for (s, _), i in zip(states, inits, strict=True)], loop)
         self.run(body_of(before), guard)
         condition, *passed = map(self.value, yielded(before))
-        self._bind([*after.args, *loop.results], passed * 2, loop)
+        self._bind([*after.args, *loop.results], [*map(self.narrowed, after.args, passed)] * 2, loop)
         self.run(body_of(after), guard.also(Fact.that(more := active & condition.wrap(1))))
         for (_, following), value in zip(states, yielded(after), strict=True):
             following.connect(fitted(self.value(value), following.span))
         return more
 
     def _counted(self, loop: Counted, guard: Guard, continuing: Node, active: Node) -> Node:
-        graph, block = self.graph, loop.body.block
+        block = loop.body.block
         counter, *arguments = block.args
         peeling = self._peeling if loop is self._loops[-1] else Peeling()
-        bounds, span = bounds_of(counter), range_of(counter)
-        lower, step = self.extreme(bounds.lowers, greatest=True), self.form(bounds.step)
-        threads = self._cslow.threads if self._cslow and loop is self._loops[self._cslow.loop.level] else 1
-        if threads > 1:
-            lower, step = lower + self._thread * bounds.step.offset, step * threads
-        wide = span | lower.span | Span(span.low, span.high + step.span.high) if peeling.epilogue else span
-        states = [self._overlap.state(each) for each in (wide, *(span_of(a.type) for a in arguments))]
-        firsts = [
-            lower.within(wide.low, wide.high),
-            *(fitted(self.value(v), span_of(v.type)) for v in inits_of(loop)),
-        ]
+        counting = Counter(self, self._overlap, counter, peeling, continuing)
+        if self._is_hurried and counting.can_look_ahead(self._loops[0]):
+            count = counting.looking_ahead(self._opening if loop is self._loops[0] else active & ~continuing)
+        else:
+            threads = (
+                self._cslow.threads if self._cslow and loop is self._loops[self._cslow.loop.level] else 1
+            )
+            count = counting.plain(active, self._thread, threads)
+        spans = [self.scope.span(argument) for argument in arguments]
+        states = [self._overlap.state(span) for span in spans]
+        firsts = [*map(fitted, map(self.value, inits_of(loop)), spans)]
         currents = [
             s if peeling.prologue else continuing.mux(s, f) for (s, _), f in zip(states, firsts, strict=True)
         ]
-        self._bind(block.args, [currents[0].within(span.low, span.high), *currents[1:]], loop)
+        self._bind(block.args, [count.value, *currents], loop)
 
-        # After a prologue, bounds come from the iteration before. That gives them a cycle more to settle.
-        settled = self._previous if peeling.prologue else lambda node: node
-        if peeling.epilogue:
-            runs = goes_on = graph.all(currents[0] < settled(self.form(upper)) for upper in bounds.uppers)
-        elif threads > 1:
-            runs = graph.all(lower < self.form(upper) for upper in bounds.uppers)
-            goes_on = runs & graph.all(currents[0] < self.form(upper) - step for upper in bounds.uppers)
-        else:
-            runs = settled(graph.all(self._below(a, b) for a in bounds.lowers for b in bounds.uppers))
-            ends = [settled(self.form(upper - bounds.step)) for upper in bounds.uppers]
-            exact = bounds.step.constant == 1
-            goes_on = runs & graph.all(currents[0].ne(end) if exact else currents[0] < end for end in ends)
-        more = active & (goes_on | ~continuing if peeling.prologue else goes_on)
+        more, runs = count.more, count.runs
         facts = [Fact.that(more if peeling.epilogue else runs), *[Fact.that(continuing)] * peeling.prologue]
         if self._is_padded:
             self._ends[loop] = [Fact.that(~more)]
@@ -165,30 +142,21 @@ class Nest(Dataflow):
         self._block(block, guard.also(*facts), depth)
         inside = self._more[self._loops[depth]] if depth < len(self._loops) else None
 
-        nexts = [(currents[0] + step).within(wide.low, wide.high)]
-        nexts += [fitted(self.value(value), span_of(value.type)) for value in yielded(block)]
+        count.close(inside)
+        nexts = [*map(fitted, map(self.value, yielded(block)), spans)]
         for at, (_, following) in enumerate(states):
             value = nexts[at]
-            if inside is not None and not (at and _only_starts_loop(block.args[at], self._loops)):
+            if inside is not None and not _only_starts_loop(arguments[at], self._loops):
                 value = inside.mux(currents[at], value)
             following.connect(continuing.mux(value, firsts[at]) if peeling.prologue else value)
         skipped = currents if peeling.prologue else firsts
         results = (
             currents if peeling.epilogue else [runs.mux(n, f) for n, f in zip(nexts, skipped, strict=True)]
         )
-        self._bind(loop.results, results[1:], loop)
-        return more if inside is None else inside | more
-
-    def _below(self, first: Linear, upper: Linear) -> Node:
-        known = Constraint(upper - first - 1).decide()
-        return self.natural(upper - first - 1) if known is None else self.graph.node(known)
-
-    def _previous(self, node: Node) -> Node:
-        if node.constant is not None:
-            return node
-        value, following = self._overlap.state(node.span)
-        following.connect(node)
-        return value
+        self._bind(loop.results, results, loop)
+        if inside is None:
+            return more
+        return (self._live & inside if self._is_hurried and loop is self._loops[0] else inside) | more
 
 
 def _threads_of(start: Node, threads: int) -> tuple[Node, Node]:
@@ -201,6 +169,12 @@ def _threads_of(start: Node, threads: int) -> tuple[Node, Node]:
     following.connect(thread.eq(threads - 1).mux(0, thread + 1).within(0, threads - 1))
     still_opening.connect(opening & thread.ne(threads - 1))
     return thread, opening
+
+
+def _ever(bit: Node) -> Node:
+    before = bit.graph.link(BIT, 1)
+    before.connect(bit | before)
+    return bit | before
 
 
 def _only_starts_loop(argument: SSAValue, loops: Sequence[Operation]) -> bool:

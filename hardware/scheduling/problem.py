@@ -157,6 +157,14 @@ class Problem:
         delay = self.timing[node].delay
         return not offset or not delay or offset + delay <= self.budget * (1 - margin) + SLACK
 
+    def resets(self, node: Node, offset: float, select: float) -> bool:
+        """Whether a choice between a word and a constant can be left to the reset of the register after it.
+
+        The word then has until the end of the cycle. It comes at `offset`, and the choosing bit at `select`.
+        """
+        is_mask = node.kind is Kind.MUX and any(source.kind is Kind.CONST for source, _ in self.sources[node])
+        return is_mask and offset <= self.budget + SLACK and self.fits(node, select)
+
 
 @dataclass(frozen=True)
 class Tap:
@@ -228,6 +236,12 @@ class Schedule:
             settled[node] = max(arrivals, default=0) + timing[node].delay
         return settled
 
+    def _first(self, node: Node) -> float:
+        """How far into the node's cycle its first operand comes."""
+        source, wait = self.waits(node)[0]
+        timing = self.problem.timing[source]
+        return 0 if wait else timing.arrival if timing.latency else self.finishes[source]
+
     def verify(self) -> None:
         """Raise AssertionError unless every dependence, the clock and every port limit is kept."""
         problem, stages = self.problem, self.stages
@@ -250,9 +264,12 @@ class Schedule:
                 taken.add(booking)
         for node, finish in self.finishes.items():
             offset = finish - problem.timing[node].delay
-            _require(
-                offset < SLACK or problem.fits(node, offset), "a chain is longer than the clock period", node
+            fits = (
+                offset < SLACK
+                or problem.fits(node, offset)
+                or problem.resets(node, offset, self._first(node))
             )
+            _require(fits, "a chain is longer than the clock period", node)
         for order in problem.orders:
             later = stages[order.after] + order.distance * self.interval > stages[order.before]
             _require(later, "memory accesses are out of order", order.after)

@@ -200,7 +200,9 @@ class _Attempt:
                     stage = starts[order.before][0] + 1 - order.distance * interval
                     if stage > time[0]:
                         time, self.causes[node] = (stage, 0.0), order.before
-            if not problem.fits(node, time[1], 0 if node in self.tight else problem.margin):
+            if not problem.fits(
+                node, time[1], 0 if node in self.tight else problem.margin
+            ) and not self._resets(node, time):
                 time = (time[0] + 1, 0.0)
             if node.kind in USERS:
                 free = (stage for stage in range(time[0], time[0] + interval) if self._is_free(node, stage))
@@ -213,6 +215,17 @@ class _Attempt:
                 starts[node] = time
                 moved.append(node)
         return moved
+
+    def _resets(self, node: Node, time: Time) -> bool:
+        if node.kind is not Kind.MUX or node not in self.tight:
+            return False
+        source, distance = self.problem.sources[node][0]
+        stage, offset = (
+            self.problem.finish(source, *self.starts[source]) if source in self.starts else (-1, 0)
+        )
+        return self.problem.resets(
+            node, time[1], offset if stage - distance * self.interval == time[0] else 0
+        )
 
     def _is_free(self, node: Node, stage: int) -> bool:
         phase, key = stage % self.interval, (node.kind, node.parameter)
@@ -261,11 +274,16 @@ class _Attempt:
             node: max((starts[user][0] + distance * interval for user, distance in uses), default=0)
             for node, uses in users.items()
         }
+
+        def latest_start(node: Node) -> float:
+            return max(problem.budget - problem.timing[node].delay, 0)
+
         for node in reversed(problem.nodes):
             if not users[node] or node.kind is Kind.INPUT or node in problem.invariant:
                 continue
             needed = min(
-                (starts[user][0] + distance * interval, starts[user][1]) for user, distance in users[node]
+                (starts[user][0] + distance * interval, min(starts[user][1], latest_start(user)))
+                for user, distance in users[node]
             )
             stage = needed[0] - problem.timing[node].latency
             stage -= problem.finish(node, stage, 0) > needed
