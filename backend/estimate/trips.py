@@ -125,9 +125,8 @@ class _Summation:
             count, case = self._sum(depth, self._iterations)
             return max(count, 1), case
         steps, case = level.steps(self._values)
-        return pipeline.prologue + max(length(steps) + pipeline.epilogue, 1) if level.runs(
-            self._values
-        ) else 1, case
+        count = pipeline.prologue + max(length(steps) + pipeline.epilogue, 1) + pipeline.gap
+        return max(count, pipeline.pace) if level.runs(self._values) else 1, (case, count < pipeline.pace)
 
     def _sum(self, depth: int, inner: Callable[[int], CaseCount]) -> CaseCount:
         level, reads, values = self._levels[depth], self._reads[depth + 1], self._values

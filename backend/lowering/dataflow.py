@@ -11,6 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ...hardware import arithmetic
 from ...hardware.arithmetic import span_of
+from ...hardware.components import closure
 from ...hardware.graph import Graph, Kind, Node, Span
 from ...hardware.storage import Register
 from ...ir.dialects import affine, arith, memref, scf, ub
@@ -100,6 +101,10 @@ class Dataflow:
         return self.values[value]
 
     def define(self, value: SSAValue, node: Node, op: Operation) -> None:
+        """The units that `op` calls take its name too, so that a report can tell their lines."""
+        own = closure([node], lambda each: () if each.name else each.operands)
+        for each in (each for each in own if each.kind is Kind.CALL):
+            each.named(label(value.name_hint, op))
         self.values[value] = node if node.kind is Kind.CONST else node.named(label(value.name_hint, op))
 
     def narrowed(self, value: SSAValue, node: Node) -> Node:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Protocol
 
 from ...targets.family import Fabric
@@ -28,8 +28,8 @@ class Scheduler(Protocol):
         """The interval and the latency of its schedule."""
         ...
 
-    def pace(self, problem: Problem) -> tuple[int, bool]:
-        """The interval that ports and recurrences allow, and whether one of those then has no margin."""
+    def is_quicker(self, problem: Problem, other: Problem) -> bool:
+        """Whether its recurrences allow a shorter interval, or keep a margin that the other lacks."""
         ...
 
     def slow(self, problem: Problem) -> list[list[Node]]:
@@ -54,33 +54,33 @@ def improve(graph: Graph, fabric: Fabric, scheduler: Scheduler) -> Problem:
 
 def _shortened(graph: Graph, fabric: Fabric, scheduler: Scheduler, problem: Problem) -> Problem:
     """Tries the rewrites of slow recurrences on top of each other, cheapest first, and keeps what helps."""
-    pace, slow = cache(scheduler.pace), cache(scheduler.slow)
+    if not (slow := {node for part in scheduler.slow(problem) for node in part}):
+        return problem
 
-    def sums(among: set[Node], copying: bool = False, compressing: bool = False) -> int:
-        times = partial(_times_round, problem, {node: part for part in slow(problem) for node in part})
+    def sums(_: object, copying: bool = False, compressing: bool = False) -> int:
+        times = partial(_times_round, problem, parts)
         return rebalance(graph, fabric.family, times, copying=copying, compressing=compressing)
 
-    steps: list[Callable[[set[Node]], int]] = [
+    steps: list[Callable[[Collection[Node]], int]] = [
         partial(flatten, graph, fabric),
         partial(join_gates, graph),
         sums,
-        partial(share_adders, graph),
         partial(sums, copying=True),
         partial(sums, copying=True, compressing=True),
+        partial(share_adders, graph),
+        partial(sums, copying=True),
     ]
-    best, kept = problem, saved(graph) if slow(problem) else {}
+    best, kept = problem, saved(graph)
     for step in steps:
-        if not slow(problem):
-            break
-        before = saved(graph)
-        if not step({node for part in slow(problem) for node in part}):
+        parts = {node: part for part in problem.recurrences if not slow.isdisjoint(part) for node in part}
+        if not step(parts):
             continue
-        if pace(following := scheduler.pose()) > pace(problem):
-            restore(before)
-            continue
-        problem = following
-        if pace(problem) < pace(best):
+        known, problem = problem.timing, scheduler.pose()
+        slow.update(node for node in problem.nodes if node not in known)
+        if scheduler.is_quicker(problem, best):
             best, kept = problem, saved(graph)
+            if not (slow := {node for part in scheduler.slow(problem) for node in part}):
+                break
     restore(kept)
     return best
 

@@ -113,6 +113,14 @@ class Problem:
         return [sorted(part, key=place.__getitem__) for part in parts]
 
     @cached_property
+    def masks(self) -> set[Node]:
+        """The choices between a word and a constant."""
+        muxes = (node for node in self.nodes if node.kind is Kind.MUX)
+        return {
+            node for node in muxes if any(source.kind is Kind.CONST for source, _ in self.sources[node][1:])
+        }
+
+    @cached_property
     def follows(self) -> dict[Node, list[Order]]:
         follows: dict[Node, list[Order]] = {}
         for order in self.orders:
@@ -162,8 +170,7 @@ class Problem:
 
         The word then has until the end of the cycle. It comes at `offset`, and the choosing bit at `select`.
         """
-        is_mask = node.kind is Kind.MUX and any(source.kind is Kind.CONST for source, _ in self.sources[node])
-        return is_mask and offset <= self.budget + SLACK and self.fits(node, select)
+        return node in self.masks and offset <= self.budget + SLACK and self.fits(node, select)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from ...targets.family import Fabric
 from ..graph import Graph, Kind, Node, Unit
@@ -21,7 +21,10 @@ from .problem import EXITS, SLACK, USERS, Order, Problem, Schedule, Timing
 
 # Sweeps that may pass after the last one that moved fewer nodes than any before it.
 _PATIENCE = 12
+_TRIAL_PATIENCE = 4  # where a rewrite is tried
 _SHORT_UNIT = 4  # cycles
+_SHORT_RECURRENCE = 4  # cycles; a rewrite seldom gives a longer one its margin back
+_REMEMBERED = 4  # problems: the search for rewrites and the schedule after it ask the same
 
 Time = tuple[int, float]  # a stage, and nanoseconds into it
 
@@ -62,9 +65,16 @@ class _Scheduler:
         schedule = pipeline(problem).schedule
         return schedule.interval, schedule.latency
 
-    def pace(self, problem: Problem) -> tuple[int, bool]:
-        interval, _ = _recurrence_bound(problem)
-        return interval, bool(_without_margin(problem, interval))
+    def is_quicker(self, problem: Problem, other: Problem) -> bool:
+        def settles(interval: int, tight: bool) -> bool:
+            parts = sorted(problem.recurrences, key=len, reverse=True)
+            return all(_Attempt(problem, interval, p, p * tight, _TRIAL_PATIENCE).settled for p in parts)
+
+        interval = _recurrence_bound(other)[0]
+        if interval > port_bound(other)[0] and settles(interval - 1, tight=True):
+            return True
+        lacks_margin = interval <= _SHORT_RECURRENCE and bool(_without_margin(other, interval))
+        return lacks_margin and settles(interval, tight=False)
 
     def slow(self, problem: Problem) -> list[list[Node]]:
         return _without_margin(problem, port_bound(problem)[0])
@@ -112,6 +122,7 @@ def port_bound(problem: Problem) -> tuple[int, Bank | None]:
     return interval, bank if interval > 1 and isinstance(bank, Bank) else None
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def _recurrence_bound(problem: Problem) -> tuple[int, _Attempt | None]:
     """The least interval that the ports and each recurrence allow, and a failure just below it."""
     interval, failed = port_bound(problem)[0], None
@@ -126,6 +137,7 @@ def _recurrence_bound(problem: Problem) -> tuple[int, _Attempt | None]:
     return interval, failed
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def _without_margin(problem: Problem, interval: int) -> list[list[Node]]:
     return [part for part in problem.recurrences if not _Attempt(problem, interval, part).settled]
 
@@ -168,7 +180,12 @@ class _Attempt:
     """Places `nodes`. Chains leave a margin of each cycle free, unless they end in a `tight` node."""
 
     def __init__(
-        self, problem: Problem, interval: int, nodes: Sequence[Node], tight: Sequence[Node] = ()
+        self,
+        problem: Problem,
+        interval: int,
+        nodes: Sequence[Node],
+        tight: Sequence[Node] = (),
+        patience: int = _PATIENCE,
     ) -> None:
         self.problem = problem
         self.nodes = nodes
@@ -178,9 +195,9 @@ class _Attempt:
         self.causes: dict[Node, Node] = {}
         self.booked: Counter[Hashable] = Counter()
         self.doubled: set[Hashable] = set()
-        fewest, patience = len(nodes) + 1, _PATIENCE
-        while (moved := self._sweep()) and patience:
-            fewest, patience = (len(moved), _PATIENCE) if len(moved) < fewest else (fewest, patience - 1)
+        fewest, left = len(nodes) + 1, patience
+        while (moved := self._sweep()) and left:
+            fewest, left = (len(moved), patience) if len(moved) < fewest else (fewest, left - 1)
         self.moved = moved
         self.settled = not moved
 
@@ -217,7 +234,7 @@ class _Attempt:
         return moved
 
     def _resets(self, node: Node, time: Time) -> bool:
-        if node.kind is not Kind.MUX or node not in self.tight:
+        if node not in self.problem.masks or node not in self.tight:
             return False
         source, distance = self.problem.sources[node][0]
         stage, offset = (
