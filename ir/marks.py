@@ -25,6 +25,8 @@ PIPELINE = "tepal.pipeline"  # on a loop: the interval to pipeline it at, with t
 REASSOCIATE = "tepal.reassociate"  # on a loop or a function: its float sums and products may be regrouped
 REMARKS = "tepal.remarks"  # on a function: see `remark`
 ADVICE = "tepal.advice"  # on a function: remarks that hold only where their line gets a `WIDE` unit
+INDEPENDENT = "tepal.independent"  # on a loop: the arrays through which its iterations never conflict
+ARRAY = "tepal.array"  # on an argument, an allocation or a `get_global`: its number in `INDEPENDENT`
 BANK_FACTORS = "banking.factors"
 BANK_DIMENSIONS = "banking.dimensions"
 

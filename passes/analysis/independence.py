@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from dataclasses import dataclass
+from math import inf
+
 from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
+from ...ir import marks
 from ...ir.dialects import affine, memref, scf
 from ...ir.errors import place_of
 from ...ir.types import is_array
-from .dependence import Conflict, conflicts_in
+from .claims import is_claimed
+from .dependence import Conflict, carried_at, conflicts_in, meetings
 from .linear import Bounds, Division
+from .polyhedra import Polyhedra, least
 from .queries import (
     Counted,
     access_of,
@@ -24,43 +31,82 @@ from .queries import (
     is_root,
 )
 from .reduction import reductions_of
+from .scans import scans_of
+from .scatters import Scatter, scatters_of
 from .tracing import bounds_of, is_counter
 
 
-def obstacle(loop: Counted | affine.ParallelOp) -> str | None:
-    """Why `loop` cannot be split into lanes, if it cannot.
+@dataclass(frozen=True)
+class Freedom:
+    """How many iterations of a loop can run side by side."""
 
-    An `affine.parallel` is believed unless it is proved wrong, or its lanes would have to interleave.
-    """
+    most: float = inf
+    reason: str = ""  # why no more can
+    scatters: tuple[Scatter, ...] = ()  # each lane needs a copy of these memories
+
+
+def obstacle(loop: Counted | affine.ParallelOp, lanes: int = 2) -> str | None:
+    """Why `loop` cannot be split into so many lanes, if it cannot."""
+    freedom = freedom_of(loop)
+    return freedom.reason if freedom.most < lanes else None
+
+
+def freedom_of(loop: Counted | affine.ParallelOp) -> Freedom:
+    """An `affine.parallel` is believed unless it is proved wrong, or its lanes would have to interleave."""
     if isinstance(loop, Counted):
         if bounds_of(counters_of(loop)[0]).step.constant is None:
-            return "its step is only known at run time"
-        for argument, kind in zip(loop.body.block.args[1:], reductions_of(loop), strict=True):
-            if kind is None:
-                return f"{argument.name_hint or 'a carried value'} is a recurrence"
-    conflict, needs_proof = _conflict_in(loop), isinstance(loop, Counted) or not is_innermost(loop)
+            return Freedom(1, "its step is only known at run time")
+        others = [at for at, kind in enumerate(reductions_of(loop)) if kind is None]
+        if others := scans_of(loop).others if others and keeps_order(loop) else others:
+            name = loop.body.block.args[others[0] + 1].name_hint
+            return Freedom(1, f"{name or 'a carried value'} is a recurrence")
+    needs_proof = isinstance(loop, Counted) or not is_innermost(loop)
     if needs_proof and not _is_plain(loop):
-        return "calls, views or other types hide what its iterations touch"
-    if conflict and (conflict.certain or needs_proof):
-        places = [place_of(access.op) for access in (conflict.first, conflict.second)]
-        lines = sorted({place.line for place in places if place})
-        where = f"line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}"
-        return f"iterations {'conflict' if conflict.certain else 'may conflict'} at {where}"
-    return out_of_step(loop)
+        return Freedom(1, "calls, views or other types hide what its iterations touch")
+    # The lanes of a loop around this one would share the copies.
+    is_alone = keeps_order(loop) and all(
+        marks.number(op, marks.FACTOR) in (None, 1) for op in ancestors(loop)
+    )
+    scatters = tuple(scatters_of(loop)) if is_alone else ()
+    most, conflict = _nearest_conflict(loop, {each.memory for each in scatters}, certain=not needs_proof)
+    if most > 1 and (reason := out_of_step(loop)):
+        return Freedom(1, reason)
+    return Freedom(most, _described(conflict, most) if conflict else "", scatters)
 
 
-def _conflict_in(loop: Operation) -> Conflict | None:
-    """A conflict between iterations, a certain one if there is any.
+def _nearest_conflict(
+    loop: Operation, private: Collection[SSAValue], *, certain: bool
+) -> tuple[float, Conflict | None]:
+    """With its distance in iterations. Of those between neighbours, a certain one if there is any.
 
     Lanes that keep their order may overwrite what earlier ones read, so that is no conflict.
     """
-    in_order = keeps_order(loop)
+    in_order, polyhedra, counters = keeps_order(loop), Polyhedra(loop), counters_of(loop)
+    nearest: tuple[float, Conflict | None] = inf, None
+    for conflict in conflicts_in(loop, certain=certain):
+        first, second = conflict.first, conflict.second
+        if first.memory in private or is_claimed(loop, first.memory) or (in_order and not first.writes):
+            continue
+        distance = 1
+        if isinstance(loop, Counted):
+            pairs = carried_at(
+                meetings(polyhedra.touch(first, counters), polyhedra.touch(second, counters)), 0
+            )
+            gap = least(pairs.deltas().project_out_all_params(), [1]) or 1
+            distance = max(gap // bounds_of(counters[0]).step.offset, 1)
+        if distance == 1:
+            surer = None if conflict.certain else _nearest_conflict(loop, private, certain=True)
+            return surer if surer and surer[0] == 1 else (1, conflict)
+        nearest = (distance, conflict) if distance < nearest[0] else nearest
+    return nearest
 
-    def first(certain: bool) -> Conflict | None:
-        return next((c for c in conflicts_in(loop, certain=certain) if c.first.writes or not in_order), None)
 
-    found = first(certain=False)
-    return first(certain=True) or found if found and not found.certain else found
+def _described(conflict: Conflict, distance: float) -> str:
+    places = [place_of(access.op) for access in (conflict.first, conflict.second)]
+    lines = sorted({place.line for place in places if place})
+    where = f"line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}"
+    which = "iterations" if distance == 1 else f"iterations that are {distance} apart"
+    return f"{which} {'conflict' if conflict.certain else 'may conflict'} at {where}"
 
 
 def keeps_order(loop: Operation) -> bool:

@@ -21,7 +21,7 @@ from xdsl.ir.affine import (
 )
 
 from ...ir.constants import integer_of
-from ...ir.dialects import affine, scf
+from ...ir.dialects import affine, arith, scf
 from ...ir.errors import TepalError
 from ...ir.spans import Span, hull, masked_span, monotone, signed_width
 from ...ir.types import INDEX_WIDTH, bit_width
@@ -121,6 +121,8 @@ def linear(value: SSAValue | int, reach: int = REACH, *, address: bool = False) 
             return forms(op.map.data, op.operands, op, reach - 1)[0]
         except NotAffine:
             return Linear.of(value)
+    if reach > 0 and (kept := _unchanged(op, reach - 1)) is not None:
+        return linear(kept, reach - 1)
     if reach > 0 and op.name in _OPS:
         address &= op.name in _SUMS and isinstance(value.type, IndexType)
         operands = [linear(operand, reach - 1, address=address) for operand in op.operands]
@@ -132,6 +134,21 @@ def linear(value: SSAValue | int, reach: int = REACH, *, address: bool = False) 
         if form and ((address and _is_modest(form)) or signed_width(*form.span(reach - 1)) <= room):
             return form
     return Linear.of(value)
+
+
+def _unchanged(op: Operation, reach: int) -> SSAValue | None:
+    """The operand of a mask, or of a choice that counts a negative index from the end, that does nothing."""
+    if op.name == "arith.andi" and (mask := integer_of(op.operands[1]) or -1) > 0 and not mask & (mask + 1):
+        value = op.operands[0]
+    elif isinstance(op, arith.SelectOp) and isinstance(test := op.cond.owner, arith.CmpiOp):
+        if (test.mnemonic, test.lhs, integer_of(test.rhs)) != ("slt", op.rhs, 0):
+            return None
+        value, mask = op.rhs, 1 << INDEX_WIDTH
+    else:
+        return None
+    return (
+        value if isinstance(value.type, IndexType) and Span(0, mask).holds(range_of(value, reach)) else None
+    )
 
 
 def _nesting(expression: AffineExpr) -> int:

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from math import ceil, gcd, lcm, prod
 
 from xdsl.ir import Operation, SSAValue
 
-from ...hardware.cost import Areas, CostModel, recurrence_cycles, run_cycles
+from ...hardware.cost import DRAIN, Areas, CostModel, recurrence_cycles, run_cycles
 from ...hardware.storage import bank_shape
 from ...ir.dialects import affine
 from ...ir.types import bit_width, element_type
+from ..analysis.independence import Freedom, freedom_of
 from ..analysis.linear import Linear
 from ..analysis.lookups import lookup_tables
 from ..analysis.polyhedra import Polyhedra, typical_trips
 from ..analysis.queries import (
+    Access,
     Counted,
     Loop,
     accesses_in,
     body_of,
+    by_memory,
     counters_of,
     dimensions_of,
     holds_loop,
@@ -30,6 +33,7 @@ from ..analysis.queries import (
     yielded,
 )
 from ..analysis.reduction import reductions_of
+from ..analysis.scatters import Scatter
 from ..analysis.tracing import bounds_of, is_counter
 from ..loops import forecast
 from ..loops.cslow import OuterLoop, interleavable
@@ -94,12 +98,48 @@ class NestForecast:
         return [lanes.get(loop, 1) for loop in self.loops]
 
     def port_interval(self, lanes: Lanes) -> int:
+        ports, private = self._model.ports, {each.memory for each in self._scatters(lanes)}
         ported = [access for access in self._accesses if access.memory not in self._tables]
-        return forecast.port_interval(ported, lanes, self._model.ports)
+        shared, own = ([a for a in ported if (a.memory in private) == side] for side in (False, True))
+        intervals = [forecast.port_interval(shared, lanes, ports), forecast.port_interval(own, {}, ports)]
+        # Nothing keeps apart the lanes' indices where they come from a scan.
+        for group in by_memory(a for a in shared if a in self._scanned).values():
+            count, writes = lanes.get(self.loops[-1], 1), sum(access.writes for access in group)
+            intervals += [ports.interval((len(group) - writes) * count, writes * count)] * (count > 1)
+        return max(intervals)
+
+    @cached_property
+    def freedoms(self) -> dict[Operation, Freedom]:
+        return {loop: freedom_of(loop) for loop in self.loops if isinstance(loop, Counted)}
+
+    def _scatters(self, lanes: Lanes) -> Sequence[Scatter]:
+        is_split = isinstance(loop := self.loops[-1], Counted) and loop in lanes
+        return self.freedoms[loop].scatters if is_split else ()
+
+    @cached_property
+    def _scanned(self) -> set[Access]:
+        """The accesses of the innermost loop whose indices follow from its carried values."""
+        if not isinstance(loop := self.loops[-1], Counted) or not loop.results:
+            return set()
+        moved = forecast.arrivals(loop.body.block.args[1:], body_of(loop.body.block), lambda _: 0)
+        return {a for a in self._accesses if any(v in moved for index in a.indices for v in index.values())}
+
+    def _copying(self, lanes: Lanes) -> float:
+        """The cycles in which the lanes' private copies are cleared and merged."""
+        cycles = 0.0
+        for scatter in self._scatters(lanes):
+            outer = [
+                n
+                for loop, n in zip(self.loops, self.trips, strict=True)
+                if not scatter.scope.is_ancestor(loop)
+            ]
+            cycles += prod(outer) * (2 * (prod(scatter.shape) + DRAIN) + bool(outer) * self._depth)
+        return cycles
 
     def interval(self, lanes: Lanes) -> float:
         counts, ports = self.counts(lanes), self.port_interval(lanes)
-        return forecast.mean_interval(self.recurrences, self.trips, counts, self._outer_loops, ports)
+        found = [_in_whole_steps(each, counts) for each in self.recurrences]
+        return forecast.mean_interval(found, self.trips, counts, self._outer_loops, ports)
 
     def cycles(self, lanes: Lanes) -> float:
         """Of one run."""
@@ -113,22 +153,39 @@ class NestForecast:
             trips += sum(lanes.get(_loop_of(counter), 1) - 1 for counter in (*lower, *upper)) / 2
             ends = bool(lower) + bool(upper)
             steps *= (trips + ends * (count - 1) / 2) / count if ends else ceil(trips / count)
-        return runs * run_cycles(steps / (runs or 1), self.interval(lanes), self._depth)
+        own = runs * run_cycles(steps / (runs or 1), self.interval(lanes), self._depth)
+        return own + self._copying(lanes)
 
     def demand(self, lanes: Lanes) -> Demand:
         """Lanes share what does not depend on their loop's counter, and a long interval shares units."""
         copies = dict.fromkeys(self.loops[0].walk(), 1)
         for loop, count in lanes.items():
             ops = body_of(loop.regions[0].block)
-            varying = forecast.arrivals(counters_of(loop), ops, lambda _: 0)
+            scanned = isinstance(loop, Counted) and None in reductions_of(loop)
+            varying = forecast.arrivals(
+                loop.regions[0].block.args[: None if scanned else 1], ops, lambda _: 0
+            )
             for op in walk(ops):
                 copies[op] *= count if any(value in varying for value in (*op.operands, *op.results)) else 1
         sharing = min(int(self.interval(lanes)), prod(lanes.values()))
         areas = forecast.logic(copies, self._model)
+        for scatter in self._scatters(lanes):
+            width = bit_width(element_type(scatter.memory.type))
+            areas[None] = areas.get(None, 0) + lanes[self.loops[-1]] * self._model.memory(
+                prod(scatter.shape), width
+            )
         accesses: Counter[Pattern] = Counter()
         for access in accesses_in(self.loops[0]):
             accesses[_pattern(access.memory, access.indices, lanes)] += copies[access.op]
         return Demand({unit: area / (sharing if unit else 1) for unit, area in areas.items()}, accesses)
+
+
+def _in_whole_steps(recurrence: forecast.Recurrence, counts: Sequence[int]) -> forecast.Recurrence:
+    """Where the lanes of the loop that carries it do not divide its gap, some are a step nearer."""
+    gap = list(recurrence.gap)
+    at = next((at for at, step in enumerate(gap) if step), 0)
+    gap[at] -= gap[at] % counts[at] if gap[at] > counts[at] else 0
+    return replace(recurrence, gap=tuple(gap))
 
 
 def is_foreseeable(function: Operation) -> bool:

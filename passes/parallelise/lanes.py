@@ -16,7 +16,6 @@ from xdsl.rewriter import Rewriter
 from ...hardware.cost import Cost, CostModel
 from ...ir import marks
 from ...ir.dialects import scf
-from ..analysis.independence import obstacle
 from ..analysis.linear import Linear
 from ..analysis.queries import Constraint, Counted, counters_of
 from ..analysis.tracing import bounds_of
@@ -96,9 +95,8 @@ class _Nest(NestForecast):
         if isinstance(self.loops[-1], scf.WhileOp):
             self._reason = "each would leave the while loop at its own time"
             return
-        obstacles = {loop: obstacle(loop) for loop in self.loops if isinstance(loop, Counted)}
-        if not (free := [loop for loop, reason in obstacles.items() if reason is None]):
-            self._reason = str([*obstacles.values()][-1])
+        if not (free := [loop for loop, freedom in self.freedoms.items() if freedom.most > 1]):
+            self._reason = [*self.freedoms.values()][-1].reason
             return
         memories = {pattern.memory for pattern in self.plain[1].accesses}
         others = Demand({}, Counter({each: n for each, n in banked.items() if each.memory in memories}))
@@ -150,6 +148,8 @@ class _Nest(NestForecast):
 
     def _limit(self, free: Sequence[Operation]) -> str:
         widest = {max(free, key=lambda loop: self.trips[self.loops.index(loop)]): self._factor}
+        if all(self.freedoms[loop].most < self._factor for loop in free):
+            return self.freedoms[free[-1]].reason
         if self.port_interval(widest) > 1:
             return "more would only wait for memory ports"
         if recurrence_interval(self.recurrences, self.trips, self.counts(widest)) >= 2:
@@ -164,13 +164,14 @@ class _Nest(NestForecast):
         power = 1 << (self._factor.bit_length() - 1) if self.has_outer_recurrence else self._factor
 
         def capped(loop: Operation, count: int) -> int:
-            return min(count, bounds_of(counters_of(loop)[0]).trips or count)
+            return int(min(count, bounds_of(counters_of(loop)[0]).trips or count, self.freedoms[loop].most))
 
         for loop in reversed(free):
             yield from ({loop: capped(loop, count)} for count in dict.fromkeys([*divisors, power]))
         for outer, inner in combinations(free, 2):
             counter = counters_of(outer)[0]
-            if not any(counter in form.values() for form in bounds_of(counters_of(inner)[0]).forms()):
+            moves = any(counter in form.values() for form in bounds_of(counters_of(inner)[0]).forms())
+            if not moves and not self.freedoms[inner].scatters:
                 for count in divisors[1:]:
                     yield {outer: capped(outer, self._factor // count), inner: capped(inner, count)}
                 if 1 < (whole := capped(inner, self._factor)) <= self._factor // 2:

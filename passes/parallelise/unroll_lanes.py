@@ -11,6 +11,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...hardware.trees import tree
+from ...ir import marks
 from ...ir.dialects import affine
 from ..analysis.effects import is_speculatable
 from ..analysis.linear import Bounds, Linear
@@ -26,11 +27,13 @@ from ..analysis.queries import (
     yielded,
 )
 from ..analysis.reduction import reductions_of
+from ..analysis.scans import Scan, scans_of
 from ..analysis.tracing import bounds_of
 from ..rewriting.base import FunctionPass
 from ..rewriting.copying import Copier, adopt, when
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter, Fill
+from .prefix import AnyNetwork, network
 
 
 class UnrollLanes(FunctionPass):
@@ -50,12 +53,12 @@ class UnrollLanes(FunctionPass):
 
 
 @dataclass(frozen=True)
-class _Lane:
+class Lane:
     copier: Copier
     active: tuple[Constraint, ...] = ()
 
-    def within(self, constraints: Sequence[Constraint]) -> _Lane:
-        return _Lane(self.copier, (*self.active, *(c for c in constraints if c.decide() is not True)))
+    def within(self, constraints: Sequence[Constraint]) -> Lane:
+        return Lane(self.copier, (*self.active, *(c for c in constraints if c.decide() is not True)))
 
     def copy(self, op: Operation, emitter: Emitter) -> None:
         """An op that could have an effect, or fail, runs only while the lane is active."""
@@ -74,18 +77,49 @@ def _unroll(loop: Counted | affine.ParallelOp) -> None:
     emitter, block = Emitter.before(loop), loop.body.block
     ranges = [range(0, b.uppers[0].offset, b.step.offset) for b in map(bounds_of, counters_of(loop))]
     kinds = reductions_of(loop) if isinstance(loop, Counted) else loop.kinds
-    lanes = []
+    lanes, is_abreast = list[Lane](), marks.INDEPENDENT in loop.attributes
     for numbers in product(*ranges):
-        lanes.append(_Lane(Copier()))
+        lanes.append(Lane(Copier()))
         lanes[-1].copier.forms |= zip(counters_of(loop), map(Linear, numbers), strict=True)
-        lanes[-1].copier.bind(block.args[len(numbers) :], inits_of(loop) if isinstance(loop, Counted) else ())
-    _jam(block, lanes, emitter)
+    if isinstance(loop, Counted):
+        # The first lane has the loop's own start, and the others start each reduction afresh.
+        starts = inits_of(loop)
+        fresh = [emitter.identity(k, v.type) if k else v for k, v in zip(kinds, starts, strict=True)]
+        for lane in lanes:
+            lane.copier.bind(block.args[1:], starts if lane is lanes[0] else fresh)
+    if isinstance(loop, Counted) and None in kinds:
+        _hand_on(loop, lanes, emitter)
+    elif is_abreast:
+        _abreast(block, lanes, emitter)
+    else:
+        _jam(block, lanes, emitter)
     shares = zip(*(lane.copier.all(yielded(block), emitter) for lane in lanes), strict=True)
-    combiners = [partial(emitter.combine, str(kind)) for kind in kinds]
-    replace(loop, [*map(tree, combiners, shares)])
+    pairs = zip(kinds, shares, strict=True)
+    replace(loop, [tree(partial(emitter.combine, kind), own) if kind else own[-1] for kind, own in pairs])
 
 
-def _jam(block: Block, lanes: Sequence[_Lane], emitter: Emitter) -> None:
+def _hand_on(loop: Counted, lanes: Sequence[Lane], emitter: Emitter) -> None:
+    """Each lane starts from the values that the one before leaves. A scan's come from a prefix network."""
+    block, ops = loop.body.block, body_of(loop.body.block)
+    states, nexts = block.args[1:], yielded(block)
+    handed = [at for at, kind in enumerate(reductions_of(loop)) if kind is None]
+    ends: dict[Operation, list[tuple[Scan, AnyNetwork]]] = {}
+    for scan in scans_of(loop).found:
+        last = next(op for op in reversed(ops) if any(nexts[at].owner is op for at in scan.positions))
+        start = [inits_of(loop)[at] for at in scan.positions]
+        ends.setdefault(last, []).append((scan, network(scan, loop, emitter.standing_for(last), start)))
+    values = [inits_of(loop)[at] for at in handed]
+    for lane in lanes:
+        lane.copier.bind([states[at] for at in handed], values)
+        for op in ops:
+            lane.copy(op, emitter)
+            for scan, own in ends.get(op, ()):
+                after = own.advance(lane.copier, is_last=lane is lanes[-1])
+                lane.copier.bind([nexts[at] for at in scan.positions], after)
+        values = lane.copier.all([nexts[at] for at in handed], emitter)
+
+
+def _jam(block: Block, lanes: Sequence[Lane], emitter: Emitter) -> None:
     for shared, group in groupby(body_of(block), holds_loop):
         ops = list(group)
         if not shared:
@@ -100,22 +134,37 @@ def _jam(block: Block, lanes: Sequence[_Lane], emitter: Emitter) -> None:
                 _jam_branch(op, lanes, emitter.standing_for(op))
 
 
+def _abreast(block: Block, lanes: Sequence[Lane], emitter: Emitter) -> None:
+    """Op by op. Where only a claim keeps lanes apart, a load would seem to wait for another's store."""
+    for op in body_of(block):
+        if isinstance(op, affine.IfOp):
+            _jam_branch(op, lanes, emitter.standing_for(op), _abreast)
+            continue
+        for lane in lanes:
+            lane.copy(op, emitter)
+
+
 def _giving(values: Sequence[SSAValue]) -> Fill:
     return lambda _: values
 
 
-def _jam_branch(op: affine.IfOp, lanes: Sequence[_Lane], emitter: Emitter) -> None:
+def _jam_branch(
+    op: affine.IfOp,
+    lanes: Sequence[Lane],
+    emitter: Emitter,
+    jam: Callable[[Block, Sequence[Lane], Emitter], None] = _jam,
+) -> None:
     """The condition moves into the loops, where it switches lanes off."""
     conditions = [[c.mapped(lane.copier.form) for c in constraints_of(op)] for lane in lanes]
     then, otherwise = op.then_region.block, op.else_region.first_block
-    _jam(then, [lane.within(condition) for lane, condition in zip(lanes, conditions, strict=True)], emitter)
+    jam(then, [lane.within(condition) for lane, condition in zip(lanes, conditions, strict=True)], emitter)
     for lane, condition in zip(lanes, conditions, strict=True) if otherwise else ():
         taken = _giving(lane.copier.all(yielded(then), emitter))
         other = otherwise and lane.copier.filling(otherwise, lane.copy)
         lane.copier.bind(op.results, when(emitter, condition, op.result_types, taken, other))
 
 
-def _jam_loop(loop: Counted, lanes: Sequence[_Lane], emitter: Emitter) -> None:
+def _jam_loop(loop: Counted, lanes: Sequence[Lane], emitter: Emitter) -> None:
     """One loop over the union of the lanes' ranges."""
     block, count = loop.body.block, len(loop.results)
     ranges = [bounds_of(block.args[0]).mapped(lane.copier.form) for lane in lanes]

@@ -28,8 +28,8 @@ func.func @f(%a: memref<8xi32>) {
   return
 }
 // -----
-// a running sum that is also stored is no reduction
-// CHECK: no lanes: s is a recurrence
+// a running sum that is also stored is a scan
+// CHECK: unparallelize.factor
 func.func @f(%a: memref<8xi32>, %first: i32) {
   %r = affine.for %k = 0 to 8 iter_args(%s = %first) -> i32 {
     %x = affine.load %a[%k] : memref<8xi32>
