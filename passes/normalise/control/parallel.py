@@ -5,19 +5,52 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import cast
 
+from xdsl.dialects.builtin import ArrayAttr
+from xdsl.dialects.func import CallOp
 from xdsl.dialects.utils import FastMathFlag
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
 
-from ....ir.dialects import affine, arith, scf
-from ....ir.marks import FACTOR, given_factors, mark, settings_of
+from ....hardware.components import closure
+from ....ir.dialects import affine, arith, memref, scf
+from ....ir.marks import FACTOR, INDEPENDENT, given_factors, mark, settings_of
+from ....ir.types import is_array
+from ...analysis.claims import claim
 from ...analysis.linear import Bounds
-from ...analysis.queries import Counted
+from ...analysis.queries import Counted, defined_in, is_root
 from ...analysis.tracing import bounds_of
 from ...rewriting.base import OpPass
 from ...rewriting.edits import replace
 from ...rewriting.emit import Emitter, is_affine
 
 Parallel = affine.ParallelOp | scf.ParallelOp | scf.ForallOp
+
+
+class BelieveParallel(OpPass):
+    """A parallel loop gets `tepal.independent`, for the memories from outside it that it stores to.
+
+    One with atomic updates claims nothing. The reference run checks the claim.
+    """
+
+    name = "believe-parallel"
+
+    def rewrite(self, op: Operation) -> None:
+        if not isinstance(op, Parallel) or INDEPENDENT in op.attributes:
+            return
+        users = [inner for inner in op.walk() if any(is_array(value.type) for value in inner.operands)]
+        is_plain = not any(isinstance(each, memref.AtomicRMWOp | CallOp) for each in users)
+        stored = (
+            value for each in users if not each.results for value in each.operands if is_array(value.type)
+        )
+        memories = closure(stored if is_plain else (), _viewed)
+        claim(op, [memory for memory in memories if is_root(memory) and not defined_in(memory, op)])
+
+
+def _viewed(memory: SSAValue) -> list[SSAValue]:
+    return (
+        [value for value in memory.op.operands if is_array(value.type)]
+        if isinstance(memory, OpResult)
+        else []
+    )
 
 
 class SequenceParallel(OpPass):
@@ -86,5 +119,8 @@ def _hand_down(loop: Parallel, nest: Sequence[Counted]) -> None:
     factors = given_factors(loop, len(nest))
     for each, own in zip(reversed(nest), reversed(factors), strict=False):
         mark(each, FACTOR, own)
+    claims = settings.pop(INDEPENDENT, None)
+    for each in nest if isinstance(claims, ArrayAttr) and claims.data else ():
+        each.attributes[INDEPENDENT] = loop.attributes[INDEPENDENT]
     if nest:
         nest[0].attributes |= settings
