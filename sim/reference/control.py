@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from math import prod
 
 from xdsl.dialects import func
@@ -15,6 +16,7 @@ from ...ir.semantics.scalars import fitted
 from ...ir.types import bit_width, element_type, signed, vector_shape
 from .affine_maps import expression, extreme
 from .program import Transcript, Translator, tupled
+from .races import is_checked
 from .runtime import Fault, span
 from .storage import decode
 from .values import combination
@@ -133,11 +135,15 @@ def _loop(
 ) -> Generator[None]:
     with _counted(program, op) as facts:
         if len(variables) == 1:
-            header = f"for {program.name(variables[0])} in {program.invoke(program.run.over, facts, *ranges)}"
+            targets, points = program.name(variables[0]), program.invoke(program.run.over, facts, *ranges)
         else:
-            points = program.invoke(program.run.over_all, facts, *ranges)
-            header = f"for {tupled(program.names(variables))} in {points}"
-        with program.suite(header):
+            targets, points = (
+                tupled(program.names(variables)),
+                program.invoke(program.run.over_all, facts, *ranges),
+            )
+        if is_checked(op):
+            points = program.invoke(partial(program.run.races.over, op), points)
+        with program.suite(f"for {targets} in {points}"):
             yield
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import Operation, SSAValue
@@ -46,6 +47,12 @@ def _element(
     if checks:
         fault = program.invoke(partial(out_of_bounds, array), name, tupled(indices))
         program.emit(f"if not ({' and '.join(checks)}): raise {fault}")
+    if program.is_watched(op) and not isinstance(op, memref.AtomicRMWOp):
+        touch, stored = (
+            partial(program.run.races.touch, op, array),
+            program.names(op.operands[: not op.results]),
+        )
+        program.emit(program.invoke(touch, name, tupled(indices), *stored))
     terms = [f"{name}_offset", *(f"{index} * {name}_stride{axis}" for axis, index in enumerate(indices))]
     return f"{name}_words[{' + '.join(terms)}]", tupled(indices)
 
@@ -138,6 +145,18 @@ def _calling(function: Callable[..., object]) -> Translator:
     return translate
 
 
+def _copy(program: Transcript, op: memref.CopyOp) -> None:
+    def watch(source: View, target: View) -> None:
+        points = product(*map(range, source.sizes)) if source.sizes == target.sizes else ()
+        for indices, word in zip(points, source.elements(), strict=False):
+            program.run.races.touch(op, op.source, source, indices)
+            program.run.races.touch(op, op.destination, target, indices, 0 if word is None else word)
+
+    if program.is_watched(op):
+        program.emit(program.invoke(watch, *program.names(op.operands)))
+    _calling(views.copy)(program, op)
+
+
 TRANSLATORS: dict[type[Operation], Translator] = {
     **dict.fromkeys((affine.LoadOp, memref.LoadOp), _load),
     **dict.fromkeys((affine.StoreOp, memref.StoreOp), _store),
@@ -149,7 +168,7 @@ TRANSLATORS: dict[type[Operation], Translator] = {
     memref.SubviewOp: _subview,
     memref.ReinterpretCastOp: _reinterpret,
     memref.ReshapeOp: _calling(views.reshape),
-    memref.CopyOp: _calling(views.copy),
+    memref.CopyOp: _copy,
     memref.DimOp: _calling(views.dimension),
     memref.RankOp: _calling(lambda view: len(view.sizes)),
     memref.ExtractStridedMetaDataOp: _calling(_metadata),

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from traceback import walk_tb
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import CallOp
 from xdsl.ir import Block, Operation, SSAValue
 
+from ...hardware.components import closure
 from ...ir import semantics
 from ...ir.errors import TepalError
 from ...ir.functions import functions
 from ...ir.types import is_array, is_integer, shape_of
+from .races import Race, is_checked
 from .runtime import Fault, Run
 
 # For a scalar step of an op, a function that takes the place of its meaning, or None.
@@ -58,6 +62,22 @@ class Transcript:
         self._lines: list[tuple[str, Operation]] = []
         self._op: Operation = module
         self._indent = 0
+
+    def is_watched(self, op: Operation) -> bool:
+        """Whether `op` may run within a parallel loop whose claim is checked."""
+        return op in self._watched
+
+    @cached_property
+    def _watched(self) -> set[Operation]:
+        def inside(op: Operation) -> Iterable[Operation]:
+            called = self.functions.get(op.callee.string_value()) if isinstance(op, CallOp) else None
+            return (
+                [called]
+                if called
+                else (x for region in op.regions for block in region.blocks for x in block.ops)
+            )
+
+        return set(closure(filter(is_checked, self.module.walk()), inside))
 
     def name(self, thing: SSAValue | Operation) -> str:
         return self._names.setdefault(thing, f"v{len(self._names)}")
@@ -157,10 +177,10 @@ class Transcript:
             exec(compile("\n".join(line for line, _ in self._finished), _FILE, "exec"), self._namespace)
         try:
             return self._namespace[self.name(function)](*arguments)
-        except (Fault, ZeroDivisionError) as error:
+        except (Fault, Race, ZeroDivisionError) as error:
             frame, line = [at for at in walk_tb(error.__traceback__) if at[0].f_code.co_filename == _FILE][-1]
             op = self._finished[line - 1][1]
-            if isinstance(error, Fault):
+            if isinstance(error, Fault | Race):
                 raise TepalError(str(error), op) from None
             shown = [str(frame.f_locals[self.name(x)]) for x in op.operands if is_integer(x.type)]
             operands = f", whose operands are {' and '.join(shown)}" if shown else ""

@@ -11,6 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from ...backend.estimate.series import length
 from ...ir.errors import TepalError, place_of
 from ...ir.types import element_type
+from .races import Races
 from .storage import View, zero
 
 
@@ -59,6 +60,7 @@ class Run:
     def __init__(self, max_steps: int) -> None:
         self.steps = self.iterations = 0
         self.warnings: dict[Operation, str] = {}
+        self.races = Races()
         self._limit = max_steps
 
     def count(self, loop: Operation, innermost: bool, iterations: int = 1) -> None:

@@ -62,14 +62,18 @@ class _Transfer:
         self, run: Run, view: View, start: Sequence[int], padding: Any = None, mask: Vector | None = None
     ) -> Vector:
         def fetch(indices: list[int], address: int) -> Any:
+            run.races.touch(self.op, self.array, view, indices)
             word = view.words[address]
             return run.unwritten(self.op, self.array, indices) if word is None else word
 
         return tuple(fetch(*place) if place else padding for place in self.places(view, start, mask))
 
-    def write(self, values: Vector, view: View, start: Sequence[int], mask: Vector | None = None) -> None:
+    def write(
+        self, run: Run, values: Vector, view: View, start: Sequence[int], mask: Vector | None = None
+    ) -> None:
         for value, place in zip(values, self.places(view, start, mask), strict=True):
             if place:
+                run.races.touch(self.op, self.array, view, place[0], value)
                 view.words[place[1]] = value
 
 
@@ -97,7 +101,9 @@ def _access(program: Transcript, op: vector.AccessOp | affine.VectorLoadOp | aff
     if op.results:
         program.define(op, program.invoke(transfer.read, program.constant(program.run), *arguments))
     else:
-        program.emit(program.invoke(transfer.write, program.name(moved), *arguments))
+        program.emit(
+            program.invoke(transfer.write, program.constant(program.run), program.name(moved), *arguments)
+        )
 
 
 def _flat(program: Transcript, value: SSAValue) -> str:
