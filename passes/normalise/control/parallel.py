@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import cast
 
-from xdsl.dialects.builtin import ArrayAttr
 from xdsl.dialects.func import CallOp
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation, OpResult, SSAValue
 
 from ....hardware.components import closure
 from ....ir.dialects import affine, arith, memref, scf
-from ....ir.marks import FACTOR, INDEPENDENT, given_factors, mark, settings_of
+from ....ir.marks import FACTOR, INDEPENDENT, PIPELINE, UNROLL, given_factors, integers, mark, settings_of
 from ....ir.types import is_array
 from ...analysis.claims import claim
 from ...analysis.linear import Bounds
@@ -113,14 +112,19 @@ def _combine(
 
 
 def _hand_down(loop: Parallel, nest: Sequence[Counted]) -> None:
-    """One factor is the last variable's, and an array gives one each. Other settings go to the outermost."""
+    """One factor, or an interval, is the last variable's, and an array of factors gives one each.
+
+    Unrolling is asked of every loop, and every loop is independent. Other settings go to the outermost.
+    """
     settings = settings_of(loop)
     settings.pop(FACTOR, None)
     factors = given_factors(loop, len(nest))
     for each, own in zip(reversed(nest), reversed(factors), strict=False):
         mark(each, FACTOR, own)
-    claims = settings.pop(INDEPENDENT, None)
-    for each in nest if isinstance(claims, ArrayAttr) and claims.data else ():
-        each.attributes[INDEPENDENT] = loop.attributes[INDEPENDENT]
+    claimed = nest if integers(settings.get(INDEPENDENT), INDEPENDENT, loop) else ()
+    for name, takers in ((UNROLL, nest), (PIPELINE, nest[-1:]), (INDEPENDENT, claimed)):
+        for each in takers if name in settings else ():
+            each.attributes[name] = settings[name]
+        settings.pop(name, None)
     if nest:
         nest[0].attributes |= settings
