@@ -38,6 +38,7 @@ from .normalise.vector_accesses import UnrollVectorAccesses
 from .parallelise.banking import MemoryBanking
 from .parallelise.interleaving import InterleaveReductions
 from .parallelise.lanes import ChooseLanes
+from .parallelise.recurrences import UnrollRecurrences
 from .parallelise.tables import CopyTables
 from .parallelise.unroll_lanes import UnrollLanes
 from .simplify.canonical import Simplify
@@ -119,6 +120,7 @@ def phases(
             BufferReads(clock=clock, device=device),
             Simplify(),
             ChooseLanes(factor, clock=clock, device=device),
+            UnrollRecurrences(factor, clock=clock, device=device),
             CopyTables(clock=clock, device=device),
             CarryNeighbours(clock=clock, device=device),
             Regroup(),

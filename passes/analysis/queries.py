@@ -13,7 +13,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, SSAValue
 
 from ...hardware.components import closure
-from ...ir.dialects import affine, memref, scf
+from ...ir.dialects import affine, memref, scf, ub
 from ...ir.marks import LANE_LOOP
 from ...ir.spans import Span
 from .linear import Linear
@@ -146,6 +146,19 @@ def arms_of(switch: scf.IndexSwitchOp) -> dict[int, Block]:
     """The blocks of the cases, by value."""
     cases = zip(switch.cases.get_values(), switch.case_regions, strict=True)
     return {int(value): region.block for value, region in cases}
+
+
+def options_of(switch: scf.IndexSwitchOp) -> dict[int, SSAValue]:
+    """The value for each case, if a switch does nothing but choose one, and has no default."""
+    if len(switch.results) != 1 or not isinstance(yielded(switch.default_region.block)[0].owner, ub.PoisonOp):
+        return {}
+    arms = arms_of(switch)
+    idle = all(isinstance(op, ub.PoisonOp) for block in blocks_of(switch) for op in body_of(block))
+    return (
+        {case: yielded(block)[0] for case, block in arms.items()}
+        if idle and min(arms, default=0) >= 0
+        else {}
+    )
 
 
 def possible(selector: Linear, cases: Iterable[int]) -> list[int]:

@@ -35,6 +35,8 @@ from ..rewriting.emit import Emitter
 from ..simplify.promote_scalars import MAX_WORDS, promote
 from .forecast import port_interval
 
+MAX_ENTRIES = 256  # of a constant table that becomes logic
+
 
 def is_small(memory: SSAValue) -> bool:
     """Whether the compiler may put it in registers: its author has asked for no RAM and no banks."""
@@ -92,7 +94,9 @@ def hold(ops: Sequence[Operation], memories: Iterable[SSAValue], unread: Collect
     for memory in memories:
         first = groups[memory][0].op
         origin = memory.owner if isinstance(memory.owner, memref.Allocation) else first
-        marks.remark(origin, f"{memory.name_hint or 'this array'} is in registers")
+        marks.remark(
+            origin, f"{memory.name_hint or 'this array'} is in {'logic' if table_of(memory) else 'registers'}"
+        )
         before, after = (
             Emitter.before(ops[0]).standing_for(first),
             Emitter.after(ops[-1]).standing_for(first),

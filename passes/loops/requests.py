@@ -12,6 +12,7 @@ from xdsl.ir import Operation
 
 from ...ir import marks
 from ...ir.errors import TepalError
+from ..analysis.evaluation import table_of
 from ..analysis.queries import Loop, accesses_in, ancestors, body_of, by_memory, dimensions_of, settings_of
 from ..normalise.normal_form import NormalFormPass
 from ..rewriting.unroll import unroll
@@ -61,8 +62,8 @@ def _hold(function: FuncOp) -> bool:
     for memory in memories:
         accesses = by_memory(accesses_in(function))[memory]
         name, words = memory.name_hint or "this array", prod(dimensions_of(memory))
-        if words > MAX_WORDS:
-            message = f"{name} has {words} words, and at most {MAX_WORDS} can be registers; put it in LUT RAM"
+        if words > (most := registers.MAX_ENTRIES if table_of(memory) else MAX_WORDS):
+            message = f"{name} has {words} words, and at most {most} can be registers; put it in LUT RAM"
             raise TepalError(message, accesses[0].op)
         if not registers.can_hold(accesses):
             message = (

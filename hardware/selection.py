@@ -1,0 +1,23 @@
+"""Choosing one of many values by its number."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from .graph import Node
+
+
+def selected(index: Node, values: Mapping[int, Node]) -> Node:
+    """The value whose key is `index`; any value if there is none. Keys are not negative.
+
+    Constants make a table. Otherwise each bit of the index steers one level of multiplexers.
+    """
+    index, first = index.wrap(max(values).bit_length()), next(iter(values.values()))
+    if len(values) == 1:
+        return first
+    if all(value.constant is not None for value in values.values()):
+        return index.lookup([values.get(at, first).parameter for at in range(max(values) + 1)])
+    bit = max(values).bit_length() - 1
+    high = {at - (1 << bit): value for at, value in values.items() if at >> bit}
+    low = {at: value for at, value in values.items() if not at >> bit}
+    return index[bit].mux(selected(index, high), selected(index, low)) if low else selected(index, high)
