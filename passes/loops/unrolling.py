@@ -55,6 +55,10 @@ class UnrollLoops(CostedPass, NormalFormPass):
 
     def run(self, function: FuncOp) -> None:
         changed, held = False, list[SSAValue]()
+        for nest in [nest for nest in nests(function) if _has_interval(nest)]:
+            if small := registers.crowded(nest, self.model):
+                registers.hold([nest], small, [m for m in small if not registers.is_read_beyond(m, [nest])])
+                held, changed = [*held, *small], True
         for nest in [nest for nest in nests(function) if not has_own_factor(nest)]:
             factor = factor_at(nest, self.factor)
             unread = {m for m in by_memory(accesses_in(nest)) if not registers.is_read_beyond(m, [nest])}
@@ -101,6 +105,11 @@ class UnrollLoops(CostedPass, NormalFormPass):
         if (used := max(counted, default=1)) > 1:
             marks.mark(nest, marks.NEST_FACTOR, factor // used)
         return held
+
+
+def _has_interval(nest: Operation) -> bool:
+    """Its loops stay as they were written, but a small array's ports must not limit the interval."""
+    return any(marks.PIPELINE in op.attributes for op in nest.walk())
 
 
 def _may_get_lanes(loop: Operation) -> bool:
