@@ -10,7 +10,7 @@ from math import prod
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from ...hardware.cost import Cost
+from ...hardware.cost import RESOLUTION, Cost
 from ...ir import marks
 from ...ir.dialects import memref
 from ..analysis.independence import obstacle
@@ -86,7 +86,9 @@ class UnrollLoops(CostedPass, NormalFormPass):
 
         best = 0
         for budget in reversed(budgets):
-            best = budget if is_better(cost(budget), cost(best)) else best
+            # Lanes over a whole loop of registers are no more than its unrolling, which leaves more to do.
+            is_level = best and cost(budget).score() <= cost(best).score() * RESOLUTION
+            best = budget if is_level or is_better(cost(budget), cost(best)) else best
         return best
 
     def _apply(
@@ -124,7 +126,7 @@ def _dissolve(function: FuncOp, held: Iterable[SSAValue]) -> None:
         loops = {outermost(use.operation): None for use in memory.uses if fixed_word(use.operation) is None}
         if all(_is_short_move(loop, prod(dimensions_of(memory))) for loop in loops):
             for loop in loops:
-                unroll(loop)
+                unroll(loop, quietly=True)
     promote(*arrays)
 
 

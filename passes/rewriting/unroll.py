@@ -27,7 +27,9 @@ def iteration(loop: Counted, at: Linear, carried: Sequence[SSAValue], emitter: E
     return copier.filling(block)(emitter)
 
 
-def unroll(loop: Operation, also: Callable[[Operation], object] = lambda _: True) -> int:
+def unroll(
+    loop: Operation, also: Callable[[Operation], object] = lambda _: True, *, quietly: bool = False
+) -> int:
     """Replaces `loop` by its iterations, and `also` some of the loops in it. Gives the most copies of a body.
 
     The outer loops go first, which may make the bounds of the inner ones constant.
@@ -43,8 +45,9 @@ def unroll(loop: Operation, also: Callable[[Operation], object] = lambda _: True
         copies[op.location, depth] += len(positions)
         if copies[op.location, depth] > MAX_COPIES:
             raise TepalError(f"unrolling makes more than {MAX_COPIES:,} copies of this loop's body", op)
-        name = counters_of(op)[0].name_hint
-        marks.remark(op, f"{f'loop {name}' if name else 'this loop'} is unrolled")
+        if not quietly:
+            name = counters_of(op)[0].name_hint
+            marks.remark(op, f"{f'loop {name}' if name else 'this loop'} is unrolled")
         pending += ((made, depth + 1) for made in _copy(op, positions) if made.regions)
     return max(1, *copies.values())
 
