@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from math import inf
+from typing import cast
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...hardware.cost import RESOLUTION, Cost
+from ...hardware.cost import RESOLUTION
 from ...ir import marks
+from ...ir.dialects import memref
 from ...ir.errors import place_of
-from ..analysis.dependence import meetings
+from ..analysis.dependence import conflicts_in, meetings
 from ..analysis.linear import Bounds, Linear
 from ..analysis.polyhedra import Polyhedra, extent
 from ..analysis.queries import (
@@ -38,6 +41,7 @@ from ..rewriting.copying import Copier, adopt, when
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
 from ..simplify.canonical import simplify
+from .neighbours import CarryNeighbours
 from .ordering import factor_at, has_own_factor
 from .trials import Trial
 
@@ -79,13 +83,19 @@ class FuseLoops(CostedPass, NormalFormPass):
         return changed
 
     def _pays(self, fusion: _Fusion) -> bool:
-        def cost(*, fused: bool) -> Cost:
-            trial = Trial([fusion.first[0], *fusion.between, fusion.second[0]])
-            if fused and (copy := _Fusion.of(trial.ops[0], trial.ops[-1])):
-                copy.carry_out()
-            return trial.cost(factor_at(fusion.first[0], self.factor), self.model)
-
-        apart, fused = cost(fused=False), cost(fused=True)
+        ops, factor = (
+            [fusion.first[0], *fusion.between, fusion.second[0]],
+            factor_at(fusion.first[0], self.factor),
+        )
+        trial = Trial(ops)
+        cast(_Fusion, _Fusion.of(trial.ops[0], trial.ops[-1])).carry_out()
+        simplify(trial.function)
+        if fusion.hands_on:
+            CarryNeighbours(clock=self.clock, device=self.device).run(trial.function)
+            loops = (op for op in trial.function.walk() if isinstance(op, Counted) and is_innermost(op))
+            if any(each.first.writes and not each.second.writes for op in loops for each in conflicts_in(op)):
+                return False  # Loads would wait for stores, or need them forwarded.
+        fused, apart = trial.cost(factor, self.model), Trial(ops).cost(factor, self.model)
         return fused.cycles * RESOLUTION < apart.cycles and fused.area <= apart.area * _GROWTH
 
 
@@ -98,18 +108,19 @@ class _Fusion:
     first: Sequence[Counted]  # the loops that are fused, from the outermost
     second: Sequence[Counted]
     lag: int  # of the second's last counter behind the first's
+    hands_on: bool  # whether the second reads what the first wrote in an earlier iteration
     between: Sequence[Operation]
     waiting: Sequence[Operation]  # those of them that must follow the first, and may follow the second
 
     @staticmethod
     def of(a: Operation, b: Operation) -> _Fusion | None:
-        if not by_memory(accesses_in(a)).keys() & by_memory(accesses_in(b)).keys():
+        if not _shared(a, b):
             return None
         if has_own_factor(a) or has_own_factor(b) or marks.settings_of(a) != marks.settings_of(b):
             return None
         first, second = _box(a), _box(b)
         del first[len(second) :], second[len(first) :]
-        if not first or not (is_innermost(first[-1]) or is_innermost(second[-1])):
+        if not first or not _make_one_pipeline(first[-1], second[-1]):
             return None
         if None in map(_hull, map(_bounds, first), map(_bounds, second)) or len([*walk([a, b])]) > _MAX_OPS:
             return None
@@ -118,9 +129,9 @@ class _Fusion:
             between.append(op)
             waiting += [op] if _uses(op, [a, *waiting]) or _meets(op, [a, *waiting]) else []
             op = op.next_op
-        if _uses(b, [a, *waiting]) or _meets(b, waiting) or (lag := _lag(first, second)) is None:
+        if _uses(b, [a, *waiting]) or _meets(b, waiting) or (gaps := _gaps(first, second)) is None:
             return None
-        return _Fusion(first, second, lag, between, waiting)
+        return _Fusion(first, second, *gaps, between, waiting)
 
     def carry_out(self) -> None:
         a, b = self.first[0], self.second[0]
@@ -171,6 +182,22 @@ def _body(
     )
 
 
+def _shared(a: Operation, b: Operation) -> set[SSAValue]:
+    return by_memory(accesses_in(a)).keys() & by_memory(accesses_in(b)).keys()
+
+
+def _make_one_pipeline(a: Counted, b: Counted) -> bool:
+    """One may hold further loops, if it only hands the other a word: that needs none of their ports."""
+    if is_innermost(a) == is_innermost(b):
+        return is_innermost(a)
+    return all(_is_handed_over(memory, a, b) for memory in _shared(a, b))
+
+
+def _is_handed_over(memory: SSAValue, a: Counted, b: Counted) -> bool:
+    places = {(use.operation.parent_op(), bool(use.operation.results)) for use in memory.uses}
+    return isinstance(memory.owner, memref.Allocation) and places == {(a, False), (b, True)}
+
+
 def _bounds(loop: Counted) -> Bounds:
     return bounds_of(counters_of(loop)[0])
 
@@ -213,19 +240,19 @@ def _meets(op: Operation, others: Sequence[Operation]) -> bool:
     )
 
 
-def _lag(first: Sequence[Counted], second: Sequence[Counted]) -> int | None:
-    """The least by which the second's last counter must trail. None if words pass from one row to another."""
+def _gaps(first: Sequence[Counted], second: Sequence[Counted]) -> tuple[int, bool] | None:
+    """The `lag` and `hands_on` of their fusion. None if words pass from one row to another."""
     ahead, behind = Polyhedra(first[0]), Polyhedra(second[0])
     behind.parameters = ahead.parameters
     counters = [[counters_of(loop)[0] for loop in loops] for loops in (first, second)]
-    lag, rivals = 0, by_memory(accesses_in(second[0]))
+    lag, farthest, rivals = 0, -inf, by_memory(accesses_in(second[0]))
     for a in accesses_in(first[0]):
         for b in (b for b in rivals.get(a.memory, ()) if a.writes or b.writes):
             gaps = meetings(ahead.touch(a, counters[0]), behind.touch(b, counters[1])).deltas()
             if gaps.is_empty():
                 continue
-            *rows, (least, _) = (extent(gaps, at) for at in range(len(first)))
-            if least is None or any(row != (0, 0) for row in rows):
+            *rows, (least, most) = (extent(gaps, at) for at in range(len(first)))
+            if least is None or most is None or any(row != (0, 0) for row in rows):
                 return None
-            lag = max(lag, -least)
-    return lag
+            lag, farthest = max(lag, -least), farthest if b.writes or not a.writes else max(farthest, most)
+    return lag, farthest + lag > 0

@@ -56,14 +56,9 @@ class CarryNeighbours(CostedPass, NormalFormPass):
 
     def run(self, function: FuncOp) -> None:
         for loop in [loop for loop in function.walk() if isinstance(loop, Counted)]:
-            if marks.FACTOR not in loop.attributes and is_innermost(loop):
-                promote(
-                    *(
-                        c
-                        for memory in by_memory(accesses_in(loop))
-                        for c in _to_cells(loop, memory, self.model)
-                    )
-                )
+            if marks.number(loop, marks.FACTOR) in (None, 1) and is_innermost(loop):
+                lines = [_to_cells(loop, memory, self.model) for memory in by_memory(accesses_in(loop))]
+                promote(*(cell for line in lines for cell in line))
 
 
 def _to_cells(loop: Counted, memory: SSAValue, model: CostModel) -> list[SSAValue]:

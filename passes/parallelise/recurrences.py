@@ -64,7 +64,7 @@ class UnrollRecurrences(CostedPass, NormalFormPass):
                     simplify(function)
 
     def _interval(self, loop: Counted, copies: int = 1, in_logic: tuple[SSAValue, ...] = ()) -> int:
-        return carried_interval(loop, self.model.fabric, copies=copies, in_logic=in_logic)
+        return carried_interval(loop, self.fabric, copies=copies, in_logic=in_logic)
 
     def _tables_to_logic(self, loops: list[Operation], loop: Counted) -> None:
         tables = [

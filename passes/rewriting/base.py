@@ -54,5 +54,9 @@ class CostedPass(ModulePass):
     device: str = DEFAULT.name
 
     @property
+    def fabric(self) -> Fabric:
+        return Fabric(family_named(self.device), self.clock)
+
+    @property
     def model(self) -> CostModel:
-        return cost_model(Fabric(family_named(self.device), self.clock))
+        return cost_model(self.fabric)
