@@ -68,7 +68,7 @@ Areas = Mapping[Unit | None, float]
 
 class CostModel:
     def __init__(self, fabric: Fabric) -> None:
-        self._fabric, self._family, self.ports = fabric, fabric.family, fabric.family.rams.ports
+        self.fabric, self._family, self.ports = fabric, fabric.family, fabric.family.rams.ports
         self._part = [*self._family.parts.values()][-1]
         self._cycles: dict[object, float] = {}
         self._logic: dict[object, Areas] = {}
@@ -81,8 +81,8 @@ class CostModel:
         if key not in self._cycles:
             ready: dict[Node, float] = {}
             for node in reachable(results := self._built(op)):
-                own = timing_of(node, self._fabric)
-                took = (own.delay + own.arrival) / self._fabric.budget + max(own.latency - 1, 0)
+                own = timing_of(node, self.fabric)
+                took = (own.delay + own.arrival) / self.fabric.budget + max(own.latency - 1, 0)
                 ready[node] = max((ready[x] for x in node.operands), default=0) + max(took, own.latency)
             self._cycles[key] = max(ready[result] for result in results)
         return self._cycles[key]
@@ -95,12 +95,12 @@ class CostModel:
             results = self._built(op)
             for at, result in enumerate(results):
                 result.graph.effect(Kind.OUTPUT, (result,), f"result{at}")
-            bits = LiveBits(straight(pose(results[0].graph, (), self._fabric)))
+            bits = LiveBits(straight(pose(results[0].graph, (), self.fabric)))
             self._logic[key] = areas = {}
             areas[None] = self._area(tally(bits), products(bits))
             for unit in (node.parameter for node in bits.schedule.slots):
                 inputs = range(len(unit.inputs))
-                own = self._area(*inside(unit, self._fabric, (ALL,) * len(inputs), tuple(inputs), ALL))
+                own = self._area(*inside(unit, self.fabric, (ALL,) * len(inputs), tuple(inputs), ALL))
                 areas[unit] = areas.get(unit, 0) + own
         return self._logic[key]
 

@@ -13,13 +13,14 @@ from ...hardware import arithmetic
 from ...hardware.arithmetic import span_of
 from ...hardware.components import closure
 from ...hardware.graph import Graph, Kind, Node, Span
+from ...hardware.selection import selected
 from ...hardware.storage import Register
 from ...ir.dialects import affine, arith, memref, scf, ub
 from ...ir.errors import place_of
 from ...ir.types import bit_width
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.linear import Atom, Division, Linear
-from ...passes.analysis.queries import Access, arms_of, body_of, constraints_of, yielded
+from ...passes.analysis.queries import Access, arms_of, body_of, constraints_of, options_of, yielded
 from ...passes.analysis.tracing import forms, is_tangled, linear
 from ...passes.rewriting.bundles import Branch
 from ...targets.family import Fabric
@@ -249,6 +250,9 @@ class Dataflow:
         return Fact.that(self.graph.node(0)) if rest else Fact(key, value, key.eq(value), switches=True)
 
     def branch(self, op: Branch, guard: Guard, run: Callable[[Block, Guard], object]) -> list[Node]:
+        if isinstance(op, scf.IndexSwitchOp) and (options := options_of(op)):
+            index = self.form(linear(op.arg), max(options).bit_length() or 1)
+            return [selected(index, {case: self.value(value) for case, value in options.items()})]
         arms = [(fact, block) for fact, block in self.arms(op) if block is not None]
         for fact, block in arms:
             run(block, guard.also(fact))
