@@ -52,8 +52,10 @@ class Spacing:
 
     @cached_property
     def lengths(self) -> list[int]:
-        """Of some runs, evenly spread over the nest."""
-        return run_lengths(self._polyhedra.domain(terminator(self._loops[-1].regions[0].block)))
+        """Of some runs, evenly spread over the nest and the loops around it."""
+        end = terminator(self._loops[-1].regions[0].block)
+        *_, outermost = (op for op in ancestors(end) if isinstance(op, Counted))
+        return run_lengths(Polyhedra(outermost).domain(end))
 
     @cached_property
     def can_pace(self) -> bool:

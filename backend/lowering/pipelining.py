@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import inf, prod
+from statistics import fmean
 
 from xdsl.ir import Operation
 
-from ...hardware.cost import FORWARDING, THREAD, run_cycles
+from ...hardware.cost import FORWARDING, RESOLUTION, THREAD, run_cycles
 from ...hardware.graph import Kind
 from ...hardware.scheduling.problem import Circular, Schedule
 from ...hardware.scheduling.schedule import Solution, at_interval, pipeline, port_bound, pose
@@ -22,6 +23,7 @@ from ...passes.loops.cslow import CSlow, OuterLoop, best_cslow, interleavable
 from .dataflow import Scope, labelled
 from .hazards import Connections, Remedy
 from .nest import Nest, Peeling
+from .padding import Padding, Spacing, can_pad
 
 _MAX_FORWARDED = 16  # iterations; each costs a comparator and a multiplexer as wide as the data
 _MAX_WINDOWS = 4  # that are tried
@@ -37,6 +39,7 @@ class Candidate:
     peeling: Peeling
     remedy: Remedy
     ports: Connections
+    idle: float = 0  # iterations of padding, for each real one
 
     @property
     def schedule(self) -> Schedule:
@@ -49,6 +52,8 @@ class Candidate:
         nearest = min(self.ports.replayed.values(), default=inf)
         if self.remedy.cslow:
             return self.schedule.interval * self.remedy.cslow.waste
+        if not self.ports.replayed:
+            return self.schedule.interval * (1 + self.idle)
         return self.schedule.interval * (1 if nearest > self.remedy.window else lost / nearest)
 
     @property
@@ -68,7 +73,14 @@ class Candidate:
             "replays on a conflict in": self.ports.replayed,
         }
         arrays = {what: sorted({bank.array for bank in banks}) for what, banks in remedies.items() if banks}
-        return tuple(f"{what} {', '.join(names)}" for what, names in arrays.items())
+        remarks = [f"{what} {', '.join(names)}" for what, names in arrays.items()]
+        if (padding := self.remedy.padding).gap:
+            remarks.append(
+                f"each run of the innermost loop is {padding.gap} iterations longer, to wait for stores"
+            )
+        elif padding.pace > 1:
+            remarks.append(f"short runs of the innermost loop are padded to {padding.pace} iterations")
+        return tuple(remarks)
 
 
 class Pipelining:
@@ -116,10 +128,10 @@ class Pipelining:
 
     def _best_cslow(self, peeling: Peeling, to_beat: float) -> Candidate:
         """C-slowing may cover a recurrence's whole path through memory, or only that through forwarding."""
-        plain, best = self._best_with(peeling, None, to_beat)
-        ports, _ = port_bound(plain.schedule.problem)
-        sources = self._outer_loops if plain.schedule.interval > ports else ()
-        for cslow in dict.fromkeys(best_cslow(sources, c.schedule.interval, ports) for c in (plain, best)):
+        found, best = self._best_with(peeling, None, to_beat)
+        ports, _ = port_bound(found[0].schedule.problem)
+        sources = self._outer_loops if found[0].schedule.interval > ports else ()
+        for cslow in dict.fromkeys(best_cslow(sources, c.schedule.interval, ports) for c in found):
             if cslow and self._iterations(peeling) * ports * cslow.waste < self._cost(best):
                 _, fastest = self._best_with(peeling, cslow, best.mean_interval)
                 best = min(best, fastest, key=self._cost)
@@ -142,23 +154,74 @@ class Pipelining:
 
     def _best_with(
         self, peeling: Peeling, cslow: CSlow | None, to_beat: float
-    ) -> tuple[Candidate, Candidate]:
-        """With loads that wait for stores, and the fastest. A remedy must promise to beat `to_beat`."""
+    ) -> tuple[list[Candidate], Candidate]:
+        """With loads that wait for stores, then with forwarding if that helps; and the best of all.
+
+        A remedy must promise to beat `to_beat`.
+        """
         nest = self._build(peeling, Remedy(cslow=cslow))
-        plain = best = self._solve(peeling, Remedy(cslow=cslow), nest)
-        if not best.solution.recurrence or not nest.ports.hazards:
-            return plain, best
+        found = [self._solve(peeling, Remedy(cslow=cslow), nest)]
+        if not found[0].solution.recurrence or not nest.ports.hazards:
+            return found, found[0]
         ideal, window = self._unhindered(nest)
-        if ideal < min(best.mean_interval, to_beat) and window <= _MAX_FORWARDED:
-            best = min(best, self._forwarding(peeling, cslow, window), key=_mean_interval)
-        if cslow or ideal >= min(best.mean_interval, to_beat) or window > _MAX_WATCHED:
-            return plain, best
+        if ideal >= min(found[0].mean_interval, to_beat):
+            return found, found[0]
+        if window <= _MAX_FORWARDED:
+            forwarding = self._forwarding(peeling, cslow, window)
+            found += [forwarding] * (forwarding.mean_interval < found[0].mean_interval)
+        best = found[-1]
+        if cslow or best.mean_interval <= ideal:
+            return found, best
+        if padded := self._padded(peeling, 0, ideal, window):
+            best = min(best, padded, key=self._cost)
+            # Forwarding from the few iterations between a shorter padding and the window is cheap.
+            if padded.idle > FORWARDING - 1 and window <= _MAX_FORWARDED:
+                best = min(best, self._padded(peeling, window, ideal, window) or best, key=self._cost)
+        if ideal >= best.mean_interval or window > _MAX_WATCHED:
+            return found, best
+        if best.remedy.spacing and self._is_tight(best, nest):
+            return found, best
         rare = [h.distance.typical() for h in nest.ports.hazards if h.distance.least <= window and h.rare]
         hope = ideal * max(1, (window + _REPLAYS[0]) / min(rare, default=1))
         if rare and hope < min(best.mean_interval, to_beat / _RETRY):
             with suppress(Circular):  # An address that depends on one of the iteration's own stores.
                 best = min(best, self._replaying(peeling, window), key=_mean_interval)
-        return plain, best
+        return found, best
+
+    @cached_property
+    def _spacing(self) -> Spacing | None:
+        return Spacing(self._loops) if can_pad(self._loops) else None
+
+    def _padded(self, peeling: Peeling, window: int, interval: int, flight: int) -> Candidate | None:
+        """With the least padding that allows `interval`: a pace if there is one, and else a gap."""
+        if not (spacing := self._spacing):
+            return None
+        extra = peeling.prologue + peeling.epilogue
+
+        def attempt(padding: Padding) -> Candidate | None:
+            remedy = Remedy(window, padding=padding, spacing=spacing)
+            nest = self._build(peeling, remedy)
+            problem = pose(nest.graph, nest.ports.waiting(window), self._scope.fabric)
+            if not (schedule := at_interval(problem, interval)):
+                return None
+            idle = fmean(padding.idle(length + extra) for length in spacing.lengths)
+            solution = Solution(schedule, port_bound(problem)[1])
+            return Candidate(solution, peeling, remedy, nest.ports, idle / max(self.trips[-1] + extra, 1))
+
+        enough = flight + _SPARE
+        paced = _least(lambda idle: attempt(Padding(pace=idle + 1)), 2 * enough) if spacing.can_pace else None
+        return paced or _least(lambda idle: attempt(Padding(gap=idle)), enough)
+
+    def _is_tight(self, padded: Candidate, nest: Nest) -> bool:
+        """Whether padding is slight, or its runs really conflict. A replay would then lose more."""
+        if padded.idle < RESOLUTION - 1:
+            return True
+        pace = max(self.trips[-1], 2) if padded.remedy.padding.pace > 1 else 1
+        typical = self._build(
+            padded.peeling, replace(padded.remedy, padding=replace(padded.remedy.padding, pace=pace))
+        )
+        assured = min(h.distance.least for h in typical.ports.hazards)
+        return min(h.distance.typical() for h in nest.ports.hazards) < 2 * assured
 
     def _forwarding(self, peeling: Peeling, cslow: CSlow | None, window: int) -> Candidate:
         """The multiplexers change both the interval and the time from load to store, and so the window."""
@@ -182,6 +245,18 @@ class Pipelining:
             if schedule := at_interval(problem, loosest.schedule.interval):
                 return Candidate(replace(loosest.solution, schedule=schedule), peeling, remedy, nest.ports)
         return loosest
+
+
+def _least(attempt: Callable[[int], Candidate | None], most: int) -> Candidate | None:
+    """The attempt with the least number from 1 to `most` that succeeds, by bisection."""
+    low, high, best = 0, most, attempt(most)
+    while best and low + 1 < high:
+        middle = (low + high) // 2
+        if found := attempt(middle):
+            high, best = middle, found
+        else:
+            low = middle
+    return best
 
 
 def _mean_interval(candidate: Candidate) -> float:

@@ -16,7 +16,7 @@ from ...hardware.cost import DRAIN, FORWARDING, MULTIPLEXER, ROUND_TRIP, CostMod
 from ...hardware.graph import Unit
 from ...targets.family import Ports
 from ..analysis.dependence import carried_at, flatten, meetings, rivals, typical_gap
-from ..analysis.polyhedra import Polyhedra, isl
+from ..analysis.polyhedra import Polyhedra, Touch, isl
 from ..analysis.queries import Access, access_of, counters_of, derives, walk
 from .cslow import OuterLoop, best_cslow
 
@@ -71,9 +71,21 @@ def in_order(pairs: Any, levels: int) -> Any:
 
 
 def feedbacks(
-    ops: Sequence[Operation], accesses: Sequence[Access], polyhedra: Polyhedra, model: CostModel
+    ops: Sequence[Operation],
+    accesses: Sequence[Access],
+    polyhedra: Polyhedra,
+    model: CostModel,
+    iterations: Any = None,
 ) -> list[Feedback]:
+    """`iterations` are given if the ops will run in more than they do now."""
     counters, found = polyhedra.counters(ops[0]), []
+
+    def touch(access: Access) -> Touch:
+        own = polyhedra.touch(access, counters)
+        if iterations is None:
+            return own
+        return replace(own, text=str(own.map.gist_domain(own.map.domain()).intersect_domain(iterations)))
+
     ready: dict[Operation, dict[SSAValue, float]] = {}
     for store, load in rivals(accesses):
         if store.stored is None or load.writes:
@@ -81,7 +93,7 @@ def feedbacks(
         if load.op not in ready:
             ready[load.op] = arrivals(load.op.results, ops, model.cycles)
         if store.stored in ready[load.op] and polyhedra.knows(*store.indices, *load.indices):
-            pairs = in_order(meetings(*(polyhedra.touch(a, counters) for a in (store, load))), len(counters))
+            pairs = in_order(meetings(touch(store), touch(load)), len(counters))
             if not pairs.is_empty():
                 found.append(Feedback(pairs, recurrence_cycles(ready[load.op][store.stored])))
     return found
@@ -107,9 +119,8 @@ def recurrence_interval(found: Sequence[Recurrence], trips: Sequence[int], lanes
     timed = [(each.latency, each.distance(trips, lanes)) for each in found]
     # One that an outer loop carries need not round up: idle iterations can make up the difference.
     exact = [latency / distance for latency, distance in timed]
-    interval = max(
-        [1, *(ceil(ratio) if each.gap[-1] else ratio for each, ratio in zip(found, exact, strict=True))]
-    )
+    rounded = (ratio if any(each.gap[:-1]) else ceil(ratio) for each, ratio in zip(found, exact, strict=True))
+    interval = max([1, *rounded])
     near = any(latency > 1 and distance * interval < latency + ROUND_TRIP for latency, distance in timed)
     return interval * (FORWARDING if near else 1)
 

@@ -12,7 +12,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ...hardware.cost import CostModel
+from ...hardware.cost import RESOLUTION, CostModel
 from ...ir import marks
 from ...ir.types import bit_width, element_type
 from ..analysis.linear import Linear
@@ -36,13 +36,15 @@ from ..simplify.canonical import simplify
 from ..simplify.dead_code import remove_dead_code
 from ..simplify.promote_scalars import MAX_WORDS, promote
 from .accumulators import promote_accumulators
+from .merging import merged
 from .planning import Ordering, Planner
+from .rerolling import reroll
 from .scanning import NotExpressible, scan
 from .statements import Demotion, Temporary, dependences_of, is_static, statements_of
 
 _MAX_DEPTH = 14  # of a nest that is reordered; the search takes long on deeper ones
-_BUFFER_GAIN = 1.1  # how much faster accumulators in a memory of their own must make a nest
-_WORTH_A_BUFFER = 1.3  # how far from the ideal a nest must be for that to be tried
+_GAIN = 1.1  # how much faster accumulators in a memory of their own, or rerolling, must make a nest
+_WORTH_A_DRAFT = 1.3  # how far from the ideal a nest must be for those to be tried
 
 
 def nests(op: Operation) -> Iterator[Operation]:
@@ -95,19 +97,18 @@ def _depth(loop: Operation) -> int:
 
 def _reorder(root: Counted, function: FuncOp, factor: int, model: CostModel) -> None:
     largest = max([MAX_WORDS, *(prod(dimensions_of(access.memory)) for access in accesses_in(root))])
-    drafts = [_Draft(root, function)]
-    plain = drafts[0].search(largest, factor, model)
-    if plain.cycles > drafts[0].ideal * _WORTH_A_BUFFER:
-        # Ports may be what is short. A buffer of accumulators has its own, but must not copy a large array.
-        drafts.append(_Draft(root, function))
-        if (
-            promote_accumulators(drafts[1].holder)
-            and is_static(drafts[1].nest)
-            and drafts[1].search(MAX_WORDS, factor, model).cycles * _BUFFER_GAIN < plain.cycles
-        ):
-            drafts.reverse()
-    if drafts[0].carry_out():
-        replace(root, drafts.pop(0).holder.results[: len(root.results)])
+    drafts = [best := _Draft(root, function)]
+    best.search(largest, factor, model)
+    # Ports may be what is short. A buffer of accumulators has its own, but must not copy a large array.
+    for change, words in ((promote_accumulators, MAX_WORDS), (reroll, largest)):
+        if best.cycles > best.ideal * _WORTH_A_DRAFT:
+            drafts.append(draft := _Draft(root, function))
+            if change(draft.holder) and is_static(draft.nest):
+                draft.search(words, factor, model)
+                best = draft if draft.cycles * _GAIN < best.cycles else best
+    if best.carry_out():
+        replace(root, best.holder.results[: len(root.results)])
+        drafts.remove(best)
     for draft in drafts:
         Rewriter.erase_op(draft.holder)
 
@@ -118,12 +119,16 @@ class _Draft:
     def __init__(self, root: Counted, function: FuncOp) -> None:
         emitter = Emitter.before(root)
         self.holder, then, otherwise = emitter.choose(emitter.number(1, i1), root.result_types)
-        self.nest = then.insert(root.clone())
-        then.finish(self.nest.results)
+        then.finish(then.insert(root.clone()).results)
         otherwise.finish([otherwise.blank(type) for type in root.result_types])
         self._block = function.body.block
 
-    def search(self, max_words: int, factor: int, model: CostModel) -> Ordering:
+    @property
+    def nest(self) -> Counted:
+        return cast(Counted, next(nests(self.holder)))
+
+    def search(self, max_words: int, factor: int, model: CostModel) -> None:
+        self._nest = self.nest
         self._temporaries = list(Demotion(self.nest, InsertPoint.at_start(self._block)).temporaries.values())
         remove_dead_code(self.holder)
 
@@ -132,25 +137,33 @@ class _Draft:
             modest = words <= max_words and model.memory(words, width) <= model.buffer_area
             return modest or words <= MAX_WORDS
 
-        self._fits, self._polyhedra = fits, Polyhedra(self.nest)
-        self._statements = statements_of(self.nest, self._polyhedra) if self.nest.parent else []
+        self._fits, self._polyhedra = fits, Polyhedra(self._nest)
+        statements = statements_of(self._nest, self._polyhedra) if self._nest.parent else []
         planner = Planner(self._polyhedra, self._temporaries, fits, factor, model)
-        self.ideal = planner.ideal(self._statements)
-        self._plan = Ordering({}, 0)
-        if self._statements:
-            self._plan = planner.plan(self._statements, dependences_of(self._statements, self._polyhedra))
-        return self._plan
+        self.ideal, self._plan = planner.ideal(statements), Ordering({}, 0)
+        if statements:
+            dependences = dependences_of(statements, self._polyhedra)
+            self._plan = planner.plan(statements, dependences)
+            private = [temporary.memory for temporary in self._temporaries]
+            if fewer := self.cycles > self.ideal * RESOLUTION and merged(statements, dependences, private):
+                plan = Planner(self._polyhedra, self._temporaries, fits, factor, model).plan(*fewer)
+                if plan.cycles * RESOLUTION < self.cycles:
+                    self._plan = Ordering(plan.times, plan.cycles)
+
+    @property
+    def cycles(self) -> float:
+        return self._plan.cycles
 
     def carry_out(self) -> bool:
         """Rebuilds the copy in the planned order, unless that is the order it has or cannot be built."""
-        if not self._plan.times or (self._plan.as_written and chain(self.nest)):
+        if not self._plan.times or (self._plan.as_written and chain(self._nest)):
             return False
         try:
-            scan(self._plan.times, self._polyhedra, Emitter.before(self.nest))
+            scan(self._plan.times, self._polyhedra, Emitter.before(self._nest))
         except NotExpressible:
             return False
-        settings = marks.settings_of(self.nest)
-        Rewriter.erase_op(self.nest)
+        settings = marks.settings_of(self._nest)
+        Rewriter.erase_op(self._nest)
         for loop in nests(self.holder):
             loop.attributes |= settings
         memories = [_contract(temporary, self.holder) for temporary in self._temporaries]

@@ -7,24 +7,23 @@ ends up alone in a pipeline has its loops permuted, or skewed into a wavefront.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import combinations, islice, permutations, takewhile
-from math import ceil, inf, prod
+from math import inf
+from operator import and_
 from typing import Any
 
 from ...hardware.components import components
-from ...hardware.cost import RESOLUTION, Cost, CostModel
-from ..analysis.dependence import carried_at
-from ..analysis.polyhedra import Polyhedra, isl, relation, sample
-from ..analysis.queries import Access, walk
-from . import forecast as forecast
-from .cslow import OuterLoop
-from .statements import Dependence, Statement, Temporary
+from ...hardware.cost import RESOLUTION, CostModel
+from ..analysis.dependence import agreeing, carried_at
+from ..analysis.polyhedra import Polyhedra, isl, relation
+from .plan_costs import PlanCosts, Shape
+from .statements import Dependence, Row, Statement, Temporary, timing, tuple_of
 
-Row = tuple[int, ...]  # a loop, as multiples of a statement's counters
 Times = Mapping[Statement, tuple[Row | int, ...]]  # when each instance runs, lexicographically
+_Timed = list[tuple[Dependence, Any]]  # each with its pairs of times
 
 _GOOD_ENOUGH = 1.25  # this near the ideal, no further shared loops or skews are tried
 _MAX_PLANS = 300  # keeps the search quick on tangled nests
@@ -41,22 +40,6 @@ class Ordering:
 _IMPOSSIBLE = Ordering({}, inf)
 
 
-def timing(statement: Statement, times: Sequence[Row | int], length: int = 0) -> Any:
-    """The statement's instances to their times, padded to `length`."""
-    parts = [*(_text(time, "i") for time in times), *["0"] * (length - len(times))]
-    return relation(f"{{ {_tuple(statement, 'i')} -> [{', '.join(parts)}] }}")
-
-
-def _text(time: Row | int, letter: str) -> str:
-    return (
-        str(time) if isinstance(time, int) else " + ".join(f"{by}*{letter}{at}" for at, by in enumerate(time))
-    )
-
-
-def _tuple(statement: Statement, letter: str) -> str:
-    return f"[{', '.join(f'{letter}{at}' for at in range(len(statement.counters)))}]"
-
-
 def _row(statement: Statement, multiples: Mapping[int, int]) -> Row:
     return tuple(multiples.get(at, 0) for at in range(len(statement.counters)))
 
@@ -65,7 +48,7 @@ def _where(dependence: Dependence, picks: Mapping[Statement, int], comparison: s
     first, second = dependence.first, dependence.second
     test = f"i{picks[first]} {comparison} j{picks[second]}"
     return dependence.pairs.intersect(
-        relation(f"{{ {_tuple(first, 'i')} -> {_tuple(second, 'j')} : {test} }}")
+        relation(f"{{ {tuple_of(first, 'i')} -> {tuple_of(second, 'j')} : {test} }}")
     )
 
 
@@ -109,10 +92,7 @@ class Planner:
     ) -> None:
         """`fits` says whether a temporary may have so many words."""
         self._temporaries, self._fits, self._factor = temporaries, fits, factor
-        self._budget, self._model = _MAX_PLANS, model
-        self._feedbacks = cache(lambda s: forecast.feedbacks(s.ops, s.accesses, polyhedra, model))
-        self._logic = cache(lambda s: forecast.logic(dict.fromkeys(walk(s.ops), 1), model))
-        self._depth = cache(lambda s: forecast.depth(s.ops, model))
+        self._budget, self._costs = _MAX_PLANS, PlanCosts(polyhedra, factor, model)
 
     def plan(self, statements: Sequence[Statement], dependences: Sequence[Dependence]) -> Ordering:
         return self._plan(_Group(dict.fromkeys(statements, ()), tuple(dependences)))
@@ -178,105 +158,89 @@ class Planner:
         if (main := group.main()) is None:
             return _IMPOSSIBLE
         left = group.left(main)
-        fixed = max((len(group.left(other)) for other in group.outer if other is not main), default=0)
+        others = {s: [s.counters[at] for at in group.left(s)] for s in group.outer if s is not main}
+        fixed = max(map(len, others.values()), default=0)
+        outer = [_row(main, {at: 1}) for at in group.outer[main]]
         best, ideal, independent = _IMPOSSIBLE, main.work / self._factor, False
-        for skewed, rows in _orders(main, left[:fixed], left[fixed:]):
+        orders = deque(_orders(main, left[:fixed], left[fixed:]))
+        while orders:
+            skewed, rows = orders.popleft()
             # A wavefront makes lanes rotate over the banks, so it is only for nests with no independent loop.
             if best.cycles <= ideal * (_GOOD_ENOUGH if skewed else RESOLUTION) or (skewed and independent):
                 break
-            times = {s: _interleaved(s, main, rows[: len(group.left(s))]) for s in group.outer}
-            when = {s: timing(s, time, len(times[main])) for s, time in times.items()}
-            timed = [
-                (d, d.pairs.apply_domain(when[d.first]).apply_range(when[d.second]))
-                for d in group.dependences
+            if (legal := _placed(group, main, rows)) is None:
+                continue
+            times, timed, in_place = legal
+            carried = [
+                [not carried_at(p, 2 * at + 1).is_empty() for _, p in timed] for at in range(len(rows))
             ]
-            if all(pairs.is_subset(isl.Map.lex_lt(pairs.get_space().domain())) for _, pairs in timed):
-                binding = [pairs for dependence, pairs in timed if skewed or not dependence.gathering]
-                parallel = [
-                    at
-                    for at in range(len(rows))
-                    if all(carried_at(pairs, 2 * at + 1).is_empty() for pairs in binding)
-                ]
-                independent |= not skewed and any(at >= fixed for at in parallel)
-                free = takewhile(
-                    lambda at, timed=timed: all(
-                        carried_at(pairs, 2 * at + 1).is_empty() for _, pairs in timed
-                    ),
-                    range(min(len(rows) - 1, *map(len, map(group.left, group.outer)))),
-                )
-                cycles = self._cycles(group, main, rows, parallel, list(free)) * (RESOLUTION if skewed else 1)
-                as_written = list(rows) == [_row(main, {at: 1}) for at in range(len(main.counters))]
-                best = Ordering(times, cycles, as_written) if cycles * RESOLUTION < best.cycles else best
+            binding = [skewed or not dependence.gathering for dependence, _ in timed]
+            parallel = [at for at, own in enumerate(carried) if not any(map(and_, own, binding))]
+            independent |= not skewed and any(at >= fixed for at in parallel)
+            shared = min(len(rows) - 1, *(len(group.left(statement)) for statement in group.outer))
+            free = list(takewhile(lambda at, carried=carried: not any(carried[at]), range(shared)))
+            chained = _chained(main, timed, len(rows))
+            late = bool(chained) and _feeds_last(main, times[main], timed, chained)
+            if late and len(rows) - 1 in parallel and sum(rows[-1]) == 1:
+                orders.appendleft((skewed, [*rows[:-1], tuple(-by for by in rows[-1])]))
+            cycles = self._costs.cycles(Shape(main, others, outer, rows, parallel, free, chained, late))
+            cycles *= RESOLUTION if skewed else 1
+            as_written = in_place and rows == [_row(main, {at: 1}) for at in range(len(main.counters))]
+            best = Ordering(times, cycles, as_written) if cycles * RESOLUTION < best.cycles else best
         return best
 
-    def _cycles(
-        self,
-        group: _Group,
-        main: Statement,
-        rows: Sequence[Row],
-        parallel: Sequence[int],
-        free: Sequence[int],
-    ) -> float:
-        """The `parallel` loops can have lanes, and the iterations of the `free` ones can be interleaved."""
-        outer = len(group.outer[main])
-        order = timing(main, [*(_row(main, {at: 1}) for at in group.outer[main]), *rows])
-        iterations = main.domain.apply(order)
-        if (typical := sample(iterations)) is None:
-            return 0
-        trips = typical.trips[outer:]
-        moved = (
-            replace(flow, pairs=flow.pairs.apply_domain(order).apply_range(order))
-            for flow in self._feedbacks(main)
-        )
-        found = [
-            replace(r, gap=r.gap[outer:])
-            for r in forecast.recurrences(moved, iterations)
-            if not any(r.gap[:outer])
-        ]
-        held = [a for a in main.accesses if rows and _accumulates(a, main, rows[-1])]
-        moving = [a for a in main.accesses if a not in held]
-        ports = forecast.port_interval(moving, {}, self._model.ports)
 
-        even = bool(free and found) and iterations.is_box() and not iterations.dim(isl.dim_type.param)
-        outer_loops = [OuterLoop(at, trips[at], even) for at in free]
+def _placed(group: _Group, main: Statement, rows: Sequence[Row]) -> tuple[Times, _Timed, bool] | None:
+    """Legal times with these loops, the dependences in those, and whether all keep their places in the text.
 
-        def with_lanes(first: int | None) -> float:
-            """What the first loop is too short for goes to the others, from the innermost out."""
-            lanes = [1] * len(rows)
-            for at in dict.fromkeys([first, *reversed(parallel)]) if first is not None else ():
-                lanes[at] = min(self._factor // prod(lanes), trips[at])
-            used = prod(count / ceil(count / own) for count, own in zip(trips, lanes, strict=True))
-            # Where slow sums are C-slowed anyway, lanes on the innermost loop share the most operands.
-            outside = prod(lanes[:-1]) > 1 and any(each.latency > 1 for each in found)
-            interval = forecast.mean_interval(found, trips, lanes, outer_loops, ports)
-            return interval / used * RESOLUTION ** (2 * outside)
-
-        step = min(map(with_lanes, [None, *parallel]))
-        others = [other for other in group.outer if other is not main]
-        everything = [*main.accesses, *(access for other in others for access in other.accesses)]
-        crowded = forecast.port_interval(everything, {}, self._model.ports) > ports and (held or others)
-        extra = main.work / trips[-1] * step if crowded and trips else 0
-        if free and any(each.latency > 1 for each in found):
-            # Statements that share a pipeline do not share units, as they would if they ran apart.
-            own = {unit: area for unit, area in self._logic(main).items() if unit}
-            beside = sum(area for other in others for unit, area in self._logic(other).items() if unit in own)
-            step = Cost(step, 1 + beside / (sum(own.values()) or 1)).score()
-        return main.work * step + extra + prod(typical.trips[:outer]) * self._depth(main)
+    Where they cannot, the others may all go before the loops inside them.
+    """
+    in_place = {statement: statement.position for statement in group.outer}
+    last = max(in_place.values())
+    for places in [in_place, *[in_place | {main: last + 1}] * (main.position < last)]:
+        times = {s: _interleaved(s, places[main], places[s], rows[: len(group.left(s))]) for s in group.outer}
+        when = {s: timing(s, time, len(times[main])) for s, time in times.items()}
+        timed = []
+        for each in group.dependences:
+            pairs = each.pairs.apply_domain(when[each.first]).apply_range(when[each.second])
+            if not pairs.is_subset(isl.Map.lex_lt(pairs.get_space().domain())):
+                break
+            timed.append((each, pairs))
+        else:
+            return times, timed, places is in_place
+    return None
 
 
-def _accumulates(access: Access, statement: Statement, innermost: Row) -> bool:
-    """Whether the access is to a word that will stay in a register while the innermost loop runs."""
-    counter = statement.counters[innermost.index(1)]
-    fixed = all(counter not in index.values() for index in access.indices)
-    return fixed and any(
-        a.writes and (a.memory, a.indices) == (access.memory, access.indices) for a in statement.accesses
+def _chained(main: Statement, timed: _Timed, loops: int) -> list[Statement]:
+    """The others that lie between one run of the innermost loop and the next, on a path of dependences."""
+    if loops < 2:
+        return []
+    level = 2 * loops - 3  # of the loop around the innermost
+    near = [(each, pairs) for each, pairs in timed if not agreeing(pairs, level).is_empty()]
+    fed = {each.second for each, _ in near if each.first is main}
+    feeding = dict.fromkeys(each.first for each, _ in near if each.second is main)
+    crossing = {s for d, p in near if not carried_at(p, level).is_empty() for s in (d.first, d.second)}
+    return [other for other in feeding if other is not main and other in fed & crossing]
+
+
+def _feeds_last(
+    main: Statement, time: Sequence[Row | int], timed: _Timed, others: Sequence[Statement]
+) -> bool:
+    """Whether the `others` wait for the end of an innermost run. In reverse, they would wait for its start."""
+    instances, level = main.domain.apply(timing(main, time)), len(time) - 2
+    in_run = carried_at(isl.Map.from_domain_and_range(instances, instances), level)
+    ends = in_run.range().subtract(in_run.domain())  # of the runs that are longer than one
+    feeds = (pairs for each, pairs in timed if each.first is main and each.second in others)
+    steps = (agreeing(pairs, level - 2).intersect_domain(ends).deltas() for pairs in feeds)
+    return any(
+        not step.upper_bound_val(isl.dim_type.set, level - 2, isl.Val("1")).is_empty() for step in steps
     )
 
 
-def _interleaved(statement: Statement, main: Statement, rows: Sequence[Row]) -> tuple[Row | int, ...]:
-    """A place in the text before each loop, and one after the last."""
+def _interleaved(statement: Statement, loops: int, place: int, rows: Sequence[Row]) -> tuple[Row | int, ...]:
+    """The place of the `loops` in the text before each, and the statement's own `place` after the last."""
     own = [row[: len(statement.counters)] for row in rows]
-    return (*(part for row in own for part in (main.position, row)), statement.position)
+    return (*(part for row in own for part in (loops, row)), place)
 
 
 def _orders(
@@ -298,6 +262,12 @@ def _orders(
         *outer, row, column = (*fixed, *free)
         for slope in (1, 2):
             multiples = [*({at: 1} for at in outer), {row: slope, column: 1}, {row: 1}]
+            yield True, [_row(statement, each) for each in multiples]
+    if len(free) > 2:  # A sweep starts as soon as the one before is two rows ahead.
+        *outer, sweep, row, column = (*fixed, *free)
+        for slope in (1, 2):
+            wavefront = {sweep: 2 * slope, row: slope, column: 1}
+            multiples = [*({at: 1} for at in outer), wavefront, {sweep: 1}, {sweep: 2, row: 1}]
             yield True, [_row(statement, each) for each in multiples]
 
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 from xdsl.ir import SSAValue
 
 from ..analysis.linear import Bounds, Linear
-from ..analysis.polyhedra import Polyhedra, isl
+from ..analysis.polyhedra import Polyhedra, extent, isl, sample
 from ..analysis.queries import Constraint
 from ..rewriting.copying import Copier, when
 from ..rewriting.emit import Emitter, Fill
-from .planning import Times, timing
+from .planning import Times
+from .statements import Row, timing
+
+_NEARLY = 1.5  # a loop's whole range, over its typical one
 
 
 class NotExpressible(Exception):
@@ -57,10 +60,43 @@ def scan(times: Times, polyhedra: Polyhedra, builder: Emitter) -> None:
     _Scanner(times, {name: value for value, name in polyhedra.parameters.items()}).node(tree, builder)
 
 
+def _sweeps(times: Times) -> dict[tuple[str | None, str], Bounds]:
+    """The loops between a wavefront and an innermost loop that nearly always run in full, by statement.
+
+    They are given their whole range. Every wavefront then has as many runs, which padding relies on.
+    """
+    found = {}
+    for statement, time in times.items():
+        places = [at for at, row in enumerate(time) if not isinstance(row, int)]
+        if len(places) < 3 or sum(cast(Row, time[places[-3]])) == 1:
+            continue
+        iterations = statement.domain.apply(timing(statement, [time[at] for at in places]))
+        (low, high), typical = extent(iterations, len(places) - 2), sample(iterations)
+        if typical and low is not None and high is not None and high - low < typical.trips[-2] * _NEARLY:
+            found[f"S{statement.position}", f"c{places[-2]}"] = Bounds(
+                (Linear(low),), (Linear(high + 1),), Linear(1)
+            )
+    return found
+
+
+def _only_statement(node: Any) -> str | None:
+    """The name of the statement that is all the body of some loops."""
+    while node.get_type() == isl.ast_node_type.for_:
+        node = node.for_get_body()
+    return (
+        _split(node.user_get_expr())[1][0].get_id().get_name()
+        if node.get_type() == isl.ast_node_type.user
+        else None
+    )
+
+
 class _Scanner:
     def __init__(self, times: Times, parameters: Mapping[str, SSAValue]) -> None:
         self._statements = {f"S{statement.position}": statement for statement in times}
         self._names = {name: Linear.of(value) for name, value in parameters.items()}
+        self._around: list[SSAValue] = []  # the counters of the open loops
+        self._sweeps = _sweeps(times)
+        self._pending: list[Constraint] = []  # bounds that a loop has left to its statement
 
     def node(self, node: Any, builder: Emitter) -> None:
         kind = node.get_type()
@@ -80,7 +116,8 @@ class _Scanner:
                 otherwise,
             )
         else:
-            self._statement(node.user_get_expr(), builder)
+            pending, self._pending = self._pending, []
+            when(builder, pending, [], lambda inner: self._statement(node.user_get_expr(), inner) or ())
 
     def _filling(self, node: Any) -> Fill:
         return lambda builder: self.node(node, builder) or ()
@@ -89,11 +126,20 @@ class _Scanner:
         name, lowers = node.for_get_iterator().get_id().get_name(), self._extremes(node.for_get_init(), "max")
         test, (_, limit) = _split(node.for_get_cond())
         uppers = tuple(form + int(test == "le") for form in self._extremes(limit, "min"))
-        loop = builder.loop(Bounds(lowers, uppers, self._form(node.for_get_inc())))
+        bounds = Bounds(lowers, uppers, self._form(node.for_get_inc()))
+        whole = self._sweeps.get((_only_statement(node), name)) if bounds.step == Linear(1) else None
+        loop = builder.loop(whole or bounds)
         counter = loop.body.block.args[0]
-        self._names[name] = Linear.of(counter)
+        at = self._names[name] = Linear.of(counter)
+        if whole:
+            self._pending = [
+                *(Constraint(at - low) for low in lowers),
+                *(Constraint(high - at - 1) for high in uppers),
+            ]
         inner = builder.inside(loop.body.block)
+        self._around.append(counter)
         self.node(node.for_get_body(), inner)
+        self._around.pop()
         inner.finish()
         counter.name_hint = counter.name_hint or "wavefront"
 
@@ -101,9 +147,9 @@ class _Scanner:
         name, *arguments = _split(call)[1]
         statement, copier = self._statements[name.get_id().get_name()], Copier()
         copier.forms |= zip(statement.counters, map(self._form, arguments), strict=True)
-        for old, form in copier.forms.items():
-            new = next(form.values(), None)
-            if new is not None and form == Linear.of(new) and not new.name_hint:
+        for old, form in sorted(copier.forms.items(), key=lambda item: len(item[1].terms)):
+            new = next((counter for counter in reversed(self._around) if counter in form.values()), None)
+            if new is not None and abs(form.terms.get(new, 0)) == 1 and not new.name_hint:
                 loop, model = new.owner.parent_op(), old.owner.parent_op()
                 assert loop is not None and model is not None
                 new.name_hint, loop.location = old.name_hint, model.location

@@ -20,7 +20,7 @@ from ...ir.dialects import affine
 from ..analysis.dependence import agreeing
 from ..analysis.effects import is_pure
 from ..analysis.linear import Linear
-from ..analysis.polyhedra import Polyhedra, isl, sample
+from ..analysis.polyhedra import Polyhedra, isl, relation, sample
 from ..analysis.queries import (
     Access,
     Counted,
@@ -39,6 +39,8 @@ from ..rewriting.bundles import bundles
 from ..rewriting.edits import replace, substitute
 from ..rewriting.emit import Emitter
 from .forecast import in_order
+
+Row = tuple[int, ...]  # a loop, as multiples of a statement's counters
 
 _MAX_REPEATED = 16  # the longest chain of ops that a statement computes again rather than loads
 
@@ -178,6 +180,7 @@ class Statement:
     ops: tuple[Operation, ...]
     counters: tuple[SSAValue, ...]
     domain: Any
+    parts: tuple[Statement, ...] = ()  # the statements that it stands for, if several
 
     @cached_property
     def accesses(self) -> list[Access]:
@@ -186,6 +189,8 @@ class Statement:
     @cached_property
     def work(self) -> int:
         """About how many times it runs."""
+        if self.parts:
+            return sum(part.work for part in self.parts)
         typical = sample(self.domain)
         return prod(typical.trips) if typical else 0
 
@@ -209,6 +214,22 @@ class Statement:
                 step = load.op.results[0].get_user_of_unique_use()
                 return load.indices == store.indices and step is stored.owner and bool(step and kind_of(step))
         return False
+
+
+def timing(statement: Statement, times: Sequence[Row | int], length: int = 0) -> Any:
+    """The statement's instances to their times, padded to `length`."""
+    parts = [*(_text(time, "i") for time in times), *["0"] * (length - len(times))]
+    return relation(f"{{ {tuple_of(statement, 'i')} -> [{', '.join(parts)}] }}")
+
+
+def _text(time: Row | int, letter: str) -> str:
+    return (
+        str(time) if isinstance(time, int) else " + ".join(f"{by}*{letter}{at}" for at, by in enumerate(time))
+    )
+
+
+def tuple_of(statement: Statement, letter: str) -> str:
+    return f"[{', '.join(f'{letter}{at}' for at in range(len(statement.counters)))}]"
 
 
 @dataclass(frozen=True)
