@@ -226,7 +226,7 @@ def _chained(main: Statement, timed: _Timed, loops: int) -> list[Statement]:
 def _feeds_last(
     main: Statement, time: Sequence[Row | int], timed: _Timed, others: Sequence[Statement]
 ) -> bool:
-    """Whether the `others` wait for the end of an innermost run. In reverse, they would wait for its start."""
+    """Whether the `others` wait for the end of an innermost run, which in reverse would be its start."""
     instances, level = main.domain.apply(timing(main, time)), len(time) - 2
     in_run = carried_at(isl.Map.from_domain_and_range(instances, instances), level)
     ends = in_run.range().subtract(in_run.domain())  # of the runs that are longer than one
