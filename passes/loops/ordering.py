@@ -15,6 +15,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ...hardware.cost import RESOLUTION, CostModel
 from ...ir import marks
 from ...ir.types import bit_width, element_type
+from ..analysis.claims import has_claims
 from ..analysis.linear import Linear
 from ..analysis.polyhedra import Polyhedra
 from ..analysis.queries import (
@@ -84,7 +85,7 @@ class OrderLoops(CostedPass, NormalFormPass):
         pending = [nest for nest in nests(function) if not has_own_factor(nest)]
         while pending:
             root = pending.pop()
-            if not (isinstance(root, Counted) and is_static(root)):
+            if not (isinstance(root, Counted) and is_static(root)) or has_claims(root):
                 pending += nests(root)
             elif 1 < _depth(root) <= _MAX_DEPTH:
                 _reorder(root, function, factor_at(root, self.factor), self.model)
