@@ -36,7 +36,7 @@ from ..analysis.reduction import reductions_of
 from ..analysis.scatters import Scatter
 from ..analysis.tracing import bounds_of, is_counter
 from ..loops import forecast
-from ..loops.cslow import OuterLoop, interleavable
+from ..loops.cslow import OuterLoop, best_cslow, interleavable
 from ..loops.ordering import has_own_factor
 
 Lanes = Mapping[Operation, int]  # of some loops of a nest
@@ -68,11 +68,21 @@ class NestForecast:
 
     @cached_property
     def recurrences(self) -> list[forecast.Recurrence]:
+        return [*self._through_memory, *self._in_registers]
+
+    @cached_property
+    def _through_memory(self) -> list[forecast.Recurrence]:
         innermost, polyhedra = self.loops[-1], Polyhedra(self.loops[0])
-        if not isinstance(innermost, Counted) or not (ops := body_of(block := innermost.body.block)):
+        if not isinstance(innermost, Counted) or not (ops := body_of(innermost.body.block)):
             return []
         feedbacks = forecast.feedbacks(ops, self._accesses, polyhedra, self._model)
-        found = forecast.recurrences(feedbacks, polyhedra.domain(ops[0]))
+        return forecast.recurrences(feedbacks, polyhedra.domain(ops[0]))
+
+    @cached_property
+    def _in_registers(self) -> list[forecast.Recurrence]:
+        innermost, found = self.loops[-1], list[forecast.Recurrence]()
+        if not isinstance(innermost, Counted) or not (ops := body_of(block := innermost.body.block)):
+            return []
         for argument, following, kind in zip(
             block.args[1:], yielded(block), reductions_of(innermost), strict=True
         ):
@@ -138,6 +148,11 @@ class NestForecast:
 
     def interval(self, lanes: Lanes) -> float:
         counts, ports = self.counts(lanes), self.port_interval(lanes)
+        if self._in_registers and not self._through_memory:  # Nothing is forwarded, so there is no surcharge.
+            latency = max(each.latency for each in self._in_registers)
+            left = (replace(x, trips=ceil(x.trips / counts[x.level])) for x in self._outer_loops)
+            cslow = best_cslow(left, latency, ports)
+            return cslow.interval_for(latency, ports) if cslow else max(latency, ports)
         found = [_in_whole_steps(each, counts) for each in self.recurrences]
         return forecast.mean_interval(found, self.trips, counts, self._outer_loops, ports)
 

@@ -13,7 +13,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
-from ...hardware.cost import Cost, CostModel
+from ...hardware.cost import RESOLUTION, Cost, CostModel
 from ...ir import marks
 from ...ir.dialects import scf
 from ..analysis.linear import Linear
@@ -28,7 +28,7 @@ from ..rewriting.emit import Emitter
 from .lane_costs import Demand, Lanes, NestForecast, Pattern, area_of, is_foreseeable, runs_of
 
 _SHORT = 64  # steps of an innermost loop; no recurrence outlasts a longer one
-_SECOND_LOOP = 1.008  # what lanes from two loops must gain: their banks suit other nests less often
+_SECOND_LOOP = 1.008  # what lanes from two loops must gain, unless they make the whole function smaller
 _TOO_LITTLE = "would gain too little for their area"
 
 
@@ -53,15 +53,25 @@ class LanePlan:
         self._function, self._model = function, model
         nests = (_Nest(loops, factor_at(loops[0], factor), model) for loops in chains(function))
         self.nests = sorted(nests, key=lambda nest: -prod(nest.trips))
-        banked: Counter[Pattern] = Counter()
-        for nest in self.nests:
-            nest.choose(banked)
-            banked += nest.cost[1].accesses if nest.lanes else Counter()
-        for nest in reversed(self.nests) if banked and is_foreseeable(function) else ():
+        # The banks of two loops suit other nests less often, which a nest cannot see as it chooses.
+        bold, wary = self._choose(1), self._choose(_SECOND_LOOP)
+        if bold != wary:
+            wary_cost = self.cost()
+            self._choose(1)
+            if (cost := self.cost()).cycles > wary_cost.cycles or cost.area * RESOLUTION > wary_cost.area:
+                self._choose(_SECOND_LOOP)
+        for nest in reversed(self.nests) if any(wary) and is_foreseeable(function) else ():
             if not nest.lanes or factor_at(nest.loops[0], 0):  # A nest's own factor is taken as meant.
                 continue
             if self.cost(without=nest).score(lanes=True) < self.cost().score(lanes=True):
                 nest.give_up()
+
+    def _choose(self, second_loop: float) -> list[Lanes]:
+        banked: Counter[Pattern] = Counter()
+        for nest in self.nests:
+            nest.choose(banked, second_loop)
+            banked += nest.cost[1].accesses if nest.lanes else Counter()
+        return [nest.lanes for nest in self.nests]
 
     @cached_property
     def _runs(self) -> tuple[dict[Operation, int], float]:
@@ -79,17 +89,23 @@ class _Nest(NestForecast):
         super().__init__(loops, model)
         self.lanes: Lanes = {}
         self._factor, self._reason = factor, ""  # why it has fewer lanes than the factor
+        self._costs: dict[object, tuple[float, Demand]] = {}
 
-    @cached_property
+    def _cost_of(self, lanes: Lanes) -> tuple[float, Demand]:
+        if (key := tuple(lanes.items())) not in self._costs:
+            self._costs[key] = self.cycles(lanes), self.demand(lanes)
+        return self._costs[key]
+
+    @property
     def plain(self) -> tuple[float, Demand]:
-        return self.cycles({}), self.demand({})
+        return self._cost_of({})
 
-    @cached_property
+    @property
     def cost(self) -> tuple[float, Demand]:
-        return (self.cycles(self.lanes), self.demand(self.lanes)) if self.lanes else self.plain
+        return self._cost_of(self.lanes)
 
-    def choose(self, banked: Counter[Pattern]) -> None:
-        """`banked` has the accesses of the nests that have lanes so far."""
+    def choose(self, banked: Counter[Pattern], second_loop: float) -> None:
+        """`banked` has the accesses of the nests with lanes so far. Two loops must gain `second_loop`."""
         if self._factor == 1:
             return
         if isinstance(self.loops[-1], scf.WhileOp):
@@ -102,14 +118,15 @@ class _Nest(NestForecast):
         others = Demand({}, Counter({each: n for each, n in banked.items() if each.memory in memories}))
 
         def score(lanes: Lanes) -> float:
-            cost = Cost(self.cycles(lanes), area_of([self.demand(lanes), others], self._model))
-            return cost.score(lanes=True) * _SECOND_LOOP ** (len(lanes) > 1)
+            cycles, demand = self._cost_of(lanes)
+            cost = Cost(cycles, area_of([demand, others], self._model))
+            return cost.score(lanes=True) * second_loop ** (len(lanes) > 1)
 
         self.lanes = min([{}, *self._choices(free)], key=score)
         self._reason = self._limit(free) if prod(self.lanes.values()) < self._factor else ""
 
     def give_up(self) -> None:
-        self.lanes, self.cost, self._reason = {}, self.plain, f"they {_TOO_LITTLE}"
+        self.lanes, self._reason = {}, f"they {_TOO_LITTLE}"
 
     def mark(self) -> None:
         for loop, count in self.lanes.items():
@@ -170,7 +187,8 @@ class _Nest(NestForecast):
             yield from ({loop: capped(loop, count)} for count in dict.fromkeys([*divisors, power]))
         for outer, inner in combinations(free, 2):
             counter = counters_of(outer)[0]
-            moves = any(counter in form.values() for form in bounds_of(counters_of(inner)[0]).forms())
+            # Each of the outer lanes would round a start that moves in its own way.
+            moves = any(counter in form.values() for form in bounds_of(counters_of(inner)[0]).lowers)
             if not moves and not self.freedoms[inner].scatters:
                 for count in divisors[1:]:
                     yield {outer: capped(outer, self._factor // count), inner: capped(inner, count)}
