@@ -73,6 +73,20 @@ def test_an_interval_holds_with_lanes():
     assert shape(design) == ("i x2", 4, 2)
 
 
+def test_an_interval_outlasts_fusion_and_gets_the_registers_that_it_needs():
+    @tepal.kernel
+    def f(x: i32[64], y: i32[64]):
+        between, z = np.empty(64, i32), np.zeros(6, i32)
+        for i in tepal.pipelined(64, interval=3):
+            between[i] = x[i] + 1
+        for i in tepal.pipelined(64):
+            z[1:] = z[:-1]
+            z[0] = between[i]
+            y[i] = sum(z)
+
+    assert [loop.interval for loop in tepal.compile(f, factor=4).report.loops] == [3, 1]
+
+
 def test_a_loop_is_unrolled_whatever_the_factor():
     designs = [
         tepal.compile(rows(k="tepal.unroll")),

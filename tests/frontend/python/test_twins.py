@@ -132,5 +132,5 @@ def test_nothing_is_built_for_a_sign_that_cannot_occur(define, body):
 
 def test_math_on_an_f32_that_stays_f32_needs_no_f64(define):
     kernel = define("@kernel\ndef f(a: f32[2]):\n    a[0] = math.sqrt(a[1]) * a[1]")
-    text = to_text(tepal.compile(kernel).optimised)
-    assert "math.sqrt" in text and "f64" not in text
+    report = tepal.compile(kernel).report
+    assert sorted(report.units) == ["mul_f32", "sqrt_f32"] and not report.warnings
