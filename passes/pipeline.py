@@ -26,7 +26,7 @@ from .normalise.aggregates import SplitAggregates
 from .normalise.bind_sizes import BindSizes
 from .normalise.choices import ResolveMemrefs
 from .normalise.clearing import ClearMemories
-from .normalise.control.parallel import SequenceParallel
+from .normalise.control.parallel import BelieveParallel, SequenceParallel
 from .normalise.control.raise_loops import RaiseLoops
 from .normalise.control.structure import StructureControlFlow
 from .normalise.expand import ExpandOps
@@ -36,13 +36,16 @@ from .normalise.inlining import InlineCalls, SelectTop
 from .normalise.normal_form import CheckNormalForm
 from .normalise.vector_accesses import UnrollVectorAccesses
 from .parallelise.banking import MemoryBanking
+from .parallelise.expose import ExposeScans
 from .parallelise.interleaving import InterleaveReductions
 from .parallelise.lanes import ChooseLanes
+from .parallelise.products import ReduceProducts
 from .parallelise.recurrences import UnrollRecurrences
 from .parallelise.tables import CopyTables
 from .parallelise.unroll_lanes import UnrollLanes
 from .simplify.canonical import Simplify
 from .simplify.check_bounds import CheckBounds
+from .simplify.flat_subscripts import FlatSubscripts
 from .simplify.narrow_bounds import NarrowBounds
 from .simplify.promote_scalars import PromoteScalars
 from .simplify.raise_affine import HoistInvariants, RaiseToAffine
@@ -72,6 +75,7 @@ def phases(
             InlineCalls(),
             BindSizes.of(sizes or {}),
             StructureControlFlow(),
+            BelieveParallel(),
             ExpandOps(),
             LegaliseAffine(),
             SequenceParallel(),
@@ -104,6 +108,7 @@ def phases(
             HoistInvariants(),
             RaiseToAffine(),
             CheckBounds(),
+            FlatSubscripts(),
             NarrowBounds(),
             UnflattenLoops(),
             RaiseToAffine(),
@@ -111,6 +116,7 @@ def phases(
         ],
         # The order of the loops, and which of them get lanes.
         "shape": [
+            ExposeScans(factor),
             UnrollAsAsked(factor),
             UnrollLoops(factor, clock=clock, device=device),
             OrderLoops(factor, clock=clock, device=device),
@@ -119,6 +125,7 @@ def phases(
             PromoteAccumulators(),
             BufferReads(clock=clock, device=device),
             Simplify(),
+            ExposeScans(factor, neighbours=True),
             ChooseLanes(factor, clock=clock, device=device),
             UnrollRecurrences(factor, clock=clock, device=device),
             CopyTables(clock=clock, device=device),
@@ -135,7 +142,7 @@ def phases(
             InterleaveReductions(clock=clock, device=device),
         ],
         # Last, since masks and multiplications would hide remainders from the analyses.
-        "finish": [ReduceRemainders(affine=False), Simplify()],
+        "finish": [ReduceProducts(), ReduceRemainders(affine=False), Simplify()],
     }
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 
 from ...ir.dialects import memref, scf
+from .claims import is_claimed
 from .linear import Division, Linear
 from .polyhedra import Polyhedra, Touch, extent, isl, least, sample
 from .queries import (
@@ -75,7 +76,8 @@ def conflicts_in(loop: Operation, *, certain: bool = False) -> Iterator[Conflict
     def union(accesses: Iterable[Access]) -> Any:
         return reduce(lambda whole, each: whole.union(each).coalesce(), (touch(a).map for a in accesses))
 
-    for group in by_memory(a for a in accesses_in(loop) if not certain or touch(a).exact).values():
+    open_ones = (a for a in accesses_in(loop) if not is_claimed(loop, a.memory))
+    for group in by_memory(a for a in open_ones if not certain or touch(a).exact).values():
         if len(stores := [access for access in group if access.writes]) > _FEW_STORES:
             pairs = union(stores).apply_range(union(group).reverse())
             if not (is_carried(pairs) or is_carried(pairs.reverse())):
@@ -214,6 +216,8 @@ class NestDependences:
         shared, distances = _shared(first, second), []
         for level in range(len(shared)):
             loops = shared[level:]
+            if is_claimed(loops[0], first.access.memory):
+                continue
             touches = (self._touch(first, loops), self._touch(second, loops))
             if isinstance(loops[0], scf.WhileOp):
                 near = Distance(1, lambda: 1) if all(touch.affine for touch in touches) else Distance(1)

@@ -16,6 +16,7 @@ from ...hardware.cost import RESOLUTION
 from ...ir import marks
 from ...ir.dialects import memref
 from ...ir.errors import place_of
+from ..analysis.claims import has_claims
 from ..analysis.dependence import conflicts_in, meetings
 from ..analysis.linear import Bounds, Linear
 from ..analysis.polyhedra import Polyhedra, extent
@@ -117,6 +118,8 @@ class _Fusion:
         if not _shared(a, b):
             return None
         if has_own_factor(a) or has_own_factor(b) or marks.settings_of(a) != marks.settings_of(b):
+            return None
+        if has_claims(a) or has_claims(b):
             return None
         first, second = _box(a), _box(b)
         del first[len(second) :], second[len(first) :]

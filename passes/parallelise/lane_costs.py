@@ -11,7 +11,7 @@ from math import ceil, gcd, lcm, prod
 
 from xdsl.ir import Operation, SSAValue
 
-from ...hardware.cost import DRAIN, Areas, CostModel, recurrence_cycles, run_cycles
+from ...hardware.cost import DRAIN, Areas, CostModel, run_cycles
 from ...hardware.storage import bank_shape
 from ...ir.dialects import affine
 from ...ir.types import bit_width, element_type
@@ -30,7 +30,6 @@ from ..analysis.queries import (
     dimensions_of,
     holds_loop,
     walk,
-    yielded,
 )
 from ..analysis.reduction import reductions_of
 from ..analysis.scatters import Scatter
@@ -38,6 +37,7 @@ from ..analysis.tracing import bounds_of, is_counter
 from ..loops import forecast
 from ..loops.cslow import OuterLoop, best_cslow, interleavable
 from ..loops.ordering import has_own_factor
+from ..loops.sketch import carried_interval
 
 Lanes = Mapping[Operation, int]  # of some loops of a nest
 
@@ -80,17 +80,11 @@ class NestForecast:
 
     @cached_property
     def _in_registers(self) -> list[forecast.Recurrence]:
-        innermost, found = self.loops[-1], list[forecast.Recurrence]()
-        if not isinstance(innermost, Counted) or not (ops := body_of(block := innermost.body.block)):
+        innermost = self.loops[-1]
+        if not (isinstance(innermost, Counted) and None in reductions_of(innermost)):
             return []
-        for argument, following, kind in zip(
-            block.args[1:], yielded(block), reductions_of(innermost), strict=True
-        ):
-            if kind is None and (
-                path := forecast.arrivals([argument], ops, self._model.cycles).get(following)
-            ):
-                found.append(forecast.Recurrence((*[0] * (len(self.loops) - 1), 1), recurrence_cycles(path)))
-        return found
+        interval = carried_interval(innermost, self._model.fabric)
+        return [forecast.Recurrence((*[0] * (len(self.loops) - 1), 1), interval)]
 
     @property
     def has_outer_recurrence(self) -> bool:

@@ -1,4 +1,4 @@
-"""Random Python kernels in the manner of filters and ciphers: small state, short loops, tables, and passes."""
+"""Random Python kernels in the manner of filters and ciphers: state, short loops, tables and passes."""
 
 import random
 
