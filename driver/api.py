@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,9 @@ def compile(
     factor: int | None = None,
     clock: float | None = None,
     device: str | None = None,
+    interface: str | None = None,
+    framing: str | None = None,
+    beat: int | Mapping[str, int] | None = None,
     sizes: Mapping[str, tuple[int, ...]] | None = None,
     unroll: Mapping[str, bool] | None = None,
     pipeline: Mapping[str, int] | None = None,
@@ -35,7 +39,14 @@ def compile(
     """Compile a Python kernel, a file or MLIR text to hardware. The keywords override `config`."""
     settings = Settings.of(config).override(top=top, factor=factor, clock=clock, device=device, sizes=sizes)
     settings = settings.override(unroll=unroll, pipeline=pipeline, storage=storage, reassociate=reassociate)
+    settings = settings.override(interface=interface, framing=framing, beat=beat)
     return Design.of(load(source, settings))
+
+
+def connect(design: Design, interface: str = "native") -> Design:
+    """The design of the same kernel and settings, with another interface."""
+    settings = design.kernel.settings.override(interface=interface)
+    return Design.of(replace(design.kernel, settings=settings), design.data)
 
 
 def explore(
@@ -48,6 +59,7 @@ def explore(
     clocks: Sequence[float] | None = None,
     fit: str | None = None,
     device: str | None = None,
+    interface: str | None = None,
     config: Config = None,
     **plan: Any,
 ) -> Exploration:
@@ -58,7 +70,8 @@ def explore(
     from .explore.sweep import Plan, sweep  # the process pool and the store take a while to import
 
     lists = {"factors": factors and tuple(factors), "clocks": clocks and tuple(clocks)}
-    settings = Settings.of(config).override(top=top).exploring(**lists, fit=fit, device=device)
+    settings = Settings.of(config).override(top=top, interface=interface)
+    settings = settings.exploring(**lists, fit=fit, device=device)
     found = sweep(load(source, settings), data, None if folder is None else Path(folder), Plan(**plan))
     if folder is not None:
         found.write(folder)

@@ -9,7 +9,7 @@ from functools import cached_property
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -40,6 +40,8 @@ from .report.summary import Report
 from .report.surprises import surprises
 from .settings import unknown
 from .synthesis import Synthesis, Target, synthesise
+from .system import CONNECTIONS, Connection
+from .testbench import bench_files
 
 if TYPE_CHECKING:
     from ..sim.verification import Simulation
@@ -63,8 +65,12 @@ class Design:
         return Design(kernel, *flow.compiled(kernel), data)
 
     @property
+    def connection(self) -> Connection:
+        return CONNECTIONS[self.kernel.settings.interface]
+
+    @cached_property
     def interface(self) -> Interface:
-        return self.schedule.interface
+        return self.connection.ports(self.schedule, self.kernel.settings)
 
     @cached_property
     def summary(self) -> Summary:
@@ -120,17 +126,29 @@ class Design:
 
     @cached_property
     def calyx(self) -> Program:
+        if self.kernel.settings.interface != "native":
+            raise self.kernel.settings.error("Calyx comes only with the native interface", "interface")
         return program(self.schedule)
 
-    def component(self) -> rtl.Task:
+    def component(self) -> Any:
         """A new Amaranth component, to use as a submodule."""
-        return rtl.Task(self.schedule)
+        return self.connection.top(self.schedule, self.interface)
 
-    def write(self, folder: str | PathLike[str], emit: Formats = "verilog") -> list[Path]:
-        """Write the hardware in each of the formats, and the report. No file changes until all are ready."""
-        return self._write(folder, self._files(emit))
+    def write(
+        self,
+        folder: str | PathLike[str],
+        emit: Formats = "verilog",
+        *,
+        testbench: bool = False,
+        data: Data = None,
+    ) -> list[Path]:
+        """Write the hardware in each of the formats, the report and the C header of any address map.
 
-    def _write(self, folder: str | PathLike[str], texts: Mapping[str, str], data: Data = None) -> list[Path]:
+        A `testbench` is a cocotb test that runs on `data`. No file changes until all are ready.
+        """
+        texts = self._files(emit) | self.connection.files(self.interface)
+        if testbench:
+            texts |= bench_files(self, self.data if data is None else data)
         inputs = input_files(self.kernel, self.data, data)
         return write_folder(Path(folder), texts, "report.json", self.interface.name, inputs)
 
@@ -222,8 +240,6 @@ FORMATS: Mapping[str, Callable[[Design], dict[str, str]]] = {
 
 # What each of `--backend`'s choices simulates.
 BACKENDS: Mapping[str, Callable[[Design], Circuit]] = {
-    "amaranth": lambda design: Circuit(
-        design.interface, design.rtlil, lambda: design.verilog, design.component
-    ),
+    "amaranth": lambda design: design.connection.circuit(design),
     "calyx": _through_calyx,
 }

@@ -24,6 +24,10 @@ MAX_SETTINGS_VALUES = 100_000  # with aliases written out
 CLOCK_RANGE = (1, 2000)  # MHz
 MAX_POINTS = 4096  # of one exploration
 TABLES = ("nests", "loops", "banks")  # the settings that have a value for each loop or array
+INTERFACES = ("native", "axi-lite", "axi-stream", "banks")
+FRAMINGS = ("packet", "video", "none")  # what marks the ends of a frame on an AXI4-Stream
+MAX_BEAT = 128  # elements
+_PORTS = {"interface": INTERFACES[0], "framing": FRAMINGS[0], "beat": 1}  # with their defaults
 _REQUESTS = ("unroll", "pipeline", "storage", "reassociate")  # those that `explore` does not vary
 _UNROLLED = "true to unroll the loop fully, or false to keep it rolled (`loops` gives it lanes)"
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -54,6 +58,9 @@ class Settings:
     factor: int = 1
     clock: float = 100
     device: str = DEFAULT.name
+    interface: str = INTERFACES[0]
+    framing: str = FRAMINGS[0]
+    beat: int | Mapping[str, int] = 1  # elements in a beat of every stream, or of those of each array
     sizes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     nests: Mapping[str, int] = field(default_factory=dict)
     loops: Mapping[str, int] = field(default_factory=dict)
@@ -83,7 +90,17 @@ class Settings:
         if not 1 <= self.explore.points <= MAX_POINTS:
             message = f"expected from 1 to {MAX_POINTS} points, got {self.explore.points}"
             raise self.error(message, "explore", "points")
+        self._check_ports()
         self._check_requests()
+
+    def _check_ports(self) -> None:
+        for key, known in (("interface", INTERFACES), ("framing", FRAMINGS)):
+            if (value := getattr(self, key)) not in known:
+                raise self.error(unknown(key, str(value), known), key)
+        each = isinstance(self.beat, Mapping) and {("beat", name): n for name, n in self.beat.items()}
+        for keys, count in ({("beat",): self.beat} if each is False else each).items():
+            if not (type(count) is int and 1 <= count <= MAX_BEAT):
+                raise self.error(f"expected from 1 to {MAX_BEAT} elements a beat, got {count!r}", *keys)
 
     def _check_requests(self) -> None:
         for key in ("unroll", "pipeline", "storage"):
@@ -141,6 +158,7 @@ class Settings:
         """The settings that shape the hardware, but for those that are empty."""
         keys = ("top", "factor", "clock", "device", "sizes", *TABLES, *_REQUESTS)
         given = {key: getattr(self, key) for key in keys}
+        given |= {key: getattr(self, key) for key, usual in _PORTS.items() if getattr(self, key) != usual}
         return {
             key: dict(value) if isinstance(value, Mapping) else value for key, value in given.items() if value
         }
@@ -174,6 +192,9 @@ class _Reader:
             "factor": self.integer,
             "clock": self.clock,
             "device": self.device,
+            "interface": lambda node: self.scalar(node, ".+", "an interface's name").lower(),
+            "framing": lambda node: self.scalar(node, ".+", " or ".join(FRAMINGS)).lower(),
+            "beat": self.beat,
             "sizes": self.table(self.integers, "sizes"),
             "nests": self.table(self.integer, "nests"),
             "loops": self.table(self.integer, "loops"),
@@ -293,6 +314,10 @@ class _Reader:
         if isinstance(node, yaml.ScalarNode) and node.value.strip().lower() in _TRUTHS:
             return self.truth(node, "")
         return self.loops(node, "reassociate")
+
+    def beat(self, node: yaml.Node) -> int | dict[str, int]:
+        read = self.table(self.integer, "beat") if isinstance(node, yaml.MappingNode) else self.integer
+        return read(node)
 
     def storage(self, node: yaml.Node) -> str:
         return re.sub("[-_ ]", "", self.scalar(node, ".+", " or ".join(marks.STORAGES)).lower())

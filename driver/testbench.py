@@ -7,12 +7,14 @@ import re
 from collections.abc import Sequence
 from math import isnan
 from pprint import pformat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..sim.answers import cycle_estimates
 from ..sim.comparison import Output
-from .design import Design
 from .kernel import Data
+
+if TYPE_CHECKING:
+    from .design import Design
 
 _BENCH = '''\
 """A cocotb bench for {top}. Run it with `python {top}_bench.py`; set SIM=verilator for Verilator."""
@@ -68,8 +70,9 @@ if __name__ == "__main__":
 '''
 
 
-def bench_files(design: Design, driver: str, data: Data) -> dict[str, str]:
-    """All that the bench needs, by name. `driver` is the public class that suits the design's interface."""
+def bench_files(design: Design, data: Data) -> dict[str, str]:
+    """All that the bench needs, by name."""
+    driver = design.connection.driver
     top, interface = design.interface.name, pformat(design.interface, width=110)
     classes = ", ".join(sorted(set(re.findall(r"(\w+)\(", interface))))
     return {

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .driver.api import compile, explore, run
+    from .driver.api import compile, connect, explore, run
     from .driver.design import Design
     from .driver.explore.exploration import Exploration
     from .driver.kernel import Kernel, load
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from .driver.report.summary import Report
     from .driver.settings import Settings, Space
     from .driver.synthesis import Synthesis, Target, synthesise
-    from .driver.system import System, connect
     from .frontend.python.control.iteration import parallel
     from .frontend.python.directives import pipelined, reassociate, rolled, storage, unrolled
     from .frontend.python.kept import State, state
@@ -49,7 +48,7 @@ if (_checkout := Path(__file__).parents[1]).joinpath("pyproject.toml").is_file()
     __path__.append(str(_checkout))
 
 _HOMES = {
-    ".driver.api": ("compile", "explore", "run"),
+    ".driver.api": ("compile", "connect", "explore", "run"),
     ".driver.design": ("Design",),
     ".driver.explore.exploration": ("Exploration",),
     ".driver.kernel": ("Kernel", "load"),
@@ -57,7 +56,6 @@ _HOMES = {
     ".driver.report.summary": ("Report",),
     ".driver.settings": ("Settings", "Space"),
     ".driver.synthesis": ("Synthesis", "Target", "synthesise"),
-    ".driver.system": ("System", "connect"),
     ".frontend.python.control.iteration": ("parallel",),
     ".frontend.python.directives": ("pipelined", "reassociate", "rolled", "storage", "unrolled"),
     ".frontend.python.kept": ("State", "state"),
@@ -86,7 +84,6 @@ __all__ = [
     "Space",
     "State",
     "Synthesis",
-    "System",
     "Target",
     "TepalError",
     "bits",

@@ -6,7 +6,6 @@ import click
 
 from ..design import FORMATS, Design
 from ..kernel import Kernel
-from ..system import INTERFACES, connect
 from . import options, output
 
 
@@ -20,13 +19,6 @@ from . import options, output
     show_default=True,
     help=f"Any of {','.join(FORMATS)}.",
 )
-@click.option(
-    "--interface",
-    type=click.Choice(INTERFACES, case_sensitive=False),
-    default="native",
-    show_default=True,
-    help="The ports of the top module.",
-)
 @click.option("--testbench", is_flag=True, help="Also write a cocotb bench, with --data as its inputs.")
 def command(
     kernel: Kernel,
@@ -34,11 +26,10 @@ def command(
     as_json: bool,
     folder: Path,
     emit: tuple[str, ...],
-    interface: str,
     testbench: bool,
 ) -> None:
     """Compile FILE, and write the hardware and report.json."""
-    design = connect(Design.of(kernel, data), interface)
+    design = Design.of(kernel, data)
     written = [str(path) for path in design.write(folder, emit, testbench=testbench)]
     text = f"{design.report}\n\nwrote {', '.join(written)}"
     output.answer(as_json, design.report.as_dict() | {"files": written}, text)

@@ -15,6 +15,7 @@ from . import options, output
 
 @click.command("explore")
 @options.kernel_options
+@options.interface_options
 @options.folder
 @click.option(
     "--factors",

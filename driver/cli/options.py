@@ -13,7 +13,7 @@ from ...sim.data.formats import READERS
 from ...targets import DEFAULT, FAMILIES
 from ..inputs import check_output
 from ..kernel import load
-from ..settings import Settings
+from ..settings import FRAMINGS, INTERFACES, MAX_BEAT, Settings
 
 Command = Callable[..., None]
 
@@ -58,6 +58,7 @@ def kernel_options(command: Command) -> Command:
     @wraps(command)
     def with_kernel(file: Path, config: Path | None, **options: Any) -> None:
         flags = {name: options.pop(name, None) for name in ("top", "factor", "clock", "device")}
+        flags |= {name: options.pop(name, None) for name in ("interface", "framing", "beat")}
         settings = Settings.of(config).override(**flags)
         kernel = load(file, settings)
         for name in ("save", "vcd"):
@@ -66,6 +67,22 @@ def kernel_options(command: Command) -> Command:
         command(kernel, **options)
 
     return with_kernel
+
+
+def interface_options(command: Command) -> Command:
+    """The flags that shape the ports. `kernel_options` takes them into the settings."""
+    interface = click.option(
+        "--interface", type=click.Choice(INTERFACES, False), help="The top module's ports.  [default: native]"
+    )
+    framing = click.option(
+        "--framing",
+        type=click.Choice(FRAMINGS, False),
+        help="What marks the ends of a frame on a stream.  [default: packet]",
+    )
+    beat = click.option(
+        "--beat", type=click.IntRange(1, MAX_BEAT), metavar="N", help="Elements in a beat.  [default: 1]"
+    )
+    return interface(framing(beat(command)))
 
 
 def hardware_options(command: Command) -> Command:
@@ -79,4 +96,4 @@ def hardware_options(command: Command) -> Command:
     device = click.option(
         "--device", type=click.Choice(FAMILIES, False), help=f"The FPGA family.  [default: {DEFAULT.name}]"
     )
-    return kernel_options(factor(clock(device(command))))
+    return kernel_options(factor(clock(device(interface_options(command)))))

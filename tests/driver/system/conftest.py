@@ -22,8 +22,12 @@ def kernels():
 @pytest.fixture(scope="session")
 def system(kernels):
     """`system("gcd", "axi-lite")` is that function of kernels.mlir, with that interface."""
-    design = cache(lambda top: tepal.compile(kernels, top=top, factor=FACTORS.get(top, 1)))
-    return cache(lambda top, interface="native": tepal.connect(design(top), interface))
+
+    @cache
+    def design(top, interface="native", **settings):
+        return tepal.compile(kernels, top=top, factor=FACTORS.get(top, 1), interface=interface, **settings)
+
+    return design
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import tepal
-from tepal.driver.system import INTERFACES
+from tepal.driver.settings import INTERFACES
 
 CALLS = {"axi-lite": "lite_calls", "axi-stream": "stream_calls", "banks": "banks_calls"}
 
