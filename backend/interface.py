@@ -14,6 +14,9 @@ from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
 
+import numpy as np
+
+from ..hardware.schemes import Scheme
 from ..hardware.storage import RamShape
 
 BUS_WIDTH = 32  # of AXI4-Lite's data
@@ -135,17 +138,23 @@ class MemoryPort(Elements):
 
     factors: tuple[int, ...]
     banks: tuple[BankPort, ...]
+    scheme: Scheme | None = None
 
     def wires(self) -> Iterator[Wire]:
         for bank in self.banks:
             yield from (wire.under(bank.name)._replace(output=not wire.output) for wire in bank.ram.wires())
 
     def places(self) -> list[tuple[int, int]]:
-        return places(self.shape, self.factors)
+        return places(self.shape, self.factors, self.scheme)
 
 
-def places(shape: tuple[int, ...], factors: tuple[int, ...]) -> list[tuple[int, int]]:
+def places(
+    shape: tuple[int, ...], factors: tuple[int, ...], scheme: Scheme | None = None
+) -> list[tuple[int, int]]:
     """The bank and the address of each element of an array, in row-major order."""
+    if scheme:
+        banks, addresses = scheme.locate(np.arange(prod(shape)), prod(shape))
+        return list(zip(banks.tolist(), addresses.tolist(), strict=True))
     found = [(0, 0)]
     for size, factor in zip(shape, factors, strict=True):
         rows = -(-size // factor)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
+from math import prod
 
 from .graph import Span
+from .schemes import Scheme
 
 
 class RamKind(StrEnum):
@@ -59,6 +61,7 @@ class Array:
     """Element `i` of a dimension with factor B is in bank `i mod B`, at `i floordiv B`.
 
     `banks` is in row-major order of the bank indices. Each bank is a row-major array of `bank_shape`.
+    With a `scheme`, that places the elements instead, and the last factor only counts the banks.
     """
 
     name: str
@@ -66,6 +69,7 @@ class Array:
     width: int
     factors: tuple[int, ...]
     banks: tuple[Bank, ...]
+    scheme: Scheme | None = None
 
     @property
     def bank_shape(self) -> tuple[int, ...]:
@@ -74,3 +78,7 @@ class Array:
 
 def bank_shape(shape: tuple[int, ...], factors: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(-(-size // factor) for size, factor in zip(shape, factors, strict=True))
+
+
+def bank_depth(shape: tuple[int, ...], factors: tuple[int, ...], scheme: Scheme | None = None) -> int:
+    return scheme.depth(prod(shape)) if scheme else prod(bank_shape(shape, factors))

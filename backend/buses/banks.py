@@ -25,6 +25,8 @@ def banked(design: ScheduledDesign) -> Interface:
             BankPort(names.take(bank.name, _SUFFIXES), rams.get(bank, Ram(bank.depth, bank.width, (), ())))
             for bank in array.banks
         )
-        return MemoryPort(port.name, port.keys, port.shape, port.width, array.factors, tuple(banks))
+        return MemoryPort(
+            port.name, port.keys, port.shape, port.width, array.factors, tuple(banks), array.scheme
+        )
 
     return replace(inside, memories=tuple(outside(host) for host in design.hosts if host.port.is_argument))

@@ -68,7 +68,7 @@ class Externs:
             port, array = host.port, host.array
             banks = tuple(self._external(bank, rams.pop(bank, None)) for bank in array.banks)
             self.memories.append(
-                MemoryPort(port.name, port.keys, port.shape, port.width, array.factors, banks)
+                MemoryPort(port.name, port.keys, port.shape, port.width, array.factors, banks, array.scheme)
             )
         for scalar in (*interface.scalars, *interface.results):
             banks = (self._external(Bank(scalar.name, scalar.name, 1, scalar.width), None),)

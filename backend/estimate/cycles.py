@@ -152,7 +152,9 @@ class _Run:
         for host in self._design.hosts:
             if host.array is array and host.port.is_argument:
                 given = self.words[host.port.keys[0]]
-                for (bank, at), word in zip(places(array.shape, array.factors), given, strict=True):
+                for (bank, at), word in zip(
+                    places(array.shape, array.factors, array.scheme), given, strict=True
+                ):
                     banks[bank][at] = word
         return dict(zip(array.banks, banks, strict=True))
 

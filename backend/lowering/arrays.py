@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 
@@ -17,17 +17,29 @@ from ...hardware.graph import BIT, Graph, Kind, Node, Span
 from ...hardware.names import Names
 from ...hardware.scheduling.problem import Order, Problem, Timing
 from ...hardware.scheduling.schedule import pipeline, timing_of
-from ...hardware.storage import Array, Bank, RamKind, bank_shape
+from ...hardware.schemes import Scheme
+from ...hardware.storage import Array, Bank, RamKind, bank_depth
 from ...ir import marks
 from ...ir.constants import dense_bits
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ...ir.types import bit_width, element_type
-from ...passes.analysis.banks import origin_of, settings_of_memory
-from ...passes.analysis.queries import dimensions_of
+from ...passes.analysis.memories import origin_of, scheme_of
+from ...passes.analysis.queries import dimensions_of, settings_of
 from ...targets.family import Fabric
 from ..design import HostLogic, ScheduledDesign
 from ..interface import ArrayPort, places
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Crossbar(Bank):
+    """The banks of a scheme, seen as one memory whose addresses are row-major positions."""
+
+    scheme: Scheme
+    banks: tuple[Bank, ...]
+
+    def locate(self, position: Node) -> tuple[Node, Node]:
+        return _located(self.scheme, self.depth, position)
 
 
 class Memories:
@@ -42,22 +54,21 @@ class Memories:
         shape, width = dimensions_of(root), bit_width(element_type(root.type))
         views = [use.operation for use in root.uses if isinstance(use.operation, memref.SubviewOp)]
         factors = tuple(views[0].static_strides.get_values()) if views else (1,) * len(shape)
-        shares, local = _shares(_contents(root), shape, factors), bank_shape(shape, factors)
-        banks = {
-            index: Bank(
-                self._names.take(
-                    "_".join([name, *(str(n) for n, f in zip(index, factors, strict=True) if f > 1)])
-                ),
-                name,
-                prod(local),
-                width,
-                tuple(share),
-                _kind_of(root),
-            )
-            for index, share in zip(product(*map(range, factors)), shares, strict=True)
-        }
-        array = self.arrays[root] = Array(name, shape, width, factors, tuple(banks.values()))
+        whole = Array(name, shape, width, factors, ())
+        if scheme := scheme_of(root):
+            factors = (*factors[:-1], scheme.count(prod(shape)))
+        shares, depth = _shares(_contents(root), shape, factors, scheme), bank_depth(shape, factors, scheme)
+        banks: dict[tuple[int, ...], Bank] = {}
+        for index, share in zip(product(*map(range, factors)), shares, strict=True):
+            stem = "_".join([name, *(str(n) for n, f in zip(index, factors, strict=True) if f > 1)])
+            banks[index] = Bank(self._names.take(stem), name, depth, width, tuple(share), _kind_of(root))
+        array = self.arrays[root] = Array(name, shape, width, factors, tuple(banks.values()), scheme)
         self._banks[root] = (array, array.banks[0])
+        if scheme:
+            self._banks[root] = (
+                whole,
+                Crossbar(name, name, prod(shape), width, scheme=scheme, banks=array.banks),
+            )
         self._banks |= {
             view.result: (array, banks[tuple(view.static_offsets.get_values())]) for view in views
         }
@@ -68,7 +79,7 @@ class Memories:
 
 
 def _kind_of(root: SSAValue) -> RamKind | None:
-    asked = settings_of_memory(root).get(marks.STORAGE)
+    asked = settings_of(root).get(marks.STORAGE)
     if asked is None or asked == StringAttr(marks.REGISTERS):
         return None
     kinds = {StringAttr(kind.value): kind for kind in RamKind}
@@ -105,12 +116,14 @@ def _contents(root: SSAValue) -> list[int]:
     return dense_bits(data) if isinstance(data, DenseIntOrFPElementsAttr) else []
 
 
-def _shares(contents: Sequence[int], shape: tuple[int, ...], factors: tuple[int, ...]) -> list[list[int]]:
+def _shares(
+    contents: Sequence[int], shape: tuple[int, ...], factors: tuple[int, ...], scheme: Scheme | None
+) -> list[list[int]]:
     """Each bank's part of an array's initial contents; empty for zeros."""
     if not any(contents):
         return [[]] * prod(factors)
-    shares = [[0] * prod(bank_shape(shape, factors)) for _ in range(prod(factors))]
-    for (bank, at), word in zip(places(shape, factors), contents, strict=True):
+    shares = [[0] * bank_depth(shape, factors, scheme) for _ in range(prod(factors))]
+    for (bank, at), word in zip(places(shape, factors, scheme), contents, strict=True):
         shares[bank][at] = word
     return shares
 
@@ -128,7 +141,7 @@ def host(array: Array, name: str, keys: tuple[str, ...], fabric: Fabric) -> Host
         store = graph.effect(Kind.STORE, (address, data, wanted & writing & here), bank)
         orders += [Order(store, loads[-1], 1), Order(loads[-1], store, 1)]
     for digit, count in reversed(digits):
-        loads = [_pick(digit, loads[at : at + count]) for at in range(0, len(loads), count)]
+        loads = [pick(digit, dict(enumerate(loads[at : at + count]))) for at in range(0, len(loads), count)]
     reading = wanted & ~writing
     graph.effect(Kind.OUTPUT, (reading.mux(loads[0], 0),), "rdata")
     graph.effect(Kind.OUTPUT, (reading,), "rvalid")
@@ -143,6 +156,9 @@ def host(array: Array, name: str, keys: tuple[str, ...], fabric: Fabric) -> Host
 
 def _locate(flat: Node, array: Array) -> tuple[list[tuple[Node, int]], Node]:
     """The bank of a row-major position, as digits with their radices, and the address within the bank."""
+    if array.scheme:
+        bank, address = _located(array.scheme, prod(array.shape), flat)
+        return [(bank, len(array.banks))], address
     dimensions = [(1, 1)]
     for size, factor in zip(array.shape, array.factors, strict=True):
         # Rows that no bank divides, of a length that the banks divide evenly, are one longer row.
@@ -157,6 +173,11 @@ def _locate(flat: Node, array: Array) -> tuple[list[tuple[Node, int]], Node]:
     return digits, address.within(0, max(pitch - 1, 0))
 
 
+def _located(scheme: Scheme, words: int, position: Node) -> tuple[Node, Node]:
+    bank, address = scheme.locate(position, words, _divmod)
+    return bank.within(0, scheme.count(words) - 1), address.within(0, scheme.depth(words) - 1)
+
+
 def _divmod(value: Node, divisor: int) -> tuple[Node, Node]:
     quotient = floor_divide(value, divisor)
     if divisor & (divisor - 1) == 0:
@@ -164,8 +185,9 @@ def _divmod(value: Node, divisor: int) -> tuple[Node, Node]:
     return quotient, (value - quotient * divisor).within(0, divisor - 1)
 
 
-def _pick(index: Node, values: Sequence[Node]) -> Node:
-    if len(values) == 1:
-        return values[0]
-    bit = (len(values) - 1).bit_length() - 1
-    return index[bit].mux(_pick(index, values[1 << bit :]), _pick(index, values[: 1 << bit]))
+def pick(index: Node, values: Mapping[int, Node]) -> Node:
+    """The value at `index`, which is one of the keys."""
+    if (bit := (min(values) ^ max(values)).bit_length() - 1) < 0:
+        return values[min(values)]
+    high, low = ({at: x for at, x in values.items() if at >> bit & 1 == side} for side in (1, 0))
+    return index[bit].mux(pick(index, high), pick(index, low))

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import accumulate, product
 from math import gcd, inf, prod
 
-from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ...hardware.cost import CostModel
+from ...hardware.schemes import Scheme, SchemeKind
 from ...hardware.storage import bank_shape
 from ...ir.limits import MAX_BANKS
 from ...ir.types import bit_width, element_type
 from ...targets.family import Ports
+from .enumeration import Enumeration, Lane
 from .linear import Atom, Linear
+from .parting import MAX_CLAIMS, Claim, Parting, are_irregular, candidates, claim_of, gathered
 from .queries import (
     Access,
     Loop,
@@ -53,34 +55,56 @@ class _Stream:
 _Streams = dict[tuple[tuple[Linear, ...], tuple[int, ...]], Counter[tuple[tuple[int, ...], bool]]]
 
 
+_Lanes = tuple[tuple[SSAValue, int], ...]  # a number for the counter of each lane loop
+
+
+@dataclass(frozen=True, eq=False)
+class _Stretch:
+    """The accesses in a loop's body between one inner loop and the next."""
+
+    loop: Operation
+    streams: _Streams = field(default_factory=_Streams)
+    accesses: dict[object, tuple[Access, _Lanes]] = field(
+        default_factory=dict
+    )  # one for each element and kind
+
+    def claims(self, listing: Callable[[_Lanes], Enumeration]) -> list[list[Claim | None]]:
+        """Of its loads, and of its stores."""
+        listed = is_innermost(self.loop) and 2 <= len(self.accesses) <= MAX_CLAIMS
+        found: list[list[Claim | None]] = [[], []]
+        for access, lanes in self.accesses.values():
+            if not listed or listing(lanes).may_run(access.op):
+                found[access.writes].append(
+                    claim_of(listing(lanes), access, access.writes) if listed else None
+                )
+        return found
+
+
 @dataclass(frozen=True)
 class _Cycle:
     """The accesses of one iteration of a loop, over all lanes."""
 
-    streams: tuple[_Stream, ...]
+    parts: tuple[_Stretch, ...]
     weight: int
+
+    @cached_property
+    def streams(self) -> list[_Stream]:
+        return [_Stream(*key, offsets) for part in self.parts for key, offsets in part.streams.items()]
 
     @cached_property
     def in_place(self) -> bool:
         return len({writes for stream in self.streams for _, writes in stream.offsets}) > 1
 
 
-def origin_of(memory: SSAValue) -> Operation:
-    """The op that makes a whole memory, or the function whose argument it is."""
-    origin = memory.owner if isinstance(memory.owner, Operation) else memory.owner.parent_op()
-    assert origin is not None
-    return origin
+@dataclass(frozen=True)
+class Banking:
+    layout: tuple[int, ...] | Scheme  # cyclic factors, or a scheme
+    interval: float  # that the ports allow, as a mean over the loops
+    area: float
 
 
-def settings_of_memory(memory: SSAValue) -> Mapping[str, Attribute]:
-    if not isinstance(origin := origin_of(memory), FuncOp):
-        return origin.attributes
-    assert isinstance(memory, BlockArgument)
-    return origin.arg_attrs.data[memory.index].data if origin.arg_attrs else {}
-
-
-def choose_banks(memory: SSAValue, accesses: Sequence[Access], model: CostModel) -> tuple[int, ...]:
-    """The cheapest cyclic banking among those that need the fewest cycles."""
+def choose_banks(memory: SSAValue, accesses: Sequence[Access], model: CostModel) -> Banking:
+    """The cheapest banking among those that need the fewest cycles. A scheme must beat all cyclic ones."""
     shape, width = dimensions_of(memory), bit_width(element_type(memory.type))
     cycles, ports = _cycles(accesses), model.ports
     options = [_options(cycles, dimension, size, ports) for dimension, size in enumerate(shape)]
@@ -127,7 +151,57 @@ def choose_banks(memory: SSAValue, accesses: Sequence[Access], model: CostModel)
         rams = model.memory(depth, width, count, reads, writes) + count * model.joints(depth, width)
         return time, rams + extra * model.crossbar(width)
 
-    return min((factors for factors in product(*options) if prod(factors) <= MAX_BANKS), key=cost)
+    cost = cache(cost)
+    cyclic = min((factors for factors in product(*options) if prod(factors) <= MAX_BANKS), key=cost)
+    ideal, (time, area) = sum(cycle.weight for cycle in cycles), cost(cyclic)
+    schemes = _schemes(memory, cycles, allowed, model) if time > ideal and are_irregular(accesses) else {}
+    if (best := min(schemes, key=schemes.__getitem__, default=None)) and schemes[best][0] < time:
+        return Banking(best, schemes[best][0] / ideal, schemes[best][1])
+    return Banking(cyclic, time / ideal if ideal else 1, area)
+
+
+def _schemes(
+    memory: SSAValue, cycles: Sequence[_Cycle], allowed: Sequence[int], model: CostModel
+) -> dict[Scheme, tuple[float, float]]:
+    """The time and the area of each that is worth a try, and whose crossbars are within what is `allowed`."""
+    shape, width = dimensions_of(memory), bit_width(element_type(memory.type))
+    words = prod(shape)
+    listing = cache(
+        lambda lanes: Enumeration(
+            {lane: Lane(n // _numbers(lane).step, len(_numbers(lane))) for lane, n in lanes}
+        )
+    )
+    claims = {part: part.claims(listing) for cycle in cycles for part in cycle.parts}
+    together = [known for own in claims.values() for kind in own if len(known := [*filter(None, kind)]) > 1]
+
+    def demands(uses: Mapping[_Stretch, Sequence[int]]) -> list[list[int]]:
+        """The ports that each cycle reads, and writes."""
+        return [[sum(uses[part][kind] for part in cycle.parts) for kind in (0, 1)] for cycle in cycles]
+
+    def time_of(needs: Sequence[Sequence[int]]) -> int:
+        return sum(c.weight * model.ports.interval(*kinds) for c, kinds in zip(cycles, needs, strict=True))
+
+    unbanked = time_of(demands({part: [*map(len, own)] for part, own in claims.items()}))
+    costs: dict[Scheme, tuple[float, float]] = {}
+    for scheme in candidates(together, shape) if together else ():
+        parting, count, depth = Parting(scheme, words), scheme.count(words), scheme.depth(words)
+        needs = demands(
+            {p: [len(gathered(kind, parting.parts)) for kind in own] for p, own in claims.items()}
+        )
+        inputs = {
+            p: sum(len(parting.reached(c)) - 1 for kind in own for c in kind) for p, own in claims.items()
+        }
+        totals = (sum(inputs[part] for part in cycle.parts) for cycle in cycles)
+        if time_of(needs) < unbanked and all(map(int.__le__, totals, allowed)):
+            reads, writes = (
+                max(1, *(-(-n[kind] // model.ports.interval(*n)) for n in needs)) for kind in (0, 1)
+            )
+            rams = model.memory(depth, width, count, reads, writes) + count * model.joints(depth, width)
+            extra = sum(inputs.values()) + _ODD_MODULUS * (scheme.kind is not SchemeKind.XOR) * sum(
+                len(p.accesses) for p in claims
+            )
+            costs[scheme] = time_of(needs), rams + extra * model.crossbar(width)
+    return costs
 
 
 def _residue(base: Linear, factor: int) -> Linear:
@@ -137,7 +211,7 @@ def _residue(base: Linear, factor: int) -> Linear:
 
 
 def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
-    groups: dict[tuple[Operation, int], _Streams] = {}
+    groups: dict[tuple[Operation, int], _Stretch] = {}
     stretches = cache(_stretches)
     for access in accesses:
         loop = next(
@@ -149,25 +223,24 @@ def _cycles(accesses: Iterable[Access]) -> list[_Cycle]:
         atoms = {value for index in access.indices for value in index.values()}
         hidden = [lane for lane in lanes if any(derives(atom, lane) for atom in atoms - {lane})]
         used = [lane for lane in lanes if lane in atoms or lane in hidden]
-        streams = groups.setdefault((loop, stretches(loop)[access.op]), {})
+        part = groups.setdefault((loop, stretches(loop)[access.op]), _Stretch(loop))
         for numbers in product(*map(_numbers, used)):
             fixed = dict(zip(used, map(Linear, numbers), strict=True))
             indices = [index.given(fixed) for index in access.indices]
             base = tuple(index.varying for index in indices)
             key = (base, tuple(fixed[lane].offset for lane in hidden))
-            streams.setdefault(key, Counter())[tuple(index.offset for index in indices), access.writes] += 1
-    cycles = [_cycle([streams], 8 if is_innermost(loop) else 1) for (loop, _), streams in groups.items()]
+            word = (tuple(index.offset for index in indices), access.writes)
+            part.streams.setdefault(key, Counter())[word] += 1
+            part.accesses.setdefault(
+                (key, word), (access, tuple((lane, fixed.get(lane, Linear()).offset) for lane in lanes))
+            )
+    cycles = [_Cycle((part,), 8 if is_innermost(part.loop) else 1) for part in groups.values()]
     # In one pipeline, what stands around a loop runs with that loop's first and last iterations.
-    pipelines: dict[Operation, list[_Streams]] = {}
-    for (loop, _), streams in groups.items():
-        if loops := chain(loop):
-            pipelines.setdefault(loops[-1], []).append(streams)
-    return cycles + [_cycle(parts, 1) for parts in pipelines.values() if len(parts) > 1]
-
-
-def _cycle(groups: Iterable[_Streams], weight: int) -> _Cycle:
-    streams = (_Stream(*key, offsets) for group in groups for key, offsets in group.items())
-    return _Cycle(tuple(streams), weight)
+    pipelines: dict[Operation, list[_Stretch]] = {}
+    for part in groups.values():
+        if loops := chain(part.loop):
+            pipelines.setdefault(loops[-1], []).append(part)
+    return cycles + [_Cycle(tuple(parts), 1) for parts in pipelines.values() if len(parts) > 1]
 
 
 def _lanes_around(op: Operation) -> list[SSAValue]:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
 from itertools import pairwise, takewhile
-from math import ceil, inf
+from math import ceil, inf, prod
 from typing import Any
 
 from xdsl.ir import Operation, SSAValue
 
+from ...hardware.schemes import Scheme
 from ...ir.dialects import memref, scf
 from .claims import is_claimed
 from .linear import Division, Linear
+from .parting import Parting, claim_of
 from .polyhedra import Polyhedra, Touch, extent, isl, least, sample
 from .queries import (
     Access,
@@ -23,10 +25,12 @@ from .queries import (
     arms_of,
     by_memory,
     counters_of,
+    dimensions_of,
     holds_loop,
     is_innermost,
 )
-from .tracing import bounds_of, linear
+from .tracing import bounds_of, is_counter, linear
+from .visits import Visits
 
 # How far along each loop a dependence is sampled. Rare ones gather at the middle and on the diagonals.
 _FRACTIONS = (0.55, 0.3, 0.8)
@@ -67,7 +71,7 @@ class Conflict:
 
 def conflicts_in(loop: Operation, *, certain: bool = False) -> Iterator[Conflict]:
     """The pairs of accesses by which one iteration of `loop` may depend on another, or `certain`ly does."""
-    polyhedra, counters = Polyhedra(loop), counters_of(loop)
+    polyhedra, counters, visits = Polyhedra(loop), counters_of(loop), Visits()
     touch = cache(lambda access: polyhedra.touch(access, counters))
 
     def is_carried(pairs: Any) -> bool:
@@ -84,7 +88,9 @@ def conflicts_in(loop: Operation, *, certain: bool = False) -> Iterator[Conflict
                 continue
         for a, b in rivals(group):
             if is_carried(meetings(touch(a), touch(b))):
-                yield Conflict(a, b, touch(a).exact and touch(b).exact)
+                exact = touch(a).exact and touch(b).exact
+                if exact or visits.distance(a, b, [loop]) < inf:
+                    yield Conflict(a, b, exact)
 
 
 def typical_gap(pairs: Any, iterations: Any) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
@@ -131,6 +137,9 @@ class Distance:
     def later(self, by: int) -> Distance:
         return Distance(self.least + by, lambda: self.typical() + by) if by else self
 
+    def at_least(self, least: int) -> Distance:
+        return Distance(least, lambda: max(self.typical(), least)) if least > self.least else self
+
 
 @dataclass(frozen=True, eq=False)
 class Site:
@@ -150,6 +159,8 @@ class NestDependences:
         self.together, self._distances = cache(self._together), cache(self._by_loop)
         self._trips, self._is_innermost = cache(_constant_trips), cache(is_innermost)
         self._touch = cache(self._touch)
+        self._visits, self._parting = Visits(), cache(Parting)
+        self._claim = cache(partial(claim_of, self._visits.enumeration))
         self._stretches: dict[Operation, int] = {}
         self._sites: dict[Hashable, Site] = {}
 
@@ -157,11 +168,17 @@ class NestDependences:
         if access.op not in self._sites:
             whole, stretch = self._whole(access), self._stretch(access.op)
             # Conditions on data say nothing of the iterations.
-            outer = [whole.op, *takewhile(lambda op: isinstance(op, scf.IfOp), ancestors(whole.op))][-1]
+            outer = [whole.op, *takewhile(self._is_on_data, ancestors(whole.op))][-1]
             loops = [op for op in ancestors(outer) if isinstance(op, Loop) and self.root.is_ancestor(op)]
             key = (outer.parent, outer is whole.op, stretch, whole.memory, whole.indices)
             self._sites[access.op] = self._sites.setdefault(key, Site(whole, stretch, tuple(loops[::-1])))
         return self._sites[access.op]
+
+    def _is_on_data(self, op: Operation) -> bool:
+        if not isinstance(op, scf.IfOp):
+            return False
+        iterations = self._visits.enumeration.around(op)
+        return all(iterations.may_be(op.cond, holds).all() for holds in (True, False))
 
     def _whole(self, access: Access) -> Access:
         """An access to a bank as one to its array, from outside the switches that choose the bank."""
@@ -183,8 +200,24 @@ class NestDependences:
         """Whether the two may touch one element in one iteration of the loops around both."""
         if not (shared := _shared(first, second)):
             return True
-        pairs = meetings(self._touch(first, shared[-1:]), self._touch(second, shared[-1:]))
-        return not agreeing(pairs, len(counters_of(shared[-1]))).is_empty()
+        touches = self._touch(first, shared[-1:]), self._touch(second, shared[-1:])
+        if agreeing(meetings(*touches), len(counters_of(shared[-1]))).is_empty():
+            return False
+        if all(map(_is_settled, (first.access, second.access), touches)):
+            return True
+        return self._visits.together(first.access, second.access, shared[-1])
+
+    def parted(self, first: Site, second: Site, scheme: Scheme, *, writes: bool) -> bool:
+        """Whether two loads, or two stores, of the innermost loop can share a port of each bank."""
+        if first.loops != second.loops or not self._is_innermost(first.loops[-1]):
+            return False
+        parting = self._parting(scheme, prod(dimensions_of(first.access.memory)))
+        return parting.parts(self._claim(first.access, writes), self._claim(second.access, writes))
+
+    def reached(self, site: Site, scheme: Scheme, *, writes: bool) -> Sequence[int]:
+        """The banks of the scheme that a load or a store may meet."""
+        parting = self._parting(scheme, prod(dimensions_of(site.access.memory)))
+        return parting.reached(self._claim(site.access, writes))
 
     def staggered(self, first: Site, second: Site) -> bool:
         """Whether `second` may touch `first`'s element later in one iteration of the loops around both.
@@ -225,10 +258,19 @@ class NestDependences:
             else:
                 found = _distance(*touches, self._trips(loops))
             distances += [(found, len(loops) > 1 and self._is_innermost(loops[-1]))] if found else []
-        return distances
+        if not distances or all(_is_settled(s.access, self._touch(s, shared)) for s in (first, second)):
+            return distances
+        if (listed := self._visits.distance(first.access, second.access, shared)) == inf:
+            return []
+        return [(each.at_least(int(listed)), apart) for each, apart in distances]
 
     def _touch(self, site: Site, loops: tuple[Operation, ...]) -> Touch:
         return self._polyhedra(loops[0]).touch(site.access, [c for loop in loops for c in counters_of(loop)])
+
+
+def _is_settled(access: Access, touch: Touch) -> bool:
+    """Whether a list of its addresses would add nothing. isl does not know how parameters are related."""
+    return touch.exact and all(is_counter(value) for index in access.indices for value in index.values())
 
 
 def _shared(first: Site, second: Site) -> tuple[Operation, ...]:

@@ -12,6 +12,7 @@ from xdsl.ir import Operation
 
 from ...hardware.cost import DRAIN, CostModel
 from ...ir.dialects import affine
+from ..analysis.parting import listed_interval
 from ..analysis.polyhedra import typical_trips
 from ..analysis.queries import Access, accesses_in, ancestors, by_memory, counters_of, dimensions_of
 from ..analysis.tracing import is_counter
@@ -57,6 +58,8 @@ class _PortDemand:
         self._reads = [[access for access in part if not access.writes] for part in parts]
         self._writes = max(self._uses(access for access in part if access.writes) for part in parts)
         self.interval = self._model.ports.interval(max(map(self._uses, self._reads)), self._writes)
+        if self.interval > 1 and len(inner) == len(accesses):
+            self.interval = int(min(self.interval, listed_interval(inner, {}, model.ports)))
 
     def _uses(self, accesses: Iterable[Access]) -> int:
         return bank_loads(accesses, {})[self._memory]
@@ -64,6 +67,8 @@ class _PortDemand:
     def relief(self, interval: int) -> list[Slice] | None:
         """The cheapest slices that leave ports enough for `interval`."""
         chosen: list[Slice] = []
+        if self.interval <= interval:
+            return chosen
         readable = min(interval * self._model.ports.total - self._writes, interval * self._model.ports.reads)
         if self._model.ports.interval(0, self._writes) > interval:
             return None

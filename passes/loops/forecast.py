@@ -16,8 +16,9 @@ from ...hardware.cost import DRAIN, FORWARDING, MULTIPLEXER, ROUND_TRIP, CostMod
 from ...hardware.graph import Unit
 from ...targets.family import Ports
 from ..analysis.dependence import carried_at, flatten, meetings, rivals, typical_gap
+from ..analysis.parting import listed_interval
 from ..analysis.polyhedra import Polyhedra, Touch, isl
-from ..analysis.queries import Access, access_of, counters_of, derives, walk
+from ..analysis.queries import Access, access_of, by_memory, counters_of, derives, walk
 from .cslow import OuterLoop, best_cslow
 
 
@@ -167,5 +168,8 @@ def _scatters(access: Access, loop: Operation) -> bool:
 
 def port_interval(accesses: Sequence[Access], lanes: Mapping[Operation, int], ports: Ports) -> int:
     reads, writes = (bank_loads((a for a in accesses if a.writes == kind), lanes) for kind in (False, True))
-    uses = bank_loads(accesses, lanes).items()
-    return max((ports.interval(reads[memory], writes[memory], total) for memory, total in uses), default=1)
+    uses, worst = bank_loads(accesses, lanes), 1
+    for memory, own in by_memory(accesses).items():
+        if (cyclic := ports.interval(reads[memory], writes[memory], uses[memory])) > worst:
+            worst = max(worst, int(min(cyclic, listed_interval(own, lanes, ports))))
+    return worst

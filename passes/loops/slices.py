@@ -115,6 +115,7 @@ class Slice:
             return ()
         copying = builder.loop(self._reach(self._within(self.indices)[len(places)], self.shape[len(places)]))
         copying.attributes |= marks.settings_of(self.loop)
+        copying.attributes.pop(marks.PIPELINE, None)
         (counter,), inner = copying.body.block.args, builder.inside(copying.body.block)
         counter.name_hint = "copy"
         inner.finish(self._fill(inner, buffer, [*places, Linear.of(counter)]))

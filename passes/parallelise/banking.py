@@ -12,11 +12,13 @@ from xdsl.dialects.builtin import MemRefType, NoneAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from ...hardware.schemes import Scheme
 from ...ir import marks
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ...ir.limits import MAX_BANKS
 from ..analysis.banks import choose_banks
+from ..analysis.memories import scheme_of, set_scheme
 from ..analysis.queries import Access, accesses_in, by_memory, dimensions_of, possible
 from ..analysis.tracing import NotAffine
 from ..rewriting.base import CostedPass, FunctionPass
@@ -35,6 +37,7 @@ class MemoryBanking(CostedPass, FunctionPass):
                                               case 1 { affine.load %a1[%i floordiv 2] }
 
     The banks follow from the accesses, unless `banking.factors` and `banking.dimensions` give them.
+    Where a scheme does better than cyclic banks, the memory only gets its attribute, such as `banking.xor`.
     """
 
     name = "memory-banking"
@@ -47,9 +50,13 @@ class MemoryBanking(CostedPass, FunctionPass):
         groups, banked = by_memory(accesses), {}
         for memory, settings, emitter in list(_memories(function)):
             own, shape = groups.get(memory, []), dimensions_of(memory)
-            factors = _requested(settings, shape, emitter.origin) or choose_banks(memory, own, self.model)
-            if own and prod(factors) > 1:
-                banked[memory] = (factors, _make_banks(memory, factors, emitter))
+            chosen = scheme_of(memory) or _requested(settings, shape, emitter.origin)
+            chosen = chosen or choose_banks(memory, own, self.model).layout
+            if isinstance(chosen, Scheme):
+                set_scheme(memory, chosen)
+                marks.remark(emitter.origin, f"{memory.name_hint or 'an array'} is banked by {chosen}")
+            elif own and prod(chosen) > 1:
+                banked[memory] = (chosen, _make_banks(memory, chosen, emitter))
         # Users before the loads they use, so that no access refers to one that has been replaced.
         for access in reversed(accesses):
             if access.memory in banked:

@@ -17,7 +17,8 @@ import numpy as np
 from xdsl.dialects.builtin import IntegerType, MemRefType
 
 from ...backend.interface import MemoryPort, places
-from ...hardware.storage import bank_shape
+from ...hardware.schemes import Scheme, SchemeKind
+from ...hardware.storage import bank_depth
 from ...ir.constants import part_type
 from ...ir.limits import MAX_BANKS, MAX_MEMORY_WORDS, MAX_RANK
 from ...ir.types import bit_width
@@ -34,13 +35,14 @@ class Banking:
     of: str
     shape: tuple[int, ...]
     factors: tuple[int, ...]
+    scheme: Scheme | None = None
 
     def join(self, banks: Sequence[Sequence[T]]) -> list[T]:
-        return [banks[bank][at] for bank, at in places(self.shape, self.factors)]
+        return [banks[bank][at] for bank, at in places(self.shape, self.factors, self.scheme)]
 
 
 def _layout(memory: MemoryPort) -> Banking:
-    return Banking(memory.keys[0], memory.shape, memory.factors)
+    return Banking(memory.keys[0], memory.shape, memory.factors, memory.scheme)
 
 
 def split(memories: Sequence[MemoryPort], words: Mapping[str, Sequence[int]]) -> dict[str, list[int]]:
@@ -69,11 +71,12 @@ def dumps(memories: Sequence[MemoryPort], words: Mapping[str, Sequence[int]]) ->
     banks, lines = split(memories, words), []
     for memory in memories:
         format = {"numeric_type": "bitnum", "is_signed": False, "width": memory.width}
+        described = {key: value for key, value in asdict(_layout(memory)).items() if value is not None}
         for index, bank in enumerate(memory.banks):
             entry = {
                 "data": banks[bank.name],
                 "format": format,
-                "bank": asdict(_layout(memory)) | {"index": index},
+                "bank": described | {"index": index},
             }
             lines.append(f" {json.dumps(bank.name)}: {json.dumps(entry)}")
     return "{\n" + ",\n".join(lines) + "\n}\n"
@@ -147,7 +150,13 @@ def _bank(members: Mapping[str, Any]) -> tuple[Banking, int]:
         raise ValueError
     if not all(size >= 0 and 0 < factor <= MAX_BANKS for size, factor in counts):
         raise ValueError
-    return Banking(str(members["of"]), shape, factors), int(members["index"])
+    scheme = None
+    if "scheme" in members:
+        given = dict(members["scheme"])
+        scheme = Scheme(SchemeKind(given["kind"]), tuple(map(int, given["numbers"])))
+        if scheme.fault(prod(shape)) or scheme.count(prod(shape)) != prod(factors):
+            raise ValueError
+    return Banking(str(members["of"]), shape, factors, scheme), int(members["index"])
 
 
 def _joined(layout: Banking, banks: list[tuple[int, Entry]]) -> Entry:
@@ -155,7 +164,7 @@ def _joined(layout: Banking, banks: list[tuple[int, Entry]]) -> Entry:
     first, count = banks[0][1], prod(layout.factors)
     if len(banks) != count or any(index != at for at, (index, _) in enumerate(banks)):
         raise first.error(f"expected each of the {count} banks of {layout.of} once")
-    depth = max(prod(bank_shape(layout.shape, layout.factors)), 1)
+    depth = max(bank_depth(layout.shape, layout.factors, layout.scheme), 1)
     for _, entry in banks:
         if (len(entry.value.words), entry.value.bits) != (depth, first.value.bits):
             raise entry.error(f"expected {depth} words in '{entry.key}', in the format of '{first.key}'")
