@@ -14,6 +14,7 @@ from .binomial import LowerBinomialProgress
 from .index_switches import SimplifyIndexSwitches
 from .loops.accumulators import PromoteAccumulators
 from .loops.buffering import BufferReads
+from .loops.coalescing import CoalesceLoops
 from .loops.fusion import FuseLoops
 from .loops.neighbours import CarryNeighbours
 from .loops.ordering import OrderLoops
@@ -47,6 +48,7 @@ from .simplify.canonical import Simplify
 from .simplify.check_bounds import CheckBounds
 from .simplify.flat_subscripts import FlatSubscripts
 from .simplify.narrow_bounds import NarrowBounds
+from .simplify.powers import ShiftPowers
 from .simplify.promote_scalars import PromoteScalars
 from .simplify.raise_affine import HoistInvariants, RaiseToAffine
 from .simplify.regroup import Regroup
@@ -108,8 +110,10 @@ def phases(
             HoistInvariants(),
             RaiseToAffine(),
             CheckBounds(),
+            CoalesceLoops(),
             FlatSubscripts(),
             NarrowBounds(),
+            ShiftPowers(),
             UnflattenLoops(),
             RaiseToAffine(),
             Regroup(),

@@ -40,7 +40,7 @@ def _divisions(forms: Iterable[Linear]) -> Iterator[Division]:
 def _row_length(loop: Counted) -> int | None:
     counter = loop.body.block.args[0]
     trips = (bounds := bounds_of(counter)).trips or 0
-    if bounds != Bounds.counting(trips) or marks.FACTOR in loop.attributes:
+    if bounds != Bounds.counting(trips) or loop.attributes.keys() & {marks.FACTOR, marks.UNROLL}:
         return None
     indices = (index for access in accesses_in(loop) for index in access.indices)
     own = [each for each in _divisions(indices) if each.dividend == Linear.of(counter)]
