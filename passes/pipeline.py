@@ -21,6 +21,7 @@ from .loops.ordering import OrderLoops
 from .loops.requests import UnrollAsAsked
 from .loops.unflatten import UnflattenLoops
 from .loops.unrolling import UnrollLoops
+from .loops.windowing import SlideWindows
 from .lower_mod import LowerMod
 from .normalise.affine_rules import LegaliseAffine
 from .normalise.aggregates import SplitAggregates
@@ -127,6 +128,7 @@ def phases(
             RaiseToAffine(),
             FuseLoops(factor, clock=clock, device=device),
             PromoteAccumulators(),
+            SlideWindows(factor, clock=clock, device=device),
             BufferReads(clock=clock, device=device),
             Simplify(),
             ExposeScans(factor, neighbours=True),

@@ -34,6 +34,7 @@ from . import registers
 from .ordering import OrderLoops, factor_at, has_own_factor, nests
 from .short_loops import copies_of, only_moves, outermost, promises, short_loops
 from .trials import Trial, is_better
+from .windowing import SlideWindows
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class UnrollLoops(CostedPass, NormalFormPass):
                 self._apply(trial.ops[0], budget, factor, {trial.values[memory] for memory in unread})
                 RaiseToAffine().run(trial.function)
             OrderLoops(factor, clock=self.clock, device=self.device).run(trial.function)
+            SlideWindows(factor, clock=self.clock, device=self.device).run(trial.function)
             return trial.cost(factor, self.model)
 
         best = 0
