@@ -214,6 +214,8 @@ class Design:
         """Measure the area and, where nextpnr routes the family, the clock rate."""
         target, settings = target or Target(), self.kernel.settings
         target = replace(target, device=target.device or settings.device)
+        if target.bitstream:
+            check_output(Path(target.bitstream), self.kernel, self.data)
         return synthesise(self.verilog, self.interface.name, target, clock=settings.clock, progress=progress)
 
 

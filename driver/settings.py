@@ -36,6 +36,10 @@ Keys = tuple[str, ...]
 Read = Callable[[yaml.Node], Any]
 
 
+class _FamilyClock(int):
+    """A clock rate that nobody asked for. It changes with the device."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Space:
     """What `explore` tries: a list of choices for any of the settings, and the chip to choose for."""
@@ -56,7 +60,7 @@ class Settings:
 
     top: str | None = None
     factor: int = 1
-    clock: float = 100
+    clock: float = _FamilyClock(DEFAULT.clock)
     device: str = DEFAULT.name
     interface: str = INTERFACES[0]
     framing: str = FRAMINGS[0]
@@ -77,6 +81,8 @@ class Settings:
         for keys, device in ((("device",), self.device), (("explore", "device"), self.explore.device)):
             if device is not None and device not in FAMILIES:
                 raise self.error(unknown("device", str(device), FAMILIES), *keys)
+        if isinstance(self.clock, _FamilyClock):
+            object.__setattr__(self, "clock", _FamilyClock(FAMILIES[self.device].clock))
         for keys, factor in (*self._each("factor"), *self._each("nests"), *self._each("loops")):
             if not (isinstance(factor, int) and 1 <= factor <= MAX_LANES):
                 raise self.error(f"expected a factor from 1 to {MAX_LANES}, got {factor!r}", *keys)
@@ -158,6 +164,7 @@ class Settings:
         """The settings that shape the hardware, but for those that are empty."""
         keys = ("top", "factor", "clock", "device", "sizes", *TABLES, *_REQUESTS)
         given = {key: getattr(self, key) for key in keys}
+        given["clock"] = +self.clock  # a plain number
         given |= {key: getattr(self, key) for key, usual in _PORTS.items() if getattr(self, key) != usual}
         return {
             key: dict(value) if isinstance(value, Mapping) else value for key, value in given.items() if value

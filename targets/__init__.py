@@ -3,9 +3,11 @@
 from ..ir.errors import Place, TepalError
 from .ecp5 import ECP5
 from .family import Family
+from .ice40 import ICE40
+from .ultrascale import ULTRASCALE
 from .xilinx import XILINX
 
-FAMILIES = {family.name: family for family in (ECP5, XILINX)}
+FAMILIES = {family.name: family for family in (ECP5, ICE40, XILINX, ULTRASCALE)}
 DEFAULT = ECP5
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import Enum, auto
+
+from .flows import Router, Script
 
 
 @dataclass(frozen=True)
@@ -12,7 +14,11 @@ class Area:
     lut: int
     ff: int
     dsp: int
-    bram: int  # in blocks of 18 Kb
+    bram: int  # in the family's smallest blocks: of 18 Kb, or of 4 Kb on an iCE40
+
+    def beyond(self, part: Area) -> list[str]:
+        """The resources that `part` has too little of."""
+        return [name for name, most in asdict(part).items() if getattr(self, name) > most]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +68,7 @@ class RamCell:
     shared: int = 0  # ports that read and write
     writing: int = 0
     reading: int = 0
-    blocks: int = 0  # of 18 Kb; none for a memory made of LUTs
+    blocks: int = 0  # as `Area` counts them; none for a memory made of LUTs
     luts: int = 0
     scaling: int = 0  # the part of the cost that is only paid for the bits in use
     byte: int = 9  # the bits of a block that share a write enable
@@ -113,37 +119,14 @@ class LogicKind(Enum):
     CONTROL = auto()  # a pipeline or a host port
 
 
-@dataclass(frozen=True, kw_only=True)
-class Script:
-    """Yosys's command, and how much of each resource its cells take."""
-
-    command: str
-    flags: tuple[str, str]  # to keep the hierarchy, and to flatten it
-    lut: Mapping[str, int]
-    ff: Mapping[str, int]
-    dsp: Mapping[str, int]
-    bram: Mapping[str, int]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Router:
-    """How nextpnr places and routes a family."""
-
-    programs: tuple[str, str]  # its own name, and that of its build in the `synth` extra
-    options: str  # with fields for the part and the speed grade
-    speeds: tuple[int, ...]  # the first is the default
-    lut: str  # the cell that its report counts LUTs in
-    flip_flop: tuple[str, str, str, str]  # a plain one: its type, and its clock, input and output pins
-    flip_flop_parameters: Mapping[str, str]
-    lut_rams: Mapping[str, int]  # these cells, with the LUTs that a part has for each one that it can hold
-
-
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Family:
     name: str  # as `--device` takes it
+    clock: int  # the default, in MHz
     delays: Delays
     rams: Rams
     dsp: tuple[int, int]  # the widths of a block's signed operands, the wider first
+    dsp_adder: int = 0  # the bits of the adder behind a block's multiplier, if synthesis infers one
     least_product: int  # a narrower one is made of logic
     prices: Mapping[
         LogicKind, tuple[float, float]
@@ -156,6 +139,10 @@ class Family:
     def limb(self) -> int:
         """The bits of an unsigned number that either operand of a DSP block takes."""
         return self.dsp[1] - 1
+
+    def parts_for(self, area: Area) -> list[str]:
+        """The parts that have room for `area`."""
+        return [name for name, part in self.parts.items() if not area.beyond(part)]
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,14 @@ LUT, 2.45 from a block RAM, 2.8 through a DSP block; 3.0 for a 64-bit sum, 5.4 f
 for a shift), with about 0.5 ns for each route and 1 ns for one to or from a block.
 """
 
-from .family import Area, Delays, Family, LogicKind, Ports, RamCell, Rams, Script
+from .family import Area, Delays, Family, LogicKind, Ports, RamCell, Rams
+from .flows import Script
 
 _WIDTHS = (1, 2, 4, 9, 18)
 
 XILINX = Family(
     name="xilinx",
+    clock=100,
     delays=Delays(
         register=0.7,
         gate=0.35,
@@ -47,6 +49,7 @@ XILINX = Family(
         deepest=1 << 14,
     ),
     dsp=(25, 18),
+    dsp_adder=48,
     least_product=9,
     prices={
         LogicKind.ADDER: (1.17, 0.0),

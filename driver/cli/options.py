@@ -61,7 +61,7 @@ def kernel_options(command: Command) -> Command:
         flags |= {name: options.pop(name, None) for name in ("interface", "framing", "beat")}
         settings = Settings.of(config).override(**flags)
         kernel = load(file, settings)
-        for name in ("save", "vcd"):
+        for name in ("save", "vcd", "bitstream"):
             if output := options.get(name):
                 check_output(output, kernel, config, options["data"])
         command(kernel, **options)
@@ -91,7 +91,7 @@ def hardware_options(command: Command) -> Command:
         "--factor", type=click.IntRange(min=1), metavar="N", help="Loop iterations a cycle.  [default: 1]"
     )
     clock = click.option(
-        "--clock", type=float, metavar="MHZ", help="The clock rate to aim at.  [default: 100]"
+        "--clock", type=float, metavar="MHZ", help="The clock rate to aim at.  [default: the family's]"
     )
     device = click.option(
         "--device", type=click.Choice(FAMILIES, False), help=f"The FPGA family.  [default: {DEFAULT.name}]"

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,13 +19,16 @@ from . import options, output
 @click.option("--part", type=click.Choice(ROUTED_PARTS, False), help="The size of the chip that it must fit.")
 @click.option("--speed", type=click.Choice(SPEEDS), help="The speed grade.  [default: the slowest]")
 @click.option("--route/--no-route", default=Target.route, help="Place and route, to find the clock rate.")
-def command(
-    kernel: Kernel, data: Path | None, as_json: bool, part: str | None, speed: int | None, route: bool
-) -> None:
+@click.option("--package", metavar="NAME", help="The chip's package, as nextpnr names it.")
+@click.option("--pins", type=options.FILE, help="A .pcf or .lpf file that gives each port its pin.")
+@click.option("--bitstream", type=options.FILE, help="Write a bitstream; it needs --part and --pins.")
+def command(kernel: Kernel, data: Path | None, as_json: bool, **choices: Any) -> None:
     """Compile FILE, and measure its area and clock rate with Yosys and nextpnr."""
+    files = {name: str(path) for name in ("pins", "bitstream") if (path := choices[name])}
+    target = Target(kernel.settings.device, **choices | files)
     with output.progress_bar() as progress:
-        result = Design.of(kernel, data).synthesise(Target(None, part, speed, route), progress=progress)
-    if (router := kernel.settings.fabric.family.router) and route and result.fmax_mhz is None:
+        result = Design.of(kernel, data).synthesise(target, progress=progress)
+    if (router := kernel.settings.fabric.family.router) and target.route and result.fmax_mhz is None:
         output.note(
             f"tepal: note: no clock rate without {router.programs[0]}; install it, or tepal's `synth` extra"
         )
@@ -34,7 +38,8 @@ def command(
 
 def _area(result: Synthesis) -> str:
     target = result.target
-    device = f"{target.device}-{target.part}, grade {target.speed}" if target.part else target.device
+    device = f"{target.device}-{target.part}" if target.part else str(target.device)
+    device += f", grade {target.speed}" if target.speed else ""
     return table(
         ("device", "LUT", "FF", "DSP", "BRAM"), [(device, result.lut, result.ff, result.dsp, result.bram)]
     )
@@ -53,4 +58,4 @@ def _timing(result: Synthesis, kernel: Kernel) -> list[str]:
     if result.critical_line:
         source = output.excerpt(Place(kernel.file, result.critical_line, 1))[:1]
         lines += [f"{kernel.file}:{result.critical_line}: note: the critical path comes from here", *source]
-    return lines
+    return lines + [f"wrote {result.target.bitstream}"] * bool(result.target.bitstream)
