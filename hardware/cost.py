@@ -17,12 +17,12 @@ from xdsl.ir import Operation
 
 from ..ir.dialects import arith
 from ..ir.types import is_array
-from ..targets.family import Fabric, LogicKind
+from ..targets.family import Area, Fabric, LogicKind
 from . import arithmetic
 from .area.bits import ALL, LiveBits
 from .area.inventory import Inventory, inside
 from .area.logic import Product, Tally, products, tally
-from .graph import Graph, Kind, Node, Unit, reachable
+from .graph import Graph, Kind, Node, Span, Unit, reachable
 from .scheduling.schedule import pose, straight, timing_of
 from .storage import RamShape
 
@@ -66,13 +66,25 @@ def recurrence_cycles(path: float) -> int:
 Areas = Mapping[Unit | None, float]
 
 
+@dataclass(frozen=True)
+class Parts:
+    """What an op is built of."""
+
+    own: Area  # all but its units
+    calls: Counter[Unit]
+
+
 class CostModel:
-    def __init__(self, fabric: Fabric) -> None:
+    """With a `resource`, such as "bram", areas count only that."""
+
+    def __init__(self, fabric: Fabric, resource: str | None = None) -> None:
+        self._resource = resource
         self.fabric, self._family, self.ports = fabric, fabric.family, fabric.family.rams.ports
         self._part = [*self._family.parts.values()][-1]
         self._cycles: dict[object, float] = {}
         self._logic: dict[object, Areas] = {}
-        self.memory = cache(self._memory)
+        self._parts: dict[object, Parts] = {}
+        self.memory, self.unit = cache(self._memory), cache(self._unit)
 
     def cycles(self, op: Operation) -> float:
         """The cycles, or the part of one, from an op's operands to its results."""
@@ -92,21 +104,31 @@ class CostModel:
         if (key := _key(op)) is None:
             return {}
         if key not in self._logic:
-            results = self._built(op)
+            parts = self.parts(op)
+            calls = {unit: count * self.weigh(self.unit(unit)) for unit, count in parts.calls.items()}
+            self._logic[key] = {None: self.weigh(parts.own), **calls}
+        return self._logic[key]
+
+    def parts(self, op: Operation, spans: tuple[Span, ...] = (), width: int | None = None) -> Parts:
+        """Of an arithmetic op. `spans` narrow its operands, and `width` is how much of its result is read."""
+        if (key := (_key(op), spans, width)) not in self._parts:
+            results = self._built(op, spans, width)
             for at, result in enumerate(results):
                 result.graph.effect(Kind.OUTPUT, (result,), f"result{at}")
             bits = LiveBits(straight(pose(results[0].graph, (), self.fabric)))
-            self._logic[key] = areas = {}
-            areas[None] = self._area(tally(bits), products(bits))
-            for unit in (node.parameter for node in bits.schedule.slots):
-                inputs = range(len(unit.inputs))
-                own = self._area(*inside(unit, self.fabric, (ALL,) * len(inputs), tuple(inputs), ALL))
-                areas[unit] = areas.get(unit, 0) + own
-        return self._logic[key]
+            calls = Counter(node.parameter for node in bits.schedule.slots)
+            self._parts[key] = Parts(self._inventoried(tally(bits), products(bits)), calls)
+        return self._parts[key]
+
+    def _unit(self, unit: Unit) -> Area:
+        inputs = range(len(unit.inputs))
+        return self._inventoried(*inside(unit, self.fabric, (ALL,) * len(inputs), tuple(inputs), ALL))
 
     def crossbar(self, width: int) -> float:
         """The area of each further bank that an access can meet."""
-        return _CROSSBAR * width * self._family.prices[LogicKind.SELECT][0]
+        return (
+            _CROSSBAR * width * self._family.prices[LogicKind.SELECT][0] * (self._resource in (None, "lut"))
+        )
 
     def joints(self, depth: int, width: int) -> float:
         """The area of the registers and the multiplexer that join a deep bank's pieces, a stage later."""
@@ -119,25 +141,32 @@ class CostModel:
         writing = tuple(range(self.ports.total - min(writes, self.ports.writes), self.ports.total))
         piece = RamShape(min(max(depth, 1), self._family.rams.deepest), width, reading, writing)
         host = (banks - 1) * self.crossbar(width)
-        return host + banks * self._area(Counter(), [], piece) * depth / piece.depth
+        return host + banks * self.weigh(self._inventoried(Counter(), [], piece)) * depth / piece.depth
 
     @property
     def buffer_area(self) -> float:
         """The most that a memory may take if it is not in the source."""
         return self._part.lut / _BUFFER_SHARE
 
-    def _built(self, op: Operation) -> tuple[Node, ...]:
+    def _built(
+        self, op: Operation, spans: tuple[Span, ...] = (), width: int | None = None
+    ) -> tuple[Node, ...]:
         graph = Graph(self._family.limb)
         operands = [
             arithmetic.lower(source, (), graph)[0]
             if isinstance(source := value.owner, arith.ConstantOp)
-            else graph.input(f"operand{at}", arithmetic.span_of(value.type))
+            else graph.input(f"operand{at}", spans[at] if spans else arithmetic.span_of(value.type))
             for at, value in enumerate(op.operands)
         ]
-        return arithmetic.lower(op, operands, graph)
+        return arithmetic.lower(op, operands, graph, width)
 
-    def _area(self, logic: Tally, multiplied: list[Product], *rams: RamShape) -> float:
-        area, part = Inventory(logic, Counter(multiplied), Counter(rams)).area(self._family), self._part
+    def _inventoried(self, logic: Tally, multiplied: list[Product], *rams: RamShape) -> Area:
+        return Inventory(logic, Counter(multiplied), Counter(rams)).area(self._family)
+
+    def weigh(self, area: Area) -> float:
+        if self._resource:
+            return getattr(area, self._resource)
+        part = self._part
         return area.lut + part.lut * (area.ff / part.ff / 2 + area.dsp / part.dsp + area.bram / part.bram)
 
 

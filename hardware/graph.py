@@ -329,6 +329,7 @@ class Graph:
         self.limb = limb
         self.size = 0
         self.effects: list[Node] = []
+        self.least_interval = 1  # a longer one folds the graph onto fewer units
         self.is_rewritten = False  # whether `rewrites/` has been over it; it is then complete
         self._known: dict[Hashable, Node] = {}
 

@@ -22,6 +22,8 @@ UNROLL = "tepal.unroll"  # on a loop: 1 to unroll it whatever the factor, 0 to k
 STORAGE = "tepal.storage"  # on an argument, an allocation or a `get_global`: what the array is built of
 REGISTERS, LUTRAM, BLOCKRAM = STORAGES = "registers", "lutram", "blockram"  # the values of `STORAGE`
 PIPELINE = "tepal.pipeline"  # on a loop: the interval to pipeline it at, with the loops inside it unrolled
+FOLD = "tepal.fold"  # on a loop: the least interval of its pipeline, whose ops then share fewer units
+CAPPED = "tepal.capped"  # on a loop with a `NEST_FACTOR`: the author gave that, so no budget may exceed it
 REASSOCIATE = "tepal.reassociate"  # on a loop or a function: its float sums and products may be regrouped
 REMARKS = "tepal.remarks"  # on a function: see `remark`
 ADVICE = "tepal.advice"  # on a function: remarks that hold only where their line gets a `WIDE` unit

@@ -63,6 +63,7 @@ class Problem:
     ) -> None:
         live = [node for node in reachable(graph.effects) if node.kind is not Kind.LINK]
         self.ports, self.margin = fabric.family.rams.ports, margin
+        self.least_interval = graph.least_interval
         self.budget = max(fabric.budget, SLACK)
         self.timing = {node: timing(node) for node in live}
         self.sources = {node: [source_of(operand) for operand in node.operands] for node in live}

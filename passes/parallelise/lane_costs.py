@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
 from math import ceil, gcd, lcm, prod
 
@@ -65,6 +65,7 @@ class NestForecast:
     def __init__(self, loops: Sequence[Operation], model: CostModel) -> None:
         self.loops, self.trips, self._model = loops, typical_trips(loops), model
         self._accesses, self._tables = accesses_in(loops[-1]), lookup_tables(loops)
+        self._all_accesses, self._varying = accesses_in(loops[0]), cache(_varying)
 
     @cached_property
     def recurrences(self) -> list[forecast.Recurrence]:
@@ -165,17 +166,23 @@ class NestForecast:
         own = runs * run_cycles(steps / (runs or 1), self.interval(lanes), self._depth)
         return own + self._copying(lanes)
 
-    def demand(self, lanes: Lanes) -> Demand:
-        """Lanes share what does not depend on their loop's counter, and a long interval shares units."""
+    def copies(self, lanes: Lanes) -> dict[Operation, int]:
+        """Of each op. Lanes share what does not depend on their loop's counter."""
         copies = dict.fromkeys(self.loops[0].walk(), 1)
         for loop, count in lanes.items():
-            ops = body_of(loop.regions[0].block)
-            scanned = isinstance(loop, Counted) and None in reductions_of(loop)
-            varying = forecast.arrivals(
-                loop.regions[0].block.args[: None if scanned else 1], ops, lambda _: 0
-            )
-            for op in walk(ops):
-                copies[op] *= count if any(value in varying for value in (*op.operands, *op.results)) else 1
+            for op in self._varying(loop):
+                copies[op] *= count
+        return copies
+
+    def patterns(self, lanes: Lanes, copies: Mapping[Operation, int]) -> Counter[Pattern]:
+        accesses: Counter[Pattern] = Counter()
+        for access in self._all_accesses:
+            accesses[_pattern(access.memory, access.indices, lanes)] += copies[access.op]
+        return accesses
+
+    def demand(self, lanes: Lanes) -> Demand:
+        """A long interval shares units."""
+        copies = self.copies(lanes)
         sharing = min(int(self.interval(lanes)), prod(lanes.values()))
         areas = forecast.logic(copies, self._model)
         for scatter in self._scatters(lanes):
@@ -183,10 +190,15 @@ class NestForecast:
             areas[None] = areas.get(None, 0) + lanes[self.loops[-1]] * self._model.memory(
                 prod(scatter.shape), width
             )
-        accesses: Counter[Pattern] = Counter()
-        for access in accesses_in(self.loops[0]):
-            accesses[_pattern(access.memory, access.indices, lanes)] += copies[access.op]
-        return Demand({unit: area / (sharing if unit else 1) for unit, area in areas.items()}, accesses)
+        shared = {unit: area / (sharing if unit else 1) for unit, area in areas.items()}
+        return Demand(shared, self.patterns(lanes, copies))
+
+
+def _varying(loop: Operation) -> list[Operation]:
+    """The ops that differ between the lanes of `loop`."""
+    ops, scanned = body_of(loop.regions[0].block), isinstance(loop, Counted) and None in reductions_of(loop)
+    values = forecast.arrivals(loop.regions[0].block.args[: None if scanned else 1], ops, lambda _: 0)
+    return [op for op in walk(ops) if any(value in values for value in (*op.operands, *op.results))]
 
 
 def _in_whole_steps(recurrence: forecast.Recurrence, counts: Sequence[int]) -> forecast.Recurrence:

@@ -51,7 +51,7 @@ class LanePlan:
 
     def __init__(self, function: FuncOp, factor: int, model: CostModel) -> None:
         self._function, self._model = function, model
-        nests = (_Nest(loops, factor_at(loops[0], factor), model) for loops in chains(function))
+        nests = (LaneNest(loops, factor_at(loops[0], factor), model) for loops in chains(function))
         self.nests = sorted(nests, key=lambda nest: -prod(nest.trips))
         # The banks of two loops suit other nests less often, which a nest cannot see as it chooses.
         bold, wary = self._choose(1), self._choose(_SECOND_LOOP)
@@ -77,14 +77,16 @@ class LanePlan:
     def _runs(self) -> tuple[dict[Operation, int], float]:
         return runs_of(self._function, (nest.loops[0] for nest in self.nests), self._model)
 
-    def cost(self, without: _Nest | None = None) -> Cost:
+    def cost(self, without: LaneNest | None = None) -> Cost:
         """Of the whole function, if the nest `without` had no lanes."""
         (runs, between), costs = self._runs, {n: n.plain if n is without else n.cost for n in self.nests}
         cycles = between + sum(runs[nest.loops[0]] * own for nest, (own, _) in costs.items())
         return Cost(cycles, area_of([demand for _, demand in costs.values()], self._model))
 
 
-class _Nest(NestForecast):
+class LaneNest(NestForecast):
+    """A pipeline, with the lanes that are chosen for it."""
+
     def __init__(self, loops: Sequence[Operation], factor: int, model: CostModel) -> None:
         super().__init__(loops, model)
         self.lanes: Lanes = {}
@@ -175,6 +177,12 @@ class _Nest(NestForecast):
             return f"more {_TOO_LITTLE}"
         return "the independent loops are too short for more"
 
+    def can_pair(self, outer: Operation, inner: Operation) -> bool:
+        """Whether both can have lanes. Each outer lane would round a start that moves in its own way."""
+        counter = counters_of(outer)[0]
+        moves = any(counter in form.values() for form in bounds_of(counters_of(inner)[0]).lowers)
+        return not moves and not self.freedoms[inner].scatters
+
     def _choices(self, free: Sequence[Operation]) -> Iterator[Lanes]:
         divisors = [count for count in range(self._factor, 1, -1) if self._factor % count == 0]
         # Under a recurrence of an outer loop, an odd count can make each run drain: see `cycles`.
@@ -186,10 +194,7 @@ class _Nest(NestForecast):
         for loop in reversed(free):
             yield from ({loop: capped(loop, count)} for count in dict.fromkeys([*divisors, power]))
         for outer, inner in combinations(free, 2):
-            counter = counters_of(outer)[0]
-            # Each of the outer lanes would round a start that moves in its own way.
-            moves = any(counter in form.values() for form in bounds_of(counters_of(inner)[0]).lowers)
-            if not moves and not self.freedoms[inner].scatters:
+            if self.can_pair(outer, inner):
                 for count in divisors[1:]:
                     yield {outer: capped(outer, self._factor // count), inner: capped(inner, count)}
                 if 1 < (whole := capped(inner, self._factor)) <= self._factor // 2:
