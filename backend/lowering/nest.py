@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from xdsl.ir import Block, Operation, SSAValue
 
 from ...hardware.graph import BIT, Kind, Node, Span
-from ...ir.dialects import scf
+from ...ir import marks
+from ...ir.dialects import scf, ub
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.queries import Access, Counted, body_of, holds_loop, inits_of, yielded
 from ...passes.rewriting.bundles import Branch
@@ -32,6 +33,7 @@ class Nest(Dataflow):
         remedy: Remedy,
     ) -> None:
         super().__init__(scope, dependences)
+        self.graph.least_interval = max(marks.number(loop, marks.FOLD) or 1 for loop in loops)
         self._loops, self._peeling = list(loops), peeling
         peeled = peeling.prologue + peeling.epilogue
         self._overlap = Overlap(self.graph, remedy, dependences, peeled, prologue=peeling.prologue)
@@ -126,7 +128,8 @@ class Nest(Dataflow):
         states = [self._overlap.state(span) for span in spans]
         firsts = [*map(fitted, map(self.value, inits_of(loop)), spans)]
         currents = [
-            s if peeling.prologue else continuing.mux(s, f) for (s, _), f in zip(states, firsts, strict=True)
+            s if peeling.prologue or isinstance(init.owner, ub.PoisonOp) else continuing.mux(s, first)
+            for (s, _), first, init in zip(states, firsts, inits_of(loop), strict=True)
         ]
         self._bind(block.args, [count.value, *currents], loop)
 

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
 from ...targets.family import Fabric
-from ..graph import Graph, Node
+from ..graph import Graph, Kind, Node
 from ..scheduling.problem import Problem
 from .editing import restore, saved
 from .gates import join_gates
 from .parities import flatten
-from .sums import rebalance, share_adders
+from .sums import conditional_chains, rebalance, share_adders
+
+REWRITTEN = (Kind.ADD, Kind.SUB, Kind.AND, Kind.OR, Kind.XOR)  # what the rewrites of a recurrence can save
 
 _ADDERS_IN_A_STAGE = 4  # sharing so many is worth one more stage
-_LARGEST = 3000  # nodes of a recurrence whose sums are rebalanced; the time goes with its square
+_LARGEST = 3000  # nodes of a recurrence that is rewritten; the time goes with its square
 _FURTHEST = 4  # iterations that a path round a recurrence is followed for
 
 
@@ -33,13 +35,17 @@ class Scheduler(Protocol):
         ...
 
     def slow(self, problem: Problem) -> list[list[Node]]:
-        """The recurrences that do not fit, with a margin, in the interval that the ports allow."""
+        """The recurrences that do not fit, with a margin, in the interval that the ports allow.
+
+        There are none if the slowest spends its time in units and memories.
+        """
         ...
 
 
 def improve(graph: Graph, fabric: Fabric, scheduler: Scheduler) -> Problem:
     flatten(graph, fabric)
-    problem = _shortened(graph, fabric, scheduler, scheduler.pose())
+    problem = _counted(graph, fabric, scheduler, scheduler.pose())
+    problem = _shortened(graph, fabric, scheduler, problem)
     before = saved(graph)
     if shared := share_adders(graph):
         interval, latency = scheduler.length(problem)
@@ -52,14 +58,33 @@ def improve(graph: Graph, fabric: Fabric, scheduler: Scheduler) -> Problem:
     return problem
 
 
+def _counted(graph: Graph, fabric: Fabric, scheduler: Scheduler, problem: Problem) -> Problem:
+    """Turns chains of conditional additions into trees of adders."""
+    if not (chains := conditional_chains(graph)):
+        return problem
+    before = saved(graph)
+    share_adders(graph, chains)
+    chained = scheduler.pose()
+    parts, arrivals = _parts(chained.recurrences), _arrivals(chained)
+
+    def times_for(root: Node) -> Mapping[Node, float]:
+        return _times_round(chained, parts, root) if root in parts else arrivals
+
+    rebalance(graph, fabric.family, {node for node in chained.nodes if node not in before}, times_for)
+    if scheduler.length(balanced := scheduler.pose()) <= scheduler.length(problem):
+        return balanced
+    restore(before)
+    return problem
+
+
 def _shortened(graph: Graph, fabric: Fabric, scheduler: Scheduler, problem: Problem) -> Problem:
     """Tries the rewrites of slow recurrences on top of each other, cheapest first, and keeps what helps."""
     if not (slow := {node for part in scheduler.slow(problem) for node in part}):
         return problem
 
-    def sums(_: object, copying: bool = False, compressing: bool = False) -> int:
+    def sums(among: Collection[Node], copying: bool = False, compressing: bool = False) -> int:
         times = partial(_times_round, problem, parts)
-        return rebalance(graph, fabric.family, times, copying=copying, compressing=compressing)
+        return rebalance(graph, fabric.family, among, times, copying=copying, compressing=compressing)
 
     steps: list[Callable[[Collection[Node]], int]] = [
         partial(flatten, graph, fabric),
@@ -72,7 +97,9 @@ def _shortened(graph: Graph, fabric: Fabric, scheduler: Scheduler, problem: Prob
     ]
     best, kept = problem, saved(graph)
     for step in steps:
-        parts = {node: part for part in problem.recurrences if not slow.isdisjoint(part) for node in part}
+        parts = _parts(
+            part for part in problem.recurrences if len(part) <= _LARGEST and not slow.isdisjoint(part)
+        )
         if not step(parts):
             continue
         known, problem = problem.timing, scheduler.pose()
@@ -85,17 +112,32 @@ def _shortened(graph: Graph, fabric: Fabric, scheduler: Scheduler, problem: Prob
     return best
 
 
+def _parts(recurrences: Iterable[Sequence[Node]]) -> dict[Node, Sequence[Node]]:
+    return {node: part for part in recurrences for node in part}
+
+
+def _took(problem: Problem, node: Node) -> float:
+    own = problem.timing[node]
+    return own.latency * problem.budget + own.arrival if own.latency else own.delay
+
+
+def _arrivals(problem: Problem) -> dict[Node, float]:
+    """The nanoseconds from the start of an iteration to each node's value, if nothing waited for a clock."""
+    times: dict[Node, float] = {}
+    for node in problem.nodes:
+        starts = (times[source] for source, distance in problem.sources[node] if not distance)
+        times[node] = max(starts, default=0) + _took(problem, node)
+    return times
+
+
 def _times_round(problem: Problem, parts: Mapping[Node, Sequence[Node]], root: Node) -> dict[Node, float]:
     """The nanoseconds from `root` to each node of its recurrence, less a cycle for each iteration between.
 
     Only the paths that cross the fewest iterations count: those leave the least time.
     """
-    part = parts.get(root, ())
-    if not part or len(part) > _LARGEST:
-        return {}
     reached: dict[Node, tuple[int, float]] = {root: (0, 0)}
     for distance in range(_FURTHEST + 1):
-        for node in (node for node in part if node not in reached):
+        for node in (node for node in parts[root] if node not in reached):
             orders = ((order.before, order.distance) for order in problem.follows.get(node, ()))
             starts = [
                 reached[source][1]
@@ -103,7 +145,5 @@ def _times_round(problem: Problem, parts: Mapping[Node, Sequence[Node]], root: N
                 if source in reached and reached[source][0] + back == distance
             ]
             if starts:
-                own = problem.timing[node]
-                took = own.latency * problem.budget + own.arrival if own.latency else own.delay
-                reached[node] = distance, max(starts) + took
+                reached[node] = distance, max(starts) + _took(problem, node)
     return {node: time - distance * problem.budget for node, (distance, time) in reached.items()}

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from heapq import heapify, heappop, heappush
-from itertools import count
+from itertools import count, permutations
 
 from ...targets.family import Family
 from ..arithmetic.bits import fit, invert_if
-from ..graph import Graph, Kind, Node, gate
+from ..graph import Graph, Kind, Node, gate, reachable
 from ..scheduling import timing
 from .editing import Editor, uncut
 
@@ -18,7 +18,7 @@ EARLY = -1e9  # the time of a value that no recurrence waits for
 
 _SUMS = (Kind.ADD, Kind.SUB)
 _NARROWEST = 4  # bits of an adder that is worth sharing
-_MOST_TERMS = 64
+_MOST_TERMS = 1024
 _SUM_BIT = (Kind.XOR, (Kind.XOR, 0, 1), 2)
 _CARRY_BIT = (Kind.OR, (Kind.AND, 0, 1), (Kind.AND, (Kind.OR, 0, 1), 2))
 
@@ -43,6 +43,18 @@ def _terms(root: Node, width: int, opens: Callable[[Node], bool]) -> list[Term]:
     return terms
 
 
+def conditional_chains(graph: Graph) -> set[Node]:
+    """The multiplexers of three or more steps `c ? a + b : a` in a row, as in a count of conditions."""
+    before: dict[Node, Node] = {}
+    for node in (node for node in reachable(graph.effects) if node.kind is Kind.MUX):
+        for base, side in permutations(node.operands[1:]):
+            whole = uncut(side, node.width)
+            if (adder := side if whole is None else whole).kind in _SUMS and base in adder.operands:
+                before[node] = base
+    chains = ((node, middle, before.get(middle)) for node, middle in before.items())
+    return {node for chain in chains if chain[2] in before for node in chain if node is not None}
+
+
 def share_adders(graph: Graph, conditional: Collection[Node] = ()) -> int:
     """`c ? a + b : a - d` takes one adder. So does `c ? a + b : a`, if it is one of the `conditional` nodes.
 
@@ -60,7 +72,7 @@ def share_adders(graph: Graph, conditional: Collection[Node] = ()) -> int:
         return [(a, (b, True))] if adder.kind is Kind.SUB else [(a, (b, False)), (b, (a, False))]
 
     def rule(node: Node) -> Node | None:
-        if node.kind is not Kind.MUX or node.width < _NARROWEST:
+        if node.kind is not Kind.MUX or (node.width < _NARROWEST and node not in conditional):
             return None
         bit, *sides = node.operands
         nothing = graph.node(0), False
@@ -86,14 +98,15 @@ def share_adders(graph: Graph, conditional: Collection[Node] = ()) -> int:
 def rebalance(
     graph: Graph,
     family: Family,
-    times_round: Callable[[Node], Mapping[Node, float]],
+    among: Collection[Node],
+    times_for: Callable[[Node], Mapping[Node, float]],
     *,
     copying: bool = False,
     compressing: bool = False,
 ) -> int:
-    """Adds the terms of each sum in the order in which they arrive.
+    """Adds the terms of the sums `among` some nodes in the order in which they arrive.
 
-    `times_round(node)` tells when the nodes of its recurrence have their values, counted from its own. If
+    `times_for(node)` tells when a sum's terms have their values; it leaves out those that are early. If
     `copying`, the last term to arrive is taken apart even if it has other users. If `compressing`, three
     terms that arrive close together become two in one level of logic, with no carry chain.
     """
@@ -118,20 +131,26 @@ def rebalance(
 
     def rule(root: Node) -> Node | None:
         earlier.update(zip(root.operands, known[root], strict=True))
-        if not is_root(root) or not (times := times_round(root)):
+        if root not in among or not is_root(root):
             return None
+        copies = copying and not any(user.kind in _SUMS and user in among for user in editor.users[root])
+        opened = {root}
+
+        def taken_apart() -> list[Term]:
+            return _terms(root, root.width, lambda node: node in opened or editor.is_private(node))
+
+        terms = taken_apart()
+        shares = any(_inner_terms(x, root.width) for x, _ in terms if earlier.get(x, x) in among)
+        if len(terms) < 3 and not (copies and shares):
+            return None
+        times = times_for(root)
 
         def time(node: Node) -> float:
             return times.get(earlier.get(node, node), EARLY)
 
-        feeds_a_sum = any(user.kind in _SUMS and user in times for user in editor.users[root])
-        opened: set[Node] = {root}
-        while True:
-            terms = _terms(root, root.width, lambda node: node in opened or editor.is_private(node))
-            last = max((node for node, _ in terms), key=time)
-            if not copying or feeds_a_sum or last in opened or not _inner_terms(last, root.width):
-                break
+        while copies and (last := max((node for node, _ in terms), key=time)) not in opened:
             opened.add(last)
+            terms = taken_apart()
         if len(terms) < 3:
             return None
         return _total([(time(node), node, sign) for node, sign in terms], root.width, family, compressing)

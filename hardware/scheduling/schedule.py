@@ -14,7 +14,7 @@ from functools import cache, lru_cache
 
 from ...targets.family import Fabric
 from ..graph import Graph, Kind, Node, Unit
-from ..rewrites.search import improve
+from ..rewrites.search import REWRITTEN, improve
 from ..storage import Bank
 from . import timing
 from .problem import EXITS, SLACK, USERS, Order, Problem, Schedule, Timing
@@ -24,6 +24,7 @@ _PATIENCE = 12
 _TRIAL_PATIENCE = 4  # where a rewrite is tried
 _SHORT_UNIT = 4  # cycles
 _SHORT_RECURRENCE = 4  # cycles; a rewrite seldom gives a longer one its margin back
+_LEAST_LOGIC = 0.15  # of the time round a longer one, for rewrites to be tried
 _REMEMBERED = 4  # problems: the search for rewrites and the schedule after it ask the same
 
 Time = tuple[int, float]  # a stage, and nanoseconds into it
@@ -70,13 +71,21 @@ class _Scheduler:
             parts = sorted(problem.recurrences, key=len, reverse=True)
             return all(_Attempt(problem, interval, p, p * tight, _TRIAL_PATIENCE).settled for p in parts)
 
-        interval = _recurrence_bound(other)[0]
+        interval, failed = _recurrence_bound(other)
+        cycle = failed.cycle() if failed else ()
+        if cycle and all(problem.sources.get(node) == other.sources[node] for node in cycle):
+            return False
         if interval > port_bound(other)[0] and settles(interval - 1, tight=True):
             return True
         lacks_margin = interval <= _SHORT_RECURRENCE and bool(_without_margin(other, interval))
         return lacks_margin and settles(interval, tight=False)
 
     def slow(self, problem: Problem) -> list[list[Node]]:
+        interval, failed = _recurrence_bound(problem)
+        cycle = failed.cycle() if failed else ()
+        logic = sum(problem.timing[node].delay for node in cycle if node.kind in REWRITTEN and node.width > 1)
+        if cycle and interval > _SHORT_RECURRENCE and logic < _LEAST_LOGIC * interval * problem.budget:
+            return []
         return _without_margin(problem, port_bound(problem)[0])
 
 
@@ -119,6 +128,8 @@ def port_bound(problem: Problem) -> tuple[int, Bank | None]:
     banks = (bank for kind, bank in problem.uses if kind is not Kind.CALL)
     needs = ((problem.ports.interval(*problem.accesses(bank)), bank) for bank in banks)
     interval, bank = max(needs, key=lambda pair: pair[0], default=(1, None))
+    if problem.least_interval > interval:  # It is folded.
+        return problem.least_interval, None
     return interval, bank if interval > 1 and isinstance(bank, Bank) else None
 
 
@@ -142,6 +153,7 @@ def _without_margin(problem: Problem, interval: int) -> list[list[Node]]:
     return [part for part in problem.recurrences if not _Attempt(problem, interval, part).settled]
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def pipeline(problem: Problem) -> Solution:
     """The schedule with the least initiation interval found."""
     (interval, failed), crowded = _recurrence_bound(problem), port_bound(problem)[1]

@@ -13,7 +13,7 @@ from itertools import islice
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from ...ir.constants import integer_of
-from ...ir.dialects import affine, arith, scf
+from ...ir.dialects import affine, arith, scf, ub
 from ...ir.spans import Span, common, fitting, hull
 from ...ir.types import bit_width, is_integer
 from ..rewriting.bundles import Branch, bundles
@@ -103,6 +103,8 @@ class Ranges:
         result = op.results[0]
         if (constant := integer_of(result)) is not None:
             return fitting(Span(constant, constant), bit_width(result.type))
+        if isinstance(op, ub.PoisonOp):  # Nothing reads it, or it reads as 0.
+            return Span(0, 0)
         if has_rule(op):
             return result_span(op, [self._given(operand, known, reach) for operand in op.operands])
         if isinstance(op, arith.SelectOp):
