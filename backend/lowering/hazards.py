@@ -14,7 +14,7 @@ A bank with so many stores that it has fences gets neither: each iteration waits
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
@@ -63,6 +63,8 @@ class Connections:
     hazards: list[Hazard]
     forwarded: set[Bank]
     replayed: dict[Bank, float]  # with the typical distance of the nearest conflict
+    # The same accesses, as they would depend on each other with another remedy's padding.
+    padded: Callable[[Remedy], Connections]
 
     def waiting(self, window: int) -> list[Order]:
         return self.orders + [Order(h.store, h.load, max(h.distance.least, window + 1)) for h in self.hazards]
@@ -83,6 +85,7 @@ class Overlap:
         """Each run of the innermost loop has `peeled` extra iterations, of which one may be a `prologue`."""
         self._graph, self._remedy, self._dependences = graph, remedy, dependences
         self._prologue, self._peeled = prologue, peeled
+        self._distance = cache(self._find_distance)
         self._conflict = graph.link(BIT)
 
     def state(self, span: Span) -> tuple[Node, Node]:
@@ -118,7 +121,8 @@ class Overlap:
         by_bank: dict[Bank, list[PortUse]] = {}
         for use in uses:
             by_bank.setdefault(use.bank, []).append(use)
-        orders, hazards, clashes = [], [], []
+        orders, clashes = [], []
+        pairs: list[tuple[PortUse, PortUse]] = []  # a second may wait for an earlier iteration's first
         forwarded: set[Bank] = set()
         replayed: dict[Bank, float] = {}
         stores = {bank: [use for use in own if use.writes] for bank, own in by_bank.items()}
@@ -127,11 +131,12 @@ class Overlap:
             orders += _in_sequence([nodes[use] for use in by_bank[bank]], remedy.threads)
         for use in uses:
             rivals = () if use.bank in crowded else (by_bank if use.writes else stores)[use.bank]
-            carried = [(other, distance) for other in rivals if (distance := self._distance(other, use))]
+            carried = [
+                (other, distance) for other in rivals if (distance := self._distance(other, use, remedy))
+            ]
+            pairs += [(other, use) for other, _ in carried]
             follows = list(use.after)
-            if use.writes:
-                orders += [Order(nodes[other], nodes[use], distance.least) for other, distance in carried]
-            else:
+            if not use.writes:
                 mine = [Hazard(nodes[other], nodes[use], distance) for other, distance in carried]
                 bypasses: list[tuple[int, Node]] = []
                 for back, hazard in product(range(remedy.window, 0, -1), mine):
@@ -155,14 +160,20 @@ class Overlap:
                     value = _overwrites(store, back, use.address).mux(store.operands[1].earlier(back), value)
                 for request in use.requests:
                     request.data.connect(value)
-                hazards += mine
             orders += [Order(nodes[other], nodes[use], 0) for other in follows]
         if remedy.replay:
             alive = live & ~graph.any(self._conflict.earlier(back) for back in range(1, remedy.replay))
             clash = graph.any(clashes)
             self._conflict.connect(alive & clash)
             committed.connect(alive & ~clash)
-        return Connections(commit, orders, hazards, forwarded, replayed)
+
+        def connections(remedy: Remedy) -> Connections:
+            apart = [(a, b, distance) for a, b in pairs if (distance := self._distance(a, b, remedy))]
+            stores = [Order(nodes[a], nodes[b], distance.least) for a, b, distance in apart if b.writes]
+            hazards = [Hazard(nodes[a], nodes[b], distance) for a, b, distance in apart if not b.writes]
+            return Connections(commit, orders + stores, hazards, forwarded, replayed, connections)
+
+        return connections(remedy)
 
     def _access(self, use: PortUse, commit: Node) -> Node:
         if use.writes:
@@ -170,22 +181,24 @@ class Overlap:
         load = Node(self._graph, Kind.LOAD, (use.address,), Span.bits(use.bank.width), use.bank)
         return load.named(use.requests[0].data.name)
 
-    def _distance(self, first: PortUse, second: PortUse) -> Distance | None:
+    def _find_distance(self, first: PortUse, second: PortUse, remedy: Remedy) -> Distance | None:
         """How soon after `first` a later iteration's `second` may touch the same word."""
         if self._dependences is None:
             return None
         found: list[Distance] = []
         for a, b in product(first.sites, second.sites):
-            found += self._carried(self._dependences, a, b)
+            found += self._carried(self._dependences, a, b, remedy)
             found += [Distance(1)] * self._dependences.staggered(a, b)
         if not found:
             return None
-        threads = self._remedy.threads
+        threads = remedy.threads
         typical = cache(lambda: min(distance.typical() for distance in found) * threads)
         return Distance(min(distance.least for distance in found) * threads, typical)
 
-    def _carried(self, dependences: NestDependences, first: Site, second: Site) -> list[Distance]:
-        padding, spacing = self._remedy.padding, self._remedy.spacing
+    def _carried(
+        self, dependences: NestDependences, first: Site, second: Site, remedy: Remedy
+    ) -> list[Distance]:
+        padding, spacing = remedy.padding, remedy.spacing
         if spacing is None or not spacing.is_padded(first):
             return dependences.carried(first, second, self._peeled)
         if spacing.is_innermost(first) and spacing.is_innermost(second):

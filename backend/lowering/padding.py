@@ -31,6 +31,12 @@ class Padding:
     pace: int = 1
     gap: int = 0
 
+    def shorter(self) -> Padding | None:
+        """By one iteration; None if that leaves none."""
+        if self.gap > 1:
+            return Padding(gap=self.gap - 1)
+        return Padding(pace=self.pace - 1) if self.pace > 2 else None
+
     def idle(self, length: int) -> int:
         """The idle iterations after a run of `length`."""
         return max(self.gap, self.pace - max(length, 1))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from math import inf, prod
 from statistics import fmean
@@ -27,6 +28,7 @@ from .padding import Padding, Spacing, can_pad
 
 _MAX_FORWARDED = 16  # iterations; each costs a comparator and a multiplexer as wide as the data
 _MAX_WINDOWS = 4  # that are tried
+_LARGE = 2000  # nodes; a search for a window is slow on more, and is left out where padding will do
 _MAX_WATCHED = 96  # iterations; each costs a comparator
 _SPARE = 2  # more iterations to watch, if deciding on a conflict holds the stores up
 _RETRY = 1.25  # a search for a replay is slow; it is only repeated with other peeling for this much gain
@@ -58,6 +60,8 @@ class Candidate:
 
     @property
     def limit(self) -> str:
+        if 1 < self.schedule.interval == self.schedule.problem.least_interval:
+            return "folding"
         if bank := self.solution.crowded:
             return f"{sum(self.schedule.problem.accesses(bank))} accesses to the ports of {bank.name}"
         cycle = self.solution.recurrence
@@ -75,9 +79,7 @@ class Candidate:
         arrays = {what: sorted({bank.array for bank in banks}) for what, banks in remedies.items() if banks}
         remarks = [f"{what} {', '.join(names)}" for what, names in arrays.items()]
         if (padding := self.remedy.padding).gap:
-            remarks.append(
-                f"each run of the innermost loop is {padding.gap} iterations longer, to wait for stores"
-            )
+            remarks.append(f"runs of the innermost loop are padded by {padding.gap} to wait for stores")
         elif padding.pace > 1:
             remarks.append(f"short runs of the innermost loop are padded to {padding.pace} iterations")
         return tuple(remarks)
@@ -118,7 +120,9 @@ class Pipelining:
         least = alone.mean_interval if alone and not (alone.solution.recurrence and self._outer_loops) else 1
         if not isinstance(innermost, scf.WhileOp):
             for peeling in (Peeling(prologue=True), *[Peeling(epilogue=True)] * outside, Peeling(True, True)):
-                if best.mean_interval * self._iterations(best.peeling) > least * self._iterations(peeling):
+                # What a pace loses, peeling would not win back.
+                interval = best.schedule.interval if best.remedy.padding.pace > 1 else best.mean_interval
+                if interval * self._iterations(best.peeling) > least * self._iterations(peeling):
                     best = min(best, self._best_cslow(peeling, best.mean_interval), key=self._cost)
         return best
 
@@ -166,17 +170,18 @@ class Pipelining:
         ideal, window = self._unhindered(nest)
         if ideal >= min(found[0].mean_interval, to_beat):
             return found, found[0]
-        if window <= _MAX_FORWARDED:
+        padding = cache(lambda: None if cslow else self._padded(peeling, nest, ideal, window))
+        if window <= _MAX_FORWARDED and not (len(found[0].schedule.nodes) > _LARGE and padding()):
             forwarding = self._forwarding(peeling, cslow, window)
             found += [forwarding] * (forwarding.mean_interval < found[0].mean_interval)
         best = found[-1]
         if cslow or best.mean_interval <= ideal:
             return found, best
-        if padded := self._padded(peeling, 0, ideal, window):
+        if padded := padding():
             best = min(best, padded, key=self._cost)
             # Forwarding from the few iterations between a shorter padding and the window is cheap.
             if padded.idle > FORWARDING - 1 and window <= _MAX_FORWARDED:
-                best = min(best, self._padded(peeling, window, ideal, window) or best, key=self._cost)
+                best = min(best, self._shortened(padded, window), key=self._cost)
         if ideal >= best.mean_interval or window > _MAX_WATCHED:
             return found, best
         if best.remedy.spacing and self._is_tight(best, nest):
@@ -192,36 +197,62 @@ class Pipelining:
     def _spacing(self) -> Spacing | None:
         return Spacing(self._loops) if can_pad(self._loops) else None
 
-    def _padded(self, peeling: Peeling, window: int, interval: int, flight: int) -> Candidate | None:
-        """With the least padding that allows `interval`: a pace if there is one, and else a gap."""
+    def _padded(self, peeling: Peeling, plain: Nest, interval: int, flight: int) -> Candidate | None:
+        """With the least padding that allows `interval`: a pace if there is one, and else a gap.
+
+        The search is on the `plain` graph, which padding hardly changes.
+        """
         if not (spacing := self._spacing):
             return None
-        extra = peeling.prologue + peeling.epilogue
 
-        def attempt(padding: Padding) -> Candidate | None:
-            remedy = Remedy(window, padding=padding, spacing=spacing)
-            nest = self._build(peeling, remedy)
-            problem = pose(nest.graph, nest.ports.waiting(window), self._scope.fabric)
-            if not (schedule := at_interval(problem, interval)):
-                return None
-            idle = fmean(padding.idle(length + extra) for length in spacing.lengths)
-            solution = Solution(schedule, port_bound(problem)[1])
-            return Candidate(solution, peeling, remedy, nest.ports, idle / max(self.trips[-1] + extra, 1))
+        def allows(padding: Padding) -> bool:
+            orders = plain.ports.padded(Remedy(padding=padding, spacing=spacing)).waiting(0)
+            return at_interval(pose(plain.graph, orders, self._scope.fabric), interval) is not None
 
         enough = flight + _SPARE
-        paced = _least(lambda idle: attempt(Padding(pace=idle + 1)), 2 * enough) if spacing.can_pace else None
-        return paced or _least(lambda idle: attempt(Padding(gap=idle)), enough)
+        paces = [Padding(pace=pace) for pace in range(2, 2 * enough + 2)] if spacing.can_pace else []
+        for options in (paces, [Padding(gap=gap) for gap in range(1, enough + 1)]):
+            if options and allows(options[-1]):
+                least = bisect_left(options, True, hi=len(options) - 1, key=allows)
+                built = (
+                    self._with_padding(peeling, each, 0, interval) for each in options[least : least + 2]
+                )
+                return next(filter(None, built), None)
+        return None
 
-    def _is_tight(self, padded: Candidate, nest: Nest) -> bool:
+    def _shortened(self, padded: Candidate, window: int) -> Candidate:
+        """With forwarding in place of some of the padding."""
+        best, padding = padded, padded.remedy.padding.shorter()
+        while padding and (
+            found := self._with_padding(best.peeling, padding, window, best.schedule.interval)
+        ):
+            best, padding = found, padding.shorter()
+        return best
+
+    def _with_padding(
+        self, peeling: Peeling, padding: Padding, window: int, interval: int
+    ) -> Candidate | None:
+        assert self._spacing is not None
+        remedy, extra = (
+            Remedy(window, padding=padding, spacing=self._spacing),
+            peeling.prologue + peeling.epilogue,
+        )
+        nest = self._build(peeling, remedy)
+        problem = pose(nest.graph, nest.ports.waiting(window), self._scope.fabric)
+        if not (schedule := at_interval(problem, interval)):
+            return None
+        idle = fmean(padding.idle(length + extra) for length in self._spacing.lengths)
+        solution = Solution(schedule, port_bound(problem)[1])
+        return Candidate(solution, peeling, remedy, nest.ports, idle / max(self.trips[-1] + extra, 1))
+
+    def _is_tight(self, padded: Candidate, plain: Nest) -> bool:
         """Whether padding is slight, or its runs really conflict. A replay would then lose more."""
         if padded.idle < RESOLUTION - 1:
             return True
-        pace = max(self.trips[-1], 2) if padded.remedy.padding.pace > 1 else 1
-        typical = self._build(
-            padded.peeling, replace(padded.remedy, padding=replace(padded.remedy.padding, pace=pace))
-        )
-        assured = min(h.distance.least for h in typical.ports.hazards)
-        return min(h.distance.typical() for h in nest.ports.hazards) < 2 * assured
+        padding = padded.remedy.padding if padded.remedy.padding.gap else Padding(pace=max(self.trips[-1], 2))
+        assured = plain.ports.padded(replace(padded.remedy, padding=padding)).hazards
+        typical = min(hazard.distance.typical() for hazard in plain.ports.hazards)
+        return typical < 2 * min(hazard.distance.least for hazard in assured)
 
     def _forwarding(self, peeling: Peeling, cslow: CSlow | None, window: int) -> Candidate:
         """The multiplexers change both the interval and the time from load to store, and so the window."""
@@ -245,18 +276,6 @@ class Pipelining:
             if schedule := at_interval(problem, loosest.schedule.interval):
                 return Candidate(replace(loosest.solution, schedule=schedule), peeling, remedy, nest.ports)
         return loosest
-
-
-def _least(attempt: Callable[[int], Candidate | None], most: int) -> Candidate | None:
-    """The attempt with the least number from 1 to `most` that succeeds, by bisection."""
-    low, high, best = 0, most, attempt(most)
-    while best and low + 1 < high:
-        middle = (low + high) // 2
-        if found := attempt(middle):
-            high, best = middle, found
-        else:
-            low = middle
-    return best
 
 
 def _mean_interval(candidate: Candidate) -> float:

@@ -17,9 +17,9 @@ def padded_if_possible(search):
     choice = sum(search.trips)
     if search._spacing:
         peeling = Peeling(bool(choice & 1), bool(choice & 2))
-        interval, flight = search._unhindered(search._build(peeling, Remedy()))
-        if padded := search._padded(peeling, flight * (choice & 4 > 0), interval, flight):
-            return padded
+        interval, flight = search._unhindered(plain := search._build(peeling, Remedy()))
+        if padded := search._padded(peeling, plain, interval, flight):
+            return search._shortened(padded, flight) if choice & 4 else padded
     return search._best_cslow(Peeling(), inf)
 
 
@@ -28,7 +28,7 @@ def always_padded(monkeypatch):
     monkeypatch.setattr(Pipelining, "unpeeled", padded_if_possible)
     monkeypatch.setattr(Pipelining, "peeled", lambda search, best, alone: best)
     monkeypatch.setattr(Pipelining, "cycles", lambda search, candidate: 0)
-    monkeypatch.setattr(campaign, "SIGNS", {"paces": "are padded to", "gaps": "iterations longer"})
+    monkeypatch.setattr(campaign, "SIGNS", {"paces": "are padded to", "gaps": "are padded by"})
 
 
 @pytest.fixture
