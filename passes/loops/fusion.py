@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from math import inf
-from typing import cast
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
@@ -89,7 +88,7 @@ class FuseLoops(CostedPass, NormalFormPass):
             factor_at(fusion.first[0], self.factor),
         )
         trial = Trial(ops)
-        cast(_Fusion, _Fusion.of(trial.ops[0], trial.ops[-1])).carry_out()
+        fusion.in_copy(trial.ops).carry_out()
         simplify(trial.function)
         if fusion.hands_on:
             CarryNeighbours(clock=self.clock, device=self.device).run(trial.function)
@@ -135,6 +134,12 @@ class _Fusion:
         if _uses(b, [a, *waiting]) or _meets(b, waiting) or (gaps := _gaps(first, second)) is None:
             return None
         return _Fusion(first, second, *gaps, between, waiting)
+
+    def in_copy(self, ops: Sequence[Operation]) -> _Fusion:
+        """The same, of a copy of the two nests and the ops between them."""
+        first, second = (_box(op)[: len(self.first)] for op in (ops[0], ops[-1]))
+        waiting = [new for old, new in zip(self.between, ops[1:-1], strict=True) if old in self.waiting]
+        return _Fusion(first, second, self.lag, self.hands_on, ops[1:-1], waiting)
 
     def carry_out(self) -> None:
         a, b = self.first[0], self.second[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import cast
 
@@ -37,6 +38,7 @@ from ..simplify.canonical import simplify
 from ..simplify.dead_code import remove_dead_code
 from ..simplify.promote_scalars import MAX_WORDS, promote
 from .accumulators import promote_accumulators
+from .loosening import expand_scratch, split_bodies
 from .merging import merged
 from .planning import Ordering, Planner
 from .rerolling import reroll
@@ -101,7 +103,14 @@ def _reorder(root: Counted, function: FuncOp, factor: int, model: CostModel) -> 
     drafts = [best := _Draft(root, function)]
     best.search(largest, factor, model)
     # Ports may be what is short. A buffer of accumulators has its own, but must not copy a large array.
-    for change, words in ((promote_accumulators, MAX_WORDS), (reroll, largest)):
+    expand = partial(expand_scratch, max_words=largest, model=model)
+    changes = (
+        (promote_accumulators, MAX_WORDS),
+        (reroll, largest),
+        (expand, largest),
+        (split_bodies, largest),
+    )
+    for change, words in changes:
         if best.cycles > best.ideal * _WORTH_A_DRAFT:
             drafts.append(draft := _Draft(root, function))
             if change(draft.holder) and is_static(draft.nest):
