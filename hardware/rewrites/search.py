@@ -14,7 +14,8 @@ from .gates import join_gates
 from .parities import flatten
 from .sums import conditional_chains, rebalance, share_adders
 
-REWRITTEN = (Kind.ADD, Kind.SUB, Kind.AND, Kind.OR, Kind.XOR)  # what the rewrites of a recurrence can save
+# What the rewrites of a recurrence can save.
+REWRITTEN = (Kind.ADD, Kind.SUB, Kind.AND, Kind.OR, Kind.XOR, Kind.MUX)
 
 _ADDERS_IN_A_STAGE = 4  # sharing so many is worth one more stage
 _LARGEST = 3000  # nodes of a recurrence that is rewritten; the time goes with its square
