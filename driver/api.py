@@ -24,6 +24,8 @@ def compile(
     *,
     top: str | None = None,
     factor: int | None = None,
+    cycles: int | None = None,
+    limits: Mapping[str, int] | None = None,
     clock: float | None = None,
     device: str | None = None,
     interface: str | None = None,
@@ -39,7 +41,9 @@ def compile(
     """Compile a Python kernel, a file or MLIR text to hardware. The keywords override `config`."""
     settings = Settings.of(config).override(top=top, factor=factor, clock=clock, device=device, sizes=sizes)
     settings = settings.override(unroll=unroll, pipeline=pipeline, storage=storage, reassociate=reassociate)
-    settings = settings.override(interface=interface, framing=framing, beat=beat)
+    settings = settings.override(
+        interface=interface, framing=framing, beat=beat, cycles=cycles, limits=limits
+    )
     return Design.of(load(source, settings))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -11,13 +11,20 @@ from ..backend.design import ScheduledDesign
 from ..backend.lowering import lower
 from ..ir.functions import clone
 from ..passes import pipeline
+from ..sim.data.arrays import words_of
 from .annotate import ApplySettings
 from .kernel import Data, Kernel
 
 
-def compiled(kernel: Kernel) -> tuple[ScheduledDesign, ModuleOp]:
-    """The hardware, and the optimised IR that it was made of."""
-    module = normalised(kernel)
+def compiled(kernel: Kernel, data: Data = None) -> tuple[ScheduledDesign, ModuleOp]:
+    """The hardware, and the optimised IR that it was made of. A budget of cycles is met for `data`."""
+    module, settings = normalised(kernel), kernel.settings
+    if settings.cycles or settings.limits:
+        from .budgeting import Goal, built  # only a budget needs the chooser
+
+        inputs = cache(lambda: words_of(kernel.inputs(data), kernel.function))
+        best = built(module, Goal(settings.cycles, settings.limits), settings, inputs)
+        return best.design, best.module
     pipeline.run(module, back(kernel))
     return lower(module, kernel.settings.fabric), module
 

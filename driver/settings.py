@@ -16,7 +16,7 @@ from ..ir import marks
 from ..ir.errors import Place, TepalError, respelling
 from ..ir.limits import MAX_BANKS, MAX_LANES, MAX_RANK
 from ..ir.yaml_nodes import compose, place_at
-from ..targets import DEFAULT, FAMILIES
+from ..targets import DEFAULT, FAMILIES, RESOURCES
 from ..targets.family import Fabric
 
 MAX_SETTINGS_BYTES = 1 << 20
@@ -60,6 +60,8 @@ class Settings:
 
     top: str | None = None
     factor: int = 1
+    cycles: int | None = None  # the longest period; the smallest design within it is built
+    limits: Mapping[str, int] = field(default_factory=dict)  # of resources; the fastest within them is built
     clock: float = _FamilyClock(DEFAULT.clock)
     device: str = DEFAULT.name
     interface: str = INTERFACES[0]
@@ -96,8 +98,20 @@ class Settings:
         if not 1 <= self.explore.points <= MAX_POINTS:
             message = f"expected from 1 to {MAX_POINTS} points, got {self.explore.points}"
             raise self.error(message, "explore", "points")
+        self._check_budget()
         self._check_ports()
         self._check_requests()
+
+    def _check_budget(self) -> None:
+        if not (self.cycles is None or (type(self.cycles) is int and self.cycles >= 1)):
+            raise self.error(f"expected a whole number of cycles, at least 1, got {self.cycles!r}", "cycles")
+        if not isinstance(self.limits, Mapping):
+            raise self.error(f"expected `limits` to map each resource to a number, got {self.limits!r}")
+        for name, limit in self.limits.items():
+            if name not in RESOURCES:
+                raise self.error(unknown("resource", str(name), RESOURCES), "limits", name)
+            if not (type(limit) is int and limit >= 0):
+                raise self.error(f"expected a whole number for {name}, got {limit!r}", "limits", name)
 
     def _check_ports(self) -> None:
         for key, known in (("interface", INTERFACES), ("framing", FRAMINGS)):
@@ -162,7 +176,7 @@ class Settings:
 
     def as_dict(self) -> dict[str, Any]:
         """The settings that shape the hardware, but for those that are empty."""
-        keys = ("top", "factor", "clock", "device", "sizes", *TABLES, *_REQUESTS)
+        keys = ("top", "factor", "cycles", "limits", "clock", "device", "sizes", *TABLES, *_REQUESTS)
         given = {key: getattr(self, key) for key in keys}
         given["clock"] = +self.clock  # a plain number
         given |= {key: getattr(self, key) for key, usual in _PORTS.items() if getattr(self, key) != usual}
@@ -197,6 +211,8 @@ class _Reader:
         schema: dict[str, Read] = {
             "top": lambda node: self.scalar(node, ".+", "a function's name").removeprefix("@"),
             "factor": self.integer,
+            "cycles": self.integer,
+            "limits": lambda node: {k: self.integer(n) for k, n in self.entries(node, str.lower, "limits")},
             "clock": self.clock,
             "device": self.device,
             "interface": lambda node: self.scalar(node, ".+", "an interface's name").lower(),

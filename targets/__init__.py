@@ -1,13 +1,16 @@
 """The FPGA families. Each is one file here, and one entry in `FAMILIES`."""
 
+from dataclasses import fields
+
 from ..ir.errors import Place, TepalError
 from .ecp5 import ECP5
-from .family import Family
+from .family import Area, Family
 from .ice40 import ICE40
 from .ultrascale import ULTRASCALE
 from .xilinx import XILINX
 
 FAMILIES = {family.name: family for family in (ECP5, ICE40, XILINX, ULTRASCALE)}
+RESOURCES = tuple(field.name for field in fields(Area))
 DEFAULT = ECP5
 
 

@@ -57,7 +57,7 @@ def kernel_options(command: Command) -> Command:
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
     @wraps(command)
     def with_kernel(file: Path, config: Path | None, **options: Any) -> None:
-        flags = {name: options.pop(name, None) for name in ("top", "factor", "clock", "device")}
+        flags = {name: options.pop(name, None) for name in ("top", "factor", "cycles", "clock", "device")}
         flags |= {name: options.pop(name, None) for name in ("interface", "framing", "beat")}
         settings = Settings.of(config).override(**flags)
         kernel = load(file, settings)
@@ -90,10 +90,13 @@ def hardware_options(command: Command) -> Command:
     factor = click.option(
         "--factor", type=click.IntRange(min=1), metavar="N", help="Loop iterations a cycle.  [default: 1]"
     )
+    cycles = click.option(
+        "--cycles", type=click.IntRange(min=1), metavar="N", help="Build the smallest design this fast."
+    )
     clock = click.option(
         "--clock", type=float, metavar="MHZ", help="The clock rate to aim at.  [default: the family's]"
     )
     device = click.option(
         "--device", type=click.Choice(FAMILIES, False), help=f"The FPGA family.  [default: {DEFAULT.name}]"
     )
-    return kernel_options(factor(clock(device(interface_options(command)))))
+    return kernel_options(factor(cycles(clock(device(interface_options(command))))))

@@ -49,6 +49,7 @@ class Pattern:
     memory: SSAValue
     banks: tuple[int, ...]  # that its lanes need
     strides: tuple[int, ...]  # from one iteration to another, its index changes by a multiple of this
+    writes: bool
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,7 @@ class NestForecast:
     def patterns(self, lanes: Lanes, copies: Mapping[Operation, int]) -> Counter[Pattern]:
         accesses: Counter[Pattern] = Counter()
         for access in self._all_accesses:
-            accesses[_pattern(access.memory, access.indices, lanes)] += copies[access.op]
+            accesses[_pattern(access, lanes)] += copies[access.op]
         return accesses
 
     def demand(self, lanes: Lanes) -> Demand:
@@ -232,16 +233,17 @@ def _loop_of(counter: SSAValue) -> Operation:
     return loop
 
 
-def _pattern(memory: SSAValue, indices: Sequence[Linear], lanes: Lanes) -> Pattern:
+def _pattern(access: Access, lanes: Lanes) -> Pattern:
     """Lanes are banked on the last dimension that they differ in. A stride doubles the banks."""
     counts: dict[object, int] = {}
+    indices = access.indices
     banks = [1] * len(indices)
     for loop, count in lanes.items():
         counts[counter := counters_of(loop)[0]] = count
         for at in [at for at, index in enumerate(indices) if counter in index.values()][-1:]:
             banks[at] *= count if abs(indices[at].terms.get(counter, 0)) == 1 else 2 * count
     strides = (gcd(*(by * counts.get(atom, 1) for atom, by in index.terms.items())) for index in indices)
-    return Pattern(memory, tuple(banks), tuple(strides))
+    return Pattern(access.memory, tuple(banks), tuple(strides), access.writes)
 
 
 def area_of(demands: Sequence[Demand], model: CostModel) -> float:

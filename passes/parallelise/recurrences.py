@@ -60,7 +60,7 @@ class UnrollRecurrences(CostedPass, NormalFormPass):
             if isinstance(loop := loops[-1], Counted) and None in reductions_of(loop):
                 self._tables_to_logic(loops, loop)
                 if (copies := self._best_copies(loops, loop)) > 1:
-                    _unroll_by(loop, copies)
+                    unroll_by(loop, copies)
                     simplify(function)
 
     def _interval(self, loop: Counted, copies: int = 1, in_logic: tuple[SSAValue, ...] = ()) -> int:
@@ -83,11 +83,8 @@ class UnrollRecurrences(CostedPass, NormalFormPass):
         simplify(loop.parent_op() or loop)
 
     def _best_copies(self, loops: list[Operation], loop: Counted) -> int:
-        bounds, size = bounds_of(counters_of(loop)[0]), len(list(loop.walk()))
-        most = min(factor_at(loops[0], self.factor), _MAX_OPS // size, (bounds.trips or _MAX_OPS) // 2)
-        if most < 2 or marks.number(loop, marks.UNROLL) == 0 or len(bounds.forms()) != 3:
-            return 1
-        if bounds.step.constant != 1 or any(conflicts_in(loop)):
+        bounds, most = bounds_of(counters_of(loop)[0]), most_copies(loop, factor_at(loops[0], self.factor))
+        if most < 2:
             return 1
         forecast = NestForecast(loops, self.model)
         trips, best = forecast.trips[-1], 1
@@ -104,7 +101,16 @@ class UnrollRecurrences(CostedPass, NormalFormPass):
         return best
 
 
-def _unroll_by(loop: Counted, copies: int) -> None:
+def most_copies(loop: Counted, factor: int) -> int:
+    """How many iterations of a recurrence one may do."""
+    bounds, size = bounds_of(counters_of(loop)[0]), len(list(loop.walk()))
+    most = min(factor, _MAX_OPS // size, (bounds.trips or _MAX_OPS) // 2)
+    if most < 2 or marks.number(loop, marks.UNROLL) == 0 or len(bounds.forms()) != 3:
+        return 1
+    return 1 if bounds.step.constant != 1 or any(conflicts_in(loop)) else most
+
+
+def unroll_by(loop: Counted, copies: int) -> None:
     emitter, bounds = Emitter.before(loop), bounds_of(counters_of(loop)[0])
     (lower,), (upper,) = bounds.lowers, bounds.uppers
     rounds = (upper - lower) // copies

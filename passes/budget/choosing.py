@@ -1,0 +1,217 @@
+"""Picking an option for every pipeline of a function, by forecasts alone.
+
+Pipelines run in turn, so their cycles add up, while they share units and banks. The search takes them one by
+one, the longest first, and keeps the partial plans on or near the front of cycles against area.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import inf
+
+import numpy as np
+from xdsl.ir import Operation, SSAValue
+
+from ...hardware.cost import CostModel
+from ...ir import marks
+from ...targets import RESOURCES
+from ..analysis.queries import Loop, chain, walk
+from ..loops.ordering import has_own_factor, nests
+from ..loops.short_loops import outermost
+from ..parallelise.lane_costs import runs_of
+from .options import NestOptions, Option, carry_out
+from .prices import Prices, Uses, Vector, amount, weights
+
+Scope = Operation | Sequence[Operation]  # a function, or some ops of one
+
+_STEP = 1.005  # a slower plan must be this much smaller
+_NEAR, _NEIGHBOURS = 1.2, 3  # so many plans this near the front stay: their banks may suit later nests
+_WIDTH = 200  # plans that are kept, at most
+_SHARE = 4  # a nest is not made faster than its share of the budget by more than this
+_HORIZON = 3  # under limits, plans that are so much slower than every nest at its fastest are left out
+_TIE = 1.01  # under limits, cycles within this ratio count as equal
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The smallest design within `cycles`; without them, the fastest. Either way it is within `limits`."""
+
+    cycles: float | None = None
+    limits: Mapping[str, float] = field(default_factory=dict)  # by resource
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    options: Mapping[int, Option]  # by the number of the pipeline, in the order of the source
+    cycles: float
+    area: Vector
+    model: CostModel
+
+    @property
+    def choices(self) -> tuple[object, ...]:
+        return tuple(self.options[at].choice for at in sorted(self.options))
+
+    def mark(self, scope: Scope) -> None:
+        """In place of `choose-lanes`, on what the plan was made for or on a copy of it."""
+        for at, loops in enumerate(list(_chains(scope))):
+            marks.mark(loops[-1], marks.NUMBER, at)
+            if not has_own_factor(outermost(loops[0])):
+                carry_out(loops, self.options[at].choice, self.model)
+
+
+def _ops(scope: Scope) -> Sequence[Operation]:
+    return [scope] if isinstance(scope, Operation) else scope
+
+
+def _chains(scope: Scope) -> Iterator[list[Operation]]:
+    for op in _ops(scope):
+        if isinstance(op, Loop) and (loops := chain(op)):
+            yield loops
+        else:
+            yield from _chains(list(nests(op)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Partial:
+    options: tuple[Option, ...]
+    cycles: float
+    logic: Vector
+    units: Vector  # how many of each
+    memories: Mapping[SSAValue, frozenset[Uses]]
+    stored: Vector  # the area of those
+
+
+class Chooser:
+    """For nests that are shaped, but have no lanes yet. They must not change while it is in use."""
+
+    def __init__(self, scope: Scope, model: CostModel) -> None:
+        self._model, self._prices, self._weights = model, Prices(model.fabric), weights(model)
+        chains, runs, self._between = list(_chains(scope)), dict[Operation, int](), 0.0
+        for op in _ops(scope):
+            own, between = runs_of(op, (loops[0] for loops in chains if op.is_ancestor(loops[0])), model)
+            runs, self._between = runs | own, self._between + between
+        self.nests = [NestOptions(loops, runs[loops[0]], self._prices) for loops in chains]
+        inside = set(walk([loops[0] for loops in chains]))
+        self._straight = self._prices.logic({op: 1 for op in walk(_ops(scope)) if op not in inside})
+        self._order = sorted(self.nests, key=lambda nest: -nest.cycles(nest.plainest))
+
+    def learn(self, plan: Plan, total: int, nests: Mapping[int, int]) -> None:
+        """Corrects the forecasts by the real cycles of a plan: its `total`, and those of some `nests`."""
+        shares = {at: self.nests[at].cycles(option) for at, option in plan.options.items() if at not in nests}
+        left = total - sum(nests.values())
+        scale = left / (sum(shares.values()) + self._between) if any(shares.values()) else 0
+        known = {**{at: round(share * scale) for at, share in shares.items()}, **nests}
+        for at, cycles in known.items():
+            self.nests[at].learn(plan.options[at], cycles)
+        self._between = total - sum(known.values())
+
+    def best(self, goal: Goal) -> Plan:
+        """If none meets the cycles, the fastest; if none is within the limits, the smallest."""
+        if goal.cycles is not None:
+            plain = sum(nest.cycles(nest.plainest) for nest in self.nests) or 1
+            for share in (goal.cycles / plain / _SHARE, 0):
+                if front := self._front(goal.limits, goal.cycles, share):
+                    return front[-1]
+        least = self._between + sum(map(min, self._times(self._options(goal.limits, inf, 0))))
+        for most in (least * _HORIZON, inf) if least < inf else ():
+            if front := self._front(goal.limits, most, 0):
+                return [plan for plan in front if plan.cycles <= front[0].cycles * _TIE][-1]
+        return self._front({}, inf, 1)[-1]
+
+    def room(self, limits: Mapping[str, float]) -> float:
+        """About how many copies of the longest nest's logic the limits hold."""
+        if not self._order:
+            return 1
+        return float(np.min(_bounds(limits) / np.maximum(self._unshared(self._order[0].plainest), 1e-9)))
+
+    def _unshared(self, option: Option) -> Vector:
+        return sum((count * self._prices.unit(unit) for unit, count in option.units.items()), option.logic)
+
+    def _times(self, options: Sequence[Sequence[Option]]) -> list[list[float]]:
+        return [[*map(nest.cycles, own)] or [inf] for nest, own in zip(self._order, options, strict=True)]
+
+    def _options(self, limits: Mapping[str, float], most: float, share: float) -> list[list[Option]]:
+        bounds = _bounds(limits)
+
+        def fits(option: Option) -> bool:
+            return not limits or bool((self._unshared(option) + self._stored(option) <= bounds).all())
+
+        return [nest.options(most, nest.cycles(nest.plainest) * share, fits) for nest in self._order]
+
+    def _stored(self, option: Option) -> Vector:
+        return sum((self._prices.memory(frozenset([uses])) for uses in option.memories.values()), amount())
+
+    def _front(self, limits: Mapping[str, float], most: float, share: float) -> list[Plan]:
+        """The plans within the limits and `most` cycles that no other beats, the fastest first."""
+        options, bounds = self._options(limits, most - self._between, share), _bounds(limits)
+        times = self._times(options)
+        if self._between + sum(map(min, times)) > most or not all(options):
+            return []
+        kinds = list({u: None for own in options for x in own for u in x.units} | self._straight.calls)
+        prices = np.array([self._prices.unit(unit) for unit in kinds]).reshape(len(kinds), len(RESOURCES))
+        used = np.array([unit in self._straight.calls for unit in kinds], float)
+        plans = [_Partial((), self._between, self._straight.own, used, {}, amount())]
+        for at, own in enumerate(options):
+            room = most - sum(map(min, times[at + 1 :]))
+            units = np.array([[x.units.get(unit, 0) for unit in kinds] for x in own], float)
+            is_last = at == len(options) - 1
+            found = self._extended(plans, own, np.array(times[at]), units, prices, bounds, room, not is_last)
+            if not (plans := list(found)):
+                return []
+            if len(plans) > _WIDTH and not is_last:
+                plans = [plans[round(at)] for at in np.linspace(0, len(plans) - 1, _WIDTH)]
+        numbers = [self.nests.index(nest) for nest in self._order]
+        return [
+            Plan(
+                dict(zip(numbers, plan.options, strict=True)),
+                plan.cycles,
+                plan.logic + plan.units @ prices + plan.stored,
+                self._model,
+            )
+            for plan in plans
+        ]
+
+    def _extended(
+        self,
+        plans: Sequence[_Partial],
+        options: Sequence[Option],
+        times: Vector,
+        units: Vector,
+        prices: Vector,
+        bounds: Vector,
+        room: float,
+        keeps_near: bool,
+    ) -> Iterator[_Partial]:
+        """Each plan with each option, the fastest first. Memories are priced only if a bound leaves hope."""
+        cycles = np.array([plan.cycles for plan in plans])[:, None] + times
+        logic = np.array([plan.logic for plan in plans])[:, None] + np.array([x.logic for x in options])
+        shared = np.maximum(np.array([plan.units for plan in plans])[:, None], units)
+        sure = logic + shared @ prices
+        alone = np.array([self._stored(option) for option in options])
+        least = sure + np.maximum(np.array([plan.stored for plan in plans])[:, None], alone)
+        rows, columns = np.nonzero((cycles <= room) & (least <= bounds).all(axis=-1))
+        hopes = least[rows, columns] @ self._weights
+        order = np.lexsort((hopes, cycles[rows, columns]))
+        smallest, spare = inf, 0
+        for row, column, hope in zip(*(each[order].tolist() for each in (rows, columns, hopes)), strict=True):
+            if hope >= (wanted := smallest * _NEAR if spare else smallest / _STEP):
+                continue
+            plan, option = plans[row], options[column]
+            memories, stored = dict(plan.memories), plan.stored
+            for memory, uses in option.memories.items():
+                before = memories.get(memory, frozenset[Uses]())
+                memories[memory] = before | {uses}
+                stored = stored + self._prices.memory(memories[memory])
+                stored = stored - self._prices.memory(before) if before else stored
+            area = sure[row, column] + stored
+            if (weight := area @ self._weights) >= wanted or (area > bounds).any():
+                continue
+            is_new = weight * _STEP < smallest
+            smallest, spare = (weight, _NEIGHBOURS * keeps_near) if is_new else (smallest, spare - 1)
+            at = row, column
+            yield _Partial((*plan.options, option), cycles[at], logic[at], shared[at], memories, stored)
+
+
+def _bounds(limits: Mapping[str, float]) -> Vector:
+    return np.array([limits.get(name, inf) for name in RESOURCES], float)

@@ -1,0 +1,213 @@
+"""The ways to build one pipeline, each with a forecast of its cycles and its hardware."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from math import ceil, inf, prod
+
+from xdsl.ir import Operation, SSAValue
+
+from ...hardware.cost import DRAIN, CostModel
+from ...hardware.graph import Unit
+from ...ir import marks
+from ...ir.dialects import scf
+from ...ir.limits import MAX_LANES
+from ..analysis.polyhedra import typical_trips
+from ..analysis.queries import Counted, ancestors, counters_of
+from ..analysis.tracing import bounds_of
+from ..loops.ordering import factor_at, has_own_factor
+from ..loops.short_loops import outermost
+from ..loops.sketch import carried_interval
+from ..parallelise.lane_costs import Lanes, Pattern
+from ..parallelise.lanes import LaneNest
+from ..parallelise.recurrences import most_copies, unroll_by
+from .counts import Counts, ladder, steps_of
+from .prices import Prices, Uses, Vector
+
+_FOLDED_LANES = 4  # a few lanes are folded too, for the rates between whole intervals
+_PATIENCE = 8  # so many times the lanes must gain something, for still more to be tried
+_GAIN = 1.02
+
+
+@dataclass(frozen=True)
+class Choice:
+    lanes: Counts
+    fold: int = 1  # the least interval
+    copies: int = 1  # of a recurrence's body, in a row
+
+
+@dataclass(frozen=True, eq=False)
+class Option:
+    choice: Choice
+    cycles: float  # of one run
+    logic: Vector
+    units: Mapping[Unit, int]
+    memories: Mapping[SSAValue, Uses]
+
+
+class _Forecast(LaneNest):
+    """Folding bounds the interval as ports do."""
+
+    fold = 1
+
+    def port_interval(self, lanes: Lanes) -> int:
+        return max(super().port_interval(lanes), self.fold)
+
+
+class NestOptions:
+    """Of a chain of loops that runs `runs` times. Nothing is chosen for one that its author has shaped."""
+
+    def __init__(self, loops: Sequence[Operation], runs: int, prices: Prices) -> None:
+        self.loops, self.runs, self._prices = loops, runs, prices
+        self._is_given = has_own_factor(outermost(loops[0]))
+        self._is_plain = all(isinstance(loop, Counted | scf.WhileOp) for loop in loops)
+        self._option = cache(self._forecast)
+        self._measured: dict[Choice, float] = {}
+        self._scale = 1.0
+
+    @cached_property
+    def _nest(self) -> _Forecast:
+        return _Forecast(self.loops, 1, self._prices.model)
+
+    @cached_property
+    def plainest(self) -> Option:
+        given = (prod(marks.integers(x.attributes.get(marks.FACTOR), marks.FACTOR, x)) for x in self.loops)
+        choice = Choice(tuple(given), marks.number(self.loops[-1], marks.PIPELINE) or 1)
+        if self._is_plain:
+            return self._option(choice)
+        steps = prod(typical_trips(self.loops)) / prod(choice.lanes)
+        logic = self._prices.logic(dict.fromkeys(self.loops[0].walk(), prod(choice.lanes)))
+        return Option(choice, steps * choice.fold + DRAIN, logic.own, logic.calls, {})
+
+    @property
+    def steps(self) -> int:
+        return self.runs * prod(typical_trips(self.loops))
+
+    def cycles(self, option: Option) -> float:
+        """Of all its runs."""
+        return self._measured.get(option.choice, self.runs * option.cycles * self._scale)
+
+    def learn(self, option: Option, cycles: int) -> None:
+        """Takes an option's real cycles. The forecasts of the others are off by as much, presumably."""
+        self._measured[option.choice] = cycles
+        if self.runs and option.cycles:
+            self._scale = cycles / (self.runs * option.cycles)
+
+    def options(self, most: float, enough: float, fits: Callable[[Option], bool]) -> list[Option]:
+        """Those that take at most `most` cycles and fit. Once some take only `enough`, none is wider."""
+        found, best, gained = list[Option](), inf, 1
+        for rung in self._rungs(most):
+            lanes = prod(rung[0].choice.lanes) * rung[0].choice.copies
+            fitting = list(filter(fits, rung))
+            found += (each for each in fitting if self.cycles(each) <= most)
+            if (least := min(map(self.cycles, fitting), default=inf)) * _GAIN < best:
+                best, gained = least, lanes
+            if best <= enough or (best < inf and lanes > gained * (_PATIENCE if fitting else 2)):
+                break
+        return found
+
+    def _rungs(self, most: float) -> Iterator[list[Option]]:
+        if self._is_given:
+            yield [self.plainest]
+            return
+        yield [self.plainest, *self._folded(self.plainest)]
+        for counts in self._ladder:
+            # The trips of a triangle are only typical, hence the margin.
+            quick = (c for c in counts if self.runs * steps_of(self._nest.trips, c) <= most * 1.25)
+            rung = [self._option(Choice(each)) for each in quick]
+            narrow = (x for x in rung if prod(x.choice.lanes) == max(x.choice.lanes) <= _FOLDED_LANES)
+            if rung:
+                yield [*rung, *(folded for each in narrow for folded in self._folded(each))]
+        copies = 2
+        while not self._ladder and copies <= self._most_copies:
+            yield [self._option(Choice(self.plainest.choice.lanes, copies=copies))]
+            copies *= 2
+
+    @cached_property
+    def _cap(self) -> int:
+        is_capped = any(marks.CAPPED in op.attributes for op in (self.loops[0], *ancestors(self.loops[0])))
+        return max(factor_at(self.loops[0], 1), 1) if is_capped else MAX_LANES
+
+    @cached_property
+    def _most_copies(self) -> int:
+        return most_copies(loop, self._cap) if isinstance(loop := self.loops[-1], Counted) else 1
+
+    @cached_property
+    def _ladder(self) -> list[list[Counts]]:
+        nest, loops = self._nest, self.loops
+        if isinstance(loops[-1], scf.WhileOp):
+            return []
+        most = {
+            at: int(min(nest.freedoms[loop].most, bounds_of(counters_of(loop)[0]).trips or nest.trips[at]))
+            for at, loop in enumerate(loops)
+            if loop in nest.freedoms and nest.freedoms[loop].most > 1
+        }
+        return ladder(nest.trips, most, self._cap, lambda a, b: nest.can_pair(loops[a], loops[b]))
+
+    def _folded(self, option: Option) -> Iterator[Option]:
+        """At each interval that saves a unit."""
+        calls = self._prices.logic(self._nest.copies(self._lanes(option.choice))).calls
+        intervals = {ceil(n / left) for unit, n in calls.items() for left in range(1, option.units[unit])}
+        folds = (fold for fold in sorted(intervals) if fold <= marks.MAX_INTERVAL)
+        return (self._option(Choice(option.choice.lanes, fold)) for fold in folds)
+
+    def _lanes(self, choice: Choice) -> Lanes:
+        return {loop: count for loop, count in zip(self.loops, choice.lanes, strict=True) if count > 1}
+
+    def _forecast(self, choice: Choice) -> Option:
+        nest, lanes = self._nest, self._lanes(choice)
+        nest.fold = choice.fold
+        cycles, interval = nest.cycles(lanes), nest.interval(lanes)
+        if choice.copies > 1:
+            loop = self.loops[-1]
+            assert isinstance(loop, Counted)
+            lanes, single = {loop: choice.copies}, interval
+            interval = carried_interval(loop, self._prices.model.fabric, copies=choice.copies)
+            interval = max(interval, nest.port_interval(lanes))
+            rounds, rest = divmod(nest.trips[-1], choice.copies)
+            saved = nest.trips[-1] * single - rounds * interval - (rest and rest * single + 2 * DRAIN)
+            cycles -= prod(nest.trips[:-1]) * saved
+        copies = nest.copies(lanes)
+        logic = self._prices.logic(copies)
+        units = {unit: ceil(calls / int(interval)) for unit, calls in logic.calls.items()}
+        return Option(choice, cycles, logic.own, units, _by_memory(nest.patterns(lanes, copies)))
+
+    def cause(self, choice: Choice) -> str:
+        """Why the nest is no faster than it is with `choice`."""
+        if self._is_given:
+            return "its lanes are set by hand"
+        if prod(choice.lanes) * choice.copies * 2 > self._cap:
+            return f"a nest has at most {self._cap:,} lanes" + " at this factor" * (self._cap < MAX_LANES)
+        if isinstance(self.loops[-1], scf.WhileOp):
+            return "a while loop takes no lanes"
+        self._nest.fold, lanes = 1, self._lanes(choice)
+        if self._nest.port_interval({**lanes, self.loops[-1]: 2 * choice.lanes[-1]}) > 1:
+            return "more lanes would only wait for memory ports"
+        reasons = [each.reason for each in self._nest.freedoms.values() if each.reason]
+        return reasons[-1] if reasons else "more lanes would gain nothing"
+
+
+def _by_memory(patterns: Counter[Pattern]) -> dict[SSAValue, Uses]:
+    groups: dict[SSAValue, list[tuple[Pattern, int]]] = {}
+    for pattern, count in patterns.items():
+        groups.setdefault(pattern.memory, []).append((pattern, count))
+    return {memory: frozenset(uses) for memory, uses in groups.items()}
+
+
+def carry_out(loops: Sequence[Operation], choice: Choice, model: CostModel) -> None:
+    """Marks a chain of loops for the passes that follow `choose-lanes`."""
+    marks.mark(loops[0], marks.NEST_FACTOR, 1)
+    if choice.fold > 1:
+        marks.mark(loops[-1], marks.FOLD, choice.fold)
+    if choice.copies > 1:
+        assert isinstance(loops[-1], Counted)
+        unroll_by(loops[-1], choice.copies)
+        return
+    nest = _Forecast(loops, 1, model)
+    nest.fold = choice.fold
+    nest.lanes = {loop: count for loop, count in zip(loops, choice.lanes, strict=True) if count > 1}
+    nest.mark()
+    nest.pad()

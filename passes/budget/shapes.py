@@ -1,0 +1,110 @@
+"""The shapes of a function that are worth pricing for a goal, and the passes that follow a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import ceil
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ...hardware.cost import CostModel
+from ...ir import marks
+from ...ir.functions import clone, top_function
+from ...ir.limits import MAX_LANES
+from .. import pipeline
+from ..loops.ordering import factor_at, nests
+from ..loops.short_loops import copies_of, short_loops
+from ..loops.unrolling import UnrollLoops
+from ..parallelise.lanes import ChooseLanes
+from ..parallelise.recurrences import UnrollRecurrences
+from ..unparallelize import Unparallelize
+from .choosing import Chooser, Goal
+
+_FOLD = 32  # an unrolled nest is folded by at most this much; beyond, its multiplexers outweigh its units
+_FEW_OPS = 600  # it is tried as a matter of course if the copies have no more
+_LEAP = 8  # between the factors that a function is shaped for, if it stays too slow
+
+
+def _passes(factor: int, model: CostModel) -> tuple[Sequence[ModulePass], ...]:
+    """Those before the unrolling, those from there to the choice of lanes, and those after that."""
+    passes = pipeline.back(factor, model.fabric.clock, model.fabric.family.name)
+    kinds = [*map(type, passes)]
+    first, last = kinds.index(UnrollLoops), kinds.index(ChooseLanes)
+    tables = replace(passes[kinds.index(UnrollRecurrences)], factor=1)
+    return passes[:first], [*passes[first:last], tables], passes[last + 1 :]
+
+
+def finish(module: ModuleOp, model: CostModel) -> ModuleOp:
+    """Takes a module that a plan has marked to lanes and banks. Gives a copy from just before those."""
+    passes = _passes(1, model)[-1]
+    split = [*map(type, passes)].index(Unparallelize)
+    pipeline.run(module, passes[:split])
+    shaped = clone(module)
+    pipeline.run(module, passes[split:])
+    return shaped
+
+
+class Shapes:
+    """Copies of a function in normal form, each ready for a `Chooser`. No two are the same.
+
+    No nest gets more than `most` lanes, or more than its own factor.
+    """
+
+    def __init__(self, source: ModuleOp, goal: Goal, model: CostModel, most: int = MAX_LANES) -> None:
+        self._source, self._model, self._most, self._seen = clone(source), model, most, set[str]()
+        for nest in nests(top_function(self._source)) if most < MAX_LANES else ():
+            marks.mark(nest, marks.NEST_FACTOR, factor_at(nest, most))
+        for op in self._source.walk():
+            if marks.NEST_FACTOR in op.attributes:
+                marks.mark(op, marks.CAPPED, 1)
+        pipeline.run(plain := clone(self._source), _passes(1, model)[0])
+        self._factor = min(_factor(plain, goal, model), most)
+
+    def likely(self) -> Iterator[ModuleOp]:
+        """Rolled; unrolled as far as the goal calls for; and, if that is little, further, to be folded."""
+        base = self._base(self._factor)
+        budgets = {1, _copies(base, self._factor)[0]}
+        wide, ops = _copies(base, min(self._factor * _FOLD, self._most))
+        return self._shaped(base, self._factor, sorted(budgets | {wide if ops <= _FEW_OPS else 1}))
+
+    def wider(self) -> Iterator[Iterator[ModuleOp]]:
+        """For when those are too slow: shaped for ever more lanes."""
+        factor, copies = self._factor, 0
+        while factor < self._most:
+            base = self._base(factor := min(factor * _LEAP, self._most))
+            if (budget := _copies(base, factor)[0]) > copies:
+                yield self._shaped(base, factor, [copies := budget])
+
+    def _base(self, factor: int) -> ModuleOp:
+        pipeline.run(base := clone(self._source), _passes(factor, self._model)[0])
+        return base
+
+    def _shaped(self, base: ModuleOp, factor: int, budgets: Sequence[int]) -> Iterator[ModuleOp]:
+        unrolling, *others = _passes(factor, self._model)[1]
+        for budget in budgets:
+            pipeline.run(module := clone(base), [replace(unrolling, factor=budget)])
+            if self._is_new(f"{factor} {module}"):
+                pipeline.run(module, others)
+                yield from [module] * self._is_new(str(module))
+
+    def _is_new(self, text: str) -> bool:
+        is_new = text not in self._seen
+        self._seen.add(text)
+        return is_new
+
+
+def _factor(module: ModuleOp, goal: Goal, model: CostModel) -> int:
+    """About how many lanes the goal calls for, if all steps took a cycle. Loops are ordered for so many."""
+    chooser = Chooser(top_function(module), model)
+    if goal.cycles is not None:
+        return min(max(ceil(sum(nest.steps for nest in chooser.nests) / goal.cycles), 1), MAX_LANES)
+    return int(min(max(chooser.room(goal.limits), 1), MAX_LANES)) if goal.limits else MAX_LANES
+
+
+def _copies(module: ModuleOp, budget: int) -> tuple[int, int]:
+    """How much of a budget of copies the short loops take, and about how many ops they then are."""
+    loops = [loop for nest in nests(top_function(module)) for loop in short_loops(nest, budget)]
+    copies = [copies_of(loop, budget) or 1 for loop in loops]
+    return max(copies, default=1), sum(n * len(list(x.walk())) for x, n in zip(loops, copies, strict=True))
