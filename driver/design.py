@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ..backend import rtl
+from ..backend import rtl, vendors
 from ..backend.calyx import Program, program
 from ..backend.design import ScheduledDesign
 from ..backend.interface import Interface
@@ -122,7 +122,9 @@ class Design:
 
     @cached_property
     def verilog(self) -> str:
-        return rtl.to_verilog(self.netlist)
+        return rtl.to_verilog(
+            vendors.labelled(self.netlist, self.interface, self.kernel.settings.fabric.family)
+        )
 
     @cached_property
     def calyx(self) -> Program:
@@ -227,6 +229,11 @@ def _calyx_files(design: Design) -> dict[str, str]:
     return files
 
 
+def _fusesoc_files(design: Design) -> dict[str, str]:
+    core = vendors.core(design.interface.name, design.kernel.settings.fabric)
+    return FORMATS["verilog"](design) | FORMATS["constraints"](design) | core
+
+
 def _through_calyx(design: Design) -> Circuit:
     from ..sim.simulators.calyx import circuit
 
@@ -238,6 +245,8 @@ FORMATS: Mapping[str, Callable[[Design], dict[str, str]]] = {
     "verilog": lambda design: {f"{design.interface.name}.v": design.verilog},
     "rtlil": lambda design: {f"{design.interface.name}.il": design.rtlil},
     "calyx": _calyx_files,
+    "constraints": lambda design: vendors.constraints(design.interface.name, design.kernel.settings.fabric),
+    "fusesoc": _fusesoc_files,
 }
 
 # What each of `--backend`'s choices simulates.

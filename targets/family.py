@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from enum import Enum, auto
 
-from .flows import Router, Script
+from .flows import Project, Router, Script
 
 
 @dataclass(frozen=True)
@@ -133,6 +133,7 @@ class Family:
     ]  # LUTs and flip-flops; from `benchmarks/estimates.py --fit`
     parts: Mapping[str, Area]  # the largest last
     script: Script
+    project: Project
     router: Router | None = None  # without one, a clock rate is only an estimate
 
     @property

@@ -1,4 +1,4 @@
-"""How the open tools synthesise, place and route a family."""
+"""How tools synthesise, place and route a family."""
 
 from __future__ import annotations
 
@@ -41,3 +41,12 @@ class Router:
     pins: str  # the option that reads a file of pins, and that file's suffix
     layout: str  # the option that writes what the packer reads
     packers: tuple[str, str]  # as `programs`
+
+
+@dataclass(frozen=True)
+class Project:
+    """How FuseSoC synthesises a family."""
+
+    flow: str
+    constraints: str  # FuseSoC's type for the file that gives the clock, which is also its suffix
+    options: Mapping[str, object]  # they stop the flow before placement, which would need pins

@@ -8,6 +8,7 @@ block RAM takes 1.2. Each route adds about 0.35 ns, and one to or from a block 0
 from dataclasses import replace
 
 from .family import Area, Delays, Family, LogicKind, RamCell
+from .flows import Project
 from .xilinx import XILINX
 
 ULTRASCALE = Family(
@@ -67,4 +68,5 @@ ULTRASCALE = Family(
         dsp={"DSP48E2": 1},
         bram={"RAMB18E2": 1, "RAMB36E2": 2},
     ),
+    project=Project("vivado", "xdc", {"pnr": "none", "part": "xczu7ev-ffvc1156-1-e"}),
 )

@@ -6,7 +6,7 @@ for a shift), with about 0.5 ns for each route and 1 ns for one to or from a blo
 """
 
 from .family import Area, Delays, Family, LogicKind, Ports, RamCell, Rams
-from .flows import Script
+from .flows import Project, Script
 
 _WIDTHS = (1, 2, 4, 9, 18)
 
@@ -90,4 +90,5 @@ XILINX = Family(
         dsp={"DSP48E1": 1},
         bram={"RAMB18E1": 1, "RAMB36E1": 2},
     ),
+    project=Project("vivado", "xdc", {"pnr": "none", "part": "xc7a200tsbg484-1"}),
 )

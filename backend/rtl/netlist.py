@@ -175,6 +175,7 @@ class Netlist:
     comment: str
     resets: bool = False
     ports: dict[Net, bool] = field(default_factory=dict)  # whether each is an output
+    port_attributes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by the port's name
     nets: list[Net] = field(default_factory=list)  # all the others
     tables: dict[Net, Literal] = field(default_factory=dict)  # constants that bits are picked from
     registers: dict[Net, int | None] = field(default_factory=dict)  # at power-up; None for a memory's output

@@ -8,13 +8,34 @@ from __future__ import annotations
 
 import json
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from .expressions import TRUE, both, negation
-from .netlist import Bits, Cell, Filling, FlipFlops, Join, Literal, Memory, Net, Netlist, Replication, Select
+from .netlist import (
+    Bits,
+    Cell,
+    Filling,
+    FlipFlops,
+    Join,
+    Literal,
+    Memory,
+    MemoryAccess,
+    Net,
+    Netlist,
+    Replication,
+    Select,
+)
 
 _COLUMNS = 120
 _ZEROS = 64  # words to an `initial`, since the time that Yosys takes grows with the square of its length
+_SYNTHESIS, _QUARTUS = "TEPAL_SYNTHESIS", "ALTERA_RESERVED_QIS"  # Quartus does not define SYNTHESIS
+_MACROS = (
+    "`ifdef SYNTHESIS",
+    f"`define {_SYNTHESIS}",
+    f"`elsif {_QUARTUS}",
+    f"`define {_SYNTHESIS}",
+    "`endif",
+)
 
 
 def to_verilog(*tops: Netlist) -> str:
@@ -24,10 +45,14 @@ def to_verilog(*tops: Netlist) -> str:
 
 def _module(module: Netlist) -> Iterator[str]:
     yield from (f"// {line}" for line in module.comment.splitlines())
-    ports = [f"  input wire {name}" for name in module.controls]
+    ports = {name: f"input wire {name}" for name in module.controls}
     for net, output in module.ports.items():
-        ports.append(f"  {'output' if output else 'input'} {_declaration(module, net)}")
-    yield from (f"module {module.name} (", ",\n".join(ports), ");")
+        ports[net.name] = f"{'output' if output else 'input'} {_declaration(module, net)}"
+    lines = (
+        "".join(f"  {each}\n" for each in _attributes(module.port_attributes.get(name, {}))) + f"  {port}"
+        for name, port in ports.items()
+    )
+    yield from (f"module {module.name} (", ",\n".join(lines), ");")
     sections = [
         [f"localparam {_range(x.width)}{x.name} = {_text(value)};" for x, value in module.tables.items()],
         [f"{_declaration(module, net)};" for net in module.nets],
@@ -36,7 +61,9 @@ def _module(module: Netlist) -> Iterator[str]:
     if module.flip_flops:
         updates = (f"  {_update(each)}" for each in module.flip_flops)
         sections.append(["always @(posedge clk) begin", *updates, "end"])
-    sections += [list(_memory(memory)) for memory in module.memories]
+    if module.memories:
+        memories = (list(_memory(memory)) for memory in module.memories)
+        sections += [list(_MACROS), *memories, [f"`undef {_SYNTHESIS}"]]
     for instance in module.instances:
         pins = [f"  .{name}({name})," for name in instance.module.controls]
         pins += [f"  .{port}({_text(bits)})," for port, bits in instance.connections.items()]
@@ -79,35 +106,76 @@ def _when(condition: Bits, statement: str) -> str:
     return statement if condition == TRUE else f"if ({_text(condition)}) {statement}"
 
 
+def _attributes(attributes: Mapping[str, int | str]) -> list[str]:
+    return [f"(* {key} = {json.dumps(value)} *)" for key, value in attributes.items()]
+
+
+def _for_all_vendors(attributes: Mapping[str, int | str]) -> dict[str, int | str]:
+    """Yosys's attributes of a memory, and the same in the words of Vivado and Quartus."""
+    spelt, style = dict(attributes), attributes.get("ram_style")
+    if style == "logic":
+        spelt["rom_style"] = "distributed"
+    elif style == "block":
+        spelt["rom_style"] = style
+    if "no_rw_check" in attributes:
+        spelt["rw_addr_collision"] = "no"
+        spelt["ramstyle"] = "MLAB, no_rw_check" if style == "distributed" else "no_rw_check"
+    return spelt
+
+
 def _memory(memory: Memory) -> Iterator[str]:
-    name, simulated = memory.name, []
-    attributes = "".join(f"(* {key} = {json.dumps(value)} *) " for key, value in memory.attributes.items())
-    declaration = f"{attributes}reg {_range(memory.width)}{name}"
+    """Each port is a process, as in the templates of Vivado's guide (UG901) and of Quartus's (683082)."""
+    name, zero = memory.name, _text(Literal(0, memory.width))
     if memory.filling is Filling.BENCH:
-        yield f"{declaration} [0:{memory.depth - 1}];"
+        yield from _array(memory, memory.depth)
     else:
-        yield from _filled(memory, declaration)
-    for port in memory.writes:
-        write = f"{name}[{_text(port.address)}] <= {_text(port.data)};"
-        yield f"always @(posedge clk) {_when(port.enable, write)}"
+        yield from _filled(memory)
+    writes, clocked = list(memory.writes), [port for port in memory.reads if port.clocked]
     for port in memory.reads:
-        data, word, zero = _text(port.data), f"{name}[{_text(port.address)}]", _text(Literal(0, memory.width))
+        data, word = _text(port.data), f"{name}[{_text(port.address)}]"
+        read = _when(port.enable, f"{data} <= {word};")
         if not port.clocked:
             yield f"assign {data} = {word};"
-            continue
-        read = f"always @(posedge clk) {_when(port.enable, f'{data} <= {word};')}"
-        simulated.append(f"initial {data} = {zero};")
-        if memory.filling is Filling.BENCH and memory.depth < 1 << port.address.width:
+        elif memory.filling is Filling.BENCH and memory.depth < 1 << port.address.width:
             inside = Cell("<", (port.address, Literal(memory.depth, port.address.width)), 1)
             guarded = _when(port.enable, f"{data} <= {_text(inside)} ? {word} : {zero};")
-            yield from ("`ifdef SYNTHESIS", read, "`else", f"always @(posedge clk) {guarded}", "`endif")
+            yield from (f"`ifdef {_SYNTHESIS}", _process(read), "`else", _process(guarded), "`endif")
+        elif write := next((each for each in writes if each.address == port.address), None):
+            writes.remove(write)
+            yield from _shared_port(memory, write, data, read)
         else:
-            yield read
-    if simulated:
-        yield from ("`ifndef SYNTHESIS", *simulated, "`endif")
+            yield _process(read)
+    yield from (_process(_when(port.enable, _write(memory, port))) for port in writes)
+    if clocked:
+        initials = (f"initial {_text(port.data)} = {zero};" for port in clocked)
+        yield from (f"`ifndef {_SYNTHESIS}", *initials, "`endif")
 
 
-def _filled(memory: Memory, declaration: str) -> Iterator[str]:
+def _shared_port(memory: Memory, write: MemoryAccess, data: str, read: str) -> Iterator[str]:
+    """Quartus wants a port that writes and reads to give the new word. For Yosys the old one is cheaper."""
+    old_word = _process(f"begin {_when(write.enable, _write(memory, write))} {read} end")
+    if "no_rw_check" not in memory.attributes:
+        yield old_word
+        return
+    both = f"begin {_write(memory, write)} {data} <= {_text(write.data)}; end"
+    new_word = _process(f"if ({_text(write.enable)}) {both} else {read}")
+    yield from (f"`ifdef {_QUARTUS}", new_word, "`else", old_word, "`endif")
+
+
+def _write(memory: Memory, port: MemoryAccess) -> str:
+    return f"{memory.name}[{_text(port.address)}] <= {_text(port.data)};"
+
+
+def _process(statement: str) -> str:
+    return f"always @(posedge clk) {statement}"
+
+
+def _array(memory: Memory, depth: int) -> Iterator[str]:
+    yield from _attributes(_for_all_vendors(memory.attributes))
+    yield f"reg {_range(memory.width)}{memory.name} [0:{depth - 1}];"
+
+
+def _filled(memory: Memory) -> Iterator[str]:
     """In simulation a memory has a word at every address, so that a wild read gives no X."""
     zeros: list[range] = []
     rows: dict[range, str] = {}  # the constant that has these words
@@ -118,9 +186,9 @@ def _filled(memory: Memory, declaration: str) -> Iterator[str]:
         else:
             zeros.append(run)
     padded = max(1 << (memory.depth - 1).bit_length(), 2)
-    yield from ("`ifdef SYNTHESIS", f"{declaration} [0:{memory.depth - 1}];")
+    yield from (f"`ifdef {_SYNTHESIS}", *_array(memory, memory.depth))
     yield from _synthesised_contents(memory, zeros if memory.filling is Filling.PRESET else [], rows)
-    yield from ("`else", f"{declaration} [0:{padded - 1}];")
+    yield from ("`else", f"reg {_range(memory.width)}{memory.name} [0:{padded - 1}];")
     yield from _simulated_contents(memory, [*filter(None, [*zeros, range(memory.depth, padded)])], rows)
     yield "`endif"
 

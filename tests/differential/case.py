@@ -33,15 +33,18 @@ class Case:
     factor: int
     clock: int
     seed: int
+    device: str = "ecp5"
 
     @staticmethod
     def read(path):
         text = path.read_text()
-        settings = re.search(r"^// factor (\d+), clock (\d+), seed (\d+)$", text, re.MULTILINE)
-        return Case(text[settings.end() + 1 :], *map(int, settings.groups()))
+        settings = re.search(r"^// factor (\d+), clock (\d+), seed (\d+)(?:, on (\w+))?$", text, re.MULTILINE)
+        return Case(text[settings.end() + 1 :], *map(int, settings.groups()[:3]), settings[4] or "ecp5")
 
     def __str__(self):
-        return f"// factor {self.factor}, clock {self.clock}, seed {self.seed}\n{self.source}"
+        return (
+            f"// factor {self.factor}, clock {self.clock}, seed {self.seed}, on {self.device}\n{self.source}"
+        )
 
     @cached_property
     def module(self):

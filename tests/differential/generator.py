@@ -4,6 +4,8 @@ import re
 from math import prod
 from random import Random
 
+from tepal.targets import DEFAULT, FAMILIES
+
 from .addresses import Array, Variable
 from .case import SMALL, SMALL_NAME, Case
 from .expressions import INTEGERS
@@ -32,7 +34,8 @@ THEMES = (
     {"imperfect", "moving bounds", "factors", "carried"},
 )
 FACTORS = (1, 1, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8)
-CLOCKS = (30, 60, 100, 100, 100, 150, 200, 300)
+CLOCKS = (30, 60, 100, 100, 100, 150, 200, 300)  # in hundredths of the family's default
+DEVICES = (DEFAULT, *FAMILIES.values())
 MAX_WORDS = 400  # of all arrays; they are loaded a word a cycle
 DEEP_WORDS = 9000  # a bank this deep takes longer to read; most of it goes unused
 MAX_LINES = 110
@@ -46,7 +49,8 @@ def generate(seed, theme=None):
     }
     while not (source := _kernel(Statements(random, features))):
         pass
-    return Case(source, random.choice(FACTORS), random.choice(CLOCKS), seed)
+    factor, clock, family = random.choice(FACTORS), random.choice(CLOCKS), random.choice(DEVICES)
+    return Case(source, factor, clock * family.clock // 100, seed, family.name)
 
 
 def _kernel(writer):

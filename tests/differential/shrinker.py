@@ -33,7 +33,7 @@ def shrink(case, fails):
     before = None
     while before != case:
         before = case
-        for change in ({"factor": 1}, {"factor": min(case.factor, 2)}, {"clock": 100}):
+        for change in ({"factor": 1}, {"factor": min(case.factor, 2)}, {"clock": 100, "device": "ecp5"}):
             case = candidate if better(candidate := replace(case, **change)) else case
         for edits in (_removals, _simplifications):
             at = 0

@@ -18,7 +18,7 @@ from tepal.sim.data import calyx_data
 from tepal.sim.reference import execute
 from tepal.sim.simulators import calyx
 from tepal.sim.verification import cycle_estimates
-from tepal.targets import ECP5
+from tepal.targets import FAMILIES
 from tepal.targets.family import Fabric
 
 from . import icarus
@@ -55,7 +55,7 @@ def check_llvm(case, compiled):
 
 
 def _passes(case):
-    return [*pipeline.front(), *pipeline.back(case.factor, case.clock, ECP5.name)]
+    return [*pipeline.front(), *pipeline.back(case.factor, case.clock, case.device)]
 
 
 def unchecked(case):
@@ -108,7 +108,7 @@ def _outline(module):
 
 def schedule(case, module):
     with stage("lowering"):
-        return lower(module, Fabric(ECP5, case.clock))
+        return lower(module, Fabric(FAMILIES[case.device], case.clock))
 
 
 def _printed(design):
