@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import dropwhile
 from math import prod
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from ..hardware.storage import RamShape
 
 BUS_WIDTH = 32  # of AXI4-Lite's data
 BUS_BYTES = BUS_WIDTH // 8
+STREAM_PARTS = ("tdata", "tvalid", "tready", "tlast", "tkeep", "tuser", "short", "long")
 
 
 class Wire(NamedTuple):
@@ -96,15 +98,46 @@ class ArrayPort(Elements):
 
 @dataclass(frozen=True)
 class StreamPort(Elements):
-    """An array as an AXI4-Stream packet: an element a beat, row-major, in whole bytes."""
+    """An AXI4-Stream. A run's array is a frame on it: row-major, with `beat` elements of whole bytes a beat.
+
+    A frame is one packet or, with the `framing` "video", a packet for each line, with `tuser` at its start.
+    An input's `short` and `long` tell of packets with another length, unless the framing is "none". A stream
+    that is not `counted` has a packet of any length in each run.
+    """
 
     prefix: str
     output: bool
+    framing: str = "none"
+    beat: int = 1
+    counted: bool = True
+
+    @property
+    def lane(self) -> int:
+        """The bits that an element takes."""
+        return -(-self.width // 8) * 8
+
+    @property
+    def line(self) -> int:
+        """The elements in a packet. The first dimension that is longer than 1 counts the lines of video."""
+        sizes = list(dropwhile(lambda size: size == 1, self.shape))
+        return prod(sizes[1:]) if self.framing == "video" and sizes[1:] else self.words
+
+    def pins(self) -> Iterator[Wire]:
+        """The wires, without the prefix."""
+        widths = {"tdata": self.lane * self.beat, "tvalid": 1, "tready": 1}
+        widths["tlast"] = int(self.counted or self.framing != "none")
+        widths["tkeep"] = self.lane * self.beat // 8 if self.beat > 1 else 0
+        widths["tuser"] = int(self.framing == "video")
+        yield from (Wire(x, width, self.output != (x == "tready")) for x, width in widths.items() if width)
+        if self.counted and self.framing != "none" and not self.output:
+            yield from (Wire("short", 1, True), Wire("long", 1, True))
+
+    def payload(self) -> list[Wire]:
+        """The pins that make a beat."""
+        return [pin for pin in self.pins() if pin.name in ("tdata", "tlast", "tkeep", "tuser")]
 
     def wires(self) -> Iterator[Wire]:
-        widths = {"tdata": -(-self.width // 8) * 8, "tvalid": 1, "tready": 1, "tlast": 1}
-        for part, width in widths.items():
-            yield Wire(part, width, self.output != (part == "tready")).under(self.prefix)
+        return (pin.under(self.prefix) for pin in self.pins())
 
 
 @dataclass(frozen=True)
@@ -188,6 +221,7 @@ class Interface:
     streams: tuple[StreamPort, ...] = ()
     memories: tuple[MemoryPort, ...] = ()
     regions: tuple[Region, ...] = ()  # with any, all the above is behind an AXI4-Lite slave
+    ready: str = ""  # where runs overlap, the output that must be high for `start` to be taken
 
     @property
     def readable(self) -> tuple[Elements, ...]:
@@ -202,6 +236,7 @@ class Interface:
             yield Wire("irq", 1, True)
             return
         yield from (Wire("start", 1), Wire("busy", 1, True), Wire("done", 1, True))
+        yield from [Wire(self.ready, 1, True)] * bool(self.ready)
         yield from (Wire(port.name, port.width) for port in self.scalars)
         yield from (Wire(port.name, port.width, True) for port in self.results)
         for port in (*self.arrays, *self.streams, *self.memories):

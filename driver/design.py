@@ -6,7 +6,7 @@ import html
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,16 +15,18 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ..backend import rtl, vendors
+from ..backend.buses.components import WithStreams
 from ..backend.calyx import Program, program
 from ..backend.design import ScheduledDesign
 from ..backend.interface import Interface
+from ..backend.rtl.entity import Entity
 from ..backend.summary import Summary, summarise
 from ..ir import marks
 from ..ir.errors import Place, TepalError
 from ..ir.functions import top_function
 from ..ir.limits import MAX_RUNS
 from ..sim.answers import Answer
-from ..sim.benches.host import Progress, quiet
+from ..sim.benches.host import MAX_STALLS, Progress, quiet
 from ..sim.data import calyx_data
 from ..sim.data.arrays import words_of
 from ..sim.data.files import sizes_of
@@ -114,7 +116,7 @@ class Design:
 
     @cached_property
     def netlist(self) -> rtl.Netlist:
-        return rtl.elaborate(self.component(), self.interface.name)
+        return rtl.elaborate(self.top(), self.interface.name)
 
     @cached_property
     def rtlil(self) -> str:
@@ -134,6 +136,11 @@ class Design:
 
     def component(self) -> Any:
         """A new Amaranth component, to use as a submodule."""
+        top = self.top()
+        return WithStreams(top, self.interface) if self.interface.streams else top
+
+    def top(self) -> Entity:
+        """A new top module, whose ports are plain wires."""
         return self.connection.top(self.schedule, self.interface)
 
     def write(
@@ -182,15 +189,24 @@ class Design:
         simulator: str | None = None,
         vcd: str | PathLike[str] | None = None,
         max_cycles: int | None = None,
+        stalls: float = 0,
+        seed: int = 0,
         progress: Progress = quiet,
     ) -> Simulation:
-        """Run the hardware through its ports, `runs` times with no reset between, and check every run."""
+        """Run the hardware through its ports, `runs` times with no reset between, and check every run.
+
+        Each channel of a bus is held up in a share `stalls` of the cycles, which `seed` picks.
+        """
         from ..sim.verification import verify  # the simulators take a while to import
 
         if backend not in BACKENDS:
             raise TepalError(unknown("backend", backend, BACKENDS))
         if not (isinstance(runs, Integral) and 1 <= runs <= MAX_RUNS):
             raise TepalError(f"expected from 1 to {MAX_RUNS:,} runs, got {runs!r}")
+        if not (isinstance(stalls, Real) and 0 <= stalls <= MAX_STALLS):
+            raise TepalError(f"expected a share of stalls from 0 to {MAX_STALLS}, got {stalls!r}")
+        if stalls and not self.connection.can_stall:
+            raise TepalError(f"the {self.kernel.settings.interface} interface has no handshake to stall")
         if vcd is not None:
             check_output(Path(vcd), self.kernel, self.data, data)
         progress("running the reference", 0, 0)
@@ -209,6 +225,8 @@ class Design:
             simulator=simulator,
             vcd=None if vcd is None else Path(vcd),
             max_cycles=max_cycles,
+            stalls=float(stalls),
+            seed=seed,
             progress=progress,
         )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..backend import rtl
@@ -14,21 +14,54 @@ from ..backend.buses.banks import banked
 from ..backend.design import ScheduledDesign
 from ..backend.interface import Interface
 from ..backend.rtl.entity import Entity
+from ..hardware.names import identifier
+from ..sim.benches.host import Bench
+from ..sim.benches.lite_bench import LiteBench
+from ..sim.benches.memories import WithMemories, hosted
+from ..sim.benches.rig import Rig
+from ..sim.benches.stream_bench import StreamBench
 from ..sim.simulators.circuit import Circuit
-from .settings import Settings
+from .settings import Settings, unknown
 
 if TYPE_CHECKING:
     from .design import Design
 
 
-def _native_circuit(design: Design) -> Circuit:
-    ports = design.schedule.interface
-    if design.interface == ports:
-        return Circuit(ports, design.rtlil, lambda: design.verilog, design.component)
-    netlist = rtl.elaborate(rtl.Task(design.schedule), ports.name)
-    return Circuit(
-        ports, rtl.to_rtlil(netlist), lambda: rtl.to_verilog(netlist), lambda: rtl.Task(design.schedule)
-    )
+def _circuit(top: Callable[[], Entity], interface: Interface, bench: Bench | None = None) -> Circuit:
+    netlist = rtl.elaborate(top(), (bench or interface).name)
+    return Circuit(interface, rtl.to_rtlil(netlist), lambda: rtl.to_verilog(netlist), top, rigged=bench)
+
+
+def _alone(design: Design) -> Circuit:
+    return Circuit(design.interface, design.rtlil, lambda: design.verilog, design.top)
+
+
+def _with_memories(design: Design) -> Circuit:
+    circuit = _circuit(lambda: WithMemories(design.top(), design.interface), hosted(design.interface))
+    return replace(circuit, banked=design.interface.memories)
+
+
+def _with_master(design: Design) -> Circuit:
+    bench = LiteBench(design.interface)
+    return _circuit(lambda: Rig(design.top(), bench), design.interface, bench)
+
+
+def _with_streams(design: Design) -> Circuit:
+    schedule, interface = design.schedule, design.interface
+    bench = StreamBench(interface)
+    return _circuit(lambda: Rig(AxiStream(schedule, interface, bench.probes()), bench), interface, bench)
+
+
+def _stream_ports(design: ScheduledDesign, settings: Settings) -> Interface:
+    plain = streamed(design, settings.framing, {}).streams
+    if isinstance(settings.beat, int):
+        return streamed(design, settings.framing, {port.name: settings.beat for port in plain})
+    known, beats = {name: port.name for port in plain for name in (port.name, *port.keys)}, {}
+    for name, beat in settings.beat.items():
+        if (found := known.get(name) or known.get(identifier(name))) is None:
+            raise settings.error(unknown("stream", name, known), "beat", name)
+        beats[found] = beat
+    return streamed(design, settings.framing, beats)
 
 
 @dataclass(frozen=True)
@@ -38,18 +71,21 @@ class Connection:
     ports: Callable[[ScheduledDesign, Settings], Interface]
     top: Callable[[ScheduledDesign, Interface], Entity]
     driver: str  # the public class that drives it under cocotb
+    circuit: Callable[[Design], Circuit]  # what `sim` runs
+    can_stall: bool = False
     files: Callable[[Interface], dict[str, str]] = lambda _: {}  # that a build writes beside the hardware
-    circuit: Callable[[Design], Circuit] = _native_circuit  # what `sim` runs
 
 
 CONNECTIONS: Mapping[str, Connection] = {
-    "native": Connection(lambda design, _: design.interface, rtl.Task, "Driver"),
+    "native": Connection(lambda design, _: design.interface, rtl.Task, "Driver", _alone),
     "axi-lite": Connection(
         lambda design, _: mapped(design),
         AxiLite,
         "AxiLiteDriver",
-        lambda interface: {f"{interface.name}.h": header(interface)},
+        _with_master,
+        can_stall=True,
+        files=lambda interface: {f"{interface.name}.h": header(interface)},
     ),
-    "axi-stream": Connection(lambda design, _: streamed(design), AxiStream, "AxiStreamDriver"),
-    "banks": Connection(lambda design, _: banked(design), rtl.Task, "BanksDriver"),
+    "axi-stream": Connection(_stream_ports, AxiStream, "AxiStreamDriver", _with_streams, can_stall=True),
+    "banks": Connection(lambda design, _: banked(design), rtl.Task, "BanksDriver", _with_memories),
 }

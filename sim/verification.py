@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -66,15 +66,23 @@ def verify(
     vcd: Path | None,
     max_cycles: int | None,
     progress: Progress,
+    stalls: float = 0,
+    seed: int = 0,
 ) -> Simulation:
     """Simulate `circuit`, whose loops `summary` describes, on the inputs of `answer`."""
     reference, banked = max(answer.references, key=lambda run: run.iterations), circuit.banked
     expected, most = cycle_estimates(summary, reference)
-    inputs = calyx_data.split(banked, answer.inputs) if banked else answer.inputs
+    outside = {key for memory in banked for key in memory.keys}
+    inputs = {key: words for key, words in answer.inputs.items() if key not in outside}
+    inputs |= calyx_data.split(banked, answer.inputs)
     returned = {bank.name for memory in banked if not memory.is_argument for bank in memory.banks}
-    job = Job(inputs, expected, max_cycles or most, len(answer.references), returned)
+    lengths = [{key: len(words) for key, words in run.items()} for run in answer.exact]
+    job = Job(inputs, expected, most, len(answer.references), returned, stalls, seed, lengths)
+    job = replace(job, max_cycles=max_cycles or job.with_stalls(most + sum(map(len, inputs.values()))))
     simulator = simulator or choice.choose(circuit, job)
     seen = choice.simulate(circuit, job, simulator, vcd, progress)
+    if seen.cycles is None and seen.fault:
+        raise TepalError(seen.fault)
     if seen.cycles is None:
         which = f" run {len(seen.runs) + 1}" if seen.runs else ""
         raise TepalError(
@@ -82,10 +90,11 @@ def verify(
             f"{reference.steps:,} steps. Allow more with --max-cycles, or see where it is with --vcd"
         )
 
-    runs = [calyx_data.join(banked, run) for run in seen.runs] if banked else seen.runs
-    wrong = next(filter(None, (standard.fault(runs) for standard in answer.standards)), None)
-    lengths = {key: len(words) for key, words in answer.wanted.items()}
-    whole = [x for x in answer.outputs if all(len(run[x.field.key]) == lengths[x.field.key] for run in runs)]
+    # An array that no port gives back is held to the reference all the same: it must be as it went in.
+    runs = [{**answer.inputs, **run, **calyx_data.join(banked, run)} for run in seen.runs]
+    wrong = next(filter(None, (standard.fault(runs) for standard in answer.standards)), seen.fault)
+    pairs = list(zip(runs, lengths, strict=True))
+    whole = [x for x in answer.outputs if all(len(run[x.field.key]) == n[x.field.key] for run, n in pairs)]
     arrays = {
         x.field.key: from_bits([word or 0 for word in runs[-1][x.field.key]], x.field.type, x.shape)
         for x in whole

@@ -6,6 +6,7 @@ import click
 
 from ...ir.errors import TepalError
 from ...ir.limits import MAX_RUNS
+from ...sim.benches.host import MAX_STALLS
 from ...sim.data import files as data_files
 from ...sim.files import is_among
 from ...sim.simulators.choice import SIMULATORS
@@ -40,6 +41,14 @@ from . import options, output
     metavar="N",
     help="Give up after this long in one run.  [default: from the run]",
 )
+@click.option(
+    "--stalls",
+    type=click.FloatRange(0, MAX_STALLS),
+    default=0,
+    metavar="SHARE",
+    help="Hold up each channel of the bus at random, in this share of the cycles.",
+)
+@click.option("--seed", type=int, default=0, metavar="N", help="Which cycles those are.")
 def command(
     kernel: Kernel,
     data: Path | None,
@@ -50,6 +59,8 @@ def command(
     simulator: str | None,
     vcd: Path | None,
     max_cycles: int | None,
+    stalls: float,
+    seed: int,
 ) -> None:
     """Compile FILE, simulate the hardware and compare it with the reference run."""
     if save and vcd and is_among(save, [vcd]):
@@ -64,6 +75,8 @@ def command(
             simulator=simulator,
             vcd=vcd,
             max_cycles=max_cycles,
+            stalls=stalls,
+            seed=seed,
             progress=progress,
         )
     output.warn(result.reference.warnings)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -76,32 +76,55 @@ def _check(answer: Any, region: Region) -> Any:
 class AxiStreamDriver(Driver):
     """The driver for the `axi-stream` interface. `sources` and `sinks` are cocotbext-axi's, by array.
 
-    Each run sends every argument, as it was last written or last came back.
+    Each run sends every input, as it was last written or last came back. For runs that overlap, hold `start`
+    high and use `send` and `receive`.
     """
 
     def __init__(self, dut: Any, interface: Interface) -> None:
         super().__init__(dut, interface)
-        axi = _library()
+        self._axi = axi = _library()
 
         def end(kind: Any, port: StreamPort) -> Any:
             bus = axi.AxiStreamBus.from_prefix(dut, port.prefix, case_insensitive=False)
-            return kind(bus, dut["clk"], dut["rst"], byte_lanes=1)
+            return kind(bus, dut["clk"], dut["rst"], **({"byte_lanes": 1} if port.beat == 1 else {}))
 
-        self.sources = {
-            port.name: end(axi.AxiStreamSource, port) for port in interface.streams if not port.output
-        }
-        self.sinks = {port.name: end(axi.AxiStreamSink, port) for port in interface.streams if port.output}
+        self._inputs = {port.name: port for port in interface.streams if not port.output}
+        self._outputs = {port.name: port for port in interface.streams if port.output}
+        self.sources = {name: end(axi.AxiStreamSource, port) for name, port in self._inputs.items()}
+        self.sinks = {name: end(axi.AxiStreamSink, port) for name, port in self._outputs.items()}
         self._contents: dict[str, list[int]] = {port.name: [0] * port.words for port in interface.streams}
+
+    def send(self, name: str, words: Iterable[int]) -> None:
+        """Queue a frame on the input of that array or stream."""
+        port = self._inputs[self._arrays[name].name]
+        items = [wrapped(int(word), port.width) for word in words]
+        line = port.line if port.framing == "video" else max(len(items), 1)
+        for start in range(0, len(items), line):
+            data: Sequence[int] = items[start : start + line]
+            if port.beat > 1:
+                data = b"".join(item.to_bytes(port.lane // 8, "little") for item in data)
+            lanes = self.sources[port.name].byte_lanes
+            user = [int(not start and at < lanes) for at in range(len(data))]
+            self.sources[port.name].send_nowait(self._axi.AxiStreamFrame(data, tuser=user))
+
+    async def receive(self, name: str) -> list[int]:
+        """Wait for a frame on the output of that array, or a packet on that of a stream."""
+        port = self._outputs[self._arrays[name].name]
+        packets = range(port.words // port.line)
+        return [word for _ in packets for word in _words(port, await self.sinks[port.name].recv())]
 
     async def run(
         self, scalars: Mapping[str, int], *, max_cycles: int, expected_cycles: int = 0
     ) -> int | None:
-        """The cycles include those that the packets take."""
-        for name, source in self.sources.items():
-            source.send_nowait(self._contents[name])
+        """The cycles include those that the frames take."""
+        for name in self.sources:
+            self.send(name, self._contents[name])
         if (cycles := await super().run(scalars, max_cycles=max_cycles)) is not None:
             for name, sink in self.sinks.items():
-                self._contents[name] = list(sink.recv_nowait().tdata)
+                packets = [sink.recv_nowait() for _ in range(sink.count())]
+                self._contents[name] = [
+                    word for each in packets for word in _words(self._outputs[name], each)
+                ]
         return cycles
 
     async def _load(self, contents: Mapping[str, list[int]]) -> None:
@@ -111,3 +134,10 @@ class AxiStreamDriver(Driver):
         if unseen := sorted(set(names) - self.sinks.keys()):
             raise ValueError(f"the kernel never writes {', '.join(unseen)}, so no stream brings it back")
         return {name: [*self._contents[name]] for name in names}
+
+
+def _words(port: StreamPort, packet: Any) -> list[int]:
+    data, size = packet.tdata, port.lane // 8
+    if port.beat == 1:
+        return list(data)
+    return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]

@@ -8,7 +8,7 @@ from typing import Any
 
 import cocotb
 
-from .cocotb_driver import Driver
+from .cocotb_driver import CocotbPins
 
 
 def report(stage: str, done: int, total: int) -> None:
@@ -17,6 +17,6 @@ def report(stage: str, done: int, total: int) -> None:
 
 @cocotb.test()
 async def call(dut: Any) -> None:
-    interface, job = pickle.loads(Path("job.pickle").read_bytes())
-    observation = await Driver(dut, interface, report).call(job)
+    bench, job = pickle.loads(Path("job.pickle").read_bytes())
+    observation = await bench.call(CocotbPins(dut, bench), job, report)
     Path("observation.pickle").write_bytes(pickle.dumps(observation))

@@ -10,7 +10,7 @@ from cocotb.simtime import get_sim_time
 from cocotb.triggers import FallingEdge, First, RisingEdge, Timer
 
 from ...backend.interface import BankPort, Interface
-from .host import Host, Pins, Progress, Word, all_ports, quiet
+from .host import Bench, Host, Pins, Progress, Word, all_ports, quiet
 
 
 class CocotbPins(Pins):
@@ -18,8 +18,8 @@ class CocotbPins(Pins):
 
     stride = 5_000
 
-    def __init__(self, dut: Any, interface: Interface) -> None:
-        self._ports = {name: dut[name] for name in all_ports(interface)}
+    def __init__(self, dut: Any, top: Interface | Bench) -> None:
+        self._ports = {name: dut[name] for name in all_ports(top)}
         self._edge = FallingEdge(dut["clk"])
         self._period = 0
 

@@ -5,20 +5,24 @@ Simulators embed Python and import this module afresh for each run, so it import
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from ...backend.interface import Elements, Interface
+from ...backend.interface import Elements, Interface, StreamPort, Wire
 from ...ir.spans import wrapped
 
 # A word's bits, or None where a four-state simulator shows X or Z.
 Word = int | None
 # Told the stage of the work, how much of it is done, and about how much there is (0 if unknown).
 Progress = Callable[[str, int, int], None]
+# Flat bit patterns, keyed "arg0", "result0" and so on.
+Inputs = Mapping[str, Sequence[int]]
+Outputs = Mapping[str, Sequence[Word]]
 
 RESET_CYCLES = 2
+MAX_STALLS = 0.99  # of the cycles
 
 
 def quiet(stage: str, done: int, total: int) -> None:
@@ -61,13 +65,31 @@ class Pins(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """Some runs of a design, each on the same inputs: flat bit patterns, keyed "arg0", "arg1" and so on."""
+    """Some runs of a design, each on the same inputs unless a subclass has other `turns`."""
 
-    inputs: Mapping[str, Sequence[int]]
+    inputs: Inputs
     expected_cycles: int  # of one run
     max_cycles: int  # of one run
     runs: int = 1
     loaded_once: Collection[str] = ()  # the keys that are not loaded again
+    stalls: float = 0  # the share of cycles in which each channel of a bus is held up
+    seed: int = 0  # of those stalls
+    lengths: Sequence[Mapping[str, int]] = ()  # in each run, of the outputs whose length varies
+
+    def turns(self) -> Generator[Inputs, tuple[Outputs, int], None]:
+        """The inputs of each run. It is sent the outputs and the cycles of each."""
+        again = {key: words for key, words in self.inputs.items() if key not in self.loaded_once}
+        for run in range(self.runs):
+            yield again if run else self.inputs
+
+    @property
+    def is_foreseen(self) -> bool:
+        """Whether a run's inputs are known before the last one's outputs, so that runs can overlap."""
+        return type(self).turns is Job.turns
+
+    def with_stalls(self, cycles: int) -> int:
+        """Ample time for what takes so many cycles with no stall."""
+        return round((cycles + 1000) * 4 / (1 - self.stalls)) if self.stalls else cycles
 
 
 @dataclass(frozen=True)
@@ -77,20 +99,65 @@ class Observation:
     cycles: int | None  # of the first run; None if `done` never rose in one of them
     runs: Sequence[Mapping[str, Sequence[Word]]]  # the outputs of each that ended
     period: int | None = None  # the cycles between the ends of the last two
+    fault: str | None = None  # what the design did that its ports must not, or why it stopped
 
     @property
     def outputs(self) -> Mapping[str, Sequence[Word]]:
         return self.runs[-1]
 
 
-def ports(interface: Interface) -> tuple[dict[str, int], dict[str, int]]:
-    """The widths of a design's inputs, but for the clock, and of its outputs."""
-    inputs = {"rst": 1} | {wire.name: wire.width for wire in interface.wires() if not wire.output}
-    return inputs, {wire.name: wire.width for wire in interface.wires() if wire.output}
+class Turn(NamedTuple):
+    """A run that ended."""
+
+    outputs: Outputs
+    cycles: int
+    ended: int  # in which cycle
 
 
-def all_ports(interface: Interface) -> dict[str, int]:
-    inputs, outputs = ports(interface)
+async def observe(job: Job, run: Callable[[Inputs], Awaitable[Turn | None]]) -> Observation:
+    """Take each of the job's turns, until one does not end."""
+    runs, lengths, ends, turns = list[Outputs](), list[int](), list[int](), job.turns()
+    inputs = next(turns, None)
+    while inputs is not None:
+        if (turn := await run(inputs)) is None:
+            return Observation(None, runs)
+        runs.append(
+            runs[-1] if runs and runs[-1] == turn.outputs else turn.outputs
+        )  # equal ones share memory
+        lengths.append(turn.cycles)
+        ends.append(turn.ended)
+        try:
+            inputs = turns.send((turn.outputs, turn.cycles))
+        except StopIteration:
+            inputs = None
+    return Observation(next(iter(lengths), 0), runs, ends[-1] - ends[-2] if ends[1:] else None)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The ports of the module that is simulated, and what is done with them. This one's are the design's."""
+
+    interface: Interface
+
+    @property
+    def name(self) -> str:
+        return self.interface.name
+
+    def wires(self) -> Iterator[Wire]:
+        return self.interface.wires()
+
+    async def call(self, pins: Pins, job: Job, progress: Progress) -> Observation:
+        return await Host(pins, self.interface, progress).call(job)
+
+
+def ports(top: Interface | Bench) -> tuple[dict[str, int], dict[str, int]]:
+    """The widths of a module's inputs, but for the clock, and of its outputs."""
+    inputs = {"rst": 1} | {wire.name: wire.width for wire in top.wires() if not wire.output}
+    return inputs, {wire.name: wire.width for wire in top.wires() if wire.output}
+
+
+def all_ports(top: Interface | Bench) -> dict[str, int]:
+    inputs, outputs = ports(top)
     return inputs | outputs
 
 
@@ -101,7 +168,7 @@ class Host:
         self._pins = pins
         self._interface = interface
         self._progress = progress
-        self._transfer_cycles = 0  # spent so far on loading and reading back
+        self._cycles = 0  # spent so far on loading, running and reading back
         arrays = (*interface.arrays, *interface.streams, *interface.memories)
         self._arrays: dict[str, Elements] = {
             name: port for port in arrays for name in (port.name, *port.keys)
@@ -125,7 +192,7 @@ class Host:
             port = self._arrays[name]
             mask = (1 << port.width) - 1
             words = contents[port.name] = [int(value) & mask for value in values]
-            if len(words) != port.words:
+            if len(words) != port.words and not (isinstance(port, StreamPort) and not port.counted):
                 raise ValueError(f"expected {port.words} words for {port.name}, got {len(words)}")
         await self._load(contents)
 
@@ -140,6 +207,8 @@ class Host:
         """Start the design and wait for `done`. Gives the cycles taken, or None after `max_cycles`."""
         for name, value in scalars.items():
             self._pins.set(self._scalars[name].name, wrapped(int(value), self._scalars[name].width))
+        if self._interface.ready and await self._pins.wait(self._interface.ready, max_cycles) is None:
+            return None
         self._pins.set("start", 1)
         await self._pins.tick()
         self._pins.set("start", 0)
@@ -160,23 +229,19 @@ class Host:
     async def call(self, job: Job) -> Observation:
         """The whole procedure: one reset, and for each run loading, starting and reading back."""
         await self.reset()
-        scalars = {key: words[0] for key, words in job.inputs.items() if key in self._scalars}
-        loaded = {key: words for key, words in job.inputs.items() if key in self._arrays}
-        runs, lengths, transfers = list[Mapping[str, Sequence[Word]]](), list[int](), list[int]()
         keys = [key for port in self._interface.readable for key in port.keys]
-        for _ in range(job.runs):
-            await self.write(loaded)
-            loaded = {key: words for key, words in loaded.items() if key not in job.loaded_once}
+
+        async def run(inputs: Inputs) -> Turn | None:
+            await self.write({key: words for key, words in inputs.items() if key in self._arrays})
+            scalars = {key: words[0] for key, words in inputs.items() if key in self._scalars}
             cycles = await self.run(scalars, max_cycles=job.max_cycles, expected_cycles=job.expected_cycles)
             if cycles is None:
-                return Observation(None, runs)
-            lengths.append(cycles)
-            transfers.append(self._transfer_cycles)
-            outputs = {port.key: [self.result(port.key)] for port in self._interface.results}
-            outputs = await self.read(*keys) | outputs
-            runs.append(runs[-1] if runs and runs[-1] == outputs else outputs)  # equal ones share memory
-        period = transfers[-1] - transfers[-2] + lengths[-1] if job.runs > 1 else None
-        return Observation(lengths[0], runs, period)
+                return None
+            ended = self._cycles = self._cycles + cycles
+            results = {port.key: [self.result(port.key)] for port in self._interface.results}
+            return Turn(await self.read(*keys) | results, cycles, ended)
+
+        return await observe(job, run)
 
     async def _load(self, contents: Mapping[str, list[int]]) -> None:
         await self._sweep("loading", contents, contents)
@@ -195,7 +260,7 @@ class Host:
         ends = {end for port in arrays for end in (port.words, port.words + port.latency)}
         length = max(ends, default=0)
         read: dict[str, list[Word]] = {name: [] for name in names if name not in written}
-        self._transfer_cycles += length
+        self._cycles += length
         for start, stop in pairwise(sorted({*range(0, length, self._pins.stride), *ends})):
             driven: dict[str, Sequence[int]] = {}
             for port in arrays:

@@ -17,6 +17,7 @@ from .circuit import WAVES, Circuit
 
 # Icarus runs the Verilog itself and shows X, which is worth this long a wait.
 SHORT_SECONDS = 3.0
+_BUS_CYCLES = 16  # to write a word and read it back over AXI4-Lite
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Simulator:
     def seconds(self, circuit: Circuit, job: Job) -> float:
         size = circuit.cells / 1000
         words = [port.words for port in circuit.interface.arrays]
+        words += [len(job.inputs.get(port.keys[0], ())) or port.words for port in circuit.interface.streams]
+        words = [_BUS_CYCLES * sum(words)] if circuit.interface.regions else words
         cycles = job.runs * (job.expected_cycles + max(words, default=0))
         cycle = self.cycle * (1 + size / self.crowded)
         return self.launch + size * (self.build + cycles * cycle) + job.runs * sum(words) * self.word

@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from amaranth.lib import wiring
 
 from ...backend.interface import Interface, MemoryPort
+from ..benches.host import Bench
 
 WAVES = "waves.vcd"  # what a simulator leaves in its folder when asked for waves
 
@@ -31,6 +32,11 @@ class Circuit:
     verilog: Callable[[], str]
     component: Callable[[], wiring.Component] | None  # a new instance, in the `sync` domain
     banked: tuple[MemoryPort, ...] = ()  # with any, the interface's arrays are these memories' banks
+    rigged: Bench | None = None  # if the top module is a rig around the design
+
+    @property
+    def bench(self) -> Bench:
+        return self.rigged or Bench(self.interface)
 
     @cached_property
     def cells(self) -> int:

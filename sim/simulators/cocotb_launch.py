@@ -17,10 +17,9 @@ from tempfile import gettempdir
 from cocotb_tools import config
 from find_libpython import find_libpython
 
-from ...backend.interface import Interface
 from ...ir.errors import TepalError
 from .. import tools
-from ..benches.host import Job, Observation, Progress, ports
+from ..benches.host import Bench, Job, Observation, Progress, ports
 from . import cache
 from .circuit import WAVES, Circuit
 
@@ -42,7 +41,7 @@ def icarus(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Prog
     language = "-g2005" if circuit.rtlil else "-g2012"  # Calyx writes SystemVerilog
     tools.run([_program("iverilog"), language, "-o", "model.vvp", *sources], folder)
     command = [_program("vvp"), "-n", "-m", config.lib_entry("vpi", "icarus"), "model.vvp"]
-    return _launch(command, circuit.interface, job, folder, progress)
+    return _launch(command, circuit.bench, job, folder, progress)
 
 
 def verilator(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Progress) -> Observation:
@@ -66,7 +65,7 @@ def verilator(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: P
         lambda: tools.run([program, *options, "-j", str(os.cpu_count() or 1), "main.cpp", *sources], folder),
     )
     command = [str(folder / "model"), *["--trace", "--trace-file", WAVES] * waves]
-    return _launch(command, circuit.interface, job, folder, progress)
+    return _launch(command, circuit.bench, job, folder, progress)
 
 
 def _program(name: str) -> str:
@@ -79,14 +78,14 @@ def _is_recent(verilator: str) -> bool:
 
 
 def _write_sources(circuit: Circuit, folder: Path, waves: bool) -> list[str]:
-    (folder / "bench.v").write_text(_bench(circuit.interface, waves))
+    (folder / "bench.v").write_text(_bench(circuit.bench, waves))
     (folder / "design.v").write_text(circuit.verilog())
     return ["bench.v", "design.v"]
 
 
-def _bench(interface: Interface, waves: bool) -> str:
+def _bench(bench: Bench, waves: bool) -> str:
     """A top level with the clock in it, so that Python need not wake up in every cycle."""
-    inputs, outputs = ports(interface)
+    inputs, outputs = ports(bench)
     public = "/* verilator public_flat_rw */"
     connections = ", ".join(f".\\{name} (\\{name} )" for name in ["clk", *inputs, *outputs])
     lines = [
@@ -96,16 +95,14 @@ def _bench(interface: Interface, waves: bool) -> str:
         "always #5 clk = !clk;",
         *(f"reg [{width - 1}:0] \\{name} {public} = 0;" for name, width in inputs.items()),
         *(f"wire [{width - 1}:0] \\{name} {public};" for name, width in outputs.items()),
-        f"\\{interface.name} dut$({connections});",
+        f"\\{bench.name} dut$({connections});",
         *[f'initial begin $dumpfile("{WAVES}"); $dumpvars(0, dut$); end'] * waves,
         "endmodule\n",
     ]
     return "\n".join(lines)
 
 
-def _launch(
-    command: Sequence[str], interface: Interface, job: Job, folder: Path, progress: Progress
-) -> Observation:
+def _launch(command: Sequence[str], bench: Bench, job: Job, folder: Path, progress: Progress) -> Observation:
     if (libpython := find_libpython()) is None:
         raise TepalError(
             "cocotb needs Python's shared library (libpython); install it, or choose another --simulator"
@@ -130,7 +127,7 @@ def _launch(
             case ["progress", stage, done, total]:
                 progress(stage, int(done), int(total))
 
-    (folder / "job.pickle").write_bytes(pickle.dumps((interface, job)))
+    (folder / "job.pickle").write_bytes(pickle.dumps((bench, job)))
     log = tools.run(command, folder, env=environment, on_line=follow)
     if not (answer := folder / "observation.pickle").exists():
         raise TepalError(f"the cocotb test did not finish:\n{log}")

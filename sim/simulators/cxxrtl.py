@@ -10,10 +10,9 @@ from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 
-from ...backend.interface import Interface
 from ...ir.errors import TepalError
 from .. import tools
-from ..benches.host import Host, Job, Observation, Pins, Progress, Word, all_ports
+from ..benches.host import Bench, Job, Observation, Pins, Progress, Word, all_ports
 from . import cache
 from .circuit import WAVES, Circuit
 
@@ -29,6 +28,8 @@ _CONTENTS = re.compile(
     r"std::copy\(std::begin\(\1\), std::end\(\1\), (?P<target>[^;]*)\);"
 )
 
+_CODES = {4: "I", 8: "Q"}  # with which `struct` converts the ports of so many bytes in one call
+
 _SIGNATURES = {
     "model_open": (ctypes.c_void_p, ctypes.c_char_p),
     "model_close": (None, ctypes.c_void_p),
@@ -42,7 +43,7 @@ _SIGNATURES = {
 class CxxrtlPins(Pins):
     stride = 50_000
 
-    def __init__(self, model: Path, interface: Interface, waves: Path) -> None:
+    def __init__(self, model: Path, bench: Bench, waves: Path) -> None:
         self._library = ctypes.CDLL(str(model))
         for name, (result, *arguments) in _SIGNATURES.items():
             getattr(self._library, name).restype = result
@@ -52,7 +53,7 @@ class CxxrtlPins(Pins):
             name: (ctypes.c_char * (-(-width // 32) * 4)).from_address(
                 self._library.model_port(self._model, number)
             )
-            for number, (name, width) in enumerate(all_ports(interface).items())
+            for number, (name, width) in enumerate(all_ports(bench).items())
         }
 
     def close(self) -> None:
@@ -77,13 +78,24 @@ class CxxrtlPins(Pins):
         sizes = {port: len(self._ports[port]) for port in (*driven, *watched)}
         tapes = {port: ctypes.create_string_buffer(size * cycles) for port, size in sizes.items()}
         for port, values in driven.items():
-            tapes[port].raw = b"".join([value.to_bytes(sizes[port], "little") for value in values])
+            tapes[port].raw = _packed(values, sizes[port])
         fields: list[int] = []
         for port, size in sizes.items():
             fields += ctypes.addressof(self._ports[port]), ctypes.addressof(tapes[port]), size, port in driven
         self._library.model_burst(self._model, cycles, (ctypes.c_size_t * len(fields))(*fields), len(sizes))
-        chunks = {port: struct.iter_unpack(f"{sizes[port]}s", tapes[port]) for port in watched}
-        return {port: [int.from_bytes(word, "little") for (word,) in chunks[port]] for port in watched}
+        return {port: _unpacked(tapes[port].raw, sizes[port]) for port in watched}
+
+
+def _packed(values: Sequence[int], size: int) -> bytes:
+    if size in _CODES:
+        return struct.pack(f"<{len(values)}{_CODES[size]}", *values)
+    return b"".join([value.to_bytes(size, "little") for value in values])
+
+
+def _unpacked(data: bytes, size: int) -> Sequence[int]:
+    if size in _CODES:
+        return list(struct.unpack(f"<{len(data) // size}{_CODES[size]}", data))
+    return [int.from_bytes(word, "little") for (word,) in struct.iter_unpack(f"{size}s", data)]
 
 
 def installed() -> bool:
@@ -94,9 +106,9 @@ def simulate(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Pr
     progress("compiling with CXXRTL", 0, 0)
     model = folder / "model.so"
     cache.provide(_cache_entry(circuit, waves), model, lambda: _compile(circuit, model, waves))
-    with closing(CxxrtlPins(model, circuit.interface, folder / WAVES)) as pins:
+    with closing(CxxrtlPins(model, circuit.bench, folder / WAVES)) as pins:
         try:
-            Host(pins, circuit.interface, progress).call(job).send(None)
+            circuit.bench.call(pins, job, progress).send(None)
         except StopIteration as finished:
             return finished.value
     raise AssertionError("these pins never suspend")
@@ -132,7 +144,7 @@ def _script(circuit: Circuit, waves: bool) -> str:
     if circuit.rtlil:
         read = "read_rtlil design; hierarchy -auto-top"
     else:
-        read = f"read_verilog -sv -defer design; hierarchy -top {circuit.interface.name}"
+        read = f"read_verilog -sv -defer design; hierarchy -top {circuit.bench.name}"
     prepare = f"{read}; proc; flatten -noscopeinfo; rename -top top"
     if waves:
         return f"{prepare}; write_cxxrtl -g4 design.cpp"
@@ -158,7 +170,7 @@ def _compile(circuit: Circuit, model: Path, waves: bool) -> None:
         raise TepalError(f"CXXRTL needs the headers of Yosys 0.40 or later, in {_headers(yosys)}")
     (folder / "design").write_text(_ZEROS.sub("", _source(circuit)))
     (folder / "model.cpp").write_text(_shim())
-    members = (f"top.p_{name.replace('_', '__')}" for name in all_ports(circuit.interface))
+    members = (f"top.p_{name.replace('_', '__')}" for name in all_ports(circuit.bench))
     (folder / "ports.inc").write_text("".join(f"chunks({member}),\n" for member in members))
     tools.run([yosys, "-q", "-p", _script(circuit, waves)], folder)
     code = folder / "design.cpp"

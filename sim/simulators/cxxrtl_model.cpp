@@ -116,8 +116,10 @@ int64_t model_wait(Model *model, const uint32_t *port, int64_t limit) {
     for (; edges < limit; edges++) {
       bool high;
       model->edge([&] { high = *port; });
-      if (high)
+      if (high) {
+        top.step();
         return edges;
+      }
     }
     top.step();
   }

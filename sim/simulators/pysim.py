@@ -11,7 +11,7 @@ from amaranth.hdl import ClockDomain, Module, Signal
 from amaranth.sim import Simulator, SimulatorContext
 
 from ...ir.errors import TepalError
-from ..benches.host import Host, Job, Observation, Pins, Progress, Word, all_ports
+from ..benches.host import Job, Observation, Pins, Progress, Word, all_ports
 from .circuit import WAVES, Circuit
 
 PERIOD = 1e-8  # seconds, as the waves show it
@@ -49,14 +49,14 @@ def simulate(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Pr
     top = Module()
     top.domains.sync = domain = ClockDomain()
     top.submodules.dut = component = circuit.component()
-    names = all_ports(circuit.interface)
+    names = all_ports(circuit.bench)
     signals: dict[str, Any] = {
         name: domain.rst if name == "rst" else getattr(component, name) for name in names
     }
     observations: list[Observation] = []
 
     async def bench(context: SimulatorContext) -> None:
-        observations.append(await Host(AmaranthPins(context, signals), circuit.interface, progress).call(job))
+        observations.append(await circuit.bench.call(AmaranthPins(context, signals), job, progress))
 
     simulator = Simulator(top)
     simulator.add_clock(PERIOD)

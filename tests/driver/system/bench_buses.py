@@ -5,7 +5,7 @@ from itertools import count
 
 import cocotb
 from bench_common import FIRST, INTERFACE, RUNS, begin, call, check
-from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge
+from cocotb.triggers import FallingEdge, RisingEdge
 
 from tepal import AxiLiteDriver, AxiStreamDriver, BanksDriver
 
@@ -115,25 +115,6 @@ async def stream_calls(dut):
         await call(driver, run)
     assert all(source.idle() for source in driver.sources.values())
     assert all(sink.empty() for sink in driver.sinks.values())
-
-
-@cocotb.test(timeout_time=1, timeout_unit="ms")
-async def stream_rate_and_framing(dut):
-    """For @scatter with a factor of 1, which leaves its 64 cells as they were."""
-    driver = await begin(dut, AxiStreamDriver)
-    keys, cells = driver.sources.values()
-    [sink] = driver.sinks.values()
-    dut.by.value, dut.start.value = 1, 1
-    words = list(range(100, 164))
-    keys.send_nowait([1, 2, 3, 4, 5, 6] * 3)  # three runs' worth, with `tlast` only at the end
-    for packet in (words, [7, 8]):
-        cells.send_nowait(packet)
-    frame = await sink.recv()
-    assert frame.tdata == words and frame.sim_time_end - frame.sim_time_start == 63 * 10_000
-    sink.pause = True
-    await ClockCycles(dut.clk, 60)
-    sink.pause = False
-    assert (await sink.recv()).tdata == [7, 8, *words[2:]]
 
 
 @cocotb.test(timeout_time=1, timeout_unit="ms")

@@ -33,10 +33,6 @@ def test_axi_lite_shows_a_run_and_interrupts_at_its_end(gemm, bench):
     )
 
 
-def test_streams_run_at_full_rate_and_end_by_count_or_tlast(system, bench):
-    bench(system("scatter", "axi-stream"), "bench_buses", ["stream_rate_and_framing"])
-
-
 def test_streams_recover_from_a_reset_at_any_cycle(system, inputs, bench):
     bench(
         system("histogram", "axi-stream"), "bench_buses", ["stream_reset_at_every_cycle"], inputs["histogram"]

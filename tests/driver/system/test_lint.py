@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tepal.driver.system import INTERFACES
+from tepal.driver.settings import INTERFACES
 
 AWKWARD_PORTS = ["widths", "nothing", "module"]
 HARDWARE = ["gcd", "histogram", "rounds", "matvec", "centre", "sort", "deep", "wild_banks", "wild_floats"]
