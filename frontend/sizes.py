@@ -21,7 +21,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineConstantExpr
 from xdsl.utils.hints import isa
 
-from ..ir.dialects import affine, memref, scf
+from ..ir.dialects import affine, channel, memref, scf
 from ..ir.errors import TepalError
 from ..ir.limits import MAX_MEMORY_WORDS, MAX_NESTING, MAX_RANK, MAX_TOTAL_WORDS, MAX_VECTOR_ELEMENTS
 from ..ir.types import element_type, is_array, is_float, is_integer, shape_of, vector_shape
@@ -80,6 +80,8 @@ def _fault_of(type: Attribute) -> str | None:
         return None
     if isinstance(type, TensorType | UnrankedTensorType):
         return None  # `tepal opt` passes them through; a kernel that uses them is refused
+    if isinstance(type, channel.ChannelType):
+        return _fault_of(type.element_type) if isinstance(type, channel.FifoType) else None
     element = element_type(type)
     if element is type or is_array(element):
         return "tepal has integers, index, f16, bf16, f32, f64, complex floats, vectors and ranked memrefs"

@@ -12,6 +12,7 @@ _MODULES = (
     "affine",
     "arith",
     "cf",
+    "channel",
     "complex",
     "daphne",
     "enzyme",

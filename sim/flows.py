@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from ..hardware.components import closure
-from ..ir.dialects import affine, cf, memref, scf
+from ..ir.dialects import affine, cf, channel, memref, scf
 from ..ir.functions import call_order, functions
 from ..ir.semantics.approximate import is_approximate
 from ..ir.types import is_array
@@ -68,7 +68,7 @@ def data_flows(op: Operation, known: Mapping[str, FuncOp]) -> Iterator[Edge]:
 def _may_be_array(node: Vertex) -> bool:
     match node:
         case SSAValue():
-            return is_array(node.type)
+            return is_array(node.type) or isinstance(node.type, channel.FifoType)
         case (FuncOp() as function, int(at)):
             return is_array(function.function_type.outputs.data[at])
     return isinstance(node, str)

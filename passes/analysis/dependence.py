@@ -12,7 +12,7 @@ from typing import Any
 from xdsl.ir import Operation, SSAValue
 
 from ...hardware.schemes import Scheme
-from ...ir.dialects import memref, scf
+from ...ir.dialects import channel, memref, scf
 from .claims import is_claimed
 from .linear import Division, Linear
 from .parting import Parting, claim_of
@@ -80,6 +80,8 @@ def conflicts_in(loop: Operation, *, certain: bool = False) -> Iterator[Conflict
     def union(accesses: Iterable[Access]) -> Any:
         return reduce(lambda whole, each: whole.union(each).coalesce(), (touch(a).map for a in accesses))
 
+    for op in channel.transfers_in(loop)[:1]:  # Items keep their order, as stores to one word do.
+        yield Conflict(*[Access(op, op.channel, (), op.channel)] * 2, certain=True)
     open_ones = (a for a in accesses_in(loop) if not is_claimed(loop, a.memory))
     for group in by_memory(a for a in open_ones if not certain or touch(a).exact).values():
         if len(stores := [access for access in group if access.writes]) > _FEW_STORES:

@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ...hardware.cost import RESOLUTION
 from ...ir import marks
-from ...ir.dialects import memref
+from ...ir.dialects import channel, memref
 from ...ir.errors import place_of
 from ..analysis.claims import has_claims
 from ..analysis.dependence import conflicts_in, meetings
@@ -118,7 +118,7 @@ class _Fusion:
             return None
         if has_own_factor(a) or has_own_factor(b) or marks.settings_of(a) != marks.settings_of(b):
             return None
-        if has_claims(a) or has_claims(b):
+        if has_claims(a) or has_claims(b) or channel.transfers_in(a, b):
             return None
         first, second = _box(a), _box(b)
         del first[len(second) :], second[len(first) :]
@@ -131,6 +131,8 @@ class _Fusion:
             between.append(op)
             waiting += [op] if _uses(op, [a, *waiting]) or _meets(op, [a, *waiting]) else []
             op = op.next_op
+        if channel.transfers_in(*waiting):
+            return None
         if _uses(b, [a, *waiting]) or _meets(b, waiting) or (gaps := _gaps(first, second)) is None:
             return None
         return _Fusion(first, second, *gaps, between, waiting)

@@ -16,7 +16,7 @@ from typing import Any
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from ...ir.dialects import affine
+from ...ir.dialects import affine, channel
 from ..analysis.dependence import agreeing
 from ..analysis.effects import is_pure
 from ..analysis.linear import Linear
@@ -46,7 +46,7 @@ _MAX_REPEATED = 16  # the longest chain of ops that a statement computes again r
 
 
 def is_static(root: Operation) -> bool:
-    """Whether all that decides which loops run, and how often, is affine."""
+    """Whether all that decides which loops run, and how often, is affine, and no channel fixes the order."""
     polyhedra = Polyhedra(root)
 
     def static(op: Operation) -> bool:
@@ -55,7 +55,7 @@ def is_static(root: Operation) -> bool:
         bounds = bounds_of(counters_of(op)[0]) if isinstance(op, Counted) else None
         return bounds is not None and bounds.step.constant == 1 and polyhedra.knows(*bounds.forms())
 
-    return all(static(op) for op in root.walk() if holds_loop(op))
+    return all(static(op) for op in root.walk() if holds_loop(op)) and not channel.transfers_in(root)
 
 
 def _runs(block: Block) -> Iterator[list[Operation]]:

@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from ...ir.dialects import memref, scf
+from ...ir.dialects import channel, memref, scf
 from ...ir.errors import TepalError, place_of
 from ...ir.functions import TENSOR_ADVICE, kernel_of
 from ...ir.limits import MAX_NESTING
@@ -22,6 +22,7 @@ _OPS = {
     "scf": ("for", "while", "condition", "if", "index_switch", "yield"),
     "memref": ("load", "store", "alloc", "alloca", "get_global"),
     "func": ("return",),
+    "channel": ("create", "source", "sink", "share", "pop", "push", "wait", "signal", "task", "yield"),
     "ub": ("poison",),
 }
 
@@ -79,7 +80,14 @@ def _check_within(parent: Operation, depth: int) -> None:
 
 def _check_value(value: SSAValue, at: Operation) -> None:
     kind, shape = value.type, shape_of(value.type)
-    if not isinstance(kind, MemRefType):
+    if isinstance(kind, channel.ChannelType):
+        if (isinstance(value.owner, Operation) and value.owner.dialect_name() != "channel") or not isinstance(
+            value.owner.parent_op(), FuncOp
+        ):
+            raise TepalError("a channel must be an argument, or be made outside all loops and branches", at)
+        if isinstance(kind, channel.FifoType) and not _is_scalar(kind.element_type):
+            raise TepalError(f"a channel carries scalars, not {kind.element_type}", at)
+    elif not isinstance(kind, MemRefType):
         if not _is_scalar(kind):
             raise TepalError(f"tepal has no hardware for the type {kind}. {TENSOR_ADVICE}", at)
     elif not is_root(value):

@@ -13,7 +13,7 @@ from ...ir.errors import TepalError
 from ...ir.functions import call_order, top_function
 from ...ir.types import is_array
 from ..data import arrays
-from . import control, memory, values, vectors
+from . import channels, control, memory, values, vectors
 from .length import check_length
 from .program import Meanings, Transcript
 from .runtime import Run, StepLimitError
@@ -22,7 +22,11 @@ from .storage import from_array, to_array
 __all__ = ["MAX_STEPS", "Execution", "Meanings", "StepLimitError", "check_length", "execute", "executions"]
 
 MAX_STEPS = 200_000_000  # about a minute of the tightest loop
-_TRANSLATORS = {**control.TRANSLATORS, **memory.TRANSLATORS, **values.TRANSLATORS, **vectors.TRANSLATORS}
+_TRANSLATORS = {
+    kind: translator
+    for module in (channels, control, memory, values, vectors)
+    for kind, translator in module.TRANSLATORS.items()
+}
 
 
 @dataclass(frozen=True)

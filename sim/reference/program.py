@@ -32,6 +32,11 @@ def tupled(items: Iterable[object]) -> str:
     return f"({''.join(f'{item}, ' for item in items)})"
 
 
+def in_task(op: Operation) -> bool:
+    parent = op.parent_op()
+    return parent is not None and (parent.name == "channel.task" or in_task(parent))
+
+
 class Transcript:
     """Each function is a Python function, and each SSA value a local variable.
 
@@ -127,11 +132,11 @@ class Transcript:
         self._indent -= 1
 
     @contextmanager
-    def function(self, op: Operation, parameters: Sequence[SSAValue]) -> Generator[None]:
+    def function(self, op: Operation, parameters: Sequence[SSAValue], *more: str) -> Generator[None]:
         """A new top-level function, named after `op`."""
         outer = self._lines, self._indent, self._op
         self._lines, self._indent, self._op = [], 0, op
-        with self.suite(f"def {self.name(op)}{tupled(self.names(parameters))}"):
+        with self.suite(f"def {self.name(op)}{tupled([*self.names(parameters), *more])}"):
             yield
         self._finished += self._lines
         self._lines, self._indent, self._op = outer
@@ -157,11 +162,13 @@ class Transcript:
     def _outline(self, op: Operation) -> None:
         inside = [operand for inner in op.walk() for operand in inner.operands]
         free = [value for value in dict.fromkeys(inside) if not op.is_ancestor(value.owner)]
-        with self.function(op, free):
+        waits, results = in_task(op), tupled(self.names(op.results))  # a part of a task is a generator too
+        with self.function(op, free, *["moved"] * waits):
             self._unpack(free)
             self._translate(op)
-            self.emit(f"return {tupled(self.names(op.results))}")
-        self.emit(f"{tupled(self.names(op.results))} = {self.name(op)}{tupled(self.names(free))}")
+            self.emit(f"{'yield; ' * waits}return {results}")
+        arguments = tupled([*self.names(free), *["moved"] * waits])
+        self.emit(f"{results} = {'yield from ' * waits}{self.name(op)}{arguments}")
 
     def _unpack(self, values: Iterable[SSAValue]) -> None:
         for value in values:

@@ -1,0 +1,235 @@
+"""Tasks, which run at once, and the channels between them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar, cast
+
+from xdsl.dialects.builtin import I64, IntegerAttr, MemRefType, StringAttr, i64
+from xdsl.ir import Attribute, Operation, ParametrizedAttribute, Region, SSAValue, TypeAttribute
+from xdsl.irdl import (
+    AnyAttr,
+    IRDLOperation,
+    ParamAttrConstraint,
+    ParsePropInAttrDict,
+    VarConstraint,
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+    var_result_def,
+)
+from xdsl.traits import HasParent, IsTerminator
+from xdsl.utils.exceptions import VerifyException
+
+from . import syntax
+
+
+@irdl_attr_definition
+class FifoType(ParametrizedAttribute, TypeAttribute):
+    """A queue of scalars, which one task pushes and one pops."""
+
+    name = "channel.fifo"
+    element_type: Attribute
+
+
+@irdl_attr_definition
+class SemaphoreType(ParametrizedAttribute, TypeAttribute):
+    """A count, which one task raises and one lowers."""
+
+    name = "channel.semaphore"
+
+
+def _number(value: int | None) -> IntegerAttr[I64] | None:
+    return None if value is None else IntegerAttr(value, i64)
+
+
+def _check_positive(op: Operation) -> None:
+    for name, value in op.properties.items():
+        if isinstance(value, IntegerAttr) and value.value.data < 1:
+            raise VerifyException(f"the {name} must be at least 1")
+
+
+@irdl_op_definition
+class CreateOp(IRDLOperation):
+    """An empty FIFO with room for `depth` items. With no depth, it gets what its tasks need."""
+
+    name = "channel.create"
+    depth = opt_prop_def(IntegerAttr[I64])
+    result = result_def(FifoType)
+    assembly_format = "($depth^)? attr-dict `:` type($result)"
+
+    def __init__(self, element: Attribute, depth: int | None = None) -> None:
+        super().__init__(result_types=[FifoType(element)], properties={"depth": _number(depth)})
+
+    def verify_(self) -> None:
+        _check_positive(self)
+
+
+class _ArrayStream(IRDLOperation):
+    T: ClassVar = VarConstraint("T", AnyAttr())
+    memref = operand_def(MemRefType.constr(T))
+    result = result_def(ParamAttrConstraint(FifoType, (T,)))
+    assembly_format = "$memref attr-dict `:` type($memref)"
+
+    def __init__(self, memory: SSAValue) -> None:
+        element = cast(MemRefType, memory.type).element_type
+        super().__init__(operands=[memory], result_types=[FifoType(element)])
+
+
+@irdl_op_definition
+class SourceOp(_ArrayStream):
+    """The elements that an argument has now, in row-major order. In hardware, an input stream."""
+
+    name = "channel.source"
+
+
+@irdl_op_definition
+class SinkOp(_ArrayStream):
+    """What is pushed fills an argument or a result, in row-major order. In hardware, an output stream."""
+
+    name = "channel.sink"
+
+
+@irdl_op_definition
+class PopOp(IRDLOperation):
+    """Waits for an item, and takes it."""
+
+    name = "channel.pop"
+    T: ClassVar = VarConstraint("T", AnyAttr())
+    channel = operand_def(ParamAttrConstraint(FifoType, (T,)))
+    result = result_def(T)
+    assembly_format = "$channel attr-dict `:` type($channel)"
+
+    def __init__(self, channel: SSAValue) -> None:
+        super().__init__(operands=[channel], result_types=[cast(FifoType, channel.type).element_type])
+
+
+@irdl_op_definition
+class PushOp(IRDLOperation):
+    """Waits for room, and adds an item."""
+
+    name = "channel.push"
+    T: ClassVar = VarConstraint("T", AnyAttr())
+    value = operand_def(T)
+    channel = operand_def(ParamAttrConstraint(FifoType, (T,)))
+    assembly_format = "$value `,` $channel attr-dict `:` type($channel)"
+
+    def __init__(self, value: SSAValue, channel: SSAValue) -> None:
+        super().__init__(operands=[value, channel])
+
+
+@irdl_op_definition
+class ShareOp(IRDLOperation):
+    """One task writes `memref`, in `slabs` parts a run, and another reads it.
+
+    The writer waits on `free` before each slab, and signals `full` after it. The reader waits on `full`, and
+    signals `free`. With a `depth`, so many slabs are free at first, and the tasks keep them apart themselves.
+
+    With none, the memory is folded into a ring with room for as many as the tasks need. In words of a bank,
+    a slab is in use with at most `window` of them, and reaches `stride` further than the one before; or
+    `jump` further, if it is the first of a run.
+    """
+
+    name = "channel.share"
+    memref = operand_def(MemRefType)
+    slabs = opt_prop_def(IntegerAttr[I64])
+    depth = opt_prop_def(IntegerAttr[I64])
+    window = opt_prop_def(IntegerAttr[I64])
+    stride = opt_prop_def(IntegerAttr[I64])
+    jump = opt_prop_def(IntegerAttr[I64])
+    free = result_def(SemaphoreType)
+    full = result_def(SemaphoreType)
+    assembly_format = "$memref attr-dict `:` type($memref)"
+    irdl_options = (ParsePropInAttrDict(),)
+
+    def __init__(self, memory: SSAValue, **numbers: int) -> None:
+        properties = {name: _number(value) for name, value in numbers.items()}
+        super().__init__(operands=[memory], result_types=[SemaphoreType()] * 2, properties=properties)
+
+    def number(self, name: str) -> int:
+        """One of its properties, or 0."""
+        given = self.properties.get(name)
+        return given.value.data if isinstance(given, IntegerAttr) else 0
+
+    def verify_(self) -> None:
+        _check_positive(self)
+        if self.depth is None and None in (self.slabs, self.window, self.stride, self.jump):
+            raise VerifyException("expected a depth, or else slabs, a window, a stride and a jump")
+
+
+class _SemaphoreOp(IRDLOperation):
+    channel = operand_def(SemaphoreType)
+    assembly_format = "$channel attr-dict"
+
+    def __init__(self, semaphore: SSAValue) -> None:
+        super().__init__(operands=[semaphore])
+
+
+@irdl_op_definition
+class WaitOp(_SemaphoreOp):
+    """Waits until the count is above 0, and lowers it. No later access to the shared memory comes sooner."""
+
+    name = "channel.wait"
+
+
+@irdl_op_definition
+class SignalOp(_SemaphoreOp):
+    """Raises the count, once the earlier accesses to the shared memory are over."""
+
+    name = "channel.signal"
+
+
+@irdl_op_definition
+class TaskOp(IRDLOperation):
+    """Runs at once with the tasks next to it. Its results are there when all of them have ended."""
+
+    name = "channel.task"
+    task_name = prop_def(StringAttr)
+    body = region_def("single_block")
+    outputs = var_result_def()
+    assembly_format = "$task_name (`->` type($outputs)^)? $body attr-dict"
+
+    def __init__(self, name: str, body: Region, types: Sequence[Attribute] = ()) -> None:
+        super().__init__(regions=[body], result_types=[types], properties={"task_name": StringAttr(name)})
+
+    def verify_(self) -> None:
+        end = self.body.block.last_op
+        if not isinstance(end, YieldOp) or end.operand_types != self.result_types or self.body.block.args:
+            raise VerifyException("a task takes no arguments, and ends with a 'channel.yield' of its results")
+        if (parent := self.parent_op()) is None or parent.name != "func.func":
+            raise VerifyException("a task stands directly in a function")
+
+
+@irdl_op_definition
+class YieldOp(IRDLOperation):
+    name = "channel.yield"
+    values = var_operand_def()
+    traits = traits_def(IsTerminator(), HasParent(TaskOp))
+    assembly_format = "attr-dict ($values^ `:` type($values))?"
+
+    def __init__(self, *values: SSAValue) -> None:
+        super().__init__(operands=[values])
+
+
+ChannelType = FifoType | SemaphoreType
+Taking = PopOp | WaitOp
+Giving = PushOp | SignalOp
+Transfer = Taking | Giving
+
+
+def transfers_in(*ops: Operation) -> list[Transfer]:
+    """In program order."""
+    return [inner for op in ops for inner in op.walk() if isinstance(inner, Transfer)]
+
+
+def tasks_of(function: Operation) -> list[TaskOp]:
+    return [op for region in function.regions for op in region.ops if isinstance(op, TaskOp)]
+
+
+DIALECT = syntax.dialect("channel", globals(), FifoType, SemaphoreType)
