@@ -23,7 +23,8 @@ from .area.bits import ALL, LiveBits
 from .area.inventory import Inventory, inside
 from .area.logic import Product, Tally, products, tally
 from .graph import Graph, Kind, Node, Span, Unit, reachable
-from .scheduling.schedule import pose, straight, timing_of
+from .scheduling.iterative import iterative_for
+from .scheduling.schedule import pose, schedule_unit, straight, timing_of
 from .storage import RamShape
 
 # What a doubling of area must gain in speed. The area of lanes is cheaper, since the user asked for them.
@@ -72,6 +73,13 @@ class Parts:
 
     own: Area  # all but its units
     calls: Counter[Unit]
+
+
+@dataclass(frozen=True)
+class Iterating:
+    area: Area
+    busy: int  # cycles from one call to the next
+    latency: int
 
 
 class CostModel:
@@ -124,6 +132,13 @@ class CostModel:
         inputs = range(len(unit.inputs))
         return self._inventoried(*inside(unit, self.fabric, (ALL,) * len(inputs), tuple(inputs), ALL))
 
+    def iterative(self, unit: Unit) -> Iterating | None:
+        """What a divider or a root comes to if it has only one subtractor."""
+        twin = iterative_for(unit, self.fabric)
+        return twin and Iterating(
+            self.unit(twin), twin.wait, schedule_unit(twin, self.fabric).latency + twin.wait
+        )
+
     def crossbar(self, width: int) -> float:
         """The area of each further bank that an access can meet."""
         return (
@@ -151,7 +166,7 @@ class CostModel:
     def _built(
         self, op: Operation, spans: tuple[Span, ...] = (), width: int | None = None
     ) -> tuple[Node, ...]:
-        graph = Graph(self._family.limb)
+        graph = Graph.with_blocks(self._family.dsp)
         operands = [
             arithmetic.lower(source, (), graph)[0]
             if isinstance(source := value.owner, arith.ConstantOp)

@@ -10,12 +10,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from enum import Enum, auto
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from inspect import currentframe
 from itertools import takewhile
 from traceback import walk_stack
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..ir.spans import Span, bitwise_span, masked_span, monotone, wrapped
 from .components import closure
@@ -45,7 +45,7 @@ class Kind(Enum):
     LT = auto()
     MUX = auto()  # b if a else c
     TABLE = auto()  # p[a], in logic
-    GATES = auto()  # the formula p of the operands, which takes one LUT for each bit
+    GATES = auto()  # the formula p of the operands, which takes one LUT a bit, or chooses among four words
     PARITY = auto()  # bit i is the parity of a & p[i]
     CALL = auto()  # the result of unit p
     LOAD = auto()  # bank p at address a
@@ -319,19 +319,39 @@ class Node:
 
 Operand = Node | int
 
+
+class Need(NamedTuple):
+    """A result is new only in the iterations in which `bit` is set, and those are at least `apart` apart."""
+
+    bit: Node | None
+    apart: int
+
+
+ALWAYS = Need(None, 1)
+
 LIMB = 17  # in units that are the same in every family, as the elementary functions and their results are
 
 
 class Graph:
-    """Makes nodes, and holds the effects that keep them alive. Products are cut into limbs of `limb` bits."""
+    """Makes nodes, and holds the effects that keep them alive. Products are cut into limbs of `limb` bits.
 
-    def __init__(self, limb: int = LIMB) -> None:
-        self.limb = limb
+    One operand of a DSP block may have `wide_limb` bits.
+    """
+
+    def __init__(self, limb: int = LIMB, wide_limb: int = 0) -> None:
+        self.limb, self.wide_limb = limb, max(wide_limb, limb)
         self.size = 0
         self.effects: list[Node] = []
         self.least_interval = 1  # a longer one folds the graph onto fewer units
         self.is_rewritten = False  # whether `rewrites/` has been over it; it is then complete
+        self.need = ALWAYS  # of the calls that are being built
+        self.needs: dict[Node, Need] = {}
         self._known: dict[Hashable, Node] = {}
+
+    @staticmethod
+    def with_blocks(dsp: tuple[int, int]) -> Graph:
+        """For DSP blocks whose signed operands have these widths, the wider first."""
+        return Graph(dsp[1] - 1, dsp[0] - 1)
 
     def node(self, value: Operand) -> Node:
         if isinstance(value, Node):
@@ -379,7 +399,10 @@ class Graph:
         fitted = [self.node(x).wrap(s.width, s.signed) for x, s in zip(operands, unit.spans, strict=True)]
         if all(x.kind is Kind.CONST for x in fitted):
             return self.node(unit.evaluate(*(x.parameter for x in fitted)))
-        return self.intern(Kind.CALL, fitted, unit.result.span, unit)
+        call = self.intern(Kind.CALL, fitted, unit.result.span, unit)
+        if self.needs.setdefault(call, self.need) != self.need:
+            self.needs[call] = ALWAYS
+        return call
 
     def sum(self, terms: Iterable[Operand]) -> Node:
         return tree(operator.add, [self.node(x) for x in terms] or [self.node(0)])
@@ -402,8 +425,8 @@ class Graph:
 class _NamingGraph(Graph):
     """Names nodes for the generated code as Amaranth names signals: after the variables that hold them."""
 
-    def __init__(self, limb: int) -> None:
-        super().__init__(limb)
+    def __init__(self, limb: int, wide_limb: int) -> None:
+        super().__init__(limb, wide_limb)
         self._makers: dict[Node, list[FrameType]] = {}  # the calls in progress, from the innermost
 
     def intern(self, kind: Kind, operands: Sequence[Node], span: Span, parameter: Hashable = None) -> Node:
@@ -434,17 +457,28 @@ class Unit:
     `build` gets one node for each of `spans`. Units are equal only when identical, so make each one once.
     """
 
+    wait = 0  # cycles that an iterative unit is busy for; its result comes so much later than its graph says
+
     def __init__(
-        self, name: str, spans: Sequence[Span], build: Callable[..., Node], limb: int = LIMB
+        self,
+        name: str,
+        spans: Sequence[Span],
+        build: Callable[..., Node],
+        limb: int = LIMB,
+        wide_limb: int = 0,
+        ports: Sequence[str] = "abcdefgh",
     ) -> None:
         self.name = name
         self.spans = tuple(spans)
-        self.graph = _NamingGraph(limb)
-        self.inputs = tuple(self.graph.input("abcdefgh"[at], span) for at, span in enumerate(spans))
+        self.graph = _NamingGraph(limb, wide_limb)
+        self.inputs = tuple(self.graph.input(ports[at], span) for at, span in enumerate(spans))
         self.result = build(*self.inputs)
         self.graph.name_nodes()
         self.graph.effect(Kind.OUTPUT, (self.result,), "result")
-        self._steps = [(x, MEANING[x.kind]) for x in reachable([self.result]) if x.kind is not Kind.INPUT]
+
+    @cached_property
+    def _steps(self) -> list[tuple[Node, Callable[..., int]]]:
+        return [(x, MEANING[x.kind]) for x in reachable([self.result]) if x.kind is not Kind.INPUT]
 
     def __repr__(self) -> str:
         return f"<unit {self.name}>"

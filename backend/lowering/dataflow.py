@@ -81,7 +81,7 @@ def labelled(signal: str) -> str | None:
 class Dataflow:
     def __init__(self, scope: Scope, dependences: NestDependences | None = None) -> None:
         self.scope = scope
-        self.graph = Graph(scope.fabric.family.limb)
+        self.graph = Graph.with_blocks(scope.fabric.family.dsp)
         self.traffic = Traffic(self.graph, dependences)
         self.values: dict[SSAValue, Node] = {}
         self._forms: dict[tuple[Linear, int | None], Node] = {}

@@ -18,12 +18,16 @@ from ..design import ScheduledDesign
 from ..interface import Interface, ScalarPort
 from .arrays import Memories, check_ports, host
 from .control import Sequencing, copying
+from .iterating import with_iterative_units
 
 _HOST_PORTS = ("_en", "_we", "_addr", "_wdata", "_rdata", "_rvalid")
 
 
-def lower(module: ModuleOp, fabric: Fabric) -> ScheduledDesign:
-    """Schedule the one function of `module`, which has been through the passes, for `fabric`."""
+def lower(module: ModuleOp, fabric: Fabric, spare: int | None = None) -> ScheduledDesign:
+    """Schedule the one function of `module`, which has been through the passes, for `fabric`.
+
+    Iterative units may take `spare` more cycles than pipelined ones would.
+    """
     function = top_function(module)
     block, names, memories = function.body.block, Names(), Memories()
     arguments = {f"arg{at}": value for at, value in enumerate(block.args)}
@@ -61,4 +65,4 @@ def lower(module: ModuleOp, fabric: Fabric) -> ScheduledDesign:
         interface, fabric, control, arrays, tuple(hosts), scalars, sequencing.registers, place_of(function)
     )
     check_ports(design)
-    return design
+    return with_iterative_units(design, spare)

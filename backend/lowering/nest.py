@@ -11,11 +11,12 @@ from collections.abc import Sequence
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...hardware.graph import BIT, Kind, Node, Span
+from ...hardware.graph import ALWAYS, BIT, Kind, Need, Node, Span
 from ...ir import marks
 from ...ir.dialects import scf, ub
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.queries import Access, Counted, body_of, holds_loop, inits_of, yielded
+from ...passes.analysis.tracing import bounds_of
 from ...passes.rewriting.bundles import Branch
 from .counters import Counter, Peeling, is_hurried
 from .dataflow import Dataflow, Scope, fitted, label
@@ -42,6 +43,7 @@ class Nest(Dataflow):
         self._ends: dict[Operation, list[Fact]] = {}  # if padded: what holds in the last real iteration
         self._holding: Node | None = None
         self._cslow, threads = remedy.cslow, remedy.threads
+        self._is_in_order = threads == 1 and not remedy.replay
         self._is_padded = remedy.spacing is not None
         self._thread, opening = _threads_of(self.graph.input("start", BIT), threads)
         self._opening, self._live = opening, (opening | self._continuing[loops[0]][0]).named("valid")
@@ -74,7 +76,7 @@ class Nest(Dataflow):
         inner, holder = self._loops[depth:], ops[at]
         # A loop starts, and ends, together with all those inside it.
         self._holding = self._continuing[inner[0]][0]
-        self.run(ops[:at], guard.also(*(Fact.that(~self._continuing[loop][0]) for loop in inner)))
+        self._beside(holder, ops[:at], guard.also(*(Fact.that(~self._continuing[x][0]) for x in inner)))
         self._holding = None
         if isinstance(holder, Branch):
             results = self.branch(holder, guard, lambda arm, under: self._block(arm, under, depth))
@@ -82,7 +84,14 @@ class Nest(Dataflow):
         else:
             self._loop(holder, guard)
         ends = (self._ends.get(loop) or [Fact.that(~self._more[loop])] for loop in inner)
-        self.run(ops[at + 1 :], guard.also(*(fact for facts in ends for fact in facts)))
+        self._beside(holder, ops[at + 1 :], guard.also(*(fact for facts in ends for fact in facts)))
+
+    def _beside(self, holder: Operation, ops: Sequence[Operation], guard: Guard) -> None:
+        """Ops before or after an inner loop need their units only once for each run of it."""
+        if self._is_in_order and ops:
+            self.graph.need = Need(self._live & guard.bit(self.graph), _least_iterations(holder))
+        self.run(ops, guard)
+        self.graph.need = ALWAYS
 
     def _bind(self, values: Sequence[SSAValue], nodes: Sequence[Node], op: Operation) -> None:
         for value, node in zip(values, nodes, strict=True):
@@ -172,6 +181,18 @@ def _threads_of(start: Node, threads: int) -> tuple[Node, Node]:
     following.connect(thread.eq(threads - 1).mux(0, thread + 1).within(0, threads - 1))
     still_opening.connect(opening & thread.ne(threads - 1))
     return thread, opening
+
+
+def _least_iterations(op: Operation) -> int:
+    """The flat iterations that an op with loops in it is sure to take."""
+    if not isinstance(op, Counted):
+        return 1
+    bounds = bounds_of(op.body.block.args[0])
+    lengths = [(upper - lower).constant or 0 for lower in bounds.lowers for upper in bounds.uppers]
+    if not (step := bounds.step.constant) or min(lengths) <= 0:
+        return 1
+    inner = (_least_iterations(each) for each in body_of(op.body.block) if holds_loop(each))
+    return -(-min(lengths) // step) * next(inner, 1)
 
 
 def _ever(bit: Node) -> Node:

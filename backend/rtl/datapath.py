@@ -155,6 +155,8 @@ class Datapath(Entity):
             elif node in self._operands:
                 if node.kind in _ENABLES:
                     operands[_ENABLES[node.kind]] &= self._active(stage)
+                elif node.kind is Kind.CALL and node.parameter.wait:
+                    operands[-1] &= self._active(stage)
                 ports = zip(self._operands[node], operands, strict=True)
                 logic += [(stage, self.ports_[port].eq(value)) for port, value in ports]
             if node.kind is Kind.LOAD and node.name:

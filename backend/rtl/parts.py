@@ -78,13 +78,17 @@ class HostModule(Datapath):
 
 
 class UnitModule(Datapath):
-    """A unit. It takes operands `a`, `b`, ... every cycle; `result` follows after its schedule's latency."""
+    """A unit. It takes operands `a`, `b`, ... every cycle; `result` follows after its schedule's latency.
+
+    An iterative unit takes them only with `start`, and then needs its `wait` before the next.
+    """
 
     def __init__(
         self, unit: Unit, fabric: Fabric, place: Place | None = None, *, stalls: bool = False
     ) -> None:
         schedule = schedule_unit(unit, fabric)
-        comment = f"Unit {unit.name}, first used by {source(place)}: {_timing(1, schedule.latency)}."
+        timing = _timing(max(unit.wait, 1), schedule.latency + unit.wait)
+        comment = f"Unit {unit.name}, first used by {source(place)}: {timing}."
         ports = {node.parameter: In(shape_of(node.span)) for node in unit.inputs}
         ports["result"] = Out(shape_of(unit.result.span))
         super().__init__(Heading(unit.name, comment, (unit, fabric, stalls)), schedule, ports, stalls=stalls)

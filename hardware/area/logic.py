@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from itertools import pairwise
 
 from ...targets.family import LogicKind
-from ..graph import Kind, Node, parity_luts
+from ..graph import LUT_INPUTS, Kind, Node, parity_luts
 from .bits import WIRING, LiveBits
 
 _SHIFT_REGISTER = range(3, 33)  # the lengths of one `LogicKind.DELAY_LINE`
@@ -29,6 +29,12 @@ def _shifter(node: Node, live: int, a: int, b: int) -> dict[LogicKind, int]:
     return {LogicKind.SHIFTER: live.bit_count() * (b.bit_count() if a else 1)}
 
 
+def _gates(node: Node, live: int, *operands: int) -> dict[LogicKind, int]:
+    if len(operands) <= LUT_INPUTS:
+        return {LogicKind.SELECT: live.bit_count()}
+    return {LogicKind.SHIFTER: sum((live & word).bit_count() for word in operands[2:]) * 2 // 3}
+
+
 def _parities(node: Node, live: int, a: int) -> dict[LogicKind, int]:
     rows = {row & a for at, row in enumerate(node.parameter) if live >> at & 1}
     return {LogicKind.TABLE: sum(parity_luts(row.bit_count()) for row in rows)}
@@ -47,7 +53,7 @@ _AREAS: dict[Kind, Callable[..., dict[LogicKind, int]]] = {
     Kind.SHL: _shifter,
     Kind.SHR: _shifter,
     Kind.TABLE: lambda node, live, a: {LogicKind.TABLE: live.bit_count() * -(-len(node.parameter) // 16)},
-    Kind.GATES: lambda _, live, *operands: {LogicKind.SELECT: live.bit_count()},
+    Kind.GATES: _gates,
     Kind.PARITY: _parities,
     Kind.MUL: lambda _, live, a, b: {LogicKind.PRODUCT: live.bit_count() + a.bit_count() + b.bit_count()},
 }

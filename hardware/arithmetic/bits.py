@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from ..graph import Node, Operand, Span, tree
+from collections.abc import Sequence
+
+from ..graph import LUT_INPUTS, Kind, Node, Operand, Span, gate, tree
+from ..selection import selected
 
 _LONGEST_CARRY = 130  # bits: about what one cycle at 100 MHz holds
 
@@ -30,6 +33,17 @@ def subtract(a: Node, b: Node) -> Node:
 
 def less(a: Node, b: Node) -> Node:
     return a < b if max(a.width, b.width) <= _LONGEST_CARRY else subtract(a, b) < 0
+
+
+def at_least(value: Node, bound: int) -> Node:
+    """Compares an unsigned value with a constant in a few LUTs, with no carry chain."""
+    if not value.span.low < bound <= value.span.high:
+        return value.graph.node(bound <= value.span.low)
+    if value.width <= LUT_INPUTS:
+        return value.lookup([int(n >= bound) for n in range(1 << value.width)])
+    half = value.width // 2
+    (above, below), high = divmod(bound, 1 << half), value >> half
+    return at_least(value.wrap(half), below).mux(at_least(high, above), at_least(high, above + 1))
 
 
 def invert_if(condition: Node, value: Node) -> Node:
@@ -104,6 +118,22 @@ def shift_out(value: Node, amount: Node, width: int) -> tuple[Node, Node]:
         lost |= occupied.append(digit, 2).lookup([int(n >> 2 & ~(-1 << n % 4) > 0) for n in range(32)])
         value = (value >> (digit << at)).wrap(width + (1 << at) - 1)
     return beyond.mux(0, value), lost
+
+
+def one_of(digit: Node, words: Sequence[Node]) -> Node:
+    """`words[digit]`, of up to four, in one level of logic."""
+    if len(words) <= 2 or digit.constant is not None:
+        return selected(digit, dict(enumerate(words)))
+    even, odd = (Kind.MUX, 1, 4, 2), (Kind.MUX, 1, 5, 3) if len(words) == 4 else 3
+    return gate((Kind.MUX, 0, odd, even), digit[0], digit[1], *words)
+
+
+def shift_by_digit(value: Node, digit: Node, stride: int, width: int) -> tuple[Node, Node]:
+    """`width` bits of `value >> digit * stride`, and whether a set bit was lost."""
+    digits = range(digit.span.high + 1)
+    kept = one_of(digit, [value[n * stride : n * stride + width] for n in digits])
+    parts = [value[n * stride : (n + 1) * stride].ne(0) for n in digits[:-1]]
+    return kept, one_of(digit, [value.graph.any(parts[:n]) for n in digits])
 
 
 def _first_set(flags: list[Node]) -> tuple[Node, Node]:

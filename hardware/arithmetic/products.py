@@ -11,7 +11,6 @@ from ..digits import signed_digits
 from ..graph import Node, Operand, Span, Unit
 from .bits import fit, weighted_sum
 
-_SHORT_LIMB = 7  # the product of two such is small enough for logic
 _FEW_ROWS = 3  # a product of so few shifted copies of one operand is cheaper in logic
 
 
@@ -22,7 +21,7 @@ def _limbs(value: Node, from_top: bool) -> list[tuple[int, Node]]:
     return [*((at, value[at:end]) for at, end in pairwise(starts)), (starts[-1], value >> starts[-1])]
 
 
-def _shifted_copies(a: Node, b: Node) -> list[tuple[int, Node]]:
+def shifted_copies(a: Node, b: Node) -> list[tuple[int, Node]]:
     sign = b.width - 1 if b.span.signed else None
     return [(at, b[at].mux(-a if at == sign else a, 0)) for at in range(b.width)]
 
@@ -32,7 +31,7 @@ def _rows(a: Node, b: Node) -> list[tuple[int, Node]] | None:
     if b.constant is not None:
         few = len(signed_digits(b.parameter)) <= _FEW_ROWS or a.constant is not None
         return [(0, a * b)] if few else None
-    return _shifted_copies(a, b) if b.width + b.span.signed <= _FEW_ROWS else None
+    return shifted_copies(a, b) if b.width + b.span.signed <= _FEW_ROWS else None
 
 
 def _partial_products(a: Node, b: Node, width: int, from_top: bool = False) -> list[tuple[int, Node]]:
@@ -60,19 +59,6 @@ def product(a: Node, b: Operand, width: int | None = None) -> Node:
     width = min(width or exact.width, exact.width)
     total = weighted_sum(_rows(a, b) or _rows(b, a) or _partial_products(a, b, width))
     return _narrowed(total, exact, width)
-
-
-def significand_product(a: Node, b: Node) -> Node:
-    """Of unsigned numbers of one width. By Karatsuba's identity, 24 bits take only two DSP blocks."""
-    limb = a.graph.limb
-    if not limb + 1 < a.width <= limb + _SHORT_LIMB:
-        return product(a, b)
-    (a_low, a_high), (b_low, b_high) = ((x.wrap(limb), x >> limb) for x in (a, b))
-    low, high = a_low * b_low, weighted_sum(_shifted_copies(a_high, b_high))
-    width = a.width + b.width - limb
-    early = (low.wrap(width) + (low >> limb)).wrap(width) + high.append(high, limb)
-    crossed = (a_low - a_high) * (b_low - b_high)
-    return (early.wrap(width) - crossed.wrap(width)).wrap(width).append(low, limb)
 
 
 def scaled_product(a: Node, b: Operand, drop: int) -> Node:

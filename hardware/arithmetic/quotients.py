@@ -8,9 +8,10 @@ from functools import cache
 from typing import Any
 
 from ..graph import Node, Operand, Span, Unit
-from .bits import magnitude, negate_if, subtract
+from .bits import magnitude, negate_if
 from .constant_division import ConstantDivision
 from .products import multiply
+from .recurrences import Recurrence, Stepped, Steps
 
 _TABLE_BITS = 6  # a function of so few bits is a small table
 _NARROW_BITS = 20  # addresses: their products with a reciprocal are adders, not DSP blocks
@@ -62,33 +63,20 @@ def floor_modulo(value: Node, divisor: int) -> Node:
     return _NodeDivision(value, value.span, divisor).modulo()
 
 
-def division_step(rest: Node, divisor: Node) -> tuple[Node, Node]:
-    """Take the divisor from `rest` if it goes: whether it did, and what is left. Both are unsigned."""
-    too_wide = (divisor >> rest.width).ne(0)
-    trial = subtract(rest, too_wide.append(divisor, rest.width))
-    goes = trial >= 0
-    width = min(rest.width, divisor.width)
-    return goes, goes.mux(trial.wrap(width), rest.wrap(width))
-
-
-def long_division(dividend: Node, divisor: Node) -> tuple[Node, Node]:
-    """The quotient and remainder of unsigned numbers, a bit at a time."""
-    quotient = rest = dividend.graph.node(0)
-    for at in reversed(range(dividend.width)):
-        goes, rest = division_step(rest.append(dividend[at], 1), divisor)
-        quotient = quotient.append(goes, 1)
-    return quotient, rest
-
-
 @cache
 def divider(a_width: int, b_width: int) -> Unit:
     """The unsigned quotient, above `b_width` bits of remainder."""
 
-    def build(a: Node, b: Node) -> Node:
-        quotient, rest = long_division(a, b)
+    def build(steps: Steps, a: Node, b: Node) -> Node:
+        zero, divisor = a.graph.node(0), steps.kept(b)
+        quotient, rest = steps.run(
+            Recurrence(
+                count=a_width, rest=zero, digits=zero, source=a, width=a_width, divisor=lambda _: divisor
+            )
+        )
         return quotient.append(rest, b_width)
 
-    return Unit(f"div_{a_width}by{b_width}", (Span.bits(a_width), Span.bits(b_width)), build)
+    return Stepped(f"div_{a_width}by{b_width}", (Span.bits(a_width), Span.bits(b_width)), build)
 
 
 def division(kind: str, a: Node, b: Node) -> Node:

@@ -31,11 +31,12 @@ class Timing:
 
 @dataclass(frozen=True)
 class Order:
-    """`after`, `distance` iterations on, must be in a later cycle than `before`."""
+    """`after`, `distance` iterations on, must be at least `gap` cycles later than `before`."""
 
     before: Node
     after: Node
     distance: int
+    gap: int = 1
 
 
 class Circular(Exception):
@@ -60,7 +61,9 @@ class Problem:
         fabric: Fabric,
         timing: Callable[[Node], Timing],
         margin: float = MARGIN,
+        instances: Mapping[Node, int] | None = None,
     ) -> None:
+        self.instances = instances or {}  # of the calls of iterative units, which `orders` keep apart
         live = [node for node in reachable(graph.effects) if node.kind is not Kind.LINK]
         self.ports, self.margin = fabric.family.rams.ports, margin
         self.least_interval = graph.least_interval
@@ -279,8 +282,8 @@ class Schedule:
             )
             _require(fits, "a chain is longer than the clock period", node)
         for order in problem.orders:
-            later = stages[order.after] + order.distance * self.interval > stages[order.before]
-            _require(later, "memory accesses are out of order", order.after)
+            gap = stages[order.after] + order.distance * self.interval - stages[order.before]
+            _require(gap >= order.gap, "accesses are out of order, or a unit is still busy", order.after)
 
 
 def _require(holds: bool, fault: str, node: Node) -> None:

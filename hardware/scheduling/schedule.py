@@ -107,11 +107,11 @@ def schedule_unit(unit: Unit, fabric: Fabric) -> Schedule:
 @cache
 def _call_timing(unit: Unit, fabric: Fabric) -> Timing:
     schedule = schedule_unit(unit, fabric)
-    if not schedule.latency:
+    if not (latency := schedule.latency + unit.wait):
         # Nothing may chain into it: shared units wired in both orders would form a combinational loop.
         return Timing(max(schedule.problem.budget, *schedule.finishes.values()))
     first = max(finish for node, finish in schedule.finishes.items() if schedule.stages[node] == 0)
-    return Timing(first, schedule.latency, schedule.finishes[unit.graph.effects[0]])
+    return Timing(first, latency, schedule.finishes[unit.graph.effects[0]])
 
 
 @dataclass(frozen=True)
@@ -226,7 +226,7 @@ class _Attempt:
                         time, self.causes[node] = (stage - distance * interval, offset), source
             for order in problem.follows.get(node, ()):
                 if order.before in starts:
-                    stage = starts[order.before][0] + 1 - order.distance * interval
+                    stage = starts[order.before][0] + order.gap - order.distance * interval
                     if stage > time[0]:
                         time, self.causes[node] = (stage, 0.0), order.before
             if not problem.fits(
@@ -317,7 +317,7 @@ class _Attempt:
             stage = needed[0] - problem.timing[node].latency
             stage -= problem.finish(node, stage, 0) > needed
             for order in latest.get(node, ()):
-                stage = min(stage, starts[order.after][0] + order.distance * interval - 1)
+                stage = min(stage, starts[order.after][0] + order.distance * interval - order.gap)
             if node.kind in USERS:
                 self._book(node, starts[node][0], -1)
                 stage = next(s for s in range(max(stage, starts[node][0]), -1, -1) if self._is_free(node, s))
@@ -341,4 +341,4 @@ class _Attempt:
                     self.problem.ports.total - 1 - counts[key] if node.kind is Kind.STORE else counts[key]
                 )
                 counts[key] += 1
-        return slots
+        return {**slots, **self.problem.instances}

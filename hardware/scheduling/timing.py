@@ -20,7 +20,8 @@ def delay(node: Node, family: Family) -> float:
         case Kind.ADD | Kind.SUB | Kind.LT:
             return carry_delay(widest, family) + (delays.comparison if node.kind is Kind.LT else 0)
         case Kind.MUL:
-            return delays.dsp if widest <= family.limb + 1 else delays.dsp_pair
+            narrowest = min(x.width for x in node.operands)
+            return delays.dsp if widest <= family.dsp[0] and narrowest <= family.dsp[1] else delays.dsp_pair
         case Kind.AND | Kind.OR | Kind.XOR:
             return 0 if has_constant else delays.gate + fanout
         case Kind.MUX:
@@ -37,9 +38,8 @@ def delay(node: Node, family: Family) -> float:
         case Kind.TABLE:
             return delays.gate * max(widest - 2, 2) + fanout
         case Kind.GATES:
-            return delays.select + fanout * any(
-                x.width == 1 and x.kind is not Kind.CONST for x in node.operands
-            )
+            steered = any(x.width == 1 and x.kind is not Kind.CONST for x in node.operands)
+            return delays.select + delays.select_more * (len(node.operands) > LUT_INPUTS) + fanout * steered
         case Kind.PARITY:
             return parity_delay(max(mask.bit_count() for mask in node.parameter), family)
         case Kind.LOAD | Kind.STORE:

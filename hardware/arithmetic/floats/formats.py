@@ -12,7 +12,9 @@ from ..bits import normalise
 
 @dataclass(frozen=True)
 class Format(FloatFormat):
-    """A format, with the bit patterns that hardware needs."""
+    """A format, with the bit patterns that hardware needs. If it `flushes`, subnormals count as zeros."""
+
+    flushes: bool = False
 
     @property
     def precision(self) -> int:
@@ -90,7 +92,7 @@ class Float:
 
     @property
     def is_zero(self) -> Node:
-        return self.is_tiny & self.fraction.eq(0)
+        return self.is_tiny if self.format.flushes else self.is_tiny & self.fraction.eq(0)
 
     @property
     def is_special(self) -> Node:

@@ -58,7 +58,8 @@ def _from_integer(signed: bool, op: Operation, a: Node) -> Node:
 
 
 def _call(name: str, a: Float, *others: Node) -> Node:
-    return a.bits.graph.call(units.float_unit(name, a.format, a.bits.graph.limb), a.bits, *others)
+    graph = a.bits.graph
+    return graph.call(units.float_unit(name, a.format, graph.limb, graph.wide_limb), a.bits, *others)
 
 
 def _power_of_two(a: Float) -> int | None:

@@ -6,46 +6,62 @@ from itertools import count
 
 from ...graph import Node
 from ..products import product, scaled_product
-from ..quotients import division_step
+from ..recurrences import Recurrence, Steps, division_step
 from .formats import Float, Real
 from .rounding import Specials, round_normalised
 
 
-def _quotient_bits(rest: Node, divisor: Node, bits: int) -> tuple[Node, Node]:
+def _quotient_bits(steps: Steps, dividend: Node, divisor: Node, bits: int) -> tuple[Node, Node]:
     """The first bits of a quotient below 2, and the remainder."""
-    quotient = rest.graph.node(0)
-    for at in range(bits):
-        goes, rest = division_step(rest << min(at, 1), divisor)
-        quotient = quotient.append(goes, 1)
-    return quotient, rest
+    zero, kept = (
+        dividend.graph.node(0),
+        _with_leading_one(steps.kept(divisor.wrap(divisor.width - 1)), divisor.width),
+    )
+    return steps.run(
+        Recurrence(
+            count=bits, rest=dividend >> 1, digits=zero, source=dividend[0], width=1, divisor=lambda _: kept
+        )
+    )
 
 
-def _with_leading_one(value: Real) -> Node:
+def _with_leading_one(significand: Node, width: int) -> Node:
     """A normalised significand, with its first bit as a constant."""
-    return value.sign.graph.node(1).append(value.significand, value.width - 1)
+    return significand.graph.node(1).append(significand, width - 1)
 
 
-def divide(a: Float, b: Float) -> Node:
-    x, y = a.real.normalised(), b.real.normalised()
-    width = a.format.precision + 2
-    quotient, rest = _quotient_bits(_with_leading_one(x), _with_leading_one(y), width)
-    value = Real(a.sign ^ b.sign, x.exponent - y.exponent, quotient, width).nearly_normalised(1)
+def _kept(steps: Steps, *specials: Node) -> Specials:
+    return Specials(*map(steps.kept, specials))
+
+
+def divide(steps: Steps, a: Float, b: Float) -> Node:
+    x, y, precision = a.real.normalised(), b.real.normalised(), a.format.precision
+    dividend, divisor = (_with_leading_one(each.significand, precision) for each in (x, y))
+    quotient, rest = _quotient_bits(steps, dividend, divisor, precision + 2)
+    sign, exponent = steps.kept(a.sign ^ b.sign), steps.kept(x.exponent - y.exponent)
+    value = Real(sign, exponent, quotient, precision + 2).nearly_normalised(1)
     nan = a.is_nan | b.is_nan | (a.is_zero & b.is_zero) | (a.is_special & b.is_special)
-    specials = Specials(nan, a.is_special | b.is_zero, a.is_zero | b.is_special)
+    specials = _kept(steps, nan, a.is_special | b.is_zero, a.is_zero | b.is_special)
     return round_normalised(a.format, value, specials, rest.ne(0))
 
 
-def square_root(a: Float) -> Node:
+def square_root(steps: Steps, a: Float) -> Node:
     """A bit at a time. No root lies halfway between two floats, so the remainder is not needed."""
-    x = a.real.normalised()
-    width = a.format.precision + 1
-    radicand = _with_leading_one(x) << x.exponent[0] << width
-    root, rest = a.bits.graph.node(1), (radicand >> (2 * width - 2)) - 1
-    for at in reversed(range(0, 2 * width - 2, 2)):
-        goes, rest = division_step(rest.append(radicand >> at, 2), root.append(1, 2))
-        root = root.append(goes, 1)
-    specials = Specials(a.is_nan | a.is_negative, a.is_special, a.is_zero)
-    return round_normalised(a.format, Real(a.sign, x.exponent >> 1, root, width), specials, sticky=1)
+    x, precision = a.real.normalised(), a.format.precision
+    radicand = _with_leading_one(x.significand, precision) << x.exponent[0]
+    root, _ = steps.run(
+        Recurrence(
+            count=precision,
+            rest=(radicand >> (precision - 1)) - 1,
+            digits=a.bits.graph.node(1),
+            source=radicand,
+            width=precision - 1,
+            taken=2,
+            divisor=lambda root: root.append(1, 2),
+        )
+    )
+    value = Real(steps.kept(a.sign), steps.kept(x.exponent >> 1), root, precision + 1)
+    specials = _kept(steps, a.is_nan | a.is_negative, a.is_special, a.is_zero)
+    return round_normalised(a.format, value, specials, sticky=1)
 
 
 def remainder(a: Float, b: Float) -> Node:
@@ -55,8 +71,8 @@ def remainder(a: Float, b: Float) -> Node:
     """
     form, precision, graph = a.format, a.format.precision, a.bits.graph
     x, y = a.real, b.real.normalised()
-    modulus = _with_leading_one(y)
-    inverse, _ = _quotient_bits(graph.node(1 << form.fraction_bits), modulus, precision + 7)
+    modulus = _with_leading_one(y.significand, precision)
+    inverse, _ = _quotient_bits(Steps(), graph.node(1 << form.fraction_bits), modulus, precision + 7)
 
     def reduce(value: Node) -> Node:
         """Of a value below 2 ** (2 * precision + 3). The quotient is estimated to three more bits."""

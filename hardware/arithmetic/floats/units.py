@@ -6,13 +6,14 @@ from collections.abc import Callable
 from functools import cache
 
 from ...graph import LIMB, Node, Span, Unit
-from . import bounded, conversions, exponentials, quotients, sums
+from ..recurrences import Stepped
+from . import bounded, conversions, exponentials, products, quotients, sums
 from .formats import Float, Format
 
 # By name: how many operands each takes, and what builds it.
 ROUNDED: dict[str, tuple[int, Callable[..., Node]]] = {
     "add": (2, sums.add),
-    "mul": (2, sums.multiply),
+    "mul": (2, products.multiply),
     "fma": (3, sums.fused_multiply_add),
     "div": (2, quotients.divide),
     "sqrt": (1, quotients.square_root),
@@ -31,6 +32,7 @@ ELEMENTARY: dict[str, tuple[int, Callable[..., Node]]] = {
     "cos": (1, bounded.cos),
 }
 _OPERATORS = ROUNDED | ELEMENTARY
+_STEPPED = ("div", "sqrt")
 
 
 def has_unit(name: str, form: Format) -> bool:
@@ -38,11 +40,12 @@ def has_unit(name: str, form: Format) -> bool:
 
 
 @cache
-def float_unit(name: str, form: Format, limb: int = LIMB) -> Unit:
+def float_unit(name: str, form: Format, limb: int = LIMB, wide_limb: int = 0) -> Unit:
     arity, build = _OPERATORS[name]
-    return Unit(
-        f"{name}_{form.name}", [form.span] * arity, lambda *xs: build(*(Float(form, x) for x in xs)), limb
-    )
+    title, spans = f"{name}_{form.name}", [form.span] * arity
+    if name in _STEPPED:
+        return Stepped(title, spans, lambda steps, *xs: build(steps, *(Float(form, x) for x in xs)))
+    return Unit(title, spans, lambda *xs: build(*(Float(form, x) for x in xs)), limb, wide_limb)
 
 
 @cache
