@@ -16,6 +16,7 @@ from .loops.accumulators import PromoteAccumulators
 from .loops.buffering import BufferReads
 from .loops.coalescing import CoalesceLoops
 from .loops.fusion import FuseLoops
+from .loops.melding import MeldLoops
 from .loops.neighbours import CarryNeighbours
 from .loops.ordering import OrderLoops
 from .loops.requests import UnrollAsAsked
@@ -127,6 +128,7 @@ def phases(
             OrderLoops(factor, clock=clock, device=device),
             RaiseToAffine(),
             FuseLoops(factor, clock=clock, device=device),
+            MeldLoops(factor, clock=clock, device=device),
             PromoteAccumulators(),
             SlideWindows(factor, clock=clock, device=device),
             BufferReads(clock=clock, device=device),

@@ -11,14 +11,14 @@ from math import inf
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...hardware.cost import RESOLUTION
+from ...hardware.cost import RESOLUTION, Cost
 from ...ir import marks
 from ...ir.dialects import channel, memref
 from ...ir.errors import place_of
 from ..analysis.claims import has_claims
 from ..analysis.dependence import conflicts_in, meetings
 from ..analysis.linear import Bounds, Linear
-from ..analysis.polyhedra import Polyhedra, extent
+from ..analysis.polyhedra import Polyhedra, extent, typical_trips
 from ..analysis.queries import (
     Constraint,
     Counted,
@@ -43,7 +43,7 @@ from ..rewriting.emit import Emitter
 from ..simplify.canonical import simplify
 from .neighbours import CarryNeighbours
 from .ordering import factor_at, has_own_factor
-from .trials import Trial
+from .trials import Trial, is_better
 
 _GROWTH = 1.15  # of area, at most: loops that run in turn share their units, and fused ones cannot
 _MAX_OPS = 2000  # in a fused loop; each trial takes time in proportion
@@ -73,12 +73,12 @@ class FuseLoops(CostedPass, NormalFormPass):
         changed = False
         for block in blocks_of(parent):
             tried: set[tuple[Operation, Operation]] = set()
-            while pair := next((each for each in pairwise(_holders(block)) if each not in tried), None):
+            while pair := next((each for each in pairwise(holders(block)) if each not in tried), None):
                 tried.add(pair)
                 if (fusion := _Fusion.of(*pair)) and self._pays(fusion):
                     fusion.carry_out()
                     changed = True
-            for op in _holders(block):
+            for op in holders(block):
                 changed |= not has_own_factor(op) and self._within(op)
         return changed
 
@@ -96,10 +96,20 @@ class FuseLoops(CostedPass, NormalFormPass):
             if any(each.first.writes and not each.second.writes for op in loops for each in conflicts_in(op)):
                 return False  # Loads would wait for stores, or need them forwarded.
         fused, apart = trial.cost(factor, self.model), Trial(ops).cost(factor, self.model)
-        return fused.cycles * RESOLUTION < apart.cycles and fused.area <= apart.area * _GROWTH
+        if fused.area <= apart.area * _GROWTH:
+            return fused.cycles * RESOLUTION < apart.cycles
+        # More area is only for making up what latency takes from the speed that the factor asks for.
+        ideal = sum(map(_steps, ops)) / factor
+        return is_better(Cost(max(fused.cycles, ideal), fused.area), apart)
 
 
-def _holders(block: Block) -> list[Operation]:
+def _steps(op: Operation) -> int:
+    """About how often the innermost bodies in `op` run, as it runs once."""
+    inner = sum(_steps(each) for block in blocks_of(op) for each in holders(block))
+    return typical_trips([op])[0] * (inner or 1) if isinstance(op, Counted) else inner
+
+
+def holders(block: Block) -> list[Operation]:
     return [op for op in block.ops if holds_loop(op)]
 
 
@@ -120,7 +130,7 @@ class _Fusion:
             return None
         if has_claims(a) or has_claims(b) or channel.transfers_in(a, b):
             return None
-        first, second = _box(a), _box(b)
+        first, second = box_of(a), box_of(b)
         del first[len(second) :], second[len(first) :]
         if not first or not _make_one_pipeline(first[-1], second[-1]):
             return None
@@ -139,7 +149,7 @@ class _Fusion:
 
     def in_copy(self, ops: Sequence[Operation]) -> _Fusion:
         """The same, of a copy of the two nests and the ops between them."""
-        first, second = (_box(op)[: len(self.first)] for op in (ops[0], ops[-1]))
+        first, second = (box_of(op)[: len(self.first)] for op in (ops[0], ops[-1]))
         waiting = [new for old, new in zip(self.between, ops[1:-1], strict=True) if old in self.waiting]
         return _Fusion(first, second, self.lag, self.hands_on, ops[1:-1], waiting)
 
@@ -212,7 +222,7 @@ def _bounds(loop: Counted) -> Bounds:
     return bounds_of(counters_of(loop)[0])
 
 
-def _box(root: Operation) -> list[Counted]:
+def box_of(root: Operation) -> list[Counted]:
     """The loops from `root` inwards that count by one through a box, each with nothing but the next in it."""
     loops, op = list[Counted](), root
     while isinstance(op, Counted):
