@@ -16,7 +16,7 @@ from ..ir.errors import TepalError
 from ..ir.limits import MAX_LANES
 from .analysis.claims import has_claims
 from .analysis.dependence import conflicts_in
-from .analysis.independence import Freedom, freedom_of, keeps_order, out_of_step
+from .analysis.independence import Freedom, can_chain, freedom_of, keeps_order, out_of_step
 from .analysis.linear import Bounds, Linear
 from .analysis.queries import (
     Constraint,
@@ -53,7 +53,7 @@ class Unparallelize(FunctionPass):
         } {unparallelize.factor = 4}                          scf.index_switch %lane ...
 
     The loop is an `affine.parallel`, or a `for` loop in which no iteration needs the results of the F - 1
-    before it but for reductions, scans and the words of a scatter.
+    before it but for reductions, scans and the words of a scatter; or one that is marked `tepal.chained`.
     """
 
     name = "affine-ploop-unparallelize"
@@ -67,7 +67,9 @@ class Unparallelize(FunctionPass):
                 raise TepalError(f"this nest asks for {lanes} lanes, and the limit is {MAX_LANES}", loop)
         # Dependences are found before any loop is split. Whether lanes can share an inner loop is asked again
         # below, as splitting that loop changes its bounds.
-        freedoms = [freedom_of(loop) if prod(factors_of(loop)) > 1 else Freedom() for loop in loops]
+        chained = {loop for loop in loops if marks.CHAINED in loop.attributes and can_chain(loop)}
+        asks = (prod(factors_of(loop)) > 1 and loop not in chained for loop in loops)
+        freedoms = [freedom_of(loop) if ask else Freedom() for loop, ask in zip(loops, asks, strict=True)]
         kinds = [reductions_of(loop) if isinstance(loop, Counted) else loop.kinds for loop in loops]
         for loop, freedom, reductions in zip(loops, freedoms, kinds, strict=True):
             factors = factors_of(loop)
@@ -78,7 +80,7 @@ class Unparallelize(FunctionPass):
             if not reason and prod(factors) > 1:
                 for scatter in scatters_of(loop) if freedom.scatters else ():
                     privatise(scatter, loop, factors[0])
-                _split(loop, factors, reductions)
+                _split(loop, factors, reductions, loop in chained)
             elif isinstance(loop, affine.ParallelOp):
                 restate_parallel(loop)
 
@@ -102,7 +104,9 @@ def _strided(bounds: Bounds, factor: int) -> Bounds:
     return Bounds(lowers, bounds.uppers, whole.step)
 
 
-def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Sequence[str | None]) -> None:
+def _split(
+    loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Sequence[str | None], is_chained: bool
+) -> None:
     """The carried values that are no `kinds` of reduction go from each lane to the next."""
     emitter, copier, counters = Emitter.before(loop), Copier(), counters_of(loop)
     types, ranges = loop.result_types, [bounds_of(counter) for counter in counters]
@@ -129,7 +133,7 @@ def _split(loop: Counted | affine.ParallelOp, factors: Sequence[int], kinds: Seq
     widths = [Bounds.counting(factors[at], ranges[at].step.offset) for at in split]
     conflicting = is_innermost(loop) and any(conflicts_in(loop))
     starts = [own or value for own, value in zip(neutral, carried, strict=True)]
-    lanes = _lane_loops(emitter, widths, kinds, starts, conflicting and keeps_order(loop))
+    lanes = _lane_loops(emitter, widths, kinds, starts, is_chained or (conflicting and keeps_order(loop)))
     if has_claims(loop) and is_innermost(loop) and not conflicting and None not in kinds:
         lanes[-1].attributes[marks.INDEPENDENT] = loop.attributes[marks.INDEPENDENT]
     inside: list[Constraint] = []

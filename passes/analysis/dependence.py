@@ -56,8 +56,8 @@ def carried_at(pairs: Any, level: int) -> Any:
     return agreeing(pairs, level).order_lt(isl.dim_type.in_, level, isl.dim_type.out, level)
 
 
-def agreeing(pairs: Any, levels: int) -> Any:
-    for at in range(levels):
+def agreeing(pairs: Any, levels: int, first: int = 0) -> Any:
+    for at in range(first, levels):
         pairs = pairs.equate(isl.dim_type.in_, at, isl.dim_type.out, at)
     return pairs
 

@@ -15,7 +15,7 @@ from ...ir.dialects import affine, memref, scf
 from ...ir.errors import place_of
 from ...ir.types import is_array
 from .claims import is_claimed
-from .dependence import Conflict, carried_at, conflicts_in, meetings
+from .dependence import Conflict, agreeing, carried_at, conflicts_in, meetings
 from .linear import Bounds, Division
 from .polyhedra import Polyhedra, least
 from .queries import (
@@ -23,6 +23,7 @@ from .queries import (
     access_of,
     accesses_in,
     ancestors,
+    chain,
     children,
     counters_of,
     defined_in,
@@ -72,6 +73,30 @@ def freedom_of(loop: Counted | affine.ParallelOp) -> Freedom:
     if most > 1 and (reason := out_of_step(loop)):
         return Freedom(1, reason)
     return Freedom(most, _described(conflict, most) if conflict else "", scatters)
+
+
+def can_chain(loop: Operation) -> bool:
+    """Whether lanes are right if each takes its results from the one before, as the terms of a float sum do.
+
+    An innermost loop may carry values. Another may only meet its own earlier iterations in the innermost
+    body, where all the loops inside it are at the same place: so it can be unrolled and jammed.
+    """
+    if not isinstance(loop, affine.ForOp) or not _is_plain(loop) or not (loops := chain(loop)):
+        return False
+    if is_innermost(loop):
+        return not any(conflicts_in(loop))
+    if loop.results or out_of_step(loop) or not all(isinstance(each, Counted) for each in loops):
+        return False
+    polyhedra, counters = Polyhedra(loop), [counters_of(each)[0] for each in loops]
+
+    def is_in_step(conflict: Conflict) -> bool:
+        accesses = conflict.first, conflict.second
+        if not all(loops[-1].is_ancestor(access.op) for access in accesses):
+            return False
+        pairs = carried_at(meetings(*(polyhedra.touch(access, counters) for access in accesses)), 0)
+        return pairs.is_subset(agreeing(pairs, len(loops), first=1))
+
+    return all(map(is_in_step, conflicts_in(loop)))
 
 
 def _nearest_conflict(

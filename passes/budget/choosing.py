@@ -7,13 +7,13 @@ one, the longest first, and keeps the partial plans on or near the front of cycl
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from math import inf
 
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
-from ...hardware.cost import CostModel
+from ...hardware.cost import Cost, CostModel
 from ...ir import marks
 from ...targets import RESOURCES
 from ..analysis.queries import Loop, chain, walk
@@ -30,7 +30,7 @@ _NEAR, _NEIGHBOURS = 1.2, 3  # so many plans this near the front stay: their ban
 _WIDTH = 200  # plans that are kept, at most
 _SHARE = 4  # a nest is not made faster than its share of the budget by more than this
 _HORIZON = 3  # under limits, plans that are so much slower than every nest at its fastest are left out
-_TIE = 1.01  # under limits, cycles within this ratio count as equal
+_ANY = 1e9  # of a resource that has no limit
 
 
 @dataclass(frozen=True)
@@ -113,11 +113,21 @@ class Chooser:
             for share in (goal.cycles / plain / _SHARE, 0):
                 if front := self._front(goal.limits, goal.cycles, share):
                     return front[-1]
-        least = self._between + sum(map(min, self._times(self._options(goal.limits, inf, 0))))
-        for most in (least * _HORIZON, inf) if least < inf else ():
-            if front := self._front(goal.limits, most, 0):
-                return [plan for plan in front if plan.cycles <= front[0].cycles * _TIE][-1]
+        for own in (self._within_a_part(goal.limits), goal.limits) if goal.limits else ({},):
+            least = self._between + sum(map(min, self._times(self._options(own, inf, 0))))
+            for most in (least * _HORIZON, inf) if least < inf else ():
+                if front := self._front(own, most, 0):
+                    return front[0] if goal.cycles else min(front, key=self._score)
         return self._front({}, inf, 1)[-1]
+
+    def _score(self, plan: Plan) -> float:
+        return Cost(plan.cycles, plan.area @ self._weights).score(lanes=True)
+
+    def _within_a_part(self, limits: Mapping[str, float]) -> dict[str, float]:
+        """What has no limit gets that of the largest part, or of as many of those as the limits stand for."""
+        part = asdict([*self._model.fabric.family.parts.values()][-1])
+        parts = max(1, *(limit / max(part[name], 1) for name, limit in limits.items()))
+        return {name: limits.get(name, part[name] * parts) for name in RESOURCES}
 
     def room(self, limits: Mapping[str, float]) -> float:
         """About how many copies of the longest nest's logic the limits hold."""
@@ -135,7 +145,7 @@ class Chooser:
         bounds = _bounds(limits)
 
         def fits(option: Option) -> bool:
-            return not limits or bool((self._unshared(option) + self._stored(option) <= bounds).all())
+            return bool((self._unshared(option) + self._stored(option) <= bounds).all())
 
         return [nest.options(most, nest.cycles(nest.plainest) * share, fits) for nest in self._order]
 
@@ -214,4 +224,4 @@ class Chooser:
 
 
 def _bounds(limits: Mapping[str, float]) -> Vector:
-    return np.array([limits.get(name, inf) for name in RESOURCES], float)
+    return np.array([limits.get(name, _ANY) for name in RESOURCES], float)

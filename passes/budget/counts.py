@@ -18,14 +18,14 @@ def steps_of(trips: Sequence[int], counts: Counts) -> int:
 
 
 def ladder(
-    trips: Sequence[int], most: Mapping[int, int], total: int, can_pair: Callable[[int, int], bool]
+    trips: Sequence[int], most: Mapping[int, int], total: int, can_share: Callable[[Sequence[int]], bool]
 ) -> list[list[Counts]]:
     """In rungs of about the same number of lanes, up to `total`. `most` bounds each free loop."""
     useful = {at: _useful(trips[at], min(limit, total)) for at, limit in most.items()}
     found: list[tuple[int, tuple[int, ...], Counts]] = []
     for size in range(1, _MAX_LOOPS + 1):
         for loops in combinations(sorted(most), size):
-            if all(can_pair(*pair) for pair in combinations(loops, 2)):
+            if can_share(loops):
                 for own in _products([useful[at] for at in loops], total):
                     counts = tuple(own[loops.index(at)] if at in loops else 1 for at in range(len(trips)))
                     found.append((int(log(prod(own), _RUNG)), loops, counts))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import combinations
 from math import ceil, inf, prod
 
 from xdsl.ir import Operation, SSAValue
@@ -22,9 +23,9 @@ from ..loops.ordering import factor_at, has_own_factor
 from ..loops.short_loops import outermost
 from ..loops.sketch import carried_interval
 from ..parallelise.lane_costs import Lanes, Pattern
-from ..parallelise.lanes import LaneNest
 from ..parallelise.recurrences import most_copies, unroll_by
 from .counts import Counts, ladder, steps_of
+from .nests import BudgetNest
 from .prices import Prices, Uses, Vector
 
 _FOLDED_LANES = 4  # a few lanes are folded too, for the rates between whole intervals
@@ -48,15 +49,6 @@ class Option:
     memories: Mapping[SSAValue, Uses]
 
 
-class _Forecast(LaneNest):
-    """Folding bounds the interval as ports do."""
-
-    fold = 1
-
-    def port_interval(self, lanes: Lanes) -> int:
-        return max(super().port_interval(lanes), self.fold)
-
-
 class NestOptions:
     """Of a chain of loops that runs `runs` times. Nothing is chosen for one that its author has shaped."""
 
@@ -69,8 +61,8 @@ class NestOptions:
         self._scale = 1.0
 
     @cached_property
-    def _nest(self) -> _Forecast:
-        return _Forecast(self.loops, 1, self._prices.model)
+    def _nest(self) -> BudgetNest:
+        return BudgetNest(self.loops, self._prices.model)
 
     @cached_property
     def plainest(self) -> Option:
@@ -140,12 +132,19 @@ class NestOptions:
         nest, loops = self._nest, self.loops
         if isinstance(loops[-1], scf.WhileOp):
             return []
-        most = {
-            at: int(min(nest.freedoms[loop].most, bounds_of(counters_of(loop)[0]).trips or nest.trips[at]))
-            for at, loop in enumerate(loops)
-            if loop in nest.freedoms and nest.freedoms[loop].most > 1
+        free = {at: nest.freedoms[x].most for at, x in enumerate(loops) if nest.freedoms[x].most > 1}
+        # Chained lanes make a recurrence longer, which only the other iterations of a free loop can hide.
+        chained = {
+            loops.index(loop): min(nest.most_chained(loop), self._cap) for loop in nest.chainable if free
         }
-        return ladder(nest.trips, most, self._cap, lambda a, b: nest.can_pair(loops[a], loops[b]))
+        trips = [bounds_of(counters_of(x)[0]).trips or n for x, n in zip(loops, nest.trips, strict=True)]
+        most = {at: int(min(limit, trips[at])) for at, limit in (free | chained).items()}
+
+        def can_share(levels: Sequence[int]) -> bool:
+            pairs = (nest.can_pair(loops[a], loops[b]) for a, b in combinations(levels, 2))
+            return all(pairs) and sum(at in chained for at in levels) <= (len(levels) == 2)
+
+        return ladder(nest.trips, most, self._cap, can_share)
 
     def _folded(self, option: Option) -> Iterator[Option]:
         """At each interval that saves a unit."""
@@ -206,7 +205,7 @@ def carry_out(loops: Sequence[Operation], choice: Choice, model: CostModel) -> N
         assert isinstance(loops[-1], Counted)
         unroll_by(loops[-1], choice.copies)
         return
-    nest = _Forecast(loops, 1, model)
+    nest = BudgetNest(loops, model)
     nest.fold = choice.fold
     nest.lanes = {loop: count for loop, count in zip(loops, choice.lanes, strict=True) if count > 1}
     nest.mark()

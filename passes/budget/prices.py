@@ -16,6 +16,7 @@ from ...hardware.area.inventory import Inventory
 from ...hardware.cost import CostModel, cost_model
 from ...hardware.graph import Unit
 from ...hardware.storage import RamShape, bank_shape
+from ...ir.limits import MAX_BANKS
 from ...ir.types import bit_width, element_type
 from ...targets import RESOURCES
 from ...targets.family import Area, Fabric, LogicKind
@@ -28,6 +29,7 @@ from ..rewriting.bundles import Branch
 Vector = NDArray[np.float64]  # an amount of each of `RESOURCES`
 Uses = frozenset[tuple[Pattern, int]]  # how many accesses to one memory follow each pattern
 
+_IMPOSSIBLE = 1e12  # LUTs, for a memory that cannot be built
 _ODD_BANKS = 8  # LUTs for each address bit, to divide by a number of banks that is no power of two
 
 
@@ -96,6 +98,8 @@ class Prices:
         needed = map(lcm, *(pattern.banks for pattern, _ in accesses))
         factors = tuple(min(count, max(size, 1)) for count, size in zip(needed, shape, strict=True))
         banks, depth = prod(factors), prod(bank_shape(shape, factors))
+        if banks > MAX_BANKS:
+            return amount(lut=_IMPOSSIBLE)
         has_host = isinstance(memory, BlockArgument)
         selected, written = (banks - 1) * width * has_host, banks * has_host
         for pattern, count in accesses:

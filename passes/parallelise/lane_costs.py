@@ -142,14 +142,18 @@ class NestForecast:
             cycles += prod(outer) * (2 * (prod(scatter.shape) + DRAIN) + bool(outer) * self._depth)
         return cycles
 
+    def recurrences_with(self, lanes: Lanes) -> list[forecast.Recurrence]:
+        counts = self.counts(lanes)
+        return [_in_whole_steps(each, counts) for each in self.recurrences]
+
     def interval(self, lanes: Lanes) -> float:
+        found = self.recurrences_with(lanes)
         counts, ports = self.counts(lanes), self.port_interval(lanes)
         if self._in_registers and not self._through_memory:  # Nothing is forwarded, so there is no surcharge.
-            latency = max(each.latency for each in self._in_registers)
+            latency = max(each.latency for each in found)
             left = (replace(x, trips=ceil(x.trips / counts[x.level])) for x in self._outer_loops)
             cslow = best_cslow(left, latency, ports)
             return cslow.interval_for(latency, ports) if cslow else max(latency, ports)
-        found = [_in_whole_steps(each, counts) for each in self.recurrences]
         return forecast.mean_interval(found, self.trips, counts, self._outer_loops, ports)
 
     def cycles(self, lanes: Lanes) -> float:

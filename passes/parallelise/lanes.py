@@ -149,7 +149,10 @@ class LaneNest(NestForecast):
         steps = ceil(bounds.trips / lanes[-1])
         if steps > _SHORT or self.port_interval(self.lanes) > 1:
             return
-        ratios = [(each.latency / each.distance(self.trips, lanes), each) for each in self.recurrences]
+        ratios = [
+            (each.latency / each.distance(self.trips, lanes), each)
+            for each in self.recurrences_with(self.lanes)
+        ]
         ratio = max((ratio for ratio, _ in ratios), default=1)
         padded = ceil(steps * ratio)
         if any(each.gap[-1] and own > 1 for own, each in ratios) or not steps < padded < steps * ceil(ratio):
