@@ -17,6 +17,7 @@ import numpy as np
 from ..frontend.python.kept import State
 from ..frontend.python.module import Translation, translate
 from ..frontend.python.source import Annotation, TypedSource
+from ..frontend.python.stream_type import Stream, StreamType
 from ..frontend.python.types import OddArray, Type
 from ..ir.errors import TepalError
 from ..ir.functions import top_function
@@ -46,6 +47,8 @@ def is_running() -> bool:
 def _as(type: Annotation, value: Any) -> Any:
     if isinstance(type, Type):
         return type(value[()] if isinstance(value, np.ndarray) else value)
+    if isinstance(type, StreamType):
+        return value if isinstance(value, Stream) else Stream(type.element, value)
     return OddArray.of(value.words if isinstance(value, State) else value, type.element)
 
 

@@ -42,7 +42,7 @@ from .report.summary import Report
 from .report.surprises import surprises
 from .settings import unknown
 from .synthesis import Synthesis, Target, synthesise
-from .system import CONNECTIONS, Connection
+from .system import CONNECTIONS, Connection, interface_for
 from .testbench import bench_files
 
 if TYPE_CHECKING:
@@ -63,7 +63,8 @@ class Design:
     @staticmethod
     def of(kernel: Kernel, data: Data = None) -> Design:
         """Compile `kernel`. The data, if any, gives `?` dimensions their sizes and Calyx its data file."""
-        kernel = replace(kernel, settings=kernel.settings.override(sizes=kernel.sizes(data)))
+        settings = kernel.settings.override(sizes=kernel.sizes(data), interface=interface_for(kernel))
+        kernel = replace(kernel, settings=settings)
         return Design(kernel, *flow.compiled(kernel), data)
 
     @property

@@ -22,7 +22,7 @@ from ..ir.limits import MAX_MEMORY_WORDS
 from ..ir.text import read_text
 from ..ir.types import shape_of
 from ..sim.data import files as data_files
-from ..sim.data.arrays import Field, arguments, conform
+from ..sim.data.arrays import Field, arguments, conform, empty_outputs
 from ..sim.data.stimuli import random_inputs
 from ..sim.reference import MAX_STEPS, Execution, check_length, execute
 from .requests import with_requests
@@ -70,6 +70,7 @@ class Kernel:
                 inputs[field.key] = conform(np.asarray(value), field)
             except ValueError as error:
                 raise TepalError(f"the input {field} {error}", self.function) from None
+        inputs |= empty_outputs(self.function)
         if missing := [str(field) for field in arguments(self.function) if field.key not in inputs]:
             raise TepalError(f"there is no input for {', '.join(missing)}", self.function)
         return inputs
@@ -82,6 +83,8 @@ class Kernel:
         for name, given in self.settings.sizes.items():
             field = self._argument(name, self.settings.places.get(("sizes", name)))
             shape = shape_of(field.type)
+            if field.stream:
+                raise self.settings.error(f"{field} is a stream, which has no size", "sizes", name)
             if len(given) != len(shape) or any(a not in (None, b) for a, b in zip(shape, given, strict=True)):
                 raise self.settings.error(f"{list(given)} is not a shape for {field.type}", "sizes", name)
             if prod(size or 1 for size in given) > MAX_MEMORY_WORDS:

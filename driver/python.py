@@ -6,6 +6,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterable
 from functools import update_wrapper
+from itertools import islice
 from types import FunctionType
 from typing import Any
 
@@ -13,9 +14,13 @@ import numpy as np
 
 from ..frontend.python.module import translate
 from ..frontend.python.source import TypedSource
-from ..frontend.python.types import ArrayType, Kind
+from ..frontend.python.stream_type import Stream
+from ..frontend.python.types import Kind, Type
 from ..ir.dialects import memref
 from ..ir.errors import TepalError
+from ..ir.limits import MAX_MEMORY_WORDS
+from ..sim.data.arrays import Field
+from ..sim.data.arrays import arguments as fields
 from . import cpython
 from .kernel import Kernel
 from .settings import Settings
@@ -37,13 +42,15 @@ class PythonKernel(TypedSource):
         translation = translate(self, self.function.__name__, is_call=True)
         kernel = Kernel.of(self.file, translation.module, Settings())
         given = {f"arg{at}": value for at, value in enumerate(bound.arguments.values())}
+        sinks = {x.key: _sink(x, given[x.key], kernel) for x in fields(kernel.function) if x.stream == "out"}
+        given |= {x.key: _packet(x, given[x.key], kernel) for x in fields(kernel.function) if x.stream}
         inputs = kernel.inputs(given)
         for (name, type), key, memory in zip(
             self.parameters.items(), given, kernel.function.args, strict=True
         ):
             others = [*(x for each, x in given.items() if each != key), *translation.findings.outer_objects]
             is_written = any(isinstance(use.operation, memref.StoreOp) for use in memory.uses)
-            element = type.element if isinstance(type, ArrayType) else type
+            element = type if isinstance(type, Type) else type.element
             if element.kind is Kind.INTEGER and not np.array_equal(inputs[key], given[key]):
                 raise TepalError(
                     f"'{name}' is given a value that is out of bounds for {element}", kernel.function
@@ -56,7 +63,7 @@ class PythonKernel(TypedSource):
         execution = kernel.run(inputs)
         for warning in execution.warnings:
             warnings.warn(warning, RuntimeWarning, stacklevel=2)
-        outputs = execution.outputs
+        outputs = {key: value for key, value in execution.outputs.items() if key not in sinks}
         changed = [key for key in given if key in outputs and _differ(outputs[key], inputs[key])]
         for key, name in zip(given, bound.arguments, strict=True):
             if key in changed and not _can_take(given[key], dtype := outputs[key].dtype):
@@ -64,6 +71,9 @@ class PythonKernel(TypedSource):
                 raise TepalError(f"the kernel changes '{name}', {message}", kernel.function)
         for key in changed:
             given[key][...] = outputs[key]
+        for key, put in sinks.items():
+            for item in execution.outputs[key]:
+                put(item)
         values = [value for key, value in outputs.items() if key not in given]
         for state, words in zip(
             translation.findings.states, values[2 * len(translation.results) :], strict=True
@@ -72,6 +82,23 @@ class PythonKernel(TypedSource):
         told = zip(values, translation.results, values[len(translation.results) :], strict=False)
         results = tuple(types[which](value[()]) if types else value for value, types, which in told)
         return results if translation.gives_tuple else next(iter(results), None)
+
+
+def _sink(field: Field, given: Any, kernel: Kernel) -> Callable[[Any], None]:
+    """How to add an item to what was given for an output stream."""
+    if not isinstance(given, Stream | list):
+        raise TepalError(
+            f"the kernel puts into '{field.name}', so that must be a list or a Stream", kernel.function
+        )
+    return given.put if isinstance(given, Stream) else given.append
+
+
+def _packet(field: Field, given: Any, kernel: Kernel) -> np.ndarray:
+    """A stream's items at the start of the run. An endless input is cut where it is too long to be taken."""
+    if not isinstance(given, Iterable):
+        raise TepalError(f"'{field.name}' is a stream, so it takes something that has items", kernel.function)
+    items = islice(given, MAX_MEMORY_WORDS + 1) if field.stream == "in" else ()
+    return np.array([np.asarray(item).item() for item in items], object)
 
 
 def _differ(a: np.ndarray, b: np.ndarray) -> bool:

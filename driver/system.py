@@ -15,16 +15,30 @@ from ..backend.design import ScheduledDesign
 from ..backend.interface import Interface
 from ..backend.rtl.entity import Entity
 from ..hardware.names import identifier
+from ..ir.errors import TepalError
 from ..sim.benches.host import Bench
 from ..sim.benches.lite_bench import LiteBench
 from ..sim.benches.memories import WithMemories, hosted
 from ..sim.benches.rig import Rig
 from ..sim.benches.stream_bench import StreamBench
+from ..sim.data.arrays import arguments
 from ..sim.simulators.circuit import Circuit
+from .kernel import Kernel
 from .settings import Settings, unknown
 
 if TYPE_CHECKING:
     from .design import Design
+
+
+def interface_for(kernel: Kernel) -> str | None:
+    """The interface that replaces the settings' own: a stream's native port is an AXI4-Stream."""
+    settings, streams = kernel.settings, [field for field in arguments(kernel.function) if field.stream]
+    if streams and settings.interface not in ("native", "axi-stream"):
+        message = (
+            f"'{streams[0].name}' is a stream, and {settings.interface} has no port for one; use axi-stream"
+        )
+        raise TepalError(message, settings.places.get(("interface",)) or kernel.function)
+    return "axi-stream" if streams else None
 
 
 def _circuit(top: Callable[[], Entity], interface: Interface, bench: Bench | None = None) -> Circuit:

@@ -20,6 +20,7 @@ NOTE = "tepal.note"  # why a loop has fewer lanes than were asked for
 CLEARED = "tepal.cleared"  # on an allocation: no word of it is read before it is written
 UNROLL = "tepal.unroll"  # on a loop: 1 to unroll it whatever the factor, 0 to keep it rolled
 STORAGE = "tepal.storage"  # on an argument, an allocation or a `get_global`: what the array is built of
+ITEMS = "tepal.items"  # on a FIFO argument: the type of the elements, below the bit of the end token
 REGISTERS, LUTRAM, BLOCKRAM = STORAGES = "registers", "lutram", "blockram"  # the values of `STORAGE`
 PIPELINE = "tepal.pipeline"  # on a loop: the interval to pipeline it at, with the loops inside it unrolled
 FOLD = "tepal.fold"  # on a loop: the least interval of its pipeline, whose ops then share fewer units

@@ -63,7 +63,7 @@ class Answer:
         references = executions(source, inputs, runs, top=top)
         arrays, exact = references[0].outputs, _words(references, function)
         fields = [x for x in arguments(function) + results(function) if x.key in arrays]
-        outputs = tuple(Output(x, arrays[x.key].shape) for x in fields)
+        outputs = tuple(Output(x, (-1,) if x.stream else arrays[x.key].shape) for x in fields)
         passes = pipeline.front(top, sizes_of(inputs, function))
         source = with_plain_reductions(source, passes)
         approximate = approximate_outputs(source, top_function(source, top))
@@ -102,7 +102,7 @@ class Answer:
     ) -> Answer:
         accuracy = Accuracy()
         outputs = [x for x in self.outputs if x.field.key in self.approximate]
-        shapes = {x.field.key: x.shape for x in self.outputs}
+        shapes = dict.fromkeys(self.inputs, (-1,)) | {x.field.key: x.shape for x in self.outputs}
 
         def run(module: ModuleOp, meanings: Meanings, limit: int = MAX_STEPS) -> list[Words]:
             """The inputs keep their bits, whatever their types have become."""

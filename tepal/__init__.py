@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .frontend.python.directives import pipelined, reassociate, rolled, storage, unrolled
     from .frontend.python.kept import State, state
     from .frontend.python.scalars.bits import bits, from_bits, to_bits, with_bits
+    from .frontend.python.stream_type import Stream
     from .frontend.python.types import (
         boolean,
         f16,
@@ -60,6 +61,7 @@ _HOMES = {
     ".frontend.python.directives": ("pipelined", "reassociate", "rolled", "storage", "unrolled"),
     ".frontend.python.kept": ("State", "state"),
     ".frontend.python.scalars.bits": ("bits", "from_bits", "to_bits", "with_bits"),
+    ".frontend.python.stream_type": ("Stream",),
     ".frontend.python.types": ("boolean", "f16", "f32", "f64", "signed", "unsigned"),
     ".ir.errors": ("TepalError",),
     ".sim.benches.cocotb_axi": ("AxiLiteDriver", "AxiStreamDriver"),
@@ -83,6 +85,7 @@ __all__ = [
     "Simulation",
     "Space",
     "State",
+    "Stream",
     "Synthesis",
     "Target",
     "TepalError",

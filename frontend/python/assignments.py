@@ -20,7 +20,7 @@ from .scalars.conversions import require_within, type_of
 from .scalars.operators import binary
 from .source import Source
 from .types import INT, Kind, Type, named_by
-from .values import Array, Number, Value, alternatives, scalar_type
+from .values import Array, Channel, Number, Value, alternatives, scalar_type
 
 
 class Assignments(Expressions):
@@ -123,6 +123,8 @@ class Assignments(Expressions):
                     give_name(main.value, name)
                 elif isinstance(value, Array) and isinstance(value.memory, SSAValue):
                     give_name(value.memory, name)
+                elif isinstance(value, Channel):
+                    give_name(value.fifo, name)
                 self.variables[name] = value
             case ast.Subscript(base, subscript):
                 with b.at(self.source.place(target)):

@@ -27,7 +27,7 @@ from .scalars import ranges
 from .scalars.ranges import Facts, Form, Unknown
 from .source import Source
 from .types import Kind, Type
-from .values import Array, Number, Value
+from .values import Array, Channel, Number, Value
 
 OpT = TypeVar("OpT", bound=Operation)
 
@@ -72,6 +72,8 @@ class Findings:
     tables: dict[int, tuple[object, Array | None]] = field(default_factory=dict)  # by the object's identity
     table_memories: dict[int, list[memref.GlobalOp]] = field(default_factory=dict)  # of each, likewise
     states: dict[State, Array] = field(default_factory=dict)
+    streams: list[Channel] = field(default_factory=list)
+    drained: set[Channel] = field(default_factory=set)  # those that a loop is sure to read to their end
     names: dict[int, tuple[object, str]] = field(default_factory=dict)  # of outer objects, likewise
     makers: dict[int, tuple[object, Site]] = field(default_factory=dict)  # of NumPy arrays, likewise
     reached: dict[int, np.ndarray] = field(default_factory=dict)  # by what Python worked out, likewise

@@ -13,7 +13,7 @@ from types import FunctionType, MethodType
 import numpy as np
 from xdsl.ir import SSAValue
 
-from . import arrays, directives, kept
+from . import arrays, directives, kept, streams
 from .builder import Builder
 from .constants import MADE_HERE, WorldlyError, fold, purely
 from .control import iteration
@@ -23,6 +23,7 @@ from .scalars.bits import Method
 from .scalars.functions import Function
 from .scalars.operators import binary
 from .source import Source
+from .stream_type import Stream
 from .types import FLOAT, Type, f64, named_by, strong
 from .values import Array, Iteration, Mixed, Value, Variables, describe, is_constant, scalar_type
 
@@ -181,8 +182,9 @@ _FILLS = {"empty": None, "zeros": 0, "ones": 1}
 _MAKERS: dict[object, Function] = {
     iteration.parallel: iteration.of_parallel,
     reversed: iteration.of_reversed,
-    enumerate: iteration.of_enumerate,
-    zip: iteration.of_zip,
+    enumerate: streams.of_enumerate,
+    zip: streams.of_zip,
+    Stream: streams.of_stream,
     kept.state: _new_state,
     **directives.RULES,
     np.full: _full,

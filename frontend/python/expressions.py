@@ -12,7 +12,7 @@ from functools import partial, reduce
 import numpy as np
 
 from ...ir.limits import MAX_COPIES
-from . import arrays, calls, lists, slices, tables
+from . import arrays, calls, lists, slices, streams, tables
 from .builder import Builder
 from .constants import as_function, fold, look_into
 from .control import iteration
@@ -25,7 +25,7 @@ from .scalars.mixed import cast
 from .scalars.operators import binary, compare, condition_of, unary
 from .source import Source, names_in, outer_names
 from .types import INT
-from .values import UNREAD, Array, Mixed, Number, Unusable, Value, Variables, describe, is_constant
+from .values import UNREAD, Array, Channel, Mixed, Number, Unusable, Value, Variables, describe, is_constant
 
 Choose = Callable[[bool | Number, Lazy, Lazy], Value]
 
@@ -265,6 +265,8 @@ class Expressions(ABC):
                 return Method(lambda b, value, /: slices.assign(b, arrays.as_array(b, base), value))
             case Array(), "value" if self.is_state(base):
                 return arrays.read(b, base)
+            case Channel(), _:
+                return streams.method_of(b, base, name)
             case list(), "copy" if not is_constant(base):
                 return Method(lambda _: list(base))
             case list(), _ if name in lists.METHODS and not is_constant(base):

@@ -15,12 +15,13 @@ from ...ir import marks
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ..sizes import check_sizes, check_types
-from . import arrays
+from . import arrays, streams
 from .builder import Builder, Findings, Lessons, give_name, is_harmless
 from .scalars.conversions import cast, from_stored, to_stored, type_of
 from .scalars.mixed import holding_type, keep
 from .source import TypedSource
 from .statements import Call
+from .stream_type import StreamType
 from .types import BOOL, FLOAT, INT, Type, f64
 from .values import Array, Mixed, Value, Variables, alternatives
 
@@ -60,6 +61,9 @@ def _translate(source: TypedSource, name: str, lessons: Lessons, is_call: bool) 
     arguments: Variables = {}
     for (parameter, type), value in zip(source.parameters.items(), entry.args, strict=True):
         give_name(value, parameter)
+        if isinstance(type, StreamType):
+            arguments[parameter] = streams.argument(b, value, type)
+            continue
         is_scalar = isinstance(type, Type)
         arguments[parameter] = (
             b.number(type, from_stored(b, value, type)) if is_scalar else arrays.argument(b, value, type)
@@ -70,6 +74,7 @@ def _translate(source: TypedSource, name: str, lessons: Lessons, is_call: bool) 
         raise TepalError(
             "expressions and calls are nested too deeply here; split them up", b.deepest
         ) from None
+    streams.finish(b)
     values = returned if isinstance(returned, tuple) else () if returned is None else (returned,)
     told = [_which_type(b, value) for value in values if is_call]
     told += [_result(b, arrays.copy(b, array)) for array in b.findings.states.values() if is_call]

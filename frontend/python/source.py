@@ -19,9 +19,10 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ...ir.errors import Place, TepalError
+from .stream_type import StreamType
 from .types import ArrayType, Type, named_by
 
-Annotation = Type | ArrayType
+Annotation = Type | ArrayType | StreamType
 Definition = ast.FunctionDef | ast.Lambda
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
@@ -179,6 +180,8 @@ class TypedSource(Source):
             result = self._annotation("return", returns, scope)
             several = result if isinstance(result, tuple) else getattr(result, "__args__", [result])
             self.results = () if result is None else tuple(self._type(each, returns) for each in several)
+            if any(isinstance(each, StreamType) for each in self.results):
+                raise TepalError("a kernel cannot return a stream; put into a parameter", self.place(returns))
 
     def _annotation(self, name: str, node: ast.expr, scope: Mapping[str, object]) -> object:
         try:
@@ -191,7 +194,7 @@ class TypedSource(Source):
             raise TepalError(message, self.place(node)) from None
 
     def _type(self, thing: object, node: ast.expr) -> Annotation:
-        if type := thing if isinstance(thing, ArrayType) else named_by(thing):
+        if type := thing if isinstance(thing, ArrayType | StreamType) else named_by(thing):
             return type
         raise TepalError(
             f"expected a type such as tepal.i32 or tepal.f32[4, 4], got {thing!r}", self.place(node)

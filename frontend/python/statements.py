@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from xdsl.ir import BlockArgument, SSAValue
 
 from ...ir import marks
 from ...ir.limits import MAX_COPIES, MAX_NESTING
-from . import arrays, lists
+from . import arrays, lists, streams
 from .assignments import Assignments
 from .builder import Builder
 from .constants import fold
@@ -24,12 +25,16 @@ from .control.syntax import JUMPS, NESTED_ARMS, arms_of, ends_in_jump, exits_of,
 from .directives import reassociate
 from .scalars import mixed
 from .scalars.conversions import cast_constant, fits
+from .scalars.operators import binary
 from .source import Annotation, Source, TypedSource
+from .stream_type import StreamType
 from .types import Type, strong
 from .values import (
+    Channel,
     Iteration,
     Mixed,
     Number,
+    Pulls,
     Unusable,
     Value,
     Variables,
@@ -47,6 +52,8 @@ def _conform(b: Builder, value: Value, type: Annotation, what: str) -> Value:
     if isinstance(type, Type):
         is_exact = is_constant(value) and fits(b, value, type)
         return cast_constant(b, value, type) if is_exact else mixed.keep(b, value, type, what)
+    if isinstance(type, StreamType):
+        return streams.conform(b, value, type)
     array = arrays.as_array(b, value)
     sizes = zip(array.type.shape, type.shape, strict=False)
     is_like = len(array.shape) == len(type.shape) and all(
@@ -232,8 +239,13 @@ class Call(Assignments):
             return self.variables
 
         loop = Loop(self.b, before, dict.fromkeys(names))
-        if isinstance(node, ast.For):
-            walk = as_iteration(self.b, self.value(node.iter))
+        items = self.value(node.iter) if isinstance(node, ast.For) else None
+        if pulls := streams.as_pulls(items):
+            self._pulling(pulls, loop, body)
+            if not (exits or self.b.depth or pulls.sources[1:]):
+                self.b.findings.drained.update(x for x in pulls.sources if isinstance(x, Channel))
+        elif isinstance(node, ast.For):
+            walk = as_iteration(self.b, items)
             if exits and walk.is_parallel:
                 raise self.b.error("a parallel loop cannot be left by `break` or `return`; use range()")
             name = next((each.id for each in ast.walk(node.target) if isinstance(each, ast.Name)), "i")
@@ -251,7 +263,10 @@ class Call(Assignments):
             self.variables = loop.conditional(test, body)
             if isinstance(node.test, ast.Constant) and node.test.value and ast.Break not in exits:
                 if not exits:
-                    raise self.b.error("this loop never ends")
+                    advice = "; for endless input, write `for item in stream:`" * bool(
+                        self.b.findings.streams
+                    )
+                    raise self.b.error(f"this loop never ends{advice}")
                 self.variables |= dict.fromkeys(_RUNNING, True)
                 return
         # From here on, the flags are those of the code around the loop.
@@ -260,6 +275,25 @@ class Call(Assignments):
         if node.orelse:
             has_returned = dict.fromkeys(_RUNNING, True) if exits == {ast.Return} else {}
             self._if(stopped, self._running([], **has_returned), self._running(node.orelse, **_RUNNING))
+
+    def _pulling(self, pulls: Pulls, loop: Loop, body: Callable[..., Variables]) -> None:
+        """A loop that takes from streams. Its last iteration only finds that one of them has ended."""
+        b = self.b
+        goes_on, count = f"has items {b.depth}", f"position {b.depth}"
+        own: Variables = {goes_on: True} | ({count: 0} if pulls.counts else {})
+
+        def take(*got: Value) -> None:
+            at = self.variables.get(count)
+            if len(got) == len(pulls.sources):
+                following = {count: binary(b, ast.Add, at, 1)} if pulls.counts else {}
+                body(self.variables | following, pulls.item(at, got))
+                return
+            has_item, item = streams.take(b, pulls.sources[len(got)], at)
+            self._if(has_item, lambda: take(*got, item()), self._running([], **{goes_on: False}))
+
+        loop = replace(loop, variables=loop.variables | own, names=[*loop.names, *own])
+        after = loop.conditional(lambda x: x[goes_on], lambda x: self._from(x | _RUNNING, take))
+        self.variables = {name: value for name, value in after.items() if name not in own}
 
     def _unrolls(self, node: ast.For, walk: Iteration, may_stop: bool) -> bool:
         """Whether the body is copied here.

@@ -125,6 +125,24 @@ class Iteration:
     requests: Mapping[str, int] = field(default_factory=dict)  # the attributes that the loop gets
 
 
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """A stream."""
+
+    element: Type
+    fifo: SSAValue
+    ended: Array  # one boolean: whether this run has popped the end token
+
+
+@dataclass(frozen=True, eq=False)
+class Pulls:
+    """What a `for` loop walks if it takes from a stream: an item of each source, until one has none."""
+
+    sources: tuple[Channel | Iteration, ...]
+    item: Callable[[Value, Sequence[Value]], Value]  # given the number of the iteration, and those items
+    counts: bool = False  # whether that number is needed
+
+
 @dataclass(frozen=True)
 class Unusable:
     """Takes the place of a variable that it is an error to read."""
@@ -134,7 +152,7 @@ class Unusable:
 
 UNREAD = Unusable("has no value here")  # on a path where nothing reads it, so that any value will do
 
-_VARYING = (Number, Mixed, Array, Iteration)
+_VARYING = (Number, Mixed, Array, Iteration, Channel, Pulls)
 
 
 def is_constant(value: Value) -> bool:
@@ -170,7 +188,9 @@ def describe(value: Value) -> str:
     if isinstance(value, Array):
         is_state = not value.shape and isinstance(getattr(value.memory, "op", None), memref.GetGlobalOp)
         return "state, whose number is its .value" if is_state else f"a value of type {value.type}"
-    if isinstance(value, Iteration):
+    if isinstance(value, Channel):
+        return f"a stream of {value.element}"
+    if isinstance(value, Iteration | Pulls):
         return "something to loop over"
     names = [str(scalar_type(each) or type(each).__name__) for each in alternatives(value)]
     return "None" if value is None else f"a value of type {' or '.join(names)}"

@@ -8,15 +8,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
-from xdsl.dialects.builtin import bf16, f16, f32, f64
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerType, MemRefType, bf16, f16, f32, f64
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, BlockArgument
 
+from ...ir import marks
 from ...ir.constants import part_type
+from ...ir.dialects import channel
+from ...ir.errors import TepalError
 from ...ir.limits import MAX_MEMORY_WORDS
 from ...ir.types import FLOAT_FORMATS, bit_width, element_type, is_float, is_unsigned, shape_of, signed
 
@@ -25,11 +28,12 @@ Words = Mapping[str, Sequence[int]]  # bit patterns, flat and row-major, keyed "
 
 @dataclass(frozen=True)
 class Field:
-    """An argument or a result of a function."""
+    """An argument or a result of a function. A stream's `type` is that of an array of any length."""
 
     key: str  # "arg0" or "result0"
     name: str  # in the source; the key if it has none
     type: Attribute
+    stream: Literal["", "in", "out"] = ""
 
     def __str__(self) -> str:
         return self.key if self.name == self.key else f"{self.name} ({self.key})"
@@ -44,7 +48,27 @@ class Field:
 
 
 def arguments(function: FuncOp) -> list[Field]:
-    return [Field(f"arg{at}", x.name_hint or f"arg{at}", x.type) for at, x in enumerate(function.args)]
+    return [_argument(function, value) for value in function.args]
+
+
+def _argument(function: FuncOp, value: BlockArgument) -> Field:
+    field = Field(f"arg{value.index}", value.name_hint or f"arg{value.index}", value.type)
+    if not isinstance(value.type, channel.FifoType):
+        return field
+    item = value.type.element_type
+    given = function.arg_attrs.data[value.index].data if function.arg_attrs else {}
+    element = given.get(marks.ITEMS) or IntegerType(max(bit_width(item) - 1, 1))
+    is_number = is_float(element) or isinstance(element, IntegerType)
+    if not is_number or item != IntegerType(bit_width(element) + 1):
+        expected = "an integer with the bits of an element, and one more for the end token"
+        raise TepalError(f"the items of the FIFO {field} are {item}; expected {expected}", function)
+    is_output = any(isinstance(use.operation, channel.PushOp) for use in value.uses)
+    return replace(field, type=MemRefType(element, [DYNAMIC_INDEX]), stream="out" if is_output else "in")
+
+
+def empty_outputs(function: FuncOp) -> dict[str, np.ndarray]:
+    """The inputs that nobody has to give: an output stream starts empty."""
+    return {x.key: np.zeros(0, dtype_of(x.type)) for x in arguments(function) if x.stream == "out"}
 
 
 def results(function: FuncOp) -> list[Field]:
@@ -139,7 +163,8 @@ def check_shape(shape: Sequence[int], field: Field) -> None:
 
 def position(at: int, shape: Sequence[int]) -> str:
     """How a message names the element `at` of a flat array."""
-    return f" at {[int(index) for index in np.unravel_index(at, shape)]}" if shape else ""
+    indices = np.unravel_index(at, shape) if shape[1:] else [at]
+    return f" at {[int(index) for index in indices]}" if shape else ""
 
 
 def _integers(array: np.ndarray, field: Field) -> list[int]:

@@ -13,7 +13,7 @@ from xdsl.dialects.func import FuncOp
 from ...ir.errors import TepalError, respelling
 from ...ir.types import shape_of
 from ..files import replacing
-from .arrays import arguments, conform, parts_of
+from .arrays import arguments, conform, empty_outputs, parts_of
 from .calyx_data import CalyxWords, gather
 from .formats import READERS, to_array
 
@@ -44,6 +44,7 @@ def load(path: Path, function: FuncOp) -> dict[str, np.ndarray]:
             )
         except ValueError as error:
             raise entry.error(f"{field} {error}") from None
+    inputs |= empty_outputs(function)
     if missing := [str(field) for field in fields if field.key not in inputs]:
         raise TepalError(f"{path} has no data for {', '.join(missing)}", function)
     return {field.key: inputs[field.key] for field in fields}
@@ -51,7 +52,7 @@ def load(path: Path, function: FuncOp) -> dict[str, np.ndarray]:
 
 def sizes_of(inputs: Mapping[str, np.ndarray], function: FuncOp) -> dict[str, tuple[int, ...]]:
     """The shape that `inputs` give to each argument that has a `?` size."""
-    shapes = {field.key: shape_of(field.type) for field in arguments(function)}
+    shapes = {field.key: shape_of(field.type) for field in arguments(function) if not field.stream}
     return {key: inputs[key].shape[: len(shape)] for key, shape in shapes.items() if None in shape}
 
 

@@ -22,6 +22,7 @@ from ..reference import StepLimitError, execute
 from .arrays import Field, arguments, check_shape, conform, from_bits
 
 _LARGEST = 256  # of a value used as a bound or an index
+_PACKET = 256  # the items in an input stream
 _TRIAL_STEPS = 200_000
 
 # The operands, by op, for which most values of their type have no meaning, or one of no interest.
@@ -86,6 +87,8 @@ def _shrinking(largest: int) -> Iterator[int]:
 
 
 def _shape(field: Field, given: Sequence[int] | None, function: FuncOp) -> tuple[int, ...]:
+    if field.stream:
+        return (_PACKET if field.stream == "in" else 0,)
     shape = field.shape if given is None else (*given, *shape_of(element_type(field.type)))
     known = tuple(size for size in shape if size is not None)
     if len(known) < len(shape):

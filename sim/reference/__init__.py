@@ -15,6 +15,7 @@ from ...ir.types import is_array
 from ..data import arrays
 from . import channels, control, memory, values, vectors
 from .length import check_length
+from .packets import from_queue, to_queue
 from .program import Meanings, Transcript
 from .runtime import Run, StepLimitError
 from .storage import from_array, to_array
@@ -73,11 +74,15 @@ def _call(program: Transcript, function: FuncOp, inputs: Mapping[str, np.ndarray
         if field.key not in inputs:
             raise TepalError(f"there is no input for {field}", function)
         try:
-            given[field] = from_array(arrays.conform(np.asarray(inputs[field.key]), field), field.type)
+            array = arrays.conform(np.asarray(inputs[field.key]), field)
+            given[field] = to_queue(array, field) if field.stream else from_array(array, field.type)
         except ValueError as error:
             raise TepalError(f"the input {field} {error}", function) from None
     returned = program.call(function, list(given.values()))
-    final = {field: value for field, value in given.items() if is_array(field.type)}
+    final = {field: value for field, value in given.items() if is_array(field.type) and field.stream != "in"}
     final |= zip(arrays.results(function), returned, strict=True)
-    outputs = {field.key: to_array(value, field.type) for field, value in final.items()}
+    outputs = {
+        x.key: from_queue(value, x, function) if x.stream else to_array(value, x.type)
+        for x, value in final.items()
+    }
     return Execution(outputs, run.steps, run.iterations, tuple(run.warnings.values()))

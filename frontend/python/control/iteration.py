@@ -136,7 +136,7 @@ def _by_position(
     return as_index(b, count), item
 
 
-def _by_one(b: Builder, value: Value) -> Iteration:
+def by_one(b: Builder, value: Value) -> Iteration:
     """The same items, counted from 0 by 1."""
     walk = as_iteration(b, value)
     if (walk.start, walk.step) == (0, 1):
@@ -146,13 +146,13 @@ def _by_one(b: Builder, value: Value) -> Iteration:
 
 
 def of_reversed(b: Builder, items: Value, /) -> Iteration:
-    walk = _by_one(b, items)
+    walk = by_one(b, items)
     last = binary(b, ast.Sub, walk.stop, 1)
     return as_iterator(b, replace(walk, item=lambda at: walk.item(binary(b, ast.Sub, last, at))))
 
 
 def of_enumerate(b: Builder, items: Value, start: Value = 0) -> Iteration:
-    walk, start = _by_one(b, items), as_index(b, start)
+    walk, start = by_one(b, items), as_index(b, start)
 
     def item(at: Value) -> Value:
         return binary(b, ast.Add, at, start), walk.item(at)
@@ -162,7 +162,7 @@ def of_enumerate(b: Builder, items: Value, start: Value = 0) -> Iteration:
 
 def of_zip(b: Builder, first: Value, /, *others: Value, strict: Value = False) -> Iteration:
     given = first, *others
-    walks = [_by_one(b, each) for each in given]
+    walks = [by_one(b, each) for each in given]
     stops: list[Value] = [walk.stop for walk in walks]
     counts = [to_index(b, stop) for stop in stops]
     for count in counts[1:] if condition_of(b, strict) is not False else ():
