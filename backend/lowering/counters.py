@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...hardware.graph import BIT, Node, Span
 from ...hardware.scheduling import timing
-from ...passes.analysis.linear import Linear
+from ...passes.analysis.linear import Division, Linear
 from ...passes.analysis.queries import Constraint, counters_of, defined_in
 from ...passes.analysis.tracing import bounds_of, range_of
 from ...targets.family import Fabric
@@ -80,7 +80,7 @@ class Counter:
             goes_on = runs & graph.all(current < flow.form(upper) - step for upper in bounds.uppers)
         else:
             runs = settled(self._exceeds(0))
-            ends = [settled(flow.form(upper - bounds.step)) for upper in bounds.uppers]
+            ends = [settled(self._end(upper - bounds.step)) for upper in bounds.uppers]
             exact = bounds.step.constant == 1
             goes_on = runs & graph.all(current.ne(end) if exact else current < end for end in ends)
 
@@ -126,6 +126,13 @@ class Counter:
             following.connect((count + bit.mux(step, 0)).within(*span))
 
         return Count((base + count).within(*self._span), self._exceeds(0), more, close)
+
+    def _end(self, form: Linear) -> Node:
+        """Lanes make an end of `(i + 1) floordiv 2 - 1`. As `(i - 1) floordiv 2`, it passes one adder."""
+        match [*form.terms.items()]:
+            case [(Division(dividend, divisor, False), 1)] if dividend.offset and divisor.bit_count() == 1:
+                return self._flow.form(dividend + form.offset * divisor) >> divisor.bit_length() - 1
+        return self._flow.form(form)
 
     def _exceeds(self, distance: int) -> Node:
         """Whether the end is more than `distance` above the start."""

@@ -71,8 +71,11 @@ class PlanCosts:
         crowded = self._port_interval([*inside, *around]) > self._port_interval(inside) or hoisted
         between = step if crowded and around else 0  # the cycles that each innermost run takes beside its own
         depth = DRAIN + sum(map(self._path, (main, *shape.others)))
+        varies = bool(found or shape.chained) and not iterations.is_box()
+        lengths = run_lengths(iterations) if varies else trips[-1:]
+        # Where all runs are alike, forwarding spares them the way through memory.
         waits = [
-            r.latency + ROUND_TRIP
+            r.latency + ROUND_TRIP * (len(set(lengths)) > 1)
             for r in found
             if r.latency > 1 and not shape.free and r.gap[-2:-1] == (1,) and not any(r.gap[:-2])
         ]
@@ -82,7 +85,6 @@ class PlanCosts:
         elif shape.late:
             between = max(between, waits[-1])
         elif max(waits, default=0) > 1:  # Short runs are padded.
-            lengths = trips[-1:] if iterations.is_box() else run_lengths(iterations)
             between = fmean(max(between, max(waits) - length * step) for length in lengths)
         if shape.free and any(each.latency > 1 for each in found):
             # Statements that share a pipeline do not share units, as they would if they ran apart.

@@ -13,7 +13,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
-from ...hardware.cost import RESOLUTION, Cost, CostModel
+from ...hardware.cost import Cost, CostModel
 from ...ir import marks
 from ...ir.dialects import scf
 from ..analysis.linear import Linear
@@ -29,6 +29,7 @@ from .lane_costs import Demand, Lanes, NestForecast, Pattern, area_of, is_forese
 
 _SHORT = 64  # steps of an innermost loop; no recurrence outlasts a longer one
 _SECOND_LOOP = 1.008  # what lanes from two loops must gain, unless they make the whole function smaller
+_SMALLER = 1.15  # by so much, since each outer lane's own accumulator and selects are not foreseen
 _TOO_LITTLE = "would gain too little for their area"
 
 
@@ -58,7 +59,7 @@ class LanePlan:
         if bold != wary:
             wary_cost = self.cost()
             self._choose(1)
-            if (cost := self.cost()).cycles > wary_cost.cycles or cost.area * RESOLUTION > wary_cost.area:
+            if (cost := self.cost()).cycles > wary_cost.cycles or cost.area * _SMALLER > wary_cost.area:
                 self._choose(_SECOND_LOOP)
         for nest in reversed(self.nests) if any(wary) and is_foreseeable(function) else ():
             if not nest.lanes or factor_at(nest.loops[0], 0):  # A nest's own factor is taken as meant.
