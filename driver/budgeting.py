@@ -159,7 +159,8 @@ class _Search:
         for shape in sorted(shapes, key=lambda shape: self._forecast(shape.first)):
             hope, leader = self._forecast(shape.first), self._leader
             if leader and leader.rank.holds:
-                rival = self._forecast(leader.plan).score * (_RIVAL if self._goal.cycles else RESOLUTION)
+                rival = self._forecast(leader.plan).score * _RIVAL
+                rival = rival if self._goal.cycles else leader.rank.score / RESOLUTION
                 if not hope.holds or hope.score > rival:
                     continue
             for tried in () if self._is_hopeless(shape.first) else self._refined(shape):

@@ -14,6 +14,7 @@ from ...ir import marks
 from ...ir.functions import clone, top_function
 from ...ir.limits import MAX_LANES
 from .. import pipeline
+from ..loops.fusion import FuseLoops
 from ..loops.ordering import factor_at, nests
 from ..loops.short_loops import copies_of, short_loops
 from ..loops.unrolling import UnrollLoops
@@ -82,11 +83,17 @@ class Shapes:
         return base
 
     def _shaped(self, base: ModuleOp, factor: int, budgets: Sequence[int]) -> Iterator[ModuleOp]:
+        """Each is tried with its loops fused and apart: fused loops cannot choose their lanes apart."""
         unrolling, *others = _passes(factor, self._model)[1]
+        at = [*map(type, others)].index(FuseLoops)
         for budget in budgets:
-            pipeline.run(module := clone(base), [replace(unrolling, factor=budget)])
-            if self._is_new(f"{factor} {module}"):
-                pipeline.run(module, others)
+            pipeline.run(apart := clone(base), [replace(unrolling, factor=budget)])
+            if not self._is_new(f"{factor} {apart}"):
+                continue
+            pipeline.run(apart, others[:at])
+            pipeline.run(fused := clone(apart), [others[at]])
+            for module in [fused, apart][: 1 + (str(fused) != str(apart))]:
+                pipeline.run(module, others[at + 1 :])
                 yield from [module] * self._is_new(str(module))
 
     def _is_new(self, text: str) -> bool:
