@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 from xdsl.ir import Operation
 
+from ..hardware.graph import Kind
 from ..ir import marks
 from ..ir.errors import Place, place_of
 from ..passes.analysis.queries import ancestors, counters_of
@@ -26,6 +28,13 @@ class LoopSummary:
     limit: str
     note: str
     ways: int = 1  # the C-slow threads: iterations of an outer loop that are interleaved
+    name: str = ""  # of the pipeline, as in the Verilog and the estimate
+    writes: tuple[str, ...] = ()  # arrays
+    turn: int = 0  # which of the loops from its line it is, from 1, as where a function is called twice; or 0
+
+    @property
+    def line(self) -> str:
+        return (str(self.place.line) if self.place else "") + f" #{self.turn}" * bool(self.turn)
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,10 @@ def summarise(design: ScheduledDesign) -> Summary:
         for control in walk(design.control)
         if isinstance(control, Repeat) or (isinstance(control, Pipeline) and control.loops)
     ]
+    places, turns = Counter[Place | None](loop.place for loop in loops if loop.place), Counter[Place | None]()
+    for at, loop in enumerate(loops):
+        turns[loop.place] += 1
+        loops[at] = replace(loop, turn=turns[loop.place] if places[loop.place] > 1 else 0)
     arrays = (ArraySummary(array.name, array.shape, array.width, array.factors) for array in design.arrays)
     return Summary(tuple(loops), tuple(arrays), {unit.name: count for unit, count in design.units.items()})
 
@@ -89,6 +102,8 @@ def _pipelined(pipeline: Pipeline) -> LoopSummary:
         pipeline.limit,
         "; ".join(notes),
         pipeline.cslow.threads if pipeline.cslow else 1,
+        pipeline.name,
+        tuple(sorted({node.parameter.array for node in schedule.slots if node.kind is Kind.STORE})),
     )
 
 

@@ -15,6 +15,7 @@ from ..backend.design import Pipeline, ScheduledDesign
 from ..backend.estimate.area import inventory
 from ..backend.estimate.cycles import InputWords, cycles, least_cycles
 from ..backend.lowering import lower
+from ..backend.lowering.iterating import with_iterative_units
 from ..hardware.cost import RESOLUTION, CostModel, cost_model
 from ..ir import marks
 from ..ir.errors import Place, TepalError, place_of
@@ -55,14 +56,19 @@ class TooSlow(TepalError):
         self.least, self.is_exact, self.cause = least, is_exact, cause
 
 
-def measured(module: ModuleOp, model: CostModel, inputs: Callable[[], InputWords]) -> Built:
-    """The design of a module that a plan has marked."""
+def measured(
+    module: ModuleOp, model: CostModel, inputs: Callable[[], InputWords], most: float | None = None
+) -> Built:
+    """The design of a module that a plan has marked. Iterative units take what it leaves of `most` cycles."""
     shaped = finish(module, model)
-    design = lower(module, model.fabric)
+    design = lower(module, model.fabric, None if most is None else 0)
     if not (counted := cycles(design, inputs, _EFFORT)):
         cause = "its replays depend on the data" if least_cycles(design, _EFFORT) else "the data decides them"
         message = f"this kernel's cycles take too long to count, since {cause}; give a factor instead"
         raise TepalError(message, design.place)
+    if most and (smaller := with_iterative_units(design, most - counted.total)) is not design:
+        longer = cycles(smaller, inputs, _EFFORT)
+        design, counted = (smaller, longer) if longer and longer.total <= most else (design, counted)
     nests = Counter[int]()
     for pipeline in design.pipelines:
         if (number := _number(pipeline)) is not None:
@@ -84,7 +90,7 @@ def built(
 ) -> Built:
     """The best design of a function in normal form. `finish` replaces `measured`."""
     model = cost_model(settings.fabric)
-    search = _Search(goal, model, finish or partial(measured, model=model, inputs=inputs))
+    search = _Search(goal, model, finish or partial(measured, model=model, inputs=inputs, most=goal.cycles))
     most = settings.factor if settings.factor > 1 else MAX_LANES
     return search.best(Shapes(module, goal, model, most))
 

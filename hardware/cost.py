@@ -83,10 +83,7 @@ class Iterating:
 
 
 class CostModel:
-    """With a `resource`, such as "bram", areas count only that."""
-
-    def __init__(self, fabric: Fabric, resource: str | None = None) -> None:
-        self._resource = resource
+    def __init__(self, fabric: Fabric) -> None:
         self.fabric, self._family, self.ports = fabric, fabric.family, fabric.family.rams.ports
         self._part = [*self._family.parts.values()][-1]
         self._cycles: dict[object, float] = {}
@@ -141,9 +138,7 @@ class CostModel:
 
     def crossbar(self, width: int) -> float:
         """The area of each further bank that an access can meet."""
-        return (
-            _CROSSBAR * width * self._family.prices[LogicKind.SELECT][0] * (self._resource in (None, "lut"))
-        )
+        return _CROSSBAR * width * self._family.prices[LogicKind.SELECT][0]
 
     def joints(self, depth: int, width: int) -> float:
         """The area of the registers and the multiplexer that join a deep bank's pieces, a stage later."""
@@ -179,8 +174,6 @@ class CostModel:
         return Inventory(logic, Counter(multiplied), Counter(rams)).area(self._family)
 
     def weigh(self, area: Area) -> float:
-        if self._resource:
-            return getattr(area, self._resource)
         part = self._part
         return area.lut + part.lut * (area.ff / part.ff / 2 + area.dsp / part.dsp + area.bram / part.bram)
 

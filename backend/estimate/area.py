@@ -2,55 +2,94 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 from ...hardware.area.bits import LiveBits, own
 from ...hardware.area.inventory import Inventory, inside
-from ...hardware.area.logic import Product, Tally, products, tally
+from ...hardware.area.logic import products, tally
 from ...hardware.graph import Kind, Node, Unit
 from ...hardware.scheduling.problem import USERS, Tap
-from ...hardware.storage import Register
+from ...hardware.storage import Bank, Register
 from ...targets.family import LogicKind
-from ..design import ScheduledDesign
+from ..design import HostLogic, Pipeline, ScheduledDesign
 from ..rtl.parts import rams_of
 
 
+class Part(NamedTuple):
+    """A share of a design. A unit or an array has the multiplexers between its users."""
+
+    kind: str  # "loop", "array", "unit", or "control" for the straight code and the registers between loops
+    name: str
+
+
+_CONTROL = Part("control", "")
+
+
 def inventory(design: ScheduledDesign) -> Inventory:
-    owners = [*design.pipelines, *design.hosts]
-    logic: Tally = Counter({LogicKind.CONTROL: len(owners)})
-    multiplied: Counter[Product] = Counter()
+    return total(inventories(design).values())
+
+
+def total(parts: Iterable[Inventory]) -> Inventory:
+    whole = _nothing()
+    for part in parts:
+        whole.logic.update(part.logic)
+        whole.products.update(part.products)
+        whole.rams.update(part.rams)
+    return whole
+
+
+def _nothing() -> Inventory:
+    return Inventory(Counter(), Counter(), Counter())
+
+
+def _part(owner: Hashable) -> Part:
+    if isinstance(owner, Pipeline) and owner.loops:
+        return Part("loop", owner.name)
+    if isinstance(owner, HostLogic | Bank):
+        return Part("array", owner.array if isinstance(owner, Bank) else owner.array.name)
+    return Part("unit", owner.name) if isinstance(owner, Unit) else _CONTROL
+
+
+def inventories(design: ScheduledDesign) -> dict[Part, Inventory]:
+    owners, parts = [*design.pipelines, *design.hosts], defaultdict[Part, Inventory](_nothing)
     users: dict[tuple[Hashable, int], list[tuple[LiveBits, Node]]] = {}
     for owner in owners:
-        bits = LiveBits(owner.schedule)
-        logic.update(tally(bits))
-        multiplied.update(products(bits))
+        bits, part = LiveBits(owner.schedule), parts[_part(owner)]
+        part.logic.update(tally(bits))
+        part.logic[LogicKind.CONTROL] += 1
+        part.products.update(products(bits))
         for node in owner.schedule.nodes:
             if node.kind in (*USERS, Kind.WRITE):
                 users.setdefault((node.parameter, owner.schedule.slots.get(node, 0)), []).append((bits, node))
 
-    multiplexers: dict[tuple[Tap, ...], int] = {}  # Banks that get the same address share its multiplexer.
+    # Banks that get the same address share its multiplexer.
+    multiplexers: dict[tuple[Tap, ...], tuple[Inventory, int]] = {}
     for (shared, _), uses in users.items():
-        masks, feeds = [], []
+        masks, feeds, part = [], [], parts[_part(shared)]
         for at in _selected(shared):
             sources = {bits.taps[node][at]: bits for bits, node in uses if at < len(node.operands)}
             masks.append(_union(bits.possible[tap.source] for tap, bits in sources.items()))
             widths = [own(tap.source, bits.possible[tap.source]).bit_count() for tap, bits in sources.items()]
             feeds.append(tuple(sources))
-            multiplexers[feeds[-1]] = sum(widths) - max(widths, default=0)
+            multiplexers[feeds[-1]] = part, sum(widths) - max(widths, default=0)
         if isinstance(shared, Unit):
             wanted = _union(bits.live(node) for bits, node in uses)
             within, found = inside(
                 shared, design.fabric, tuple(masks), tuple(map(feeds.index, feeds)), wanted
             )
-            logic.update(within)
-            multiplied.update(found)
-    logic[LogicKind.SHARING] += sum(multiplexers.values())
+            part.logic.update(within)
+            part.products.update(found)
+    for part, inputs in multiplexers.values():
+        part.logic[LogicKind.SHARING] += inputs
     registers = {shared for shared, _ in users if isinstance(shared, Register)} | {*design.scalars.values()}
-    logic[LogicKind.REGISTER] += sum(register.span.width for register in registers)
-    return Inventory(logic, multiplied, Counter(rams_of(owners).values()))
+    parts[_CONTROL].logic[LogicKind.REGISTER] += sum(register.span.width for register in registers)
+    for bank, ram in rams_of(owners).items():
+        parts[_part(bank)].rams[ram] += 1
+    return dict(parts)
 
 
 def _selected(shared: Hashable) -> Sequence[int]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from ...backend.design import ScheduledDesign
-from ...backend.estimate.area import inventory
+from ...backend.estimate.area import inventories, total
 from ...backend.estimate.cycles import Cycles, cycles, least_cycles
 from ...sim.data.arrays import words_of
 from ...targets import FAMILIES
@@ -17,17 +17,38 @@ QUICK = 3_000_000  # evaluations of a node, after which a report gives up counti
 
 
 @dataclass(frozen=True)
+class Share:
+    """The area of a loop, an array or all instances of a unit, in the design's own family."""
+
+    kind: str
+    name: str
+    area: Area
+
+
+@dataclass(frozen=True)
 class Estimate:
     cycles: Cycles | None  # None if only a simulation can tell in good time
     area: Mapping[str, Area]  # of this same design, in each family
     least: int | None = None  # without `cycles`: how many it takes if nothing is replayed
+    shares: tuple[Share, ...] = ()
 
     @staticmethod
     def of(design: ScheduledDesign, kernel: Kernel, data: Data, effort: int = QUICK) -> Estimate:
-        parts = inventory(design)
+        own = inventories(design)
+        parts = total(own.values())
         counted = cycles(design, lambda: words_of(kernel.inputs(data), kernel.function), effort)
         areas = {name: parts.area(family) for name, family in FAMILIES.items()}
-        return Estimate(counted, areas, None if counted else least_cycles(design, effort))
+        shares = tuple(Share(*part, each.area(design.fabric.family)) for part, each in own.items())
+        return Estimate(counted, areas, None if counted else least_cycles(design, effort), shares)
+
+    def misfit(self, device: str) -> str:
+        """Why the design fits no part of the family, if it fits none."""
+        family, area = FAMILIES[device], self.area[device]
+        if family.parts_for(area):
+            return ""
+        name, part = min(reversed(family.parts.items()), key=lambda each: len(area.beyond(each[1])))
+        short = (f"{getattr(area, x):,} {x.upper()} of {getattr(part, x):,}" for x in area.beyond(part))
+        return f"this design fits no {device} part: on the {name} it needs {' and '.join(short)}"
 
     def describe(self, device: str) -> str:
         if self.cycles:
@@ -37,4 +58,6 @@ class Estimate:
         else:
             time = "too many cycles to count without simulating"
         area = ", ".join(f"{count:,} {name.upper()}" for name, count in asdict(self.area[device]).items())
-        return f"estimated: {time}\nestimated: {area} on {device}"
+        return "\n".join(
+            filter(None, [f"estimated: {time}", f"estimated: {area} on {device}", self.misfit(device)])
+        )

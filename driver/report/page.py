@@ -10,7 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from ..kernel import Kernel
-from . import pictures
+from . import breakdown, pictures
 from .point import FIGURES, Point
 
 
@@ -39,4 +39,5 @@ def page(kernel: Kernel, points: Sequence[Point], verdict: str = "") -> str:
         headings=FIGURES,
         charts=charts,
         pictures=pictures,
+        breakdown=breakdown,
     )

@@ -35,7 +35,7 @@ def listing(compiled: Compiled, file: str, source: Sequence[str]) -> Iterator[Li
         if loop.place and loop.place.file == file:
             rate = f"interval {loop.interval}, {_lanes(loop.lanes)} in all" if loop.interval else "sequential"
             facts = [
-                ("rate", rate),
+                ("rate", f"#{loop.turn}: " * bool(loop.turn) + rate),
                 ("limit", loop.limit and f"limited by {loop.limit}"),
                 ("note", loop.note),
             ]

@@ -13,7 +13,7 @@ from math import inf
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
-from ...hardware.cost import Cost, CostModel
+from ...hardware.cost import CostModel
 from ...ir import marks
 from ...targets import RESOURCES
 from ..analysis.queries import Loop, chain, walk
@@ -30,6 +30,7 @@ _NEAR, _NEIGHBOURS = 1.2, 3  # so many plans this near the front stay: their ban
 _WIDTH = 200  # plans that are kept, at most
 _SHARE = 4  # a nest is not made faster than its share of the budget by more than this
 _HORIZON = 3  # under limits, plans that are so much slower than every nest at its fastest are left out
+_TIE = 1.01  # under limits, cycles within this ratio count as equal
 _ANY = 1e9  # of a resource that has no limit
 
 
@@ -94,6 +95,7 @@ class Chooser:
         self.nests = [NestOptions(loops, runs[loops[0]], self._prices) for loops in chains]
         inside = set(walk([loops[0] for loops in chains]))
         self._straight = self._prices.logic({op: 1 for op in walk(_ops(scope)) if op not in inside})
+        self._once = dict.fromkeys(self._prices.iterative(unit) or unit for unit in self._straight.calls)
         self._order = sorted(self.nests, key=lambda nest: -nest.cycles(nest.plainest))
 
     def learn(self, plan: Plan, total: int, nests: Mapping[int, int]) -> None:
@@ -117,11 +119,12 @@ class Chooser:
             least = self._between + sum(map(min, self._times(self._options(own, inf, 0))))
             for most in (least * _HORIZON, inf) if least < inf else ():
                 if front := self._front(own, most, 0):
-                    return front[0] if goal.cycles else min(front, key=self._score)
+                    return (
+                        front[0]
+                        if goal.cycles
+                        else [x for x in front if x.cycles <= front[0].cycles * _TIE][-1]
+                    )
         return self._front({}, inf, 1)[-1]
-
-    def _score(self, plan: Plan) -> float:
-        return Cost(plan.cycles, plan.area @ self._weights).score(lanes=True)
 
     def _within_a_part(self, limits: Mapping[str, float]) -> dict[str, float]:
         """What has no limit gets that of the largest part, or of as many of those as the limits stand for."""
@@ -158,9 +161,9 @@ class Chooser:
         times = self._times(options)
         if self._between + sum(map(min, times)) > most or not all(options):
             return []
-        kinds = list({u: None for own in options for x in own for u in x.units} | self._straight.calls)
+        kinds = list({u: None for own in options for x in own for u in x.units} | self._once)
         prices = np.array([self._prices.unit(unit) for unit in kinds]).reshape(len(kinds), len(RESOURCES))
-        used = np.array([unit in self._straight.calls for unit in kinds], float)
+        used = np.array([unit in self._once for unit in kinds], float)
         plans = [_Partial((), self._between, self._straight.own, used, {}, amount())]
         for at, own in enumerate(options):
             room = most - sum(map(min, times[at + 1 :]))

@@ -147,10 +147,15 @@ class NestOptions:
         return ladder(nest.trips, most, self._cap, can_share)
 
     def _folded(self, option: Option) -> Iterator[Option]:
-        """At each interval that saves a unit."""
+        """At each interval that saves a unit, or gives an iterative one the time."""
         calls = self._prices.logic(self._nest.copies(self._lanes(option.choice))).calls
-        intervals = {ceil(n / left) for unit, n in calls.items() for left in range(1, option.units[unit])}
-        folds = (fold for fold in sorted(intervals) if fold <= marks.MAX_INTERVAL)
+        intervals = set[int]()
+        for unit, count in calls.items():
+            waits = [1, *([twin.wait] if (twin := self._prices.iterative(unit)) else [])]
+            intervals |= {ceil(count / left) * wait for left in range(1, count + 1) for wait in waits}
+        self._nest.fold = 1
+        least = self._nest.interval(self._lanes(option.choice))
+        folds = (fold for fold in sorted(intervals) if least < fold <= marks.MAX_INTERVAL)
         return (self._option(Choice(option.choice.lanes, fold)) for fold in folds)
 
     def _lanes(self, choice: Choice) -> Lanes:
@@ -171,8 +176,22 @@ class NestOptions:
             cycles -= prod(nest.trips[:-1]) * saved
         copies = nest.copies(lanes)
         logic = self._prices.logic(copies)
-        units = {unit: ceil(calls / int(interval)) for unit, calls in logic.calls.items()}
+        run = nest.trips[-1] // choice.lanes[-1] * int(interval)
+        units = dict(self._instances(*each, int(interval), run) for each in logic.calls.items())
         return Option(choice, cycles, logic.own, units, _by_memory(nest.patterns(lanes, copies)))
+
+    def _instances(self, unit: Unit, calls: int, interval: int, run: int) -> tuple[Unit, int]:
+        """A divider is iterative if it has time: an interval, or outside the innermost loop a `run`."""
+        twin = self._prices.iterative(unit)
+        if twin and interval >= twin.wait:
+            return twin, ceil(calls / (interval // twin.wait))
+        if twin and run >= twin.wait and unit not in self._innermost_units:
+            return twin, calls
+        return unit, ceil(calls / interval)
+
+    @cached_property
+    def _innermost_units(self) -> set[Unit]:
+        return set(self._prices.logic(dict.fromkeys(self.loops[-1].walk(), 1)).calls)
 
     def cause(self, choice: Choice) -> str:
         """Why the nest is no faster than it is with `choice`."""

@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from xdsl.ir import BlockArgument, Operation
 
 from ...hardware.area.inventory import Inventory
+from ...hardware.arithmetic.recurrences import Iterative
 from ...hardware.cost import CostModel, cost_model
 from ...hardware.graph import Unit
+from ...hardware.scheduling.iterative import iterative_for
 from ...hardware.storage import RamShape, bank_shape
 from ...ir.limits import MAX_BANKS
 from ...ir.types import bit_width, element_type
@@ -60,6 +62,9 @@ class Prices:
         self.model, self._family, self._span = cost_model(fabric), fabric.family, spans()
         self._op, self.unit, self.memory = cache(self._price), cache(self._unit), cache(self._memory)
         self._ram = cache(self._bank)
+
+    def iterative(self, unit: Unit) -> Iterative | None:
+        return iterative_for(unit, self.model.fabric)
 
     def logic(self, copies: Mapping[Operation, int]) -> Logic:
         priced = [(price, count) for op, count in copies.items() if (price := self._op(op))]
