@@ -62,9 +62,15 @@ class Ulx3s(LatticePlatform):
     )
 
 
-if __name__ == "__main__":
-    # A program that is not installed is taken from tepal's `synth` extra.
+def build(top, folder, resources=()):
+    """A program that is not installed is taken from tepal's `synth` extra."""
     for program in ("yosys", "nextpnr-ecp5", "ecppack"):
         if not shutil.which(program):
             os.environ.setdefault(program.upper().replace("-", "_"), f"yowasp-{program}")
-    Ulx3s(toolchain="Trellis").build(Top(), build_dir=sys.argv[1] if sys.argv[1:] else "build")
+    platform = Ulx3s(toolchain="Trellis")
+    platform.add_resources(resources)
+    platform.build(top, build_dir=folder)
+
+
+if __name__ == "__main__":
+    build(Top(), sys.argv[1] if sys.argv[1:] else "build")
