@@ -151,6 +151,8 @@ def bank_loads(accesses: Iterable[Access], lanes: Mapping[Operation, int]) -> Co
         stream = (access.memory, tuple(index.varying for index in access.indices))
         words.setdefault(stream, {}).setdefault(access.indices, set()).add(access.writes)
         copies[stream] = prod(count for loop, count in lanes.items() if _scatters(access, loop))
+        if access.writes and copies[stream] > 1:  # They may meet, so all lanes' stores keep their order.
+            copies[stream] = prod(lanes.values())
     uses: Counter[SSAValue] = Counter()
     for stream, kinds in words.items():
         uses[stream[0]] += copies[stream] * max(map(len, kinds.values()))
