@@ -40,6 +40,7 @@ ROUND_TRIP = 4  # cycles that a recurrence takes longer through memory than thro
 _LOAD = 2  # cycles
 
 _CROSSBAR = 4  # multiplexer inputs: for the data, the address, the selects and the stage that they add
+_ADDERS_FOR_A_WEIGHT_BIT = 0.07  # beside the one that sums the product; as in a random 16 x 16 matrix
 _BUFFER_SHARE = 16  # a memory that the compiler adds has at most this fraction of a part's block RAM
 
 
@@ -135,6 +136,11 @@ class CostModel:
         return twin and Iterating(
             self.unit(twin), twin.wait, schedule_unit(twin, self.fabric).latency + twin.wait
         )
+
+    def weighting(self, operand_bits: int, weight_bits: int) -> Area:
+        """Of one product with a constant among many, which share their adders."""
+        bits = round(_ADDERS_FOR_A_WEIGHT_BIT * weight_bits * (operand_bits + weight_bits / 2))
+        return self._inventoried(Counter({LogicKind.ADDER: bits, LogicKind.REGISTER: bits // 2}), [])
 
     def crossbar(self, width: int) -> float:
         """The area of each further bank that an access can meet."""

@@ -71,11 +71,14 @@ def scaled_product(a: Node, b: Operand, drop: int) -> Node:
     return weighted_sum(kept) >> drop if kept else a.graph.node(0)
 
 
+class Multiplier(Unit):
+    """The low bits of the product of two signed numbers."""
+
+
 @cache
 def multiplier(a_width: int, b_width: int, width: int, limb: int) -> Unit:
-    """The low `width` bits of the product of two signed numbers."""
     spans = (Span.bits(a_width, signed=True), Span.bits(b_width, signed=True))
-    return Unit(f"mul_{a_width}x{b_width}_{width}", spans, lambda a, b: product(a, b, width), limb)
+    return Multiplier(f"mul_{a_width}x{b_width}_{width}", spans, lambda a, b: product(a, b, width), limb)
 
 
 def multiply(a: Node, b: Operand, width: int) -> Node:

@@ -33,7 +33,7 @@ class Editor:
         replaced: dict[Node, Node] = {}
         for node in self.nodes:
             node.operands = tuple(replaced.get(operand, operand) for operand in node.operands)
-            if node.kind in MEANING and node.operands:
+            if (node.kind in MEANING or node.kind is Kind.CALL) and node.operands:
                 if (built := rule(node)) is None:
                     self.graph.remember(node)
                     continue

@@ -9,6 +9,7 @@ from typing import Protocol
 from ...targets.family import Fabric
 from ..graph import Graph, Kind, Node
 from ..scheduling.problem import Problem
+from .constants import share_products
 from .editing import restore, saved
 from .gates import join_gates
 from .parities import flatten
@@ -31,6 +32,10 @@ class Scheduler(Protocol):
         """The interval and the latency of its schedule."""
         ...
 
+    def interval(self, problem: Problem) -> int:
+        """The least that its ports and recurrences allow."""
+        ...
+
     def is_quicker(self, problem: Problem, other: Problem) -> bool:
         """Whether its recurrences allow a shorter interval, or keep a margin that the other lacks."""
         ...
@@ -45,7 +50,8 @@ class Scheduler(Protocol):
 
 def improve(graph: Graph, fabric: Fabric, scheduler: Scheduler) -> Problem:
     flatten(graph, fabric)
-    problem = _counted(graph, fabric, scheduler, scheduler.pose())
+    problem = _without_multipliers(graph, fabric, scheduler, scheduler.pose())
+    problem = _counted(graph, fabric, scheduler, problem)
     problem = _shortened(graph, fabric, scheduler, problem)
     before = saved(graph)
     if shared := share_adders(graph):
@@ -54,6 +60,20 @@ def improve(graph: Graph, fabric: Fabric, scheduler: Scheduler) -> Problem:
             interval,
             latency + (shared >= _ADDERS_IN_A_STAGE),
         ):
+            return smaller
+        restore(before)
+    return problem
+
+
+def _without_multipliers(graph: Graph, fabric: Fabric, scheduler: Scheduler, problem: Problem) -> Problem:
+    """Turns products with constants into adders; if that slows a recurrence, only the other products."""
+    before, calls = saved(graph), [node for node in problem.nodes if node.kind is Kind.CALL]
+    # Straight code has no links, and one unit of each kind.
+    sharing = scheduler.interval(problem) if any(x.kind is Kind.LINK for x in before) else len(problem.nodes)
+    for kept in dict.fromkeys([(), tuple(filter(_parts(problem.recurrences).__contains__, calls))]):
+        if not share_products(graph, fabric.family, sharing, set(kept)):
+            break
+        if not scheduler.is_quicker(problem, smaller := scheduler.pose()):
             return smaller
         restore(before)
     return problem

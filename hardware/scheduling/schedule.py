@@ -66,6 +66,9 @@ class _Scheduler:
         schedule = pipeline(problem).schedule
         return schedule.interval, schedule.latency
 
+    def interval(self, problem: Problem) -> int:
+        return _recurrence_bound(problem)[0]
+
     def is_quicker(self, problem: Problem, other: Problem) -> bool:
         def settles(interval: int, tight: bool) -> bool:
             parts = sorted(problem.recurrences, key=len, reverse=True)

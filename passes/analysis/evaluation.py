@@ -15,7 +15,7 @@ from ...ir.types import INDEX, ScalarType
 from .effects import is_pure
 from .linear import Linear
 from .queries import Counted, access_of, counters_of, dimensions_of
-from .tracing import NotAffine, bounds_of, forms
+from .tracing import NotAffine, bounds_of, forms, is_counter, range_of
 
 _REACH = 32  # how many ops deep a value is followed
 
@@ -82,16 +82,25 @@ class Evaluation:
         return [index.given(given).offset for index in indices]
 
     def _entry(self, load: affine.LoadOp | memref.LoadOp, reach: int) -> Sequence[Attribute] | None:
-        table = table_of(load.memref)
+        bank = load.memref.owner
+        bank = bank if isinstance(bank, memref.SubviewOp) and len(bank.operands) == 1 else None
+        table = table_of(whole := bank.source if bank else load.memref)
         if table is None or not isinstance(data := table.initial_value, DenseIntOrFPElementsAttr):
             return None
         try:
             access = access_of(load)
         except NotAffine:
             return None
-        shape, position = dimensions_of(load.memref), 0
-        if access is None or len(indices := self._numbers(access.indices, reach)) < len(shape):
+        shape, position = dimensions_of(whole), 0
+        if access is None or len(indices := self._numbers([*map(_settled, access.indices)], reach)) < len(
+            shape
+        ):
             return None
+        if bank:
+            steps = zip(
+                indices, bank.static_offsets.get_values(), bank.static_strides.get_values(), strict=True
+            )
+            indices = [offset + index * stride for index, offset, stride in steps]
         for index, size in zip(indices, shape, strict=True):
             if index not in range(size):
                 return None
@@ -101,3 +110,9 @@ class Evaluation:
             dense_from_bytes(data.type, data.data.data[position * size : (position + 1) * size])
         )
         return [constant_from_bits(bits, load.results[0].type)]
+
+
+def _settled(index: Linear) -> Linear:
+    """Without the counters of loops that run once, as those do that have a lane for each iteration."""
+    spans = {value: range_of(value) for value in index.values() if is_counter(value)}
+    return index.given({value: Linear(span.low) for value, span in spans.items() if span.low == span.high})

@@ -26,7 +26,7 @@ from ..parallelise.lane_costs import Lanes, Pattern
 from ..parallelise.recurrences import most_copies, unroll_by
 from .counts import Counts, ladder, steps_of
 from .nests import BudgetNest
-from .prices import Prices, Uses, Vector
+from .prices import Prices, Uses, Vector, vector
 
 _FOLDED_LANES = 4  # a few lanes are folded too, for the rates between whole intervals
 _PATIENCE = 8  # so many times the lanes must gain something, for still more to be tried
@@ -148,7 +148,7 @@ class NestOptions:
 
     def _folded(self, option: Option) -> Iterator[Option]:
         """At each interval that saves a unit, or gives an iterative one the time."""
-        calls = self._prices.logic(self._nest.copies(self._lanes(option.choice))).calls
+        calls = self._prices.logic(self._nest.hardware(self._lanes(option.choice))[0]).calls
         intervals = set[int]()
         for unit, count in calls.items():
             waits = [1, *([twin.wait] if (twin := self._prices.iterative(unit)) else [])]
@@ -174,11 +174,12 @@ class NestOptions:
             rounds, rest = divmod(nest.trips[-1], choice.copies)
             saved = nest.trips[-1] * single - rounds * interval - (rest and rest * single + 2 * DRAIN)
             cycles -= prod(nest.trips[:-1]) * saved
-        copies = nest.copies(lanes)
+        copies, weighted = nest.hardware(lanes)
         logic = self._prices.logic(copies)
+        own = sum((vector(area) * count for area, count in weighted), logic.own)
         run = nest.trips[-1] // choice.lanes[-1] * int(interval)
         units = dict(self._instances(*each, int(interval), run) for each in logic.calls.items())
-        return Option(choice, cycles, logic.own, units, _by_memory(nest.patterns(lanes, copies)))
+        return Option(choice, cycles, own, units, _by_memory(nest.patterns(lanes, copies)))
 
     def _instances(self, unit: Unit, calls: int, interval: int, run: int) -> tuple[Unit, int]:
         """A divider is iterative if it has time: an interval, or outside the innermost loop a `run`."""

@@ -15,6 +15,7 @@ from ...hardware.cost import DRAIN, Areas, CostModel, run_cycles
 from ...hardware.storage import bank_shape
 from ...ir.dialects import affine
 from ...ir.types import bit_width, element_type
+from ...targets.family import Area
 from ..analysis.independence import Freedom, freedom_of
 from ..analysis.linear import Linear
 from ..analysis.lookups import lookup_tables
@@ -34,6 +35,7 @@ from ..analysis.queries import (
 from ..analysis.reduction import reductions_of
 from ..analysis.scatters import Scatter
 from ..analysis.tracing import bounds_of, is_counter
+from ..analysis.weights import Weighting, weightings
 from ..loops import forecast
 from ..loops.cslow import OuterLoop, best_cslow, interleavable
 from ..loops.ordering import has_own_factor
@@ -179,6 +181,17 @@ class NestForecast:
                 copies[op] *= count
         return copies
 
+    @cached_property
+    def _weightings(self) -> list[Weighting]:
+        return weightings([*self.loops[-1].walk()])
+
+    def hardware(self, lanes: Lanes) -> tuple[dict[Operation, int], list[tuple[Area, int]]]:
+        """The `copies`, less the products whose weights become constants; and their areas and counts."""
+        copies, fixed = self.copies(lanes), (each for each in self._weightings if each.is_fixed(lanes))
+        return copies, [
+            (self._model.weighting(x.operand_bits, x.weight_bits), copies.pop(x.op)) for x in fixed
+        ]
+
     def patterns(self, lanes: Lanes, copies: Mapping[Operation, int]) -> Counter[Pattern]:
         accesses: Counter[Pattern] = Counter()
         for access in self._all_accesses:
@@ -187,9 +200,10 @@ class NestForecast:
 
     def demand(self, lanes: Lanes) -> Demand:
         """A long interval shares units."""
-        copies = self.copies(lanes)
+        copies, weighted = self.hardware(lanes)
         sharing = min(int(self.interval(lanes)), prod(lanes.values()))
         areas = forecast.logic(copies, self._model)
+        areas[None] = areas.get(None, 0) + sum(self._model.weigh(area) * count for area, count in weighted)
         for scatter in self._scatters(lanes):
             width = bit_width(element_type(scatter.memory.type))
             areas[None] = areas.get(None, 0) + lanes[self.loops[-1]] * self._model.memory(
