@@ -140,6 +140,8 @@ class Nest(Dataflow):
             s if peeling.prologue or isinstance(init.owner, ub.PoisonOp) else continuing.mux(s, first)
             for (s, _), first, init in zip(states, firsts, inits_of(loop), strict=True)
         ]
+        if peeling == Peeling() and count.runs.constant and loop is not self._loops[0]:
+            currents = [firsts[at] if self._passes_through(loop, at) else x for at, x in enumerate(currents)]
         self._bind(block.args, [count.value, *currents], loop)
 
         more, runs = count.more, count.runs
@@ -169,6 +171,14 @@ class Nest(Dataflow):
         if inside is None:
             return more
         return (self._live & inside if self._is_hurried and loop is self._loops[0] else inside) | more
+
+    def _passes_through(self, loop: Counted, at: int) -> bool:
+        """Whether the loop around only hands a carried value from run to run. Its state then serves both."""
+        init, outer, result = inits_of(loop)[at], loop.parent_op(), loop.results[at]
+        if not (isinstance(outer, Counted) and init in outer.body.block.args[1:] and init.has_one_use()):
+            return False
+        is_alike = len({*map(self.scope.span, (init, loop.body.block.args[at + 1], result))}) == 1
+        return is_alike and yielded(outer.body.block)[outer.body.block.args.index(init) - 1] is result
 
 
 def _threads_of(start: Node, threads: int) -> tuple[Node, Node]:
