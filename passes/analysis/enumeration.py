@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, reduce
+from operator import and_, or_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,7 @@ from .evaluation import table_of
 from .linear import Division, Linear
 from .queries import (
     Access,
+    Constraint,
     Counted,
     Loop,
     access_of,
@@ -46,7 +48,7 @@ _MAX_STEPS = 1 << 7  # trips of a loop that must be followed one by one, for the
 _EFFORT = 1 << 25  # rows computed in all; a few tenths of a second
 _OVERHEAD, _SLOW = 1000, 64  # in rows: of a column, and of each row of an op that NumPy lacks
 _DEEPEST = 100  # ops in a chain, which Python's stack must hold
-_CLAUSES = 4  # how deep a condition is searched for the clauses that are known
+_CLAUSES = 6  # how deep a condition is searched for the clauses that are known
 _HUGE = 1 << 56  # sums of terms below this do not overflow
 
 
@@ -65,11 +67,11 @@ class Lane:
 class Enumeration:
     """Of a function, which must not change meanwhile. `lanes` limits some counters to one lane each.
 
-    With a `root`, it is of one run of that loop, in which nothing is known of the loops around.
+    If a loop is listed `alone`, this is of one run of it, and nothing is known of the loops around or in it.
     """
 
-    def __init__(self, lanes: Mapping[SSAValue, Lane] | None = None, root: Operation | None = None) -> None:
-        self.lanes, self._root = lanes or {}, root
+    def __init__(self, lanes: Mapping[SSAValue, Lane] | None = None, alone: Operation | None = None) -> None:
+        self.lanes, self.alone = lanes or {}, alone
         self.depth, self.table = 0, cache(self._table)
         self._effort = _EFFORT
         self._top = Iterations(self, None, None, _Rows(np.zeros(1, np.int64)))
@@ -77,7 +79,7 @@ class Enumeration:
     def around(self, op: Operation) -> Iterations:
         """Those of the innermost loop that holds `op`."""
         loops: list[Operation] = [each for each in ancestors(op) if isinstance(each, Loop)]
-        return self._top.inside(*reversed(loops[: loops.index(self._root) + 1] if self._root else loops))
+        return self._top.inside(*reversed(loops[: loops.index(self.alone) + 1] if self.alone else loops))
 
     def of(self, loop: Operation) -> Iterations:
         return self.around(loop).inside(loop)
@@ -207,8 +209,7 @@ class Iterations:
                 mask &= self._taken(parent, block)
             except (Unknown, NotAffine):
                 sure = False
-                if isinstance(parent, scf.IfOp):
-                    mask &= self.may_be(parent.cond, block.parent is parent.true_region)
+                mask &= self._may_take(parent, block, _CLAUSES)
             block = parent.parent
         if isinstance(self.loop, scf.WhileOp) and block is self.loop.after_region.block and self.listed:
             mask &= self.value(yielded(self.loop.before_region.block)[0]) != 0
@@ -222,12 +223,30 @@ class Iterations:
         if reach and isinstance(op, arith.AndIOp | arith.OrIOp):
             left, right = (self.may_be(side, wanted, reach - 1) for side in op.operands)
             return left & right if isinstance(op, arith.AndIOp) == wanted else left | right
-        if reach and isinstance(bit, OpResult) and isinstance(op, scf.IfOp | arith.SelectOp):
-            sides = [yielded(block)[bit.index] for block in blocks_of(op)] or op.operands[1:]
-            then, otherwise = (self.may_be(side, wanted, reach - 1) for side in sides)
-            taken, skipped = (self.may_be(op.cond, holds, 0) for holds in (True, False))
-            return taken & then | skipped & otherwise
+        if reach and isinstance(op, arith.SelectOp):
+            sides = ((op.lhs, True), (op.rhs, False))
+            cases = (self.may_be(x, wanted, reach - 1) & self.may_be(op.cond, c, reach - 1) for x, c in sides)
+            return reduce(or_, cases)
+        if reach and isinstance(bit, OpResult) and isinstance(op, scf.IfOp | affine.IfOp):
+            given = {
+                block: self.may_be(yielded(block)[bit.index], wanted, reach - 1) for block in blocks_of(op)
+            }
+            return reduce(or_, (mask & self._may_take(op, block, reach - 1) for block, mask in given.items()))
         return np.ones(len(self), np.bool_)
+
+    def _may_take(self, branch: Operation, block: Block, reach: int) -> Mask:
+        is_first, mask = block.parent is branch.regions[0], np.ones(len(self), np.bool_)
+        if isinstance(branch, scf.IfOp):
+            return self.may_be(branch.cond, is_first, reach)
+        with suppress(Unknown, NotAffine):
+            return self._taken(branch, block)
+        for each in constraints_of(branch) if isinstance(branch, affine.IfOp) and is_first else ():
+            with suppress(Unknown):
+                mask &= self._holds(each)
+        return mask
+
+    def _holds(self, constraint: Constraint) -> Mask:
+        return self.form(constraint.form) == 0 if constraint.equality else self.form(constraint.form) >= 0
 
     def _taken(self, branch: Operation, block: Block) -> Mask:
         if isinstance(branch, scf.IndexSwitchOp):
@@ -237,9 +256,7 @@ class Iterations:
         if isinstance(branch, scf.IfOp):
             holds = self.value(branch.cond) != 0
         elif isinstance(branch, affine.IfOp):
-            holds = np.ones(len(self), np.bool_)
-            for each in constraints_of(branch):
-                holds &= self.form(each.form) == 0 if each.equality else self.form(each.form) >= 0
+            holds = reduce(and_, map(self._holds, constraints_of(branch)), np.ones(len(self), np.bool_))
         else:
             raise Unknown
         return holds if block.parent is branch.regions[0] else ~holds
@@ -308,10 +325,10 @@ class Iterations:
             return self._given
         assert self.outer is not None and self.loop
         runs = np.flatnonzero(self.outer.reach(self.loop)[0])
-        try:
-            return self._followed(runs) if isinstance(self.loop, scf.WhileOp) else self._counted(runs)
-        except (Unknown, NotAffine):
-            return _Rows(runs, listed=False)
+        with suppress(Unknown, NotAffine):
+            if self._whole.alone in (None, self.loop):
+                return self._followed(runs) if isinstance(self.loop, scf.WhileOp) else self._counted(runs)
+        return _Rows(runs, listed=False)
 
     def _counted(self, parents: Column) -> _Rows:
         assert self.outer is not None and self.loop

@@ -1,20 +1,21 @@
 """Loads that slide over an array together, whatever they do at its edges.
 
-Each load's index is listed for every trip. It is the counter times a stride, plus an offset that changes only
+Each load's index is listed along each loop. It is the trip times a stride, plus an offset that changes only
 near the ends: that covers clamped, mirrored, wrapped and guarded edges without knowing any of them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from ...ir.semantics.columns import Column
-from .enumeration import Enumeration, Mask, Unknown
+from .enumeration import Enumeration, Iterations, Mask, Unknown
 from .linear import Linear
 from .queries import Access, Counted, counters_of, defined_in, dimensions_of
 from .tracing import bounds_of
@@ -24,6 +25,10 @@ _MAX_STRIDE = 8
 
 # From each of some trips on, in rising order, an index is the stride times the trip plus this offset.
 Pieces = tuple[tuple[int, int], ...]
+
+# A value on its way to a tap: how it was chosen along the outer axes, and which word of a block it is along
+# the others.
+Signal = tuple[tuple[Pieces, ...], tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -80,14 +85,15 @@ class Axis:
     def blocks(self) -> int:
         return self.high // self.stride - self.first + 1
 
-    def place(self, offset: int) -> tuple[int, int]:
-        """The word of its block, and how many trips ago that was fetched."""
-        return offset % self.stride, self.ahead - offset // self.stride
+    @property
+    def wraps(self) -> bool:
+        return self.low < 0 or self.high >= self.direction.size
 
-    @cached_property
-    def ages(self) -> dict[int, int]:
-        """For each word of a block that is read, how many trips it is kept."""
-        return dict(sorted(map(self.place, self.offsets)))
+    def sources(self, signal: Signal) -> Iterator[tuple[int, Signal, int]]:
+        """For a signal that is chosen along this axis: from which trip on it is which other, how long ago."""
+        (*outer, pieces), inner = signal
+        for start, offset in pieces:
+            yield start, (tuple(outer), (offset % self.stride, *inner)), self.ahead - offset // self.stride
 
 
 @dataclass(frozen=True)
@@ -97,39 +103,71 @@ class Window:
     axes: tuple[Axis, ...]
     taps: tuple[Tap, ...]
 
+    @cached_property
+    def ages(self) -> list[dict[Signal, int]]:
+        """For each axis, the signals that enter it, and for how many of its trips each is kept.
+
+        Those of the first are the words that are fetched. A last entry has those that the taps read.
+        """
+        found: list[dict[Signal, int]] = [{(tap.pieces, ()): 0 for tap in self.taps}]
+        for axis in reversed(self.axes):
+            kept = sorted((source, age) for signal in found[0] for _, source, age in axis.sources(signal))
+            found.insert(0, dict(kept))
+        return found
+
+    def indices(self, positions: Sequence[Linear]) -> tuple[Linear, ...]:
+        """Of the word at a position along each axis."""
+        indices = list(self.origin)
+        for axis, position in zip(self.axes, positions, strict=True):
+            indices[axis.direction.dimension] += position * axis.direction.pitch
+        return tuple(indices)
+
     @property
     def is_in_bounds(self) -> bool:
         """Whether all between its least and its greatest positions can be fetched."""
-        lows, highs = ([list(form.span())[end] for form in self.origin] for end in (0, 1))
-        for axis in self.axes:
-            way, wraps = axis.direction, axis.low < 0 or axis.high >= axis.direction.size
-            if wraps and (way.size % way.stride or axis.low < -way.size or axis.high >= 2 * way.size):
+        for axis in (axis for axis in self.axes if axis.wraps):
+            size = axis.direction.size
+            if size % axis.stride or axis.low < -size or axis.high >= 2 * size:
                 return False
-            lows[way.dimension] += 0 if wraps else axis.low * way.pitch
-            highs[way.dimension] += (way.size - 1 if wraps else axis.high) * way.pitch
-        return min(lows) >= 0 and all(map(int.__lt__, highs, dimensions_of(self.memory)))
+        last = self.indices([Linear(a.direction.size - 1 if a.wraps else a.high) for a in self.axes])
+        spans = zip(self.origin, last, dimensions_of(self.memory), strict=True)
+        return all(low.span().low >= 0 and high.span().high < size for low, high, size in spans)
+
+    def word_by_word(self) -> Window:
+        """For loops that take a trip for each position, and do their work in every `stride`th."""
+
+        def slowed(tap: Tap) -> Tap:
+            pairs = zip(self.axes, tap.pieces, strict=True)
+            return replace(
+                tap, pieces=tuple(tuple((at * a.stride, by) for at, by in own) for a, own in pairs)
+            )
+
+        axes = tuple(replace(axis, direction=replace(axis.direction, stride=1)) for axis in self.axes)
+        return replace(self, axes=axes, taps=tuple(map(slowed, self.taps)))
 
 
 @dataclass(frozen=True)
 class _Track:
-    """The position that a load reads in each trip of one loop, where it is `taken`."""
+    """The position that a load reads in each trip of one loop, where it may be `taken`."""
 
     direction: Direction
     positions: Column
     taken: Mask
 
-    def pieces(self, lane: int, lanes: int) -> tuple[Pieces, int, int] | None:
+    def pieces(self, lane: int, lanes: int) -> tuple[Pieces, int, int]:
         """With the least and the greatest position, if a trip is `lanes` of the loop's own."""
         size, trips = self.direction.size, np.flatnonzero(self.taken[lane::lanes])
         if not len(trips):
-            return None
+            raise Unknown
         starts = trips * self.direction.stride * lanes
         offsets = self.positions[lane::lanes][trips] - starts
-        offsets += (_middle(offsets) - offsets + size // 2) // size * size
+        usual = _middle(offsets)
+        offsets[(offsets - usual) % size == 0] = usual  # past a wrapped edge
         changes = np.flatnonzero(np.diff(offsets, prepend=offsets[0] - 1))
+        if len(changes) > _MAX_PIECES:
+            raise Unknown
         pieces = tuple(zip([0, *trips[changes[1:]].tolist()], offsets[changes].tolist(), strict=True))
-        reached = offsets + starts
-        return (pieces, int(reached.min()), int(reached.max())) if len(pieces) <= _MAX_PIECES else None
+        return pieces, int((offsets + starts).min()), int((offsets + starts).max())
 
 
 def trips_of(loops: Sequence[Operation]) -> tuple[int, ...] | None:
@@ -146,93 +184,91 @@ def trips_of(loops: Sequence[Operation]) -> tuple[int, ...] | None:
 
 
 def windows_of(loops: Sequence[Operation], loads: Sequence[Access], lanes: int) -> list[Window]:
-    """Among the loads of the last of one or two loops. `lanes` divides its trips."""
-    enumeration, trips = Enumeration(root=loops[0]), trips_of(loops)
-    groups: dict[
-        tuple[SSAValue, tuple[Linear, ...], tuple[Direction, ...]], list[tuple[Access, list[_Track]]]
-    ] = {}
+    """Among the loads of the last loop, which takes `lanes` iterations a trip. Each moves with every loop."""
+    listings, trips = [Enumeration(alone=loop) for loop in loops], trips_of(loops)
+    groups: dict[tuple[SSAValue, tuple[Linear, ...], tuple[Direction, ...]], list[tuple[Tap, Column]]] = {}
     for load in loads if trips else ():
-        try:
-            origin, tracks = _tracks(load, enumeration, loops[0], trips or ())
-        except Unknown:
-            continue
-        groups.setdefault((load.memory, origin, tuple(t.direction for t in tracks)), []).append(
-            (load, tracks)
-        )
-    found = (_window(memory, origin, members, lanes) for (memory, origin, _), members in groups.items())
-    return [window for window in found if window and window.is_in_bounds]
+        with suppress(Unknown):
+            along = [each.around(load.op) for each in listings]
+            if tuple(map(len, along)) != trips:
+                raise Unknown
+            origin, (*outer, inner) = _tracks(load, along, loops[0])
+            before, taps = [each.pieces(0, 1) for each in outer], list[tuple[Tap, Column]]()
+            for lane in range(lanes):
+                pieces, *ends = zip(*before, inner.pieces(lane, lanes), strict=True)
+                taps.append((Tap(load.op, lane, pieces), np.array(ends)))
+            last = replace(inner.direction, stride=inner.direction.stride * lanes)
+            groups.setdefault((load.memory, origin, (*(t.direction for t in outer), last)), []).extend(taps)
+    found = (_window(*key, members) for key, members in groups.items())
+    return [window for window in found if window.is_in_bounds]
 
 
 def _window(
-    memory: SSAValue, origin: tuple[Linear, ...], members: Sequence[tuple[Access, list[_Track]]], lanes: int
-) -> Window | None:
-    taps, reached = list[Tap](), list[list[tuple[Pieces, int, int]]]()
-    for load, (*outer, inner) in members:
-        own = [[*(each.pieces(0, 1) for each in outer), inner.pieces(lane, lanes)] for lane in range(lanes)]
-        if all(map(all, own)):
-            known = [list(filter(None, each)) for each in own]
-            taps += [Tap(load.op, lane, tuple(p for p, _, _ in each)) for lane, each in enumerate(known)]
-            reached += known
-    if not taps:
-        return None
-    directions = [track.direction for track in members[0][1]]
-    last = directions[-1]
-    directions[-1] = Direction(last.dimension, last.pitch, last.size, last.stride * lanes)
-    axes = []
-    for direction, along in zip(directions, zip(*reached, strict=True), strict=True):
-        pieces, lows, highs = zip(*along, strict=True)
-        offsets = frozenset(offset for each in pieces for _, offset in each)
-        axes.append(Axis(direction, offsets, min(lows), max(highs)))
-    return Window(memory, origin, tuple(axes), tuple(taps))
+    memory: SSAValue,
+    origin: tuple[Linear, ...],
+    directions: Sequence[Direction],
+    members: Sequence[tuple[Tap, Column]],
+) -> Window:
+    """Each tap comes with a row of its least positions, and a row of its greatest."""
+    taps, ends, axes = tuple(tap for tap, _ in members), np.concatenate([e for _, e in members]), list[Axis]()
+    for at, direction in enumerate(directions):
+        offsets = frozenset(offset for tap in taps for _, offset in tap.pieces[at])
+        axes.append(Axis(direction, offsets, int(ends[:, at].min()), int(ends[:, at].max())))
+    return Window(memory, origin, tuple(axes), taps)
 
 
 def _tracks(
-    load: Access, enumeration: Enumeration, root: Operation, trips: tuple[int, ...]
+    load: Access, along: Sequence[Iterations], root: Operation
 ) -> tuple[tuple[Linear, ...], list[_Track]]:
     """What holds still in each index, and how the load moves with each loop."""
-    iterations, shape = enumeration.around(load.op), dimensions_of(load.memory)
-    origin, moving = list[Linear](), dict[int, Column]()
-    for at, index in enumerate(load.indices):
-        parts = {atom: by for atom, by in index.terms.items() if _moves(Linear.of(atom), root)}
-        origin.append(index - Linear(index.offset, parts) if parts else index)
-        if parts:
-            moving[at] = iterations.form(Linear(index.offset, parts))
-    if not moving or len(iterations) != np.prod(trips):
+    origin, tracks = list[Linear](), dict[int, _Track]()
+    for dimension, (index, size) in enumerate(zip(load.indices, dimensions_of(load.memory), strict=True)):
+        still, parts = index.varying, dict[int, Column]()
+        for term in (Linear.of(atom) * by for atom, by in index.terms.items()):
+            if any(defined_in(value, root) for value in term.values()):
+                level, column = _listed(term, along)
+                still, parts[level] = still - term, parts.get(level, 0) + column
+        low, high = still.span()
+        origin.append(still - low if parts else index)
+        for level, pitch, count, positions in _digits(parts, index.offset + low, size - (high - low)):
+            taken, inside = along[level].reach(load.op)[0], (positions >= 0) & (positions < count)
+            # Only where the position is the whole index does it show that a load is out of bounds.
+            if level in tracks or ((still.terms or len(parts) > 1) and (taken & ~inside).any()):
+                raise Unknown
+            taken &= inside
+            stride = _middle(np.diff(positions)[taken[1:] & taken[:-1]])
+            if not 0 < stride <= _MAX_STRIDE:
+                raise Unknown
+            tracks[level] = _Track(Direction(dimension, pitch, count, stride), positions, taken)
+    if len(tracks) < len(along):
         raise Unknown
-    taken = iterations.reach(load.op)[0]
-    for at, column in moving.items():
-        taken = taken & (bool(origin[at].terms) | (column >= 0) & (column < shape[at]))
-    grids = [(at, 1, shape[at], column.reshape(trips)) for at, column in moving.items()]
-    if len(grids) == 1 and len(trips) == 2:  # Rows lie one after another in a flat array.
-        at, _, size, grid = grids[0]
-        pitch = max(_middle(np.diff(grid, axis=0)), 1)
-        grids = [(at, pitch, -(-size // pitch), grid // pitch), (at, 1, pitch, grid % pitch)]
-    taken = taken.reshape(trips)
-    for order in (grids, grids[::-1]) if len(grids) == len(trips) else ():
-        if all(tracks := [_track(*each, taken, axis) for axis, each in enumerate(order)]):
-            return tuple(origin), list(filter(None, tracks))
+    return tuple(origin), [tracks[level] for level in range(len(along))]
+
+
+def _listed(term: Linear, along: Sequence[Iterations]) -> tuple[int, Column]:
+    """The one loop that a term follows from, and its value in each trip."""
+    for level, iterations in enumerate(along):
+        with suppress(Unknown):
+            return level, iterations.form(term)
     raise Unknown
 
 
-def _track(dimension: int, pitch: int, size: int, grid: Column, taken: Mask, axis: int) -> _Track | None:
-    """If the position is the same in all trips of the other loop, and rises evenly with this one."""
-    others = tuple(each for each in range(grid.ndim) if each != axis)
-    positions = grid.max(others, where=taken, initial=np.iinfo(np.int64).min, keepdims=True)
-    if (taken & (grid != positions)).any():
-        return None
-    positions, taken = positions.ravel(), np.asarray(taken.any(others))
-    steps = np.diff(positions)[taken[1:] & taken[:-1]]
-    stride = _middle(steps) if len(steps) else 0
-    return (
-        _Track(Direction(dimension, pitch, size, stride), positions, taken)
-        if 0 < stride <= _MAX_STRIDE
-        else None
-    )
+def _digits(parts: Mapping[int, Column], offset: int, size: int) -> Iterator[tuple[int, int, int, Column]]:
+    """Each loop's pitch, size and positions, for an index that is `offset` plus a part for each of them.
 
-
-def _moves(form: Linear, root: Operation) -> bool:
-    return any(defined_in(value, root) for value in form.values())
+    With several, rows lie one after another. In the middle of the loops, no load is past the end of its row.
+    """
+    middles = {level: int(part[len(part) // 2]) for level, part in parts.items()}
+    rest = offset + sum(middles.values())
+    for level in sorted(parts):
+        moved = parts[level] - middles[level]
+        pitch = 1 if level == max(parts) else _middle(np.diff(moved))
+        if pitch < 1 or size < 1 or (moved % pitch).any():
+            raise Unknown
+        yield level, pitch, -(-size // pitch), rest // pitch + moved // pitch
+        rest, size = rest % pitch, pitch
 
 
 def _middle(numbers: Column) -> int:
-    return int(np.partition(numbers.ravel(), numbers.size // 2)[numbers.size // 2])
+    """Their median, or 0 if there are none."""
+    return int(np.partition(numbers, len(numbers) // 2)[len(numbers) // 2]) if len(numbers) else 0

@@ -1,269 +1,246 @@
-"""Rebuilding one or two loops so that each element of a window is fetched once, in order.
+"""Rebuilding a nest so that each element of a window is fetched once, in order.
 
-A trip fetches the block at the window's far corner. Line buffers give the same column of the rows before, and
-registers the columns before. Where an edge sends a load elsewhere in the window, a multiplexer follows it:
-first among the rows, once for each column, and then among the columns.
+An iteration fetches the block at the window's far corner. Delays give what was fetched whole trips of each
+loop before: line buffers for the rows, and registers for the columns. Where an edge sends a load elsewhere in
+the window, a multiplexer follows it: first among the rows, once for each column, and then among the columns.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
-from math import inf
+from math import prod
 
-from xdsl.dialects.builtin import IntegerType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
+from ...hardware.cost import CostModel
 from ...ir import marks
-from ...ir.dialects import arith
-from ...ir.limits import MAX_INTEGER_WIDTH
-from ...ir.types import INDEX, bit_width, element_type
+from ...ir.types import INDEX, element_type
 from ..analysis.effects import is_speculatable
 from ..analysis.linear import Bounds, Linear
-from ..analysis.queries import Constraint, Counted, body_of, counters_of, inits_of, yielded
+from ..analysis.queries import Constraint, Counted, Loop, ancestors, body_of, counters_of, inits_of, yielded
 from ..analysis.tracing import bounds_of
-from ..analysis.windows import Axis, Pieces, Window
-from ..rewriting.copying import Copier, adopt, when
+from ..analysis.windows import Axis, Signal, Window
+from ..rewriting.copying import Copier, adopt, poison, when
 from ..rewriting.edits import replace
-from ..rewriting.emit import Emitter
-
-# A row of registers: how its words are chosen among the rows, and which word of a block they are.
-Shift = tuple[Pieces, int]
-_NO_ROWS: Pieces = ()
+from ..rewriting.emit import Emitter, Fill
+from .delays import Delay, Passage
 
 
 @dataclass(frozen=True)
 class Sliding:
-    """The loops, with `lanes` iterations of the last in each of its `trips`."""
+    """Loops as they will be rebuilt. Each ends with the old one's trips, and starts as early as it must.
+
+    A trip of the last has `lanes` of its iterations. With `paces`, a loop takes so many trips for each.
+    """
 
     loops: Sequence[Counted]
-    trips: tuple[int, ...]
-    lanes: int
     windows: Sequence[Window]
+    model: CostModel
+    lanes: int = 1
+    paces: Sequence[int] = ()
+
+    def pace(self, level: int) -> int:
+        return self.paces[level] if self.paces else 1
 
     @cached_property
-    def period(self) -> int:
-        """The trips of the new innermost loop. With rows, the end of one already fetches for the next."""
-        axes = [window.axes[-1] for window in self.windows]
-        if len(self.loops) == 1:
-            return self.trips[0] + max(axis.lead for axis in axes)
-        return max(self.trips[1], *(axis.blocks for axis in axes))
+    def trips(self) -> list[int]:
+        trips = [
+            (_range(loop).stop - _range(loop).start - 1) * self.pace(at) + 1
+            for at, loop in enumerate(self.loops)
+        ]
+        return [*trips[:-1], -(-trips[-1] // self.lanes)]
 
-    def turn(self, window: Window) -> int:
-        """The trip from which a window's fetches are for the next row."""
-        return self.period - window.axes[-1].lead if len(self.loops) > 1 else self.trips[0]
+    @cached_property
+    def periods(self) -> list[int]:
+        """The trips of the new loops. The end of one run of an inner loop already fetches for the next."""
+        levels = range(1, len(self.loops))
+        inner = [max(self.trips[at], *(window.axes[at].blocks for window in self.windows)) for at in levels]
 
-    @property
-    def lead(self) -> int:
-        """The trips of the outer loop that only fill the windows."""
-        return max(each.axes[0].lead + (self.turn(each) < self.trips[1]) for each in self.windows)
+        def lead(window: Window) -> int:
+            early = 0  # by how many iterations the first fetch of a run comes before that run
+            for at, period in zip(levels, inner, strict=True):
+                early = early * period + window.axes[at].lead - (period - self.trips[at])
+            return window.axes[0].lead - (-early // prod(inner))
 
-    @property
-    def iterations(self) -> int:
-        return self.period * (self.trips[0] + self.lead if len(self.loops) > 1 else 1)
+        return [self.trips[0] + max(0, *map(lead, self.windows)), *inner]
+
+    def start(self, level: int) -> int:
+        """The first trip of a new loop; 0 is that of the old one."""
+        return self.trips[level] - self.periods[level]
+
+    def delays(self, window: Window) -> list[Delay]:
+        """For each axis, that of one trip."""
+        # A run that ends part of the way round a line buffer would be too near to the next.
+        runs_once = not any(isinstance(op, Loop) for op in ancestors(self.loops[0]))
+        kind, found = element_type(window.memory.type), list[Delay]()
+        for level, ages in enumerate(window.ages[:-1]):
+            options = list(Delay.options(kind, sum(ages.values()), prod(self.periods[level + 1 :])))
+            found.append(min(options, key=lambda delay: delay.area(self.model)) if runs_once else options[0])
+        return found
 
     def build(self, function: FuncOp) -> None:
-        root, copier = self.loops[0], _Tapping()
-        emitter = Emitter.before(root)
-        feeds = [_Feed(window, self, Emitter.at_start(function.body.block, root)) for window in self.windows]
-        blanks = [emitter.blank(feed.kind) for feed in feeds for _ in feed.registers]
-        if len(self.loops) == 1:
-            results = self._columns(emitter, copier, feeds, None, blanks)
-        else:
-            results = self._rows(emitter, copier, feeds, blanks)
-        replace(root, results[: len(root.results)])
-
-    def _rows(
-        self, emitter: Emitter, copier: _Tapping, feeds: Sequence[_Feed], held: Sequence[SSAValue]
-    ) -> Sequence[SSAValue]:
-        outer, inner = self.loops
-        new, row, before, held = _restarted(outer, -self.lead, self.trips[0], emitter, copier, held)
-        body, real = emitter.inside(new.body.block), [Constraint(row)]
-        copier.forms[counters_of(outer)[0]] = row + _start(outer)
-        copier.bind(outer.body.block.args[1:], before)
-        for op in body_of(outer.body.block):
-            if op is inner:
-                results = self._columns(body, copier, feeds, row, held)
-                copier.bind(op.results, results[: len(op.results)])
-                held = results[len(op.results) :]
-            elif is_speculatable(op):
-                copier.copy(op, body)
-            else:
-                copier.bind(op.results, when(body, real, op.result_types, partial(copier.giving, op)))
-        after = copier.all(yielded(outer.body.block), body)
-        kept = when(body, real, outer.result_types, lambda _: after, lambda _: before) if after else ()
-        body.finish([*kept, *held])
-        return new.results
-
-    def _columns(
-        self,
-        emitter: Emitter,
-        copier: _Tapping,
-        feeds: Sequence[_Feed],
-        row: Linear | None,
-        held: Sequence[SSAValue],
-    ) -> Sequence[SSAValue]:
-        loop, trips = self.loops[-1], self.trips[-1]
-        new, trip, before, held = _restarted(loop, trips - self.period, trips, emitter, copier, held)
-        if self.lanes > 1:
-            marks.mark(new, marks.LANES, self.lanes)
-        body, registers = emitter.inside(new.body.block), iter(held)
-        taps: dict[tuple[Operation, int], SSAValue] = {}
-        following: list[SSAValue] = []
-        for feed in feeds:
-            following += feed.step(body, row, trip, {key: next(registers) for key in feed.registers}, taps)
-
-        def lanes(inner: Emitter) -> Sequence[SSAValue]:
-            carried = before
-            for lane in range(self.lanes):
-                copier.taps = {op: value for (op, own), value in taps.items() if own == lane}
-                copier.forms[counters_of(loop)[0]] = trip * self.lanes + (_start(loop) + lane)
-                copier.bind(loop.body.block.args[1:], carried)
-                carried = copier.filling(loop.body.block)(inner)
-            return carried
-
-        real = [Constraint(each) for each in (row, trip) if each is not None]
-        body.finish(
-            [*when(body, real, loop.result_types, lanes, (lambda _: before) if before else None), *following]
-        )
-        return new.results
+        root = self.loops[0]
+        emitter, top = Emitter.before(root), Emitter.at_start(function.body.block, root)
+        feeds = [_Feed(window, self, top) for window in self.windows]
+        blanks = poison(emitter, [d.kind for feed in feeds for d in feed.delays for _ in range(d.registers)])
+        replace(root, _Rebuilding(self, feeds).loop(emitter, [], [], blanks)[: len(root.results)])
 
 
-def _start(loop: Counted) -> int:
-    return max(lower.offset for lower in bounds_of(counters_of(loop)[0]).lowers)
+def _range(loop: Counted) -> range:
+    bounds = bounds_of(counters_of(loop)[0])
+    return range(max(form.offset for form in bounds.lowers), min(form.offset for form in bounds.uppers))
 
 
-def _restarted(
-    loop: Counted, first: int, end: int, emitter: Emitter, copier: Copier, more: Sequence[SSAValue]
-) -> tuple[Counted, Linear, Sequence[SSAValue], Sequence[SSAValue]]:
-    """An empty loop in its place, with its trip, the values that the old one carried, and the `more`."""
-    new = emitter.loop(Bounds.counting(end - first), [*copier.all(inits_of(loop), emitter), *more])
-    adopt(new, loop)
-    counter, *carried = new.body.block.args
-    for value in carried[len(loop.results) :]:
-        value.name_hint = "window"
-    return new, Linear.of(counter) + first, carried[: len(loop.results)], carried[len(loop.results) :]
+class _Rebuilding(Copier):
+    """Copies the loops, and gives their loads the values of the taps."""
 
-
-class _Tapping(Copier):
-    """Gives loads their values from a window."""
-
-    taps: Mapping[Operation, SSAValue] = {}
+    def __init__(self, whole: Sliding, feeds: Sequence[_Feed]) -> None:
+        super().__init__()
+        self._whole, self._feeds = whole, feeds
+        self._taps: Mapping[Operation, SSAValue] = {}
 
     def copy(self, op: Operation, emitter: Emitter) -> None:
-        if op in self.taps:
-            self.bind(op.results, [self.taps[op]])
+        if op in self._taps:
+            self.bind(op.results, [self._taps[op]])
         else:
             super().copy(op, emitter)
 
-    def giving(self, op: Operation, emitter: Emitter) -> list[SSAValue]:
+    def loop(
+        self, emitter: Emitter, trips: Sequence[Linear], real: Sequence[Constraint], held: Sequence[SSAValue]
+    ) -> Sequence[SSAValue]:
+        """The one inside those that are at `trips`, and do their own work if `real` holds.
+
+        It carries the old loop's values, and then the windows' registers.
+        """
+        whole, level = self._whole, len(trips)
+        old, pace = whole.loops[level], whole.pace(level)
+        new = emitter.loop(Bounds.counting(whole.periods[level]), [*self.all(inits_of(old), emitter), *held])
+        adopt(new, old)
+        body, (counter, *carried) = emitter.inside(new.body.block), new.body.block.args
+        before, held = carried[: len(old.results)], carried[len(old.results) :]
+        for value in held:
+            value.name_hint = "window"
+        trips = [*trips, trip := Linear.of(counter) + whole.start(level)]
+        real = [*real, Constraint(trip), Constraint(trip % pace, equality=True)]
+        if old is whole.loops[-1]:
+            if whole.lanes > 1:
+                marks.mark(new, marks.LANES, whole.lanes)
+            registers, taps = iter(held), dict[tuple[Operation, int], SSAValue]()
+            held = [value for feed in self._feeds for value in feed.step(body, trips, registers, taps)]
+            work = partial(self._lanes, trip // pace, before, taps)
+            body.finish([*_unless_idle(body, real, work, before), *held])
+            return new.results
+        self.forms[counters_of(old)[0]] = trip // pace + _range(old).start
+        self.bind(old.body.block.args[1:], before)
+        for op in body_of(old.body.block):
+            if op is whole.loops[level + 1]:
+                results = self.loop(body, trips, real, held)
+                self.bind(op.results, results[: len(op.results)])
+                held = results[len(op.results) :]
+            elif is_speculatable(op):
+                self.copy(op, body)
+            else:
+                self.bind(op.results, when(body, real, op.result_types, partial(self._giving, op)))
+        after = self.all(yielded(old.body.block), body)
+        body.finish([*(_unless_idle(body, real, lambda _: after, before) if after else ()), *held])
+        return new.results
+
+    def _giving(self, op: Operation, emitter: Emitter) -> list[SSAValue]:
         self.copy(op, emitter)
         return self.all(op.results, emitter)
 
+    def _lanes(
+        self,
+        trip: Linear,
+        carried: Sequence[SSAValue],
+        taps: Mapping[tuple[Operation, int], SSAValue],
+        emitter: Emitter,
+    ) -> Sequence[SSAValue]:
+        loop, lanes = self._whole.loops[-1], self._whole.lanes
+        counter, *arguments = loop.body.block.args
+        for lane in range(lanes):
+            self._taps = {op: value for (op, own), value in taps.items() if own == lane}
+            self.forms[counter] = at = trip * lanes + (_range(loop).start + lane)
+            self.bind(arguments, carried)
+            inside = [Constraint(-at + (_range(loop).stop - 1))]
+            carried = _unless_idle(emitter, inside, self.filling(loop.body.block), carried)
+        return carried
 
-def shifts_of(window: Window) -> dict[Shift, int]:
-    """How many registers each row of them has."""
-    lengths: dict[Shift, int] = {}
-    for tap in window.taps:
-        for word, age in (window.axes[-1].place(offset) for _, offset in tap.pieces[-1]):
-            shift = (tap.pieces[0] if len(tap.pieces) > 1 else _NO_ROWS, word)
-            lengths[shift] = max(lengths.get(shift, 0), age)
-    return lengths
+
+def _unless_idle(
+    emitter: Emitter, real: Sequence[Constraint], work: Fill, carried: Sequence[SSAValue]
+) -> Sequence[SSAValue]:
+    return when(emitter, real, [v.type for v in carried], work, (lambda _: carried) if carried else None)
 
 
-def line_widths(kind: Attribute, lines: int) -> list[int]:
-    """The bits of each memory that holds some of the lines. Integers lie side by side in one."""
-    width = bit_width(kind)
-    packs = isinstance(kind, IntegerType) and width * lines <= MAX_INTEGER_WIDTH
-    return [width * lines] if packs and lines else [width] * lines
-
-
-@dataclass
 class _Feed:
     """The hardware of one window."""
 
-    window: Window
-    whole: Sliding
-    top: Emitter  # where memories are made
-    _shifts: dict[Shift, int] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self._shifts, self.kind = shifts_of(self.window), element_type(self.window.memory.type)
-        self.registers = [(shift, age + 1) for shift, length in self._shifts.items() for age in range(length)]
+    def __init__(self, window: Window, whole: Sliding, top: Emitter) -> None:
+        self._window, self._whole, self.delays = window, whole, whole.delays(window)
+        self._memories = [delay.allocate(top) for delay in self.delays]
+        for memory in (memory for each in self._memories for memory in each):
+            memory.name_hint = f"{window.memory.name_hint or 'memory'}_lines"
 
     def step(
         self,
         emitter: Emitter,
-        row: Linear | None,
-        trip: Linear,
-        held: Mapping[tuple[Shift, int], SSAValue],
+        trips: Sequence[Linear],
+        held: Iterator[SSAValue],
         taps: dict[tuple[Operation, int], SSAValue],
     ) -> list[SSAValue]:
-        """Adds the value of each tap to `taps`, and gives the registers' next values."""
-        *outer, columns = self.window.axes
-        words, block = dict(held), trip + columns.ahead
-        if row is not None:
-            turned = _bit(emitter, trip - self.whole.turn(self.window))
-            row, block = row + turned, block - turned * self.whole.period
-        for word in columns.ages:
-            if row is None:
-                words[(_NO_ROWS, word), 0] = self._fetch(emitter, [(block, word)])
-                continue
-            rows, column = outer[0], dict[tuple[int, int], SSAValue]()
-            for line, count in rows.ages.items():
-                fresh = self._fetch(emitter, [(row + rows.ahead, line), (block, word)])
-                lines = self._delayed(emitter, fresh, count, trip)
-                column |= {(line, age): value for age, value in enumerate(lines)}
-            for shift in (shift for shift in self._shifts if shift[1] == word):
-                cases = [(start, column[rows.place(offset)]) for start, offset in shift[0]]
-                words[shift, 0] = _by_trip(emitter, row, cases)
-        for tap in self.window.taps:
-            places = [(start, *columns.place(offset)) for start, offset in tap.pieces[-1]]
-            among = tap.pieces[0] if outer else _NO_ROWS
-            cases = [(start, words[(among, word), age]) for start, word, age in places]
-            taps[tap.op, tap.lane] = _by_trip(emitter, trip, cases)
-        return [words[shift, age - 1] for shift, age in self.registers]
+        """Takes its registers from `held`, adds each tap's value to `taps`, and gives their next values."""
+        window, time, following = self._window, Linear(), list[SSAValue]()
+        for trip, period in zip(trips, self._whole.periods, strict=True):
+            time = time * period + trip.varying
+        blocks, served = self._places(trips)
+        values = {signal: self._fetch(emitter, blocks, signal[1]) for signal in window.ages[0]}
+        for level, axis in enumerate(window.axes):
+            history: dict[tuple[Signal, int], SSAValue] = {(signal, 0): v for signal, v in values.items()}
+            slots = [(signal, age) for signal, count in window.ages[level].items() for age in range(count)]
+            passage = Passage(self.delays[level], self._memories[level], emitter, time, held)
+            history |= zip([(signal, age + 1) for signal, age in slots], passage.leaving, strict=True)
+            following += passage.enter([history[slot] for slot in slots])
+            values = {}
+            for signal in window.ages[level + 1]:
+                for start, source, age in axis.sources(signal):
+                    value = history[source, age]
+                    if signal in values:
+                        value = emitter.select(
+                            _is_natural(emitter, served[level] - start), value, values[signal]
+                        )
+                    values[signal] = value
+        taps |= {(tap.op, tap.lane): values[tap.pieces, ()] for tap in window.taps}
+        return following
 
-    def _fetch(self, emitter: Emitter, places: Sequence[tuple[Linear, int]]) -> SSAValue:
-        """A word of a block along each axis, if any load will want it."""
-        indices, wanted = list(self.window.origin), list[Constraint]()
-        for axis, (block, word) in zip(self.window.axes, places, strict=True):
-            position = block * axis.stride + word
-            first, last = (end * axis.stride + word for end in self._blocks(axis))
-            wanted += [Constraint(position - axis.low)] * (first < axis.low)
-            wanted += [Constraint(-position + axis.high)] * (last > axis.high)
-            indices[axis.direction.dimension] += (
-                position + _wrap(emitter, axis, block)
-            ) * axis.direction.pitch
-        load = emitter.standing_for(self.window.taps[0].op)
-        return when(load, wanted, [self.kind], lambda inner: [inner.load(self.window.memory, indices)])[0]
-
-    def _blocks(self, axis: Axis) -> tuple[float, float]:
-        """Bounds on those that trips come to. Only the columns of a row have any."""
-        is_columns = len(self.window.axes) > 1 and axis is self.window.axes[1]
-        return (axis.first, axis.first + self.whole.period - 1) if is_columns else (-inf, inf)
-
-    def _delayed(self, emitter: Emitter, fresh: SSAValue, count: int, trip: Linear) -> list[SSAValue]:
-        """`fresh`, and what it was in this trip of each of `count` rows before."""
-        values, at, width = [fresh], [trip.varying], bit_width(self.kind)
-        for bits in line_widths(self.kind, count):
-            kind = self.kind if bits == width else IntegerType(bits)
-            line = self.top.allocate(kind, [self.whole.period])
-            line.name_hint = f"{self.window.memory.name_hint or 'memory'}_lines"
-            old = emitter.load(line, at)
-            if bits == width:
-                emitter.store(values[-1], line, at)
-                values.append(old)
-                continue
-            moved = emitter.op(arith.ShLIOp, old, width)
-            emitter.store(
-                emitter.op(arith.OrIOp, moved, emitter.resize(fresh, kind, is_signed=False)), line, at
+    def _places(self, trips: Sequence[Linear]) -> tuple[list[Linear], list[Linear]]:
+        """Along each axis, the block that is fetched, and the trip that the choice along it is made for."""
+        blocks, served, carry = list[Linear](), list[Linear](), Linear()
+        for level in range(len(trips) - 1, 0, -1):
+            axis, period, start = (
+                self._window.axes[level],
+                self._whole.periods[level],
+                self._whole.start(level),
             )
-            parts = (emitter.op(arith.ShRUIOp, old, low) for low in range(0, bits, width))
-            values += [emitter.resize(part, self.kind, is_signed=False) for part in parts]
-        return values
+            trip = trips[level] + carry
+            served.insert(0, (trip - start) % period + start)
+            blocks.insert(0, (trip + axis.lead) % period + axis.first)
+            carry = (trip + axis.lead) // period
+        return [trips[0] + carry + self._window.axes[0].ahead, *blocks], [trips[0] + carry, *served]
+
+    def _fetch(self, emitter: Emitter, blocks: Sequence[Linear], words: Sequence[int]) -> SSAValue:
+        """A word of a block along each axis, if any load will want it."""
+        window, positions, wanted = self._window, list[Linear](), list[Constraint]()
+        for axis, block, word in zip(window.axes, blocks, words, strict=True):
+            position = block * axis.stride + word
+            wanted += Constraint(position - axis.low), Constraint(-position + axis.high)
+            positions.append(position + _wrap(emitter, axis, block))
+        indices, kind = window.indices(positions), element_type(window.memory.type)
+        load = emitter.standing_for(window.taps[0].op)
+        return when(load, wanted, [kind], lambda inner: [inner.load(window.memory, indices)])[0]
 
 
 def _wrap(emitter: Emitter, axis: Axis, block: Linear) -> Linear:
@@ -275,21 +252,9 @@ def _wrap(emitter: Emitter, axis: Axis, block: Linear) -> Linear:
 
 
 def _is_natural(emitter: Emitter, form: Linear) -> SSAValue:
-    sign = 1 if next(iter(form.terms.values())) > 0 else -1
-    varying = emitter.value(form.varying * sign)
-    return emitter.compare("sge" if sign > 0 else "sle", varying, -form.offset * sign)
+    return emitter.compare("sge", emitter.value(form.varying), -form.offset)
 
 
 def _bit(emitter: Emitter, form: Linear) -> Linear:
     """1 where `form` is not negative, and else 0."""
-    if (known := Constraint(form).decide()) is not None:
-        return Linear(int(known))
     return Linear.of(emitter.resize(_is_natural(emitter, form), INDEX, is_signed=False))
-
-
-def _by_trip(emitter: Emitter, trip: Linear, cases: Sequence[tuple[int, SSAValue]]) -> SSAValue:
-    """The value of the last case that has started."""
-    (_, chosen), *later = cases
-    for start, value in later:
-        chosen = emitter.select(_is_natural(emitter, trip - start), value, chosen)
-    return chosen

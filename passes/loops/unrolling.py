@@ -83,8 +83,9 @@ class UnrollLoops(CostedPass, NormalFormPass):
                 self._apply(trial.ops[0], budget, factor, {trial.values[memory] for memory in unread})
                 RaiseToAffine().run(trial.function)
             OrderLoops(factor, clock=self.clock, device=self.device).run(trial.function)
-            SlideWindows(factor, clock=self.clock, device=self.device).run(trial.function)
-            return trial.cost(factor, self.model)
+            traded = SlideWindows(factor, clock=self.clock, device=self.device).slide(trial.function)
+            whole = trial.cost(factor, self.model)
+            return Cost(whole.cycles / traded, whole.area)  # Cycles that a window has paid for do not count.
 
         best = 0
         for budget in reversed(budgets):

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from math import ceil, prod
 
 from xdsl.dialects.func import FuncOp
@@ -15,7 +14,7 @@ from ...hardware.cost import Cost, CostModel, run_cycles
 from ...ir import marks
 from ...ir.dialects import affine
 from ...ir.types import bit_width, element_type, is_integer
-from ..analysis.banks import Banking, choose_banks
+from ..analysis.banks import choose_banks
 from ..analysis.independence import obstacle
 from ..analysis.linear import Linear
 from ..analysis.memories import has_own_banks
@@ -27,7 +26,7 @@ from ..analysis.queries import (
     ancestors,
     by_memory,
     chain,
-    defined_in,
+    counters_of,
     dimensions_of,
     holds_loop,
     is_innermost,
@@ -35,17 +34,23 @@ from ..analysis.queries import (
 from ..analysis.tracing import is_counter
 from ..analysis.windows import Window, trips_of, windows_of
 from ..normalise.normal_form import NormalFormPass
-from ..parallelise.lane_costs import Lanes, NestForecast
+from ..parallelise.lane_costs import NestForecast
 from ..rewriting.base import CostedPass
 from . import forecast
 from .cslow import interleavable
 from .ordering import factor_at
-from .sliding import Sliding, line_widths, shifts_of
-from .trials import is_better
+from .short_loops import outermost
+from .sliding import Sliding
 
+_MAX_AXES = 4
 _MAX_WORDS = 1024  # in the registers of a window
-_SELECTS_IN_CROSSBAR = 4
-_REGISTER = 0.5  # its area, in inputs of a multiplexer
+_SELECTS_IN_CROSSBAR = 4  # by area
+# Filling a window takes cycles that banks do not. Up to the first of these ratios, it may save as much area
+# as it adds time. Past the second, it is not tried where banks can keep every lane busy.
+_NEAR, _FAR = 1.1, 1.25
+_WORTH = 1000  # LUTs; no cycle is given up for less
+
+_Option = tuple[Cost, Sliding | None]  # None stands for banks
 
 
 @dataclass(frozen=True)
@@ -64,15 +69,63 @@ class SlideWindows(CostedPass, NormalFormPass):
     factor: int = 1
 
     def run(self, function: FuncOp) -> None:
+        self.slide(function)
+
+    def slide(self, function: FuncOp) -> float:
+        """Gives the most by which a window made its nest slower, as a ratio, for the area that it saves."""
+        traded = 1.0
         for loop in [op for op in function.walk() if isinstance(op, Counted) and is_innermost(op)]:
-            around, factor = [loop, *ancestors(loop)], factor_at(loop, self.factor)
-            # Lanes that the author asked for would race for the line buffers.
-            if not any(map(_has_lanes, around)) and (sliding := _best(loop, factor, self.model)):
-                for window in sliding.windows:
-                    marks.remark(window.taps[0].op, _described(window))
-                root = [op for op in around if isinstance(op, Loop) and chain(op)][-1]
+            factor = factor_at(loop, self.factor)
+            if found := _Stencil(loop, factor, self.model).best():
+                sliding, ratio = found
+                root = [op for op in (loop, *ancestors(loop)) if isinstance(op, Loop) and chain(op)][-1]
                 marks.mark(root, marks.NEST_FACTOR, factor // sliding.lanes)
-                sliding.build(function)
+                _build(sliding, function)
+                traded = max(traded, ratio)
+        return traded
+
+
+def read_in_order(loop: Counted, memories: Collection[SSAValue], function: FuncOp, model: CostModel) -> bool:
+    """Leaves an innermost loop with one load of each memory, through windows. False if it cannot.
+
+    The loops that those span then read the box around the old loads once, in row-major order.
+    """
+    loads = [access for access in accesses_in(loop) if access.memory in memories]
+    for loops in reversed(list(_nests(loop))):
+        windows = windows_of(loops, _unwritten(loads, loops[0]), 1)
+        paces = {tuple(axis.stride for axis in window.axes) for window in windows}
+        is_whole = len(windows) == len(memories) and sum(len(each.taps) for each in windows) == len(loads)
+        if is_whole and len(paces) == 1 and all(map(_is_row_major, windows)):
+            _build(Sliding(loops, [each.word_by_word() for each in windows], model, 1, *paces), function)
+            return True
+    return False
+
+
+def _is_row_major(window: Window) -> bool:
+    dimensions = [axis.direction.dimension for axis in window.axes]
+    return dimensions == sorted(dimensions) and not any(axis.wraps for axis in window.axes)
+
+
+def _build(sliding: Sliding, function: FuncOp) -> None:
+    for window in sliding.windows:
+        size = " x ".join(str(max(axis.offsets) - min(axis.offsets) + 1) for axis in window.axes)
+        marks.remark(
+            window.taps[0].op, f"{window.memory.name_hint or 'this array'} is read through a window of {size}"
+        )
+    sliding.build(function)
+
+
+def _nests(loop: Counted) -> Iterator[list[Counted]]:
+    """The loop, with ever more of those around it. Lanes that the author asked for would race for delays."""
+    loops = [loop]
+    if any(map(_has_lanes, (loop, *ancestors(loop)))):
+        return
+    while trips_of(loops) and len(loops) <= _MAX_AXES:
+        yield loops
+        outer = loops[0].parent_op()
+        if not isinstance(outer, Counted) or sum(map(holds_loop, outer.body.block.ops)) > 1:
+            return
+        loops = [outer, *loops]
 
 
 def _has_lanes(op: Operation) -> bool:
@@ -81,112 +134,149 @@ def _has_lanes(op: Operation) -> bool:
     )
 
 
-def _best(loop: Counted, factor: int, model: CostModel) -> Sliding | None:
-    """Windows along the loop, or along it and the one around it, if they are worth more than banks."""
-    crowded = {
-        memory: own
-        for memory, own in by_memory(accesses_in(loop)).items()
-        if len({access.indices for access in own}) > model.ports.reads and not has_own_banks(memory)
-    }
-    banking = cache(lambda memory: choose_banks(memory, crowded[memory], model))
-    scores: list[tuple[float, Sliding]] = []
-    for loops in _nests(loop) if crowded else ():
-        written = {access.memory for access in accesses_in(loops[0]) if access.writes}
-        loads = [access for memory, own in crowded.items() if memory not in written for access in own]
-        # Lanes with cyclic banks of their own need no crossbar, so a window would save them little.
-        is_affine = all(_is_affine(load, loops[0]) for load in loads)
-        if not loads or not (trips := trips_of(loops)) or (is_affine and factor > 1):
-            continue
-        nest = NestForecast(loops, model)
-        for lanes in _lanes(loop, trips[-1], factor):
-            if not (windows := [*filter(_saves_loads, windows_of(loops, loads, lanes))]):
-                continue
-            sliding = Sliding(loops, (*trips[:-1], trips[-1] // lanes), lanes, windows)
-            bankings = [*map(banking, dict.fromkeys(window.memory for window in windows))]
-            banked, slid = _costs(sliding, bankings, nest, model)
-            # With edges, only the rows that fill the window are lost. Without, so is part of every row.
-            has_edges = not is_affine or any(load.op.parent_op() is not loop for load in loads)
-            if slid.score() < banked.score() if has_edges else is_better(slid, banked):
-                scores.append((slid.score(lanes=factor > 1), sliding))
-    return min(scores, key=lambda pair: pair[0])[1] if scores else None
+def _unwritten(accesses: Sequence[Access], root: Operation) -> list[Access]:
+    written = {access.memory for access in accesses_in(root) if access.writes}
+    return [access for access in accesses if access.memory not in written]
 
 
-def _nests(loop: Counted) -> Iterator[list[Counted]]:
-    yield [loop]
-    if isinstance(outer := loop.parent_op(), Counted) and sum(map(holds_loop, outer.body.block.ops)) == 1:
-        yield [outer, loop]
-
-
-def _lanes(loop: Counted, trips: int, factor: int) -> list[int]:
-    """The counts to try: the two greatest that divide the trips, and 1."""
-    if (
-        factor == 1
-        or marks.FACTOR in loop.attributes
-        or obstacle(loop)
-        or not all(map(is_integer, loop.result_types))
-    ):
-        return [1]
-    counts = [count for count in range(min(factor, trips // 2), 0, -1) if trips % count == 0]
-    return [*counts[:-1][:2], 1]
-
-
-def _is_affine(access: Access, root: Operation) -> bool:
-    """Whether it moves by multiples of the counters, with no edge."""
-    atoms = (atom for index in access.indices for atom in index.terms)
-    moving = (atom for atom in atoms if any(defined_in(value, root) for value in Linear.of(atom).values()))
-    return all(isinstance(atom, SSAValue) and is_counter(atom) for atom in moving)
-
-
-def _saves_loads(window: Window) -> bool:
-    fetched = prod(len(axis.ages) for axis in window.axes)
-    return (
-        fetched < len({tap.pieces for tap in window.taps}) and sum(shifts_of(window).values()) <= _MAX_WORDS
+def _is_affine(accesses: Sequence[Access]) -> bool:
+    return all(
+        is_counter(value) for access in accesses for index in access.indices for value in index.values()
     )
 
 
-def _described(window: Window) -> str:
-    size = " x ".join(str(max(axis.offsets) - min(axis.offsets) + 1) for axis in window.axes)
-    lines = sum(window.axes[0].ages.values()) if len(window.axes) > 1 else 0
-    buffers = f", behind {lines} line buffer{'s' * (lines > 1)}" if lines else ""
-    return f"{window.memory.name_hint or 'this array'} is read through a window of {size}{buffers}"
+def _saves_loads(window: Window) -> bool:
+    return len(window.ages[0]) < len(window.ages[-1]) and sum(window.ages[-2].values()) <= _MAX_WORDS
 
 
-def _costs(
-    sliding: Sliding, bankings: Sequence[Banking], nest: NestForecast, model: CostModel
-) -> tuple[Cost, Cost]:
-    """Of one run of the loops: with these banks for the windows' arrays, and with the windows."""
-    loop, fetches = sliding.loops[-1], Counter(window.memory for window in sliding.windows)
-    tapped = {tap.op for window in sliding.windows for tap in window.taps}
-    others = [access for access in accesses_in(loop) if access.op not in tapped]
-    lanes: Lanes = {loop: sliding.lanes}
-    depth, logic = forecast.depth(sliding.loops[:1], model), sum(nest.demand({}).logic.values())
-    rest = sum(_memory(memory, 1, model) for memory in by_memory(others) if memory not in fetches)
+class _Stencil:
+    """An innermost loop, and what it would cost with banks or with windows."""
 
-    ports = max(forecast.port_interval(others, {}, model.ports), *(ceil(each.interval) for each in bankings))
-    outer = interleavable(sliding.loops, nest.trips) if nest.recurrences else []
-    interval = forecast.mean_interval(nest.recurrences, nest.trips, nest.counts({}), outer, ports)
-    area = logic + rest + sum(each.area for each in bankings)
-    banked = Cost(run_cycles(prod(nest.trips), interval, depth), area)
+    def __init__(self, loop: Counted, factor: int, model: CostModel) -> None:
+        self._loop, self._factor, self._model = loop, factor, model
+        self._accesses = accesses_in(loop)
+        self._crowded = {
+            memory: own for memory, own in by_memory(self._accesses).items() if self._is_crowded(own)
+        }
+        self._nests = list(_nests(loop)) if self._crowded else []
+        self._banked = cache(self._banked)
 
-    reads = (count + forecast.bank_loads(others, lanes)[memory] for memory, count in fetches.items())
-    ports = max(forecast.port_interval(others, lanes, model.ports), model.ports.interval(max(reads), 0))
-    interval = max(ports, forecast.recurrence_interval(nest.recurrences, nest.trips, nest.counts(lanes)))
-    area = logic * sliding.lanes + rest + sum(_area(each, sliding.period, model) for each in sliding.windows)
-    area += sum(_memory(memory, 1, model) for memory in fetches)
-    return banked, Cost(run_cycles(sliding.iterations, interval, depth), area)
+    def _is_crowded(self, accesses: Sequence[Access]) -> bool:
+        """Whether these are loads, and more than one bank, or one for each lane, can serve."""
+        room = self._model.ports.reads if self._factor == 1 or _is_affine(accesses) else 1
+        is_free = not has_own_banks(accesses[0].memory) and not any(access.writes for access in accesses)
+        return len({access.indices for access in accesses}) > room and is_free
 
+    def best(self) -> tuple[Sliding, float] | None:
+        """With the ratio of its cycles to those of banks. None if those are better."""
+        leanest: list[_Option] = []
+        for lanes in self._lane_counts() if self._nests else ():
+            options = [(self._slid(sliding), sliding) for sliding in self._slidings(lanes)]
+            leanest += [self._leanest(self._banked(lanes), options)] if options else []
+        if not leanest:
+            return None
+        cost, sliding = min(leanest, key=lambda option: option[0].score(lanes=True))
+        return (sliding, cost.cycles / self._banked(sliding.lanes).cycles) if sliding else None
 
-def _area(window: Window, period: int, model: CostModel) -> float:
-    """Of its line buffers, registers and multiplexers, and of the banks that a block takes."""
-    kind, shifts, (*outer, columns) = element_type(window.memory.type), shifts_of(window), window.axes
-    widths = (bits for rows in outer for count in rows.ages.values() for bits in line_widths(kind, count))
-    lines = len(columns.ages) * sum(model.memory(period, bits) for bits in widths)
-    choices = [*(rows for rows, _ in shifts), *(each[-1] for each in {tap.pieces for tap in window.taps})]
-    inputs = sum(max(len(pieces) - 1, 0) for pieces in choices) + sum(shifts.values()) * _REGISTER
-    banks = _memory(window.memory, prod(axis.stride for axis in window.axes), model)
-    logic = inputs * model.crossbar(bit_width(kind)) / _SELECTS_IN_CROSSBAR
-    return lines + logic + banks - _memory(window.memory, 1, model)
+    def _leanest(self, banked: Cost, slid: Sequence[_Option]) -> _Option:
+        """Of designs that were given the same lanes."""
 
+        def is_worth_its_cycles(cost: Cost) -> bool:
+            return cost.cycles <= banked.cycles or (cost.area + _WORTH <= banked.area and self._saves_banks)
 
-def _memory(memory: SSAValue, banks: int, model: CostModel) -> float:
-    return model.memory(-(-prod(dimensions_of(memory)) // banks), bit_width(element_type(memory.type)), banks)
+        options: list[_Option] = [(banked, None), *(each for each in slid if is_worth_its_cycles(each[0]))]
+        limit = min(cost.cycles for cost, _ in options) * _NEAR
+        near = min((o for o in options if o[0].cycles <= limit), key=lambda o: o[0].cycles * o[0].area)
+        return min([near, *(o for o in options if o[0].cycles > limit)], key=lambda o: o[0].score())
+
+    @cached_property
+    def _saves_banks(self) -> bool:
+        """An array that a loop around keeps writing, as in steps of time, may need them for that."""
+        loads = [access for own in self._crowded.values() for access in own]
+        return _unwritten(loads, outermost(self._loop)) == loads
+
+    def _lane_counts(self) -> list[int]:
+        """The most, the greatest power of two, the most that leave none idle, and 1."""
+        loop, (trips,) = self._loop, trips_of([self._loop]) or (0,)
+        most = min(self._factor, trips // 2)
+        if most < 2 or marks.FACTOR in loop.attributes or not all(map(is_integer, loop.result_types)):
+            return [1]
+        even = next(count for count in range(most, 0, -1) if trips % count == 0)
+        return sorted({most, 1 << most.bit_length() - 1, even, 1}, reverse=True)
+
+    def _slidings(self, lanes: int) -> Iterator[Sliding]:
+        for loops in self._nests:
+            loads = _unwritten([access for own in self._crowded.values() for access in own], loops[0])
+            # Banks can keep all the lanes busy, and so be far quicker.
+            has_banks = _is_affine(loads)
+            if not loads or (has_banks and lanes * _FAR < self._factor):
+                continue
+            if windows := [*filter(_saves_loads, windows_of(loops, loads, lanes))]:
+                sliding = Sliding(loops, windows, self._model, lanes)
+                is_far = prod(sliding.periods) * self._factor > prod(trips_of(loops) or ()) * _FAR
+                if not (has_banks and is_far) and (lanes == 1 or not obstacle(self._loop, lanes)):
+                    yield sliding
+
+    @cached_property
+    def _nest(self) -> NestForecast:
+        return NestForecast(self._nests[-1], self._model)
+
+    def _banked(self, lanes: int) -> Cost:
+        """Cyclic banks cannot serve lanes whose indices are not affine."""
+        nest, lanes = self._nest, lanes if all(map(_is_affine, self._crowded.values())) else 1
+        ports, area = self._memories(self._accesses, [], lanes)
+        outer = interleavable(nest.loops, nest.trips) if nest.recurrences else []
+        counts = nest.counts({self._loop: lanes})
+        interval = forecast.mean_interval(nest.recurrences, nest.trips, counts, outer, ports)
+        return self._cost(prod(nest.trips) / lanes, interval, lanes, area)
+
+    def _slid(self, sliding: Sliding) -> Cost:
+        nest, model, lanes = self._nest, self._model, sliding.lanes
+        counters = [Linear.of(counters_of(loop)[0]) for loop in sliding.loops]
+        fetches, delays, inputs = list[Access](), 0.0, 0
+        for window in sliding.windows:
+            for _, words in window.ages[0]:
+                steps = zip(counters, window.axes, words, strict=True)
+                indices = window.indices([counter * axis.stride + word for counter, axis, word in steps])
+                fetches.append(Access(window.taps[0].op, window.memory, indices, None))
+            delays += sum(delay.area(model) for delay in sliding.delays(window))
+            choices = sum(len(pieces[-1]) - 1 for signals in window.ages[1:] for pieces, _ in signals)
+            inputs += choices * bit_width(element_type(window.memory.type))
+        tapped = {tap.op for window in sliding.windows for tap in window.taps}
+        ports, area = self._memories([a for a in self._accesses if a.op not in tapped], fetches, lanes)
+        waits = forecast.recurrence_interval(nest.recurrences, nest.trips, nest.counts({self._loop: lanes}))
+        iterations = prod(nest.trips[: -len(sliding.loops)]) * prod(sliding.periods)
+        area += delays + model.crossbar(inputs) / _SELECTS_IN_CROSSBAR
+        return self._cost(iterations, max(ports, waits), lanes, area)
+
+    def _cost(self, iterations: float, interval: float, lanes: int, area: float) -> Cost:
+        depth, logic = self._body
+        return Cost(run_cycles(iterations, interval, depth), logic * lanes + area)
+
+    @cached_property
+    def _body(self) -> tuple[float, float]:
+        """The depth of the pipeline, and the area of a lane."""
+        logic = forecast.logic(dict.fromkeys(self._loop.walk(), 1), self._model)
+        return forecast.depth([self._loop], self._model), sum(logic.values())
+
+    def _memories(
+        self, accesses: Sequence[Access], fetches: Sequence[Access], lanes: int
+    ) -> tuple[int, float]:
+        """The interval and area of the arrays, for each lane's `accesses` and for the `fetches`."""
+        model, counter, interval, area = self._model, counters_of(self._loop)[0], 1, 0.0
+        for memory in by_memory(self._accesses):
+            own, fetched = ([a for a in each if a.memory is memory] for each in (accesses, fetches))
+            if memory in self._crowded and _is_affine([*own, *fetched]):
+                places = [{counter: Linear.of(counter) * lanes + lane} for lane in range(lanes)]
+                spread = (
+                    replace(a, indices=tuple(i.given(p) for i in a.indices)) for a in own for p in places
+                )
+                banking = choose_banks(memory, [*spread, *fetched], model)
+                interval, area = max(interval, ceil(banking.interval)), area + banking.area
+                continue
+            streams = forecast.bank_loads(fetched, {})[memory]
+            reads = streams + forecast.bank_loads(own, {self._loop: lanes})[memory]
+            interval = max(interval, model.ports.interval(reads, 0))
+            words, width = prod(dimensions_of(memory)), bit_width(element_type(memory.type))
+            area += model.memory(-(-words // lanes), width, lanes)
+        return interval, area
