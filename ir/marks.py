@@ -25,6 +25,7 @@ REGISTERS, LUTRAM, BLOCKRAM = STORAGES = "registers", "lutram", "blockram"  # th
 PIPELINE = "tepal.pipeline"  # on a loop: the interval to pipeline it at, with the loops inside it unrolled
 FOLD = "tepal.fold"  # on a loop: the least interval of its pipeline, whose ops then share fewer units
 CHAINED = "tepal.chained"  # on a loop with a `FACTOR`: each of its lanes may wait for the one before
+APART = "tepal.apart"  # on an outermost loop: its statements get nests of their own wherever they can
 NUMBER = "tepal.number"  # on an innermost loop: which pipeline of a plan it is
 CAPPED = "tepal.capped"  # on a loop with a `NEST_FACTOR`: the author gave that, so no budget may exceed it
 REASSOCIATE = "tepal.reassociate"  # on a loop or a function: its float sums and products may be regrouped

@@ -7,13 +7,16 @@ from dataclasses import replace
 from math import ceil
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ...hardware.cost import CostModel
 from ...ir import marks
+from ...ir.dialects import memref
 from ...ir.functions import clone, top_function
 from ...ir.limits import MAX_LANES
 from .. import pipeline
+from ..analysis.queries import Loop, children, holds_loop, is_innermost, walk
 from ..loops.fusion import FuseLoops
 from ..loops.ordering import factor_at, nests
 from ..loops.short_loops import copies_of, short_loops
@@ -83,23 +86,42 @@ class Shapes:
         return base
 
     def _shaped(self, base: ModuleOp, factor: int, budgets: Sequence[int]) -> Iterator[ModuleOp]:
-        """Each is tried with its loops fused and apart: fused loops cannot choose their lanes apart."""
+        """Each also with its loops apart, which can then share units and choose their lanes freely."""
         unrolling, *others = _passes(factor, self._model)[1]
         at = [*map(type, others)].index(FuseLoops)
         for budget in budgets:
-            pipeline.run(apart := clone(base), [replace(unrolling, factor=budget)])
-            if not self._is_new(f"{factor} {apart}"):
+            pipeline.run(unrolled := clone(base), [replace(unrolling, factor=budget)])
+            if not self._is_new(f"{factor} {_text(unrolled)}"):
                 continue
-            pipeline.run(apart, others[:at])
-            pipeline.run(fused := clone(apart), [others[at]])
-            for module in [fused, apart][: 1 + (str(fused) != str(apart))]:
+            pipeline.run(ordered := clone(unrolled), others[:at])
+            pipeline.run(fused := clone(ordered), [others[at]])
+            if self._has_outer_units(ordered):
+                for nest in filter(self._has_outer_units, nests(top_function(unrolled))):
+                    marks.mark(nest, marks.APART, 1)
+                pipeline.run(ordered := unrolled, others[:at])
+            for module in [fused, ordered][: 1 + (_text(fused) != _text(ordered))]:
                 pipeline.run(module, others[at + 1 :])
-                yield from [module] * self._is_new(str(module))
+                yield from [module] * self._is_new(_text(module))
+
+    def _has_outer_units(self, scope: Operation) -> bool:
+        """Whether some unit is called around an inner loop, where it would idle for most of the time."""
+        outer = (loop for loop in scope.walk() if isinstance(loop, Loop) and not is_innermost(loop))
+        around = (op for loop in outer for op in children(loop) if not holds_loop(op))
+        return any(unit for op in walk(list(around)) for unit in self._model.logic(op))
 
     def _is_new(self, text: str) -> bool:
         is_new = text not in self._seen
         self._seen.add(text)
         return is_new
+
+
+def _text(module: ModuleOp) -> str:
+    """The same for modules that differ in no more than their marks."""
+    numbers: dict[object, int] = {}
+    ops = (op for op in module.walk() if not isinstance(op, memref.GlobalOp))
+    return repr(
+        [(op.name, op.properties, [numbers.setdefault(x, len(numbers)) for x in op.operands]) for op in ops]
+    )
 
 
 def _factor(module: ModuleOp, goal: Goal, model: CostModel) -> int:

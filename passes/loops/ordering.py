@@ -149,7 +149,8 @@ class _Draft:
 
         self._fits, self._polyhedra = fits, Polyhedra(self._nest)
         statements = statements_of(self._nest, self._polyhedra) if self._nest.parent else []
-        planner = Planner(self._polyhedra, self._temporaries, fits, factor, model)
+        apart = marks.APART in self._nest.attributes
+        planner = Planner(self._polyhedra, self._temporaries, fits, factor, model, apart=apart)
         self.ideal, self._plan = planner.ideal(statements), Ordering({}, 0)
         if statements:
             dependences = dependences_of(statements, self._polyhedra)

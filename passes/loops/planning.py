@@ -89,8 +89,11 @@ class Planner:
         fits: Callable[[Temporary, int], bool],
         factor: int,
         model: CostModel,
+        *,
+        apart: bool = False,
     ) -> None:
-        """`fits` says whether a temporary may have so many words."""
+        """`fits` says whether a temporary may have so many words. `apart` distributes all that can be."""
+        self._apart = apart
         self._temporaries, self._fits, self._factor = temporaries, fits, factor
         self._budget, self._costs = _MAX_PLANS, PlanCosts(polyhedra, factor, model)
 
@@ -103,6 +106,8 @@ class Planner:
     def _plan(self, group: _Group) -> Ordering:
         self._budget -= 1
         best = self._pipeline(group)
+        if self._apart and len(parts := _components(group, self._tied(group))) > 1:
+            return plan if (plan := self._distributed(group, parts)).times else best
         if (
             len(group.outer) == 1
             or best.cycles <= self.ideal([max(group.outer, key=lambda s: s.work)]) * RESOLUTION
@@ -135,7 +140,7 @@ class Planner:
         clusters: list[tuple[list[Statement], Ordering]] = []
         for part in parts:
             plan = self._plan(group.only(part))
-            while clusters:
+            while clusters and not self._apart:
                 joined = self._pipeline(group.only([*clusters[-1][0], *part]))
                 if not joined.cycles <= plan.cycles + clusters[-1][1].cycles < inf:
                     break
