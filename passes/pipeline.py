@@ -15,6 +15,7 @@ from .index_switches import SimplifyIndexSwitches
 from .loops.accumulators import PromoteAccumulators
 from .loops.buffering import BufferReads
 from .loops.coalescing import CoalesceLoops
+from .loops.deferring import DeferDivisions
 from .loops.fusion import FuseLoops
 from .loops.melding import MeldLoops
 from .loops.neighbours import CarryNeighbours
@@ -133,6 +134,7 @@ def phases(
             SlideWindows(factor, clock=clock, device=device),
             BufferReads(clock=clock, device=device),
             Simplify(),
+            DeferDivisions(clock=clock, device=device),
             ExposeScans(factor, neighbours=True),
             ChooseLanes(factor, clock=clock, device=device),
             UnrollRecurrences(factor, clock=clock, device=device),
