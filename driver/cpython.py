@@ -22,6 +22,7 @@ from ..frontend.python.types import OddArray, Type
 from ..ir.errors import TepalError
 from ..ir.functions import top_function
 from ..ir.printing import to_text
+from ..ir.semantics.approximate import exact_arithmetic
 from ..sim.answers import Answer, first_fault
 from ..sim.data.arrays import position
 from ..sim.reference import Execution, executions
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 NAME = "cpython"
 SECONDS = 5  # of processor time, after which the run is given up
 MAX_ITERATIONS = 5_000_000  # that CPython could not do in that time, so that it need not try
+
+_MARGIN = 64  # by which rounding must stay below a tolerance, for a difference to be a fault
 
 # Where a store or a function of NumPy's refuses a number that a kernel takes, there is nothing to compare.
 _REFUSALS = (OverflowError, TypeError, ValueError)
@@ -112,9 +115,15 @@ def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[st
     if outcome is None:
         return answer.without(NAME, f"it would take more than {SECONDS} s")
 
-    def differs(runs: Iterable[Execution]) -> str | None:
+    # NumPy's sums have an order of their own, so what they reach must agree in half of its digits.
+    share = max((float(np.finfo(type.dtype).eps) ** 0.5 for type in findings.reordered), default=0.0)
+    shares = dict.fromkeys(answer.approximate, share) if share else {}
+
+    def differs(runs: Iterable[Execution], outputs: Iterable[Output] = answer.outputs) -> str | None:
         pairs = zip(runs, outcome.result(), strict=True)
-        return first_fault(_difference(answer.outputs, a.outputs, b, findings.leaves_unset) for a, b in pairs)
+        return first_fault(
+            _difference(outputs, a.outputs, b, shares, findings.leaves_unset) for a, b in pairs
+        )
 
     if error := outcome.exception():
         files = {each.file for each in (source, *findings.called)}
@@ -127,12 +136,37 @@ def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[st
             runs = executions(
                 translation.module, inputs, len(references), meanings=lambda _, op: findings.library.get(op)
             )
-        fault = differs(runs)
+        references, fault = runs, differs(runs)
     if fault and _is_stale(translation):
         return answer.without(NAME, "the kernel's constants have changed since it was compiled")
     if fault and isinstance(error, _REFUSALS):
         return answer.without(NAME, fault)
-    return answer.meeting(NAME, "CPython gives what the reference gives", fault)
+    if (
+        fault
+        and shares
+        and not error
+        and not differs(references, _steady(answer, translation, inputs, shares))
+    ):
+        return answer.without(NAME, f"the order of NumPy's sums shows in the result: {fault}")
+    claim = "CPython gives what the reference gives" + ", but for the rounding of its sums" * bool(shares)
+    return answer.meeting(NAME, claim, fault)
+
+
+def _steady(
+    answer: Answer, translation: Translation, inputs: Mapping[str, np.ndarray], shares: Mapping[str, float]
+) -> list[Output]:
+    """The outputs that no sum reaches, and the floats that hardly move when the sums are taken exactly."""
+    try:
+        exact = executions(translation.module, inputs, 1, meanings=exact_arithmetic)[0].outputs
+    except TepalError:
+        exact = {}
+    ours, tight = answer.reference.outputs, {key: share / _MARGIN for key, share in shares.items()}
+
+    def is_steady(output: Output) -> bool:
+        is_float = bool(exact) and ours[output.field.key].dtype.kind == "f"
+        return is_float and not _difference([output], ours, exact, tight, False)
+
+    return [each for each in answer.outputs if each.field.key not in shares or is_steady(each)]
 
 
 def _run(translation: Translation, inputs: Mapping[str, np.ndarray]) -> dict[str, Any]:
@@ -145,9 +179,16 @@ def _run(translation: Translation, inputs: Mapping[str, np.ndarray]) -> dict[str
 
 
 def _difference(
-    outputs: Iterable[Output], ours: Mapping[str, np.ndarray], theirs: Mapping[str, Any], leaves_unset: bool
+    outputs: Iterable[Output],
+    ours: Mapping[str, np.ndarray],
+    theirs: Mapping[str, Any],
+    shares: Mapping[str, float],
+    leaves_unset: bool,
 ) -> str | None:
-    """By value, so that any NaN matches any NaN, and 0 matches -0."""
+    """By value, so that any NaN matches any NaN, and 0 matches -0.
+
+    A float with one of the `shares` may be off by that share of the output's largest finite value.
+    """
     for output in outputs:
         field, got = output.field, ours[output.field.key]
         want = np.asarray(theirs[field.key])
@@ -155,6 +196,10 @@ def _difference(
             return f"{field} has the shape {got.shape} in tepal, but {want.shape} in CPython"
         a, b = (each if got.dtype == want.dtype else each.astype(object) for each in (got, want))
         differs = np.asarray((a != b) & ((a == a) | (b == b)))
+        if field.key in shares and got.dtype.kind == "f":
+            with np.errstate(all="ignore"):
+                largest = np.abs(want[np.isfinite(want)]).max(initial=0)
+                differs = differs & ~(np.abs(got - want) <= shares[field.key] * largest)
         if leaves_unset and field.key.startswith("result") and got.ndim:
             differs &= got != 0  # which is what tepal has where `numpy.empty` has anything
         if differs.any():

@@ -16,7 +16,7 @@ from ..frontend.python.module import translate
 from ..frontend.python.source import TypedSource
 from ..frontend.python.stream_type import Stream
 from ..frontend.python.types import Kind, Type
-from ..ir.dialects import memref
+from ..ir.dialects import affine, memref
 from ..ir.errors import TepalError
 from ..ir.limits import MAX_MEMORY_WORDS
 from ..sim.data.arrays import Field
@@ -49,7 +49,7 @@ class PythonKernel(TypedSource):
             self.parameters.items(), given, kernel.function.args, strict=True
         ):
             others = [*(x for each, x in given.items() if each != key), *translation.findings.outer_objects]
-            is_written = any(isinstance(use.operation, memref.StoreOp) for use in memory.uses)
+            is_written = any(isinstance(x.operation, memref.StoreOp | affine.StoreOp) for x in memory.uses)
             element = type if isinstance(type, Type) else type.element
             if element.kind is Kind.INTEGER and not np.array_equal(inputs[key], given[key]):
                 raise TepalError(

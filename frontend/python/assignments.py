@@ -15,6 +15,7 @@ from .constants import MADE_HERE, fold
 from .control.iteration import items_of, unpack
 from .directives import reassociate
 from .expressions import Expressions
+from .ndarrays import indexing, ufuncs
 from .scalars import mixed
 from .scalars.conversions import require_within, type_of
 from .scalars.operators import binary
@@ -49,17 +50,18 @@ class Assignments(Expressions):
                     new = binary(b, op.__class__, arrays.item(b, items, at), self.value(value))
                     self._set_item(base, items, at, new)
                 else:
-                    self._update(arrays.part(b, items, at), op, value)
+                    indexing.update(b, items, at, op.__class__, lambda: self.value(value))
             case ast.AugAssign(ast.Attribute() as target, op, value):
-                self._update(self.state_of(target), op, value)
+                slices.update(b, self.state_of(target), op.__class__, lambda: self.value(value))
             case ast.AugAssign(ast.Name() as target, op, value):
-                if isinstance(
-                    old := self.value(target), np.ndarray | MutableSequence | MutableSet | MutableMapping
-                ):
+                if isinstance(old := self.value(target), MutableSequence | MutableSet | MutableMapping):
                     raise b.error(
                         "a table is constant; pass the array as an argument, and change it in a loop"
                     )
-                self.assign(target, binary(b, op.__class__, old, self.value(value)))
+                if isinstance(old, Array | np.ndarray):
+                    slices.update(b, arrays.as_array(b, old), op.__class__, lambda: self.value(value))
+                else:
+                    self.assign(target, ufuncs.binary(b, op.__class__, old, self.value(value)))
             case ast.Import() | ast.ImportFrom():
                 names: dict[str, Value] = {}
                 code = compile(ast.Module([node], []), MADE_HERE, "exec", dont_inherit=True)
@@ -81,16 +83,12 @@ class Assignments(Expressions):
                     return result
         return self.value(node)
 
-    def _update(self, word: Array, op: ast.operator, value: ast.expr) -> None:
-        b = self.b
-        arrays.write(b, word, binary(b, op.__class__, arrays.read(b, word), self.value(value)))
-
     def _set_item(self, node: ast.expr, base: Value, subscript: Value, value: Value) -> None:
         if name := self.own_list(node, base):
             items = items_of(self.b, value) if isinstance(subscript, slice) else value
             self.variables[name] = lists.with_item(self.b, base, subscript, items)
         else:
-            slices.assign(self.b, arrays.part(self.b, base, subscript), value)
+            indexing.assign(self.b, base, subscript, value)
 
     def _declared_type(self, annotation: ast.expr) -> Type | None:
         """Python does not evaluate the annotation of a local variable, so it need not be a type."""

@@ -13,21 +13,24 @@ import numpy as np
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
+from xdsl.rewriter import InsertPoint
 
 from ...ir import marks
 from ...ir.constants import constant_from_bits
-from ...ir.dialects import arith, cf, memref
+from ...ir.dialects import arith, cf, memref, scf
 from ...ir.errors import Place, TepalError
 from ...ir.limits import MAX_NESTING
 from ...ir.semantics import to_bits
 from ...ir.spans import Span
 from ...ir.types import FLOAT_FORMATS, is_float
+from ...passes.rewriting.emit import Emitter
+from ..arrays.program import Program
 from .kept import State
 from .scalars import ranges
 from .scalars.ranges import Facts, Form, Unknown
 from .source import Source
 from .types import Kind, Type
-from .values import Array, Channel, Number, Value
+from .values import Array, Channel, Number, Table, Value
 
 OpT = TypeVar("OpT", bound=Operation)
 
@@ -48,6 +51,7 @@ def is_harmless(op: Operation) -> bool:
     if isinstance(op, _MAY_FAULT):
         return isinstance(op.operands[1].owner, arith.ConstantOp)
     return op.name.startswith(("arith.", "math.", "builtin.")) or op.name in (
+        "affine.apply",
         "memref.dim",
         "memref.get_global",
     )
@@ -61,6 +65,15 @@ def give_name(value: SSAValue, name: str) -> None:
 
 
 Site = tuple[Hashable, ...]  # a node of the source, and the calls and unrolled iterations that led to it
+
+
+@dataclass(frozen=True)
+class Link:
+    """A copy that stands for another name of the same array."""
+
+    source: SSAValue | Table
+    target: SSAValue
+    name: str
 
 
 @dataclass
@@ -86,6 +99,10 @@ class Findings:
     wide_ints: set[SSAValue] = field(default_factory=set)  # parameters and loop variables with no small bound
     odd_locals: set[Type] = field(default_factory=set)  # the elements of local arrays, if NumPy lacks them
     leaves_unset: bool = False  # whether there is a local array that is not filled
+    program: Program = field(default_factory=Program)  # the operations on whole arrays
+    links: dict[Operation, Link] = field(default_factory=dict)  # by the nest that makes the copy
+    unordered: set[SSAValue] = field(default_factory=set)  # memories that NumPy may not keep row-major
+    reordered: set[Type] = field(default_factory=set)  # of float sums and products that NumPy gives no order
 
     @property
     def outer_objects(self) -> list[object]:
@@ -99,6 +116,11 @@ class Lessons:
 
     loops: dict[Site, Any] = field(default_factory=dict)  # what each carries
     written: set[Site] = field(default_factory=set)  # calls on constants that make arrays which are changed
+    unsteady: set[tuple[Site, str]] = field(default_factory=set)  # arrays whose shape or type a loop changes
+
+
+class LessonError(Exception):
+    """The translation must start again, with what the lessons now say."""
 
 
 class Builder:
@@ -167,6 +189,11 @@ class Builder:
     def insert(self, op: OpT) -> OpT:
         self.block.add_op(self.located(op))
         return op
+
+    @property
+    def emitter(self) -> Emitter:
+        """Appends to the present block, at the present place."""
+        return Emitter(InsertPoint.at_end(self.block), self.located(scf.YieldOp()))
 
     def literal(self, number: float, type: Attribute) -> SSAValue:
         bits = to_bits(FLOAT_FORMATS[type].round(number) if is_float(type) else number, type)

@@ -18,6 +18,8 @@ from .builder import Builder
 from .constants import MADE_HERE, WorldlyError, fold, purely
 from .control import iteration
 from .control.layouts import MAX_ITEMS
+from .ndarrays import rules
+from .ndarrays.elements import define, in_order_of, mapped, operand, read_at, stretched
 from .scalars import bits, functions, mixed
 from .scalars.bits import Method
 from .scalars.functions import Function
@@ -69,7 +71,7 @@ def call(
     source = Source(callee) if isinstance(callee, FunctionType) and is_helper else callee
     if not isinstance(source, Source):
         reason = ", which may give another answer each time" if is_known else " on values that vary"
-        raise b.error(f"a kernel cannot call {name}(){reason}")
+        raise b.error(f"a kernel cannot call {name}(){reason}{rules.advice_on(callee)}")
     arguments = bound(source.function)
     arguments.apply_defaults()
     return inline(source, dict(arguments.arguments))
@@ -112,10 +114,18 @@ def _rule_for(callee: Value) -> Function | None:
     if isinstance(callee, Method):
         return callee.rule
     if isinstance(callee, Type):
-        return lambda b, x, /: mixed.cast(b, x, callee)
+        return lambda b, x, /: _cast(b, mixed.cast, x, callee)
     if isinstance(callee, type) and (to := named_by(callee)):
-        return lambda b, x, /: mixed.convert(b, x, to)
-    return next((rule for function, rule in _RULES.items() if function is callee), None)
+        return lambda b, x, /: _cast(b, mixed.convert, x, to)
+    return next((rule for function, rule in _RULES.items() if function is callee), None) or rules.rule_for(
+        callee
+    )
+
+
+def _cast(b: Builder, change: Function, x: Value, to: Type) -> Value:
+    if isinstance(x, Array) and not to.weak:
+        return mapped(b, lambda each: change(b, each, to), x)
+    return change(b, x, to)
 
 
 def _length(b: Builder, items: Value, /) -> Value:
@@ -126,7 +136,7 @@ def _length(b: Builder, items: Value, /) -> Value:
 
 def _sum(b: Builder, items: Value, /, start: Value = 0) -> Value:
     if not isinstance(items, tuple | list):
-        raise b.error("in a kernel, sum() takes a tuple of numbers; for an array, write a loop")
+        raise b.error("in a kernel, sum() takes a tuple of numbers; for an array, write numpy.sum(...)")
     if any(scalar_type(each) == FLOAT or isinstance(each, Mixed) for each in (start, *items)):
         raise b.error("versions of Python differ in how sum() rounds floats; add them with +")
     return reduce(partial(binary, b, ast.Add), items, start)
@@ -136,12 +146,12 @@ def _new_array(b: Builder, shape: Value, dtype: Value, fill: Value) -> Array:
     element = named_by(dtype) or (named_by(fold(b, np.dtype, dtype)) if is_constant(dtype) else None)
     if element is None:
         raise b.error(f"expected a type such as tepal.i32 or numpy.int32, got {describe(dtype)}")
-    array = arrays.allocate(b, strong(element), shape if isinstance(shape, tuple | list) else [shape])
-    b.findings.leaves_unset |= fill is None
-    if fill is not None:
-        with arrays.each_element(b, array.shape) as indices:
-            arrays.write(b, arrays.select(b, array, indices), fill)
-    return array
+    sizes, to = arrays.shape_of(b, shape), strong(element)
+    if fill is None:
+        b.findings.leaves_unset = True
+        return arrays.allocate(b, to, sizes)
+    fill = stretched(b, operand(b, fill), sizes)
+    return define(b, sizes, lambda at: mixed.convert(b, read_at(b, fill, at), to))
 
 
 def _filled(fill: int | None) -> Function:
@@ -154,12 +164,13 @@ def _filled(fill: int | None) -> Function:
     return filled
 
 
-def _filled_like(fill: int | None) -> Function:
+def _filled_like(fill: Value) -> Function:
     def like(b: Builder, model: Value, dtype: Value = None) -> Array:
         array = arrays.as_array(b, fold(b, np.asarray, model) if is_constant(model) else model)
         if dtype is None and not array.is_numpy:
             raise b.error("the type of this table's items varies; give a dtype")
-        return _new_array(b, array.shape, array.element if dtype is None else dtype, fill)
+        made = _new_array(b, array.shape, array.element if dtype is None else dtype, fill)
+        return in_order_of(b, made, model)
 
     return like
 
@@ -170,6 +181,10 @@ def _full(b: Builder, shape: Value, fill_value: Value, dtype: Value = None) -> A
     if dtype is None and (dtype := scalar_type(fill_value)) is None:
         raise b.error(f"expected a dtype, to fill an array with {describe(fill_value)}")
     return _new_array(b, shape, dtype, fill_value)
+
+
+def _full_like(b: Builder, a: Value, fill_value: Value, dtype: Value = None) -> Array:
+    return _filled_like(fill_value)(b, a, dtype)
 
 
 def _new_state(b: Builder, *_: Value) -> Value:
@@ -188,12 +203,14 @@ _MAKERS: dict[object, Function] = {
     kept.state: _new_state,
     **directives.RULES,
     np.full: _full,
+    np.full_like: _full_like,
     **{getattr(np, name): _filled(fill) for name, fill in _FILLS.items()},
     **{getattr(np, f"{name}_like"): _filled_like(fill) for name, fill in _FILLS.items()},
 }
 _RULES = {
     **functions.FUNCTIONS,
     **bits.FUNCTIONS,
+    **rules.FUNCTIONS,
     **_MAKERS,
     range: iteration.of_range,
     len: _length,

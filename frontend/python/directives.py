@@ -96,7 +96,7 @@ def _of_storage(b: Builder, array: Value, kind: Value) -> Value:
     if not isinstance(array, Array | np.ndarray):
         raise b.error(f"expected a NumPy array, got {describe(array)}")
     whole, attribute = arrays.as_array(b, array), StringAttr(kind)
-    if whole.prefix:
+    if not whole.is_whole:
         raise b.error("this is a part of an array; only a whole one has a storage of its own")
     each = list(b.function.arg_attrs or [DictionaryAttr({})] * len(b.function.args))
     if isinstance(memory := whole.memory, BlockArgument):

@@ -12,7 +12,7 @@ from functools import partial, reduce
 import numpy as np
 
 from ...ir.limits import MAX_COPIES
-from . import arrays, calls, lists, slices, streams, tables
+from . import arrays, calls, lists, streams, tables
 from .builder import Builder
 from .constants import as_function, fold, look_into
 from .control import iteration
@@ -20,9 +20,11 @@ from .control.branches import Lazy, choose
 from .control.layouts import all_of, negation
 from .control.syntax import NESTED_ARMS
 from .kept import State
+from .ndarrays import indexing, rules
+from .ndarrays.ufuncs import binary, compare, unary
 from .scalars.bits import Method, method_of
 from .scalars.mixed import cast
-from .scalars.operators import binary, compare, condition_of, unary
+from .scalars.operators import condition_of
 from .source import Source, names_in, outer_names
 from .types import INT
 from .values import UNREAD, Array, Channel, Mixed, Number, Unusable, Value, Variables, describe, is_constant
@@ -104,7 +106,7 @@ class Expressions(ABC):
             case ast.Slice(lower, upper, step):
                 return slice(*(each and self.value(each) for each in (lower, upper, step)))
             case ast.Subscript(base, subscript):
-                return arrays.item(b, self.value(base), self.value(subscript))
+                return indexing.item(b, self.value(base), self.value(subscript))
             case ast.Call():
                 return self._call(node)
         raise self.refuse(node)
@@ -259,10 +261,8 @@ class Expressions(ABC):
     def _attribute(self, base: Value, name: str) -> Value:
         b = self.b
         match base, name:
-            case Array(is_numpy=True) | np.ndarray(), "copy":
-                return Method(lambda b: arrays.copy(b, arrays.as_array(b, base)))
-            case Array(is_numpy=True) | np.ndarray(), "fill":
-                return Method(lambda b, value, /: slices.assign(b, arrays.as_array(b, base), value))
+            case Array(is_numpy=True) | np.ndarray(), _ if found := rules.attribute(b, base, name):
+                return found
             case Array(), "value" if self.is_state(base):
                 return arrays.read(b, base)
             case Channel(), _:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ...ir.constants import MAX_DENSE_WIDTH
 from ...ir.errors import TepalError
@@ -31,7 +32,7 @@ def storage_of(array: object) -> str | None:
     return array.storage if isinstance(array, State) else _storages.get(id(array))
 
 
-class State:
+class State(NDArrayOperatorsMixin):
     """An array or a number that kernels change, and that keeps its contents from one run to the next.
 
     An array is used as NumPy's are. A number is read and set as `.value`.
@@ -100,8 +101,20 @@ class State:
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.array(self.words, dtype, copy=copy)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        def plain(items: Iterable[Any]) -> tuple[Any, ...]:
+            return tuple(each.words if isinstance(each, State) else each for each in items)
+
+        if not self.initial.ndim:
+            return NotImplemented
+        options |= {"out": plain(options["out"])} if "out" in options else {}
+        return getattr(ufunc, method)(*plain(operands), **options)
+
+    def __hash__(self) -> int:
+        return id(self)
+
     def __getattr__(self, name: str) -> Any:
-        if name in ("shape", "size", "ndim", "dtype", "copy", "fill"):
+        if not name.startswith("_") and hasattr(np.ndarray, name):
             return getattr(self.words, name)
         raise AttributeError(f"state has no '{name}'; its contents are its .value")
 

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import FunctionType, ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import Rewriter
 
 from ...ir import marks
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
+from ..arrays.fusion import fuse
 from ..sizes import check_sizes, check_types
-from . import arrays, streams
-from .builder import Builder, Findings, Lessons, give_name, is_harmless
+from . import aliases, arrays, streams
+from .builder import Builder, Findings, LessonError, Lessons, give_name, is_harmless
 from .scalars.conversions import cast, from_stored, to_stored, type_of
 from .scalars.mixed import holding_type, keep
 from .source import TypedSource
@@ -44,7 +45,7 @@ def translate(source: TypedSource, name: str, *, is_call: bool = False) -> Trans
     lessons = Lessons()
     with source.imports():
         while True:
-            with suppress(arrays.TableWrittenError):
+            with suppress(LessonError):
                 return _translate(source, name, lessons, is_call)
             lessons.loops.clear()
 
@@ -86,6 +87,13 @@ def _translate(source: TypedSource, name: str, lessons: Lessons, is_call: bool) 
     found = b.findings
     for op in (op for op in function.walk() if op in found.advice):
         marks.remark(op, found.advice[op], marks.ADVICE)
+
+    def inherit(old: Operation, new: Operation) -> None:
+        if old in found.library:
+            found.library[new] = found.library[old]
+
+    aliases.settle(b)
+    fuse(found.program, function, inherit)
     used = {op.name_.string_value() for op in function.walk() if isinstance(op, memref.GetGlobalOp)}
     module = b.located(ModuleOp([*(op for op in found.globals if op.sym_name.data in used), function]))
     for op in module.walk():

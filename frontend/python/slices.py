@@ -3,83 +3,87 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from ...passes.analysis.linear import Linear
 from . import arrays
 from .builder import Builder
-from .scalars.operators import binary
-from .values import Array, Cut, Table, Value, describe, is_constant
+from .ndarrays import ufuncs
+from .ndarrays.elements import check_casting, define, mapped, operand, stretched, strides_of
+from .scalars.conversions import cast_constant
+from .values import Array, Value, describe, is_constant, scalar_type
 
 _FEW = 16  # a longer sequence of constants is read from a table
 
 
 def assign(b: Builder, target: Array, value: Value) -> None:
-    if not target.shape or isinstance(target.memory, Table):
-        arrays.write(b, target, value)
-    elif isinstance(value, tuple | list | range) and not _is_table(value, target):
-        _assign_items(b, target, value)
-    elif isinstance(value, Array | np.ndarray | tuple | list | range):
-        _assign_array(b, target, arrays.as_array(b, value))
-    else:
-        with arrays.each_element(b, target.shape) as indices:
-            arrays.write(b, arrays.select(b, target, indices), value)
+    arrays.writable(b, target)
+    if _are_few(value, target):
+        if target.shape[0] != len(value):
+            raise b.error(f"{len(value)} items cannot be assigned to {describe(target)}")
+        for at, item in enumerate(value):
+            arrays.write(b, target, item, [Linear(at)])
+        return
+    source = fitted(b, value, target, target.shape)
+    if not target.shape:
+        arrays.write(b, target, arrays.read(b, source) if isinstance(source, Array) else source)
+        return
+    if not isinstance(source, Array):
+        number = source
+        source = define(b, target.shape, lambda _: arrays.as_held(b, target, number))
+    elif source.memory is target.memory and _is_left_open(target, source):
+        raise b.error("these may overlap at different strides, where NumPy's result varies; assign a .copy()")
+    elif source.element != target.element or target.held:
+        source = mapped(b, lambda x: arrays.as_held(b, target, x), source)
+    words = replace(target, element=target.held or target.element, held=None)
+    b.findings.program.assign(b.emitter, arrays.tensor(b, words), arrays.tensor(b, source))
 
 
-def _is_table(items: Sequence[Value], target: Array) -> bool:
-    return is_constant(items) and (len(items) > _FEW or len(target.shape) > 1)
+def fitted(b: Builder, value: Value, target: Array, shape: Sequence[Value]) -> Value:
+    """The right side of an assignment to elements of `target`: a number, or an array of their shape."""
+    if isinstance(value, tuple | list | range) and is_constant(value):
+        value = np.array(_cast_items(b, value, target), target.element.dtype) if _is_even(value) else value
+    if not isinstance(source := operand(b, value), Array):
+        return source
+    while len(source.shape) > len(shape) and source.shape[0] == 1:
+        source = source.picked(0, Linear())
+    return stretched(b, source, shape, f"{describe(source)} cannot be assigned to {{}}", target.element)
 
 
-def _assign_items(b: Builder, target: Array, items: Sequence[Value]) -> None:
-    if len(target.shape) != 1 or target.shape[0] != len(items):
-        raise b.error(f"{len(items)} items cannot be assigned to {describe(target)}")
-    for at, item in enumerate(items):
-        arrays.write(b, arrays.select(b, target, [at]), item)
+def _is_even(items: Sequence[Value]) -> bool:
+    return all(map(scalar_type, items))
 
 
-def _assign_array(b: Builder, target: Array, source: Array) -> None:
-    """A source of fewer dimensions is repeated along the target's first."""
-    extra = len(target.shape) - len(source.shape)
-    pairs = list(zip(target.shape[max(extra, 0) :], source.shape, strict=False))
-    if extra < 0 or any(isinstance(x, int) and isinstance(y, int) and x != y for x, y in pairs):
-        raise b.error(f"{describe(source)} cannot be assigned to {describe(target)}")
-    for sizes in (pair for pair in pairs if not is_constant(pair)):
-        ours, theirs = (arrays.to_index(b, size).value for size in sizes)
-        b.require(b.test("eq", ours, theirs), "the two sides of this assignment differ in shape")
-    backwards = _directions(target, source) if source.memory is target.memory else []
-    if backwards is None:
-        if len(target.shape) == len(source.shape) == 1 and _is_left_open(target, source):
-            raise b.error(
-                "these may overlap at different strides, where NumPy's result varies; assign a .copy()"
-            )
-        source, backwards = arrays.copy(b, source), []
-    with arrays.each_element(b, target.shape) as counters:
-        indices = [
-            binary(b, ast.Sub, binary(b, ast.Sub, size, 1), counter) if at in backwards else counter
-            for at, (size, counter) in enumerate(zip(target.shape, counters, strict=True))
-        ]
-        word = arrays.read(b, arrays.select(b, source, indices[extra:]))
-        arrays.write(b, arrays.select(b, target, indices), word)
+def _cast_items(b: Builder, items: Sequence[Value], target: Array) -> list[Value]:
+    """Each on its own, since a type that is common to them all could round some."""
+    to = target.element
+    for item in (x for x in items if type(x) is int and to.dtype.kind in "iuO" and not to.holds(x, x)):
+        raise b.error(f"{item} is out of bounds for {to}; write {to}({item}) to wrap it")
+    return [np.asarray(cast_constant(b, item, to))[()] for item in items]
+
+
+def update(b: Builder, target: Array, kind: type[ast.operator], value: Callable[[], Value]) -> None:
+    """`target += value`, or another such."""
+    arrays.writable(b, target)
+    result = ufuncs.binary(b, kind, arrays.read(b, target), value())
+    if target.shape:
+        check_casting(b, result, target)
+    assign(b, target, result)
+
+
+def _are_few(items: Value, target: Array) -> bool:
+    """Whether they are numbers that are best stored one by one."""
+    if not isinstance(items, tuple | list | range) or len(target.shape) != 1 or len(items) == 1:
+        return False
+    return len(items) <= _FEW or not is_constant(items)
 
 
 def _is_left_open(*rows: Array) -> bool:
     """NumPy copies neither of two rows that run the same way; that is right only at the same stride."""
-    ours, theirs = ((at, x.step) for row in rows for at, x in enumerate(row.axes) if isinstance(x, Cut))
-    return ours != theirs and ours[1] * theirs[1] > 0
-
-
-def _directions(target: Array, source: Array) -> list[int] | None:
-    """The dimensions to walk backwards so that no word is written before it is read; None if unknown."""
-    backwards, dimension = [], 0
-    for ours, theirs in zip(target.axes, source.axes, strict=True):
-        if isinstance(ours, Cut) != isinstance(theirs, Cut):
-            return None
-        if isinstance(ours, Cut) and isinstance(theirs, Cut):
-            if ours.step != theirs.step or not (
-                isinstance(ours.start, int) and isinstance(theirs.start, int)
-            ):
-                return None
-            backwards += [dimension] * ((ours.start - theirs.start) * ours.step > 0)
-            dimension += 1
-    return backwards
+    if any(len(row.shape) != 1 or row.shape[0] == 1 for row in rows):
+        return False
+    (ours,), (theirs,) = map(strides_of, rows)
+    return ours != theirs and ours * theirs > 0

@@ -12,7 +12,7 @@ from xdsl.ir import BlockArgument, SSAValue
 
 from ...ir import marks
 from ...ir.limits import MAX_COPIES, MAX_NESTING
-from . import arrays, lists, streams
+from . import aliases, arrays, lists, streams
 from .assignments import Assignments
 from .builder import Builder
 from .constants import fold
@@ -23,6 +23,7 @@ from .control.layouts import MAX_ITEMS
 from .control.loops import Loop
 from .control.syntax import JUMPS, NESTED_ARMS, arms_of, ends_in_jump, exits_of, has_jumping_side
 from .directives import reassociate
+from .ndarrays.elements import mapped
 from .scalars import mixed
 from .scalars.conversions import cast_constant, fits
 from .scalars.operators import binary
@@ -30,6 +31,7 @@ from .source import Annotation, Source, TypedSource
 from .stream_type import StreamType
 from .types import Type, strong
 from .values import (
+    Array,
     Channel,
     Iteration,
     Mixed,
@@ -44,6 +46,7 @@ from .values import (
 )
 
 _RUNNING = {JUMPED: False, STOPPED: False, RETURNED: False}
+_RESULT = "the result"
 _DEEP = MAX_NESTING // 4  # from here on, what follows a jump is not nested as it is written
 
 
@@ -59,9 +62,15 @@ def _conform(b: Builder, value: Value, type: Annotation, what: str) -> Value:
     is_like = len(array.shape) == len(type.shape) and all(
         None in pair or pair[0] == pair[1] for pair in sizes
     )
-    if array.element != strong(type.element) or not is_like or not array.is_numpy:
+    to = strong(type.element)
+    is_kept = array.element == to or (what == _RESULT and array.element.kind is to.kind)
+    if not (is_kept and is_like and array.is_numpy):
         raise b.error(f"expected a value of type {type}, got {describe(array)}")
-    return array
+    return (
+        array
+        if array.element == to
+        else mapped(b, lambda x: mixed.keep(b, x, to, what), array, is_array=True)
+    )
 
 
 def _own(b: Builder, value: Value, is_top: bool) -> Value:
@@ -70,10 +79,10 @@ def _own(b: Builder, value: Value, is_top: bool) -> Value:
         return value
     is_sequence = isinstance(value, list | tuple) and is_constant(value)
     array = arrays.as_array(b, fold(b, np.array, value) if is_sequence else value)
-    is_whole = isinstance(array.memory, SSAValue) and not array.prefix
+    is_whole = isinstance(array.memory, SSAValue) and array.is_whole
     is_state = any(array.memory is each.memory for each in b.findings.states.values())
     is_shared = is_state or (isinstance(array.memory, BlockArgument) and not is_top)
-    return array if is_whole and not is_shared else arrays.copy(b, array)
+    return array if is_whole and not is_shared else arrays.snapshot(b, array)
 
 
 class Call(Assignments):
@@ -214,9 +223,7 @@ class Call(Assignments):
             raise self.b.error(f"the number of returned values must be {self._count}, not {len(values)}")
         self._count, self._gives_tuple = len(values), is_tuple
         if self._results:
-            values = [
-                _conform(self.b, *each, "the result") for each in zip(values, self._results, strict=True)
-            ]
+            values = [_conform(self.b, *each, _RESULT) for each in zip(values, self._results, strict=True)]
         self.variables |= {f"{RESULT}{at}": each for at, each in enumerate(values)} | dict.fromkeys(
             _RUNNING, True
         )
@@ -226,22 +233,29 @@ class Call(Assignments):
         inner = [
             each for part in (*node.body, getattr(node, "target", ast.Pass())) for each in ast.walk(part)
         ]
-        names = [each.id for each in inner if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)]
+        # `+=` changes an array in place, and leaves its variable as it is.
+        updated = {each.target for each in inner if isinstance(each, ast.AugAssign)}
+        stored = (each for each in inner if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store))
+        names = [x.id for x in stored if not (x in updated and aliases.is_array(self.variables.get(x.id)))]
         names += [name for name in lists.changes(node) if type(self.variables.get(name)) is list]
         names += [STOPPED] * bool(exits) + [RETURNED] * (ast.Return in exits)
-        before = self.variables
+        before, buffers = self.variables, dict[str, Array]()
 
         def body(variables: Variables, *item: Value) -> Variables:
             self.variables = variables | _RUNNING
             if isinstance(node, ast.For):
                 self.assign(node.target, *item)
             self._block(node.body)
+            aliases.hand_on(self.b, buffers, self.variables)
             return self.variables
 
-        loop = Loop(self.b, before, dict.fromkeys(names))
+        def rolled() -> Loop:
+            buffers.update(aliases.carried(self.b, names, before))
+            return Loop(self.b, before | buffers, dict.fromkeys(x for x in names if x not in buffers))
+
         items = self.value(node.iter) if isinstance(node, ast.For) else None
         if pulls := streams.as_pulls(items):
-            self._pulling(pulls, loop, body)
+            self._pulling(pulls, rolled(), body)
             if not (exits or self.b.depth or pulls.sources[1:]):
                 self.b.findings.drained.update(x for x in pulls.sources if isinstance(x, Channel))
         elif isinstance(node, ast.For):
@@ -250,17 +264,19 @@ class Call(Assignments):
                 raise self.b.error("a parallel loop cannot be left by `break` or `return`; use range()")
             name = next((each.id for each in ast.walk(node.target) if isinstance(each, ast.Name)), "i")
             with self.b.setting(is_pipelined=self.b.is_pipelined or marks.PIPELINE in walk.requests):
-                is_unrolled = self._unrolls(node, walk, bool(exits))
-                self.variables = (
-                    self._unrolled(node, walk, loop, body) if is_unrolled else loop.counted(walk, name, body)
-                )
+                if self._unrolls(node, walk, bool(exits)):
+                    self.variables = self._unrolled(
+                        node, walk, Loop(self.b, before, dict.fromkeys(names)), body
+                    )
+                else:
+                    self.variables = rolled().counted(walk, name, body)
         else:
 
             def test(variables: Variables) -> Value:
                 self.variables = variables
                 return self.condition(node.test)
 
-            self.variables = loop.conditional(test, body)
+            self.variables = rolled().conditional(test, body)
             if isinstance(node.test, ast.Constant) and node.test.value and ast.Break not in exits:
                 if not exits:
                     advice = "; for endless input, write `for item in stream:`" * bool(

@@ -50,7 +50,7 @@ def of_state(b: Builder, state: State) -> Array:
         give_name(use.memref, name)
         if state.storage:
             marks.mark(use, marks.STORAGE, state.storage)
-        b.findings.states[state] = Array(state.element, use.memref, contents.shape)
+        b.findings.states[state] = Array(state.element, use.memref, shape=contents.shape)
     return b.findings.states[state]
 
 
@@ -72,7 +72,7 @@ def _table(b: Builder, name: str, value: Value) -> Array | None:
     if _is_numpy(value) and (element := named_by(value.dtype)):
         element = named_by(np.dtype(value.dtype.str)) or element  # NumPy's items have NumPy's widths
         return Array(
-            element, Table(value, _memory(b, name, value, element, element), 0, (element,)), value.shape
+            element, Table(value, _memory(b, name, value, element, element), 0, (element,)), shape=value.shape
         )
     if (found := _flattened(b, value)) is None:
         return None
@@ -95,7 +95,7 @@ def _table(b: Builder, name: str, value: Value) -> Array | None:
     def read(indices: Sequence[SSAValue]) -> Value:
         return assemble(layout, {part: column(indices) for part, column in columns.items()})
 
-    return Array(first, Table(value, read, lists, layout.types), shape)
+    return Array(first, Table(value, read, lists, layout.types), shape=shape)
 
 
 def _are_plain(items: Sequence[Value]) -> bool:

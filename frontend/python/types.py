@@ -58,6 +58,8 @@ class Type:
         if self.weak:
             number = _CLASSES[self.kind](value)
             return self.subclass(number) if self.subclass else number
+        if isinstance(value, np.ndarray) and value.ndim:
+            return np.array([*map(self, value.flat)], self.dtype).reshape(value.shape)
         if self.kind is Kind.INTEGER:
             whole = (
                 saturate(float(value), *self.ends) if isinstance(value, float | np.floating) else int(value)

@@ -7,7 +7,7 @@ while compiling. A scalar is a `Number`, or a constant that is one.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from xdsl.dialects.builtin import IntegerType
@@ -15,6 +15,7 @@ from xdsl.ir import Block, SSAValue
 
 from ...ir.dialects import memref
 from ...ir.spans import Span
+from ..arrays.views import View
 from .scalars.ranges import Form
 from .types import ArrayType, Kind, Type, type_of_constant
 
@@ -70,26 +71,20 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Cut:
-    """A dimension of a memory that a slice leaves open: its item k is at `start + k * step`."""
-
-    start: int | Number = 0
-    step: int = 1
-
-
-@dataclass(frozen=True, eq=False)
-class Array:
-    """A memory or a table, or the part of it that `prefix` picks in its first dimensions."""
+class Array(View):
+    """A memory or a table, or a view of one."""
 
     element: Type
     memory: SSAValue | Table
+    _: KW_ONLY
     shape: tuple[int | Number, ...]
-    prefix: tuple[SSAValue | Cut, ...] = ()
+    picks: int = 0  # how many of its steps only take a row
+    held: Type | None = None  # the type of the memory's words, if their bits are read as another
+    is_read_only: bool = False
 
     @property
-    def axes(self) -> tuple[SSAValue | Cut, ...]:
-        """`prefix`, for every dimension of the memory."""
-        return self.prefix + (Cut(),) * (len(self.shape) - sum(isinstance(x, Cut) for x in self.prefix))
+    def is_whole(self) -> bool:
+        return not (self.steps or self.held)
 
     @property
     def type(self) -> ArrayType:
@@ -99,7 +94,7 @@ class Array:
     def is_numpy(self) -> bool:
         """Whether Python would have a NumPy array of one type here, and not a list."""
         table = self.memory
-        return not isinstance(table, Table) or (len(self.prefix) >= table.lists and len(table.types) == 1)
+        return not isinstance(table, Table) or (self.picks >= table.lists and len(table.types) == 1)
 
 
 @dataclass(eq=False)

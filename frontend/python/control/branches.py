@@ -72,7 +72,8 @@ def branch(
             merged[name] = values[0]
         elif isinstance(layout := layout_of(values, main), Unusable):
             outer = [value for value in values if value is not UNREAD]
-            merged[name] = outer[0] if len(outer) == 1 and is_constant(outer[0]) else layout
+            is_known = len(outer) == 1 and is_constant(outer[0])
+            merged[name] = outer[0] if is_known else _either_array(b, name, ends, values) or layout
         else:
             layouts[name], parts[name] = layout, _joined(b, condition, ends, values, layout)
     choices = [
@@ -98,6 +99,14 @@ def choose(
     if isinstance(value, Unusable) and value is not UNREAD:
         raise b.error(f"this {value.reason}")
     return value
+
+
+def _either_array(b: Builder, name: str, ends: Sequence[_Side], values: Sequence[Value]) -> Value:
+    from .. import aliases  # which needs the operators, and those need this module
+
+    return aliases.either(
+        b, name, {end.block: x for end, x in zip(ends, values, strict=True) if x is not UNREAD}
+    )
 
 
 def _value(name: str, end: _Side) -> Value:

@@ -17,7 +17,9 @@ from ..values import UNREAD, Case, Mixed, Number, Unusable, Value, alternatives,
 MAX_TYPES = 5  # of one value; an operator on two such is built for each pair
 MAX_ITEMS = 64  # of a tuple that varies; each is a register
 
-_NOT_A_NUMBER = Unusable("would have to be chosen at run time, and only single numbers can be")
+_NOT_A_NUMBER = Unusable(
+    "would have to be chosen at run time, and only single numbers, or arrays of one shape and type, can be"
+)
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,8 @@ def _of_with_bits(b: Builder, x: Value, low: Value, width: Value, value: Value) 
     return _each_type(b, replaced, x)
 
 
-def _viewed(b: Builder, x: Value, to: Type) -> Number:
+def viewed(b: Builder, x: Value, to: Type) -> Number:
+    """The same bits, as another type of that width."""
     number = cast(b, x, strong(type_of(b, x)))
     if Kind.FLOAT not in (number.type.kind, to.kind) or number.type == to:
         return cast(b, number, to)
@@ -130,7 +131,7 @@ def _viewed(b: Builder, x: Value, to: Type) -> Number:
 
 def _of_to_bits(b: Builder, x: Value) -> Value:
     def rule(x: Value) -> Value:
-        return _viewed(b, x, unsigned(fold(b, _float, type_of(b, x)).width))
+        return viewed(b, x, unsigned(fold(b, _float, type_of(b, x)).width))
 
     return _each_type(b, rule, x)
 
@@ -139,7 +140,7 @@ def _of_from_bits(b: Builder, word: Value, type: Value) -> Value:
     to = fold(b, _float, named_by(type))
     if any(type_of(b, each).kind is not Kind.INTEGER for each in alternatives(word)):
         raise b.error(f"expected an integer, got {describe(word)}")
-    return _viewed(b, mixed.cast(b, word, unsigned(to.width)), to)
+    return viewed(b, mixed.cast(b, word, unsigned(to.width)), to)
 
 
 def _count(b: Builder, kind: type[Operation], x: Value) -> tuple[Number, int]:
@@ -168,17 +169,17 @@ def _of_bitwise_count(b: Builder, x: Value, /) -> Value:
     return _each_type(b, rule, x)
 
 
-def _dtype(b: Builder, given: Value) -> Type:
+def dtype_named(b: Builder, given: Value) -> Type:
     if type := named_by(given) or (named_by(fold(b, np.dtype, given)) if is_constant(given) else None):
         return strong(type)
     raise b.error(f"expected a type such as tepal.u32 or numpy.uint32, got {describe(given)}")
 
 
 def _view(b: Builder, x: Value, dtype: Value) -> Value:
-    source, to = type_of(b, x), _dtype(b, dtype)
+    source, to = type_of(b, x), dtype_named(b, dtype)
     if source.width != to.width or source.is_odd or Kind.BOOL in (source.kind, to.kind):
         raise b.error(f"a view must have the same 8, 16, 32 or 64 bits, but {source} and {to} do not")
-    return _viewed(b, x, to)
+    return viewed(b, x, to)
 
 
 def _item(b: Builder, x: Value) -> Value:
@@ -187,7 +188,7 @@ def _item(b: Builder, x: Value) -> Value:
 
 
 def _astype(b: Builder, x: Value, dtype: Value) -> Value:
-    return convert(b, x, _dtype(b, dtype))
+    return convert(b, x, dtype_named(b, dtype))
 
 
 def _is_numpys(type: Type) -> bool:

@@ -124,7 +124,9 @@ def _extreme(on_integers: integers.Rule, beats: type[ast.cmpop]) -> Function:
 
     def of_any(b: Builder, first: Value, /, *rest: Value) -> Value:
         if not (rest or (isinstance(first, tuple | list) and first)):
-            raise b.error("this takes several numbers, or a tuple of them; for an array, write a loop")
+            raise b.error(
+                "this takes several numbers, or a tuple of them; for an array, write .min() or .max()"
+            )
         return reduce(partial(of_two, b), (first, *rest) if rest else first)
 
     return of_any

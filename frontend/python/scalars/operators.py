@@ -22,7 +22,7 @@ from ..constants import fold
 from ..control.branches import choose
 from ..control.layouts import all_of, negation
 from ..types import BOOL, FLOAT, INT, Kind, Type, boolean, f64, i8, integer_for, promote
-from ..values import Number, Value, alternatives, is_constant, scalar_type
+from ..values import Array, Number, Value, alternatives, is_constant, scalar_type
 from . import floats, integers
 from .conversions import cast, cast_constant, convert, fits, require_within, type_of
 from .integers import Rule
@@ -227,6 +227,10 @@ def condition_of(b: Builder, value: Value) -> bool | Number:
     """Whether it counts as true."""
     if isinstance(value, tuple | list) or is_constant(value):
         return fold(b, bool, value)
+    if isinstance(value, Array) and value.shape:
+        raise b.error(
+            "an array is neither true nor false; write .any() or .all(), or use numpy.where, & and |"
+        )
     return truth(b, value)
 
 

@@ -1,0 +1,1 @@
+"""Random kernels of whole-array expressions, against NumPy."""
