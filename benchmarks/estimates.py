@@ -55,14 +55,18 @@ class Sample:
     measured: Area
 
 
+def compiled(name: str, device: str, clock: float | None = None) -> tepal.Design:
+    """`name` is FILE:FACTOR. The file may be one of the benchmarks' or an example."""
+    file, _, factor = name.rpartition(":")
+    folders = (Path(), ROOT / "benchmarks" / "kernels", ROOT / "benchmarks" / "circuits", ROOT / "examples")
+    path = next((each / file for each in folders if (each / file).exists()), file)
+    return tepal.compile(path, factor=int(factor), device=device, clock=clock)
+
+
 def samples(designs: Sequence[str], device: str) -> Iterator[Sample]:
     """Yosys's results are kept in tepal's cache folder."""
     for name in designs:
-        file, _, factor = name.rpartition(":")
-        paths = (Path(file), ROOT / "benchmarks" / "kernels" / file, ROOT / "examples" / file)
-        design = tepal.compile(
-            next((path for path in paths if path.exists()), file), factor=int(factor), device=device
-        )
+        design = compiled(name, device)
         key = hashlib.sha256(f"{device} {tools.fingerprint(tools.yosys())} {design.verilog}".encode())
         kept = folder().with_name("areas") / key.hexdigest()
         if not kept.exists():

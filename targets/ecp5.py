@@ -13,6 +13,7 @@ _RAM_LUTS = 6  # of a 16 x 4 LUT RAM: four hold the words, and two are its write
 ECP5 = Family(
     name="ecp5",
     clock=100,
+    fastest=200,
     delays=Delays(
         register=1.0,
         gate=0.5,

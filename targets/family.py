@@ -123,6 +123,7 @@ class LogicKind(Enum):
 class Family:
     name: str  # as `--device` takes it
     clock: int  # the default, in MHz
+    fastest: int  # at a faster clock a loop could not count in one cycle, so no schedule aims at one
     delays: Delays
     rams: Rams
     dsp: tuple[int, int]  # the widths of a block's signed operands, the wider first
@@ -156,4 +157,4 @@ class Fabric:
     @property
     def budget(self) -> float:
         """The nanoseconds of a cycle that logic can use."""
-        return 1000 / self.clock - self.family.delays.register
+        return 1000 / min(self.clock, self.family.fastest) - self.family.delays.register

@@ -26,6 +26,7 @@ def _cells_without_luts(cells: Cells) -> int:
 ICE40 = Family(
     name="ice40",
     clock=24,
+    fastest=50,
     delays=Delays(
         register=3.0,
         gate=1.6,

@@ -14,6 +14,7 @@ from .xilinx import XILINX
 ULTRASCALE = Family(
     name="ultrascale",
     clock=250,
+    fastest=550,
     delays=Delays(
         register=0.25,
         gate=0.17,

@@ -13,6 +13,7 @@ _WIDTHS = (1, 2, 4, 9, 18)
 XILINX = Family(
     name="xilinx",
     clock=100,
+    fastest=250,
     delays=Delays(
         register=0.7,
         gate=0.35,

@@ -92,6 +92,13 @@ def _kind_of(root: SSAValue) -> RamKind | None:
 def check_ports(design: ScheduledDesign) -> None:
     """Refuses a pipeline that writes a bank more often in a cycle than the kind of RAM asked for allows."""
     family = design.fabric.family
+    for user in (*design.pipelines, *design.hosts):
+        for bank in (node.parameter for node in user.schedule.slots if node.kind is Kind.STORE):
+            if bank.kind and not write_ports(bank.kind, family.rams):
+                message = f"'{bank.array}' cannot be {bank.kind.value}: {family.name} has none to write to"
+                raise TepalError(
+                    f"{message}; use {RamKind.BLOCK.value}, or leave its storage open", design.place
+                )
     for each in design.pipelines:
         ports: dict[Bank, set[int]] = {}
         for node, slot in each.schedule.slots.items():

@@ -63,8 +63,8 @@ class Point:
 
     @property
     def time_us(self) -> float | None:
-        """At the target clock, or at the rate that place and route reached if that is lower."""
-        clock = self.settings.clock
+        """At the target clock, or at any lower rate that place and route reached or the family stops at."""
+        clock = min(self.settings.clock, self.settings.fabric.family.fastest)
         return self.cycles / min(clock, self.fmax_mhz or clock) if self.cycles else None
 
     @property

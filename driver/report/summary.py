@@ -10,6 +10,7 @@ from typing import Any
 from ...backend.interface import Interface
 from ...backend.summary import ArraySummary, LoopSummary
 from ...ir.marks import Remark
+from ...targets import FAMILIES
 from .estimate import Estimate
 
 FORMAT = 1  # of report.json; it goes up when a field goes or changes its meaning
@@ -45,8 +46,9 @@ class Report:
         ]
         notes = [f"{loop.place or loop.variable}: note: {loop.note}" for loop in self.loops if loop.note]
         notes += [f"{each.place or self.top}: note: {each.text}" for each in self.remarks]
+        estimated = "" if FAMILIES[self.device].router else " (the clock rate is an estimate)"
         parts = [
-            f"{self.top}: factor {self.factor}, {self.clock_mhz:g} MHz on {self.device}",
+            f"{self.top}: factor {self.factor}, {self.clock_mhz:g} MHz on {self.device}{estimated}",
             table(("line", "loops", "lanes", "interval", "depth", "limited by"), loops),
             "\n".join(notes),
             table(("array", "shape", "bits", "banks"), arrays),

@@ -15,6 +15,7 @@ from ...ir.errors import place_of
 from ...ir.marks import Remark
 from ...ir.types import is_array, is_float
 from ...passes.analysis.queries import Loop, ancestors
+from .clocks import clock_warnings
 
 _DIVISIONS = {
     f"arith.{x}" for x in ["divf", "divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui"]
@@ -22,7 +23,7 @@ _DIVISIONS = {
 
 
 def surprises(design: ScheduledDesign, function: FuncOp) -> tuple[Remark, ...]:
-    """At most one for a line. `function` is what the design was made of."""
+    """At most one for a line, and then those of the clock. `function` is what the design was made of."""
     units, found = _units_by_line(design), dict[tuple[str, int], Remark]()
     candidates = (
         *((each, _is_wide) for each in marks.remarks_of(function, marks.ADVICE)),
@@ -34,7 +35,7 @@ def surprises(design: ScheduledDesign, function: FuncOp) -> tuple[Remark, ...]:
         ):
             text = f"this line builds {', '.join(built)}: {advice.text}"
             found.setdefault((place.file, place.line), Remark(place, text))
-    return tuple(found[line] for line in sorted(found))
+    return (*(found[line] for line in sorted(found)), *clock_warnings(design))
 
 
 def _units_by_line(design: ScheduledDesign) -> dict[int, set[Unit]]:
