@@ -35,6 +35,7 @@ from ..sim.simulators.circuit import Circuit
 from . import flow
 from .inputs import check_output, input_files
 from .kernel import Data, Kernel
+from .report.clocks import slower_than_default
 from .report.compiled import Compiled
 from .report.estimate import Estimate
 from .report.point import Point
@@ -95,7 +96,7 @@ class Design:
         settings, compiled = self.kernel.settings, Compiled.of(self.schedule, self.summary, self.estimate)
         return page(self.kernel, [Point(f"factor {settings.factor}", settings, compiled)])
 
-    @property
+    @cached_property
     def report(self) -> Report:
         settings, summary = self.kernel.settings, self.summary
         return Report(
@@ -109,7 +110,7 @@ class Design:
             self.interface,
             self.estimate,
             summary.remarks,
-            summary.warnings,
+            (*summary.warnings, *slower_than_default(self.schedule, self.estimate, self.kernel, self.data)),
         )
 
     def _repr_html_(self) -> str:

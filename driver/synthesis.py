@@ -58,10 +58,10 @@ class Target:
             raise TepalError(f"expected a package such as sg48 or CABGA381, got {self.package!r}")
         if self.bitstream and not self.pins:
             raise TepalError("a bitstream needs --pins: a file that gives each port its pin on your board")
-        if self.pins and not (self.part and self.route):
-            raise TepalError("pins are for place and route on one chip; name its --part, without --no-route")
         if self.pins and family and not family.router:
             raise TepalError(f"no open tool places and routes {self.device}; use `build --emit fusesoc`")
+        if self.pins and not (self.part and self.route):
+            raise TepalError("pins are for place and route on one chip; name its --part, without --no-route")
 
 
 @dataclass(frozen=True)

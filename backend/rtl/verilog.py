@@ -153,13 +153,13 @@ def _memory(memory: Memory) -> Iterator[str]:
 
 def _shared_port(memory: Memory, write: MemoryAccess, data: str, read: str) -> Iterator[str]:
     """Quartus wants a port that writes and reads to give the new word. For Yosys the old one is cheaper."""
-    old_word = _process(f"begin {_when(write.enable, _write(memory, write))} {read} end")
+    old_word = (_process("begin"), f"  {_when(write.enable, _write(memory, write))}", f"  {read}", "end")
     if "no_rw_check" not in memory.attributes:
-        yield old_word
+        yield from old_word
         return
-    both = f"begin {_write(memory, write)} {data} <= {_text(write.data)}; end"
-    new_word = _process(f"if ({_text(write.enable)}) {both} else {read}")
-    yield from (f"`ifdef {_QUARTUS}", new_word, "`else", old_word, "`endif")
+    yield from (f"`ifdef {_QUARTUS}", _process(f"if ({_text(write.enable)}) begin"))
+    yield from (f"  {_write(memory, write)}", f"  {data} <= {_text(write.data)};", f"end else {read}")
+    yield from ("`else", *old_word, "`endif")
 
 
 def _write(memory: Memory, port: MemoryAccess) -> str:

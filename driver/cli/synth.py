@@ -32,6 +32,8 @@ def command(kernel: Kernel, data: Path | None, as_json: bool, **choices: Any) ->
         output.note(
             f"tepal: note: no clock rate without {router.programs[0]}; install it, or tepal's `synth` extra"
         )
+    if router is None:
+        output.note(f"tepal: note: no open tool times {target.device}, so its clock rate is only an estimate")
     facts = asdict(result) | {"critical_line": result.critical_line}
     output.answer(as_json, facts, "\n".join([_area(result), *_timing(result, kernel)]))
 

@@ -1,18 +1,20 @@
-"""Warnings of a clock rate that a design cannot reach, or that a loop gains nothing from."""
+"""Warnings of a clock rate that a design cannot reach, or that makes it slower."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import floor
 
-from ...backend.design import Pipeline, ScheduledDesign
+from ...backend.design import ScheduledDesign
 from ...hardware.graph import Kind, Node
-from ...hardware.scheduling.schedule import at_interval, pose, schedule_unit, timing_of
+from ...hardware.scheduling.schedule import schedule_unit, timing_of
+from ...ir.errors import TepalError
 from ...ir.marks import Remark
 from ...targets.family import Fabric
+from .. import flow
+from ..kernel import Data, Kernel
+from .estimate import Estimate
 
-_LEAST_GAIN = 1.05
 _LUCK = 1.35  # how much quicker than the model a well-placed block can be, where place and route will tell
 _STEPS = {Kind.LOAD: "its RAMs", Kind.STORE: "its RAMs", Kind.MUL: "its multipliers"}
 
@@ -34,11 +36,28 @@ def clock_warnings(design: ScheduledDesign) -> Iterator[Remark]:
             design.place,
             f"the design is not expected to reach {fabric.clock:g} MHz: {', and '.join(reasons)}",
         )
-    for each in design.pipelines:
-        if each.limit.startswith("recurrence") and (clock := _better_clock(each, fabric)):
-            interval = each.schedule.interval
-            text = f"this loop is quicker at a slower clock: its interval is {interval}, but at {clock} MHz"
-            yield Remark(each.place, f"{text} it would be {interval - 1}")
+
+
+def slower_than_default(
+    design: ScheduledDesign, estimate: Estimate, kernel: Kernel, data: Data
+) -> Iterator[Remark]:
+    """A recurrence takes whole cycles, so one that no longer fits can cost more than a faster clock gains.
+
+    Only then is the kernel compiled again, for its family's default clock.
+    """
+    settings, usual = kernel.settings, design.fabric.family.clock
+    bound = [each for each in design.pipelines if each.limit.startswith("recurrence") or each.replays]
+    if settings.clock <= usual or settings.cycles or not (bound and estimate.cycles):
+        return
+    plain = replace(kernel, settings=settings.override(clock=usual))
+    try:
+        cycles = Estimate.of(flow.compiled(plain, data)[0], plain, data).cycles
+    except TepalError:  # a request that only the faster design meets
+        return
+    time = estimate.cycles.total / settings.clock
+    if cycles and cycles.total / usual < time:
+        text = f"the design takes {time:,.1f} us, but only {cycles.total / usual:,.1f} at {usual} MHz"
+        yield Remark(bound[0].place, f"{text}, where this loop's recurrence takes fewer cycles")
 
 
 def _nodes(design: ScheduledDesign) -> Iterator[Node]:
@@ -51,22 +70,3 @@ def _step(node: Node, fabric: Fabric) -> float:
     """The nanoseconds of a node that no register can divide."""
     timing = timing_of(node, fabric)
     return max(timing.delay, timing.arrival)
-
-
-def _better_clock(pipeline: Pipeline, fabric: Fabric) -> int | None:
-    """The fastest clock at which the interval is a cycle shorter, if an iteration then takes less time."""
-    problem, shorter = pipeline.schedule.problem, pipeline.schedule.interval - 1
-
-    def suits(clock: int) -> bool:
-        return bool(
-            at_interval(pose(problem.nodes[0].graph, problem.orders, replace(fabric, clock=clock)), shorter)
-        )
-
-    high = floor(min(fabric.clock, fabric.family.fastest))
-    low = floor(high * shorter / (shorter + 1) * _LEAST_GAIN)
-    if low >= high or not suits(low):
-        return None
-    while high > low * _LEAST_GAIN + 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if suits(middle) else (low, middle)
-    return low

@@ -31,6 +31,7 @@ def main(context):
 @click.option("--verilog", default=40, help="Seeds in each hundred that also run as Verilog.")
 @click.option("--verilator", default=2, help="Seeds in each hundred that also run on Verilator.")
 @click.option("--stalls", default=5, help="Seeds in each hundred that also run with random stalls.")
+@click.option("--netlist", default=0, help="Seeds in each hundred that also run as Yosys's cells.")
 @click.option("--calyx", default=5, help="Seeds in each hundred that also run through Calyx.")
 @click.option("--rewritten", "forms", default=20, help="Seeds in each hundred that mlir-opt rewrites first.")
 @click.option("--out", type=Path, default="build/differential", help="Where failing cases go.")

@@ -61,6 +61,6 @@ def test_the_long_run_counts_what_it_tried(root, tmp_path):
     command = [sys.executable, "-m", "tests.differential", "run", "4", "6", *options]
     done = subprocess.run(command, cwd=root, text=True, capture_output=True, check=True)
     assert (
-        "up to seed 6: kernels 2, calyx 0, each_pass 2, stalls 0, verilator 0, verilog 1, faults 0"
+        "up to seed 6: kernels 2, calyx 0, each_pass 2, netlist 0, stalls 0, verilator 0, verilog 1, faults 0"
         in done.stdout
     )

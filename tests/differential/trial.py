@@ -21,7 +21,7 @@ from tepal.sim.verification import cycle_estimates
 from tepal.targets import FAMILIES
 from tepal.targets.family import Fabric
 
-from . import icarus
+from . import icarus, netlist
 from .case import MAX_STEPS, RUNS, Fault
 
 EACH_PASS = "each_pass"
@@ -115,6 +115,10 @@ def _printed(design):
     return rtl.to_verilog(rtl.elaborate(rtl.Task(design), design.interface.name))
 
 
+def _synthesised(design):
+    return netlist.synthesised(_printed(design), design.interface.name, design.fabric.family)
+
+
 def _stalling(design):
     task = rtl.elaborate(rtl.Task(design, stalls=True), f"{design.interface.name}_stalled")
     return rtl.to_verilog(task) + icarus.stalling(task, design.interface)
@@ -149,6 +153,7 @@ BACKENDS = {
     "verilog": check_verilog,
     "verilator": partial(_check_hardware, "verilator", _printed, icarus.VERILATOR),
     "stalls": partial(_check_hardware, "stalls", _stalling, icarus.ICARUS),
+    "netlist": partial(_check_hardware, "netlist", _synthesised, icarus.ICARUS),
     "calyx": check_calyx,
 }
 

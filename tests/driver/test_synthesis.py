@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+import tepal
 from tepal import Target, TepalError, synthesise
 from tepal.backend.interface import Ram
 from tepal.hardware.area.memories import mapped
 from tepal.sim import tools
 from tepal.sim.simulators import cxxrtl
-from tepal.targets import ECP5
+from tepal.targets import ECP5, ICE40
 
 # 8 + 8 + 8 registers, with the slow path between the second and the third.
 ADDER = """
@@ -25,8 +26,8 @@ endmodule
 """
 MULTIPLIERS = """
 module top(input clk, input [15:0] a, input [%d:0] b, output reg [%d:0] y);
-  integer i;
-  always @(posedge clk) for (i = 0; i < %d; i = i + 1) y[32 * i +: 32] <= a * b[16 * i +: 16];
+  genvar i;
+  for (i = 0; i < %d; i = i + 1) always @(posedge clk) y[32 * i +: 32] <= a * b[16 * i +: 16];
 endmodule
 """
 MEMORY = """
@@ -57,12 +58,12 @@ def test_the_wrapper_is_not_counted_and_the_critical_path_has_a_line(nextpnr):
     assert 100 < result.fmax_mhz < 1000 and result.critical_line == 7
 
 
-@pytest.mark.parametrize("device", ["ecp5", "xilinx"])
+@pytest.mark.parametrize("device", ["ecp5", "ice40", "xilinx"])
 def test_multipliers_and_block_rams_are_counted(device):
     target = Target(device, route=False)
     assert synthesise(multipliers(2), "top", target).dsp == 2
     memory = synthesise(MEMORY, "top", target)
-    assert (memory.bram, memory.dsp, memory.fmax_mhz) == (1, 0, None)
+    assert (memory.bram, memory.dsp, memory.fmax_mhz) == (4 if device == "ice40" else 1, 0, None)
 
 
 def test_a_design_too_large_for_the_part_says_what_is_short(nextpnr):
@@ -132,3 +133,50 @@ def test_the_command_reports_a_kernel_with_more_ports_than_the_chip_has_pins(cli
     facts = json.loads(cli("synth", gemm, "--part", "25k", "--json").stdout)
     assert (facts["dsp"], facts["bram"]) == (3, 3)
     assert facts["lut"] > 32 and facts["ff"] > 32 and facts["fmax_mhz"] > 50
+
+
+@pytest.fixture
+def board(root, tool):
+    tool(*ICE40.router.programs)
+    return root / "examples" / "board"
+
+
+def test_a_design_with_pins_becomes_a_bitstream(cli, board, tmp_path):
+    pins = (board / "brighten.pcf").read_text()
+    (tmp_path / "saved.pcf").write_text(pins, encoding="utf-8-sig", newline="\r\n")
+    options = ["--device", "ice40", "--part", "up5k", "--pins", "saved.pcf", "--bitstream", "top.bin"]
+    facts = json.loads(cli("synth", board / "brighten.py", *options, "--json").stdout)
+    model = tepal.compile(board / "brighten.py", device="ice40").estimate.area["ice40"]
+    assert (facts["dsp"], facts["bram"]) == (model.dsp, model.bram) == (1, 1) and facts["fmax_mhz"] >= 24
+    data = (tmp_path / "top.bin").read_bytes()
+    assert bytes.fromhex("7eaa997e") in data[:32] and len(data) > 100_000  # the iCE40's preamble
+
+
+def test_a_missed_clock_leaves_the_earlier_bitstream(board, tmp_path):
+    (pins := tmp_path / "top.pcf").write_text("set_io clk 35\nset_io y 2")
+    (bitstream := tmp_path / "top.bin").write_text("earlier")
+    counter = (
+        "module top(input clk, output y); reg [31:0] n; always @(posedge clk) n <= n + 1; assign y = n[31];"
+    )
+    with pytest.raises(TepalError, match=r"no bitstream was written: the design reaches \d+.\d MHz, not 150"):
+        synthesise(
+            f"{counter} endmodule", "top", Target("ice40", "up5k", pins=pins, bitstream=bitstream), clock=150
+        )
+    assert bitstream.read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("choices", "message"),
+    [
+        ({"bitstream": "top.bin", "part": "up5k"}, "a bitstream needs --pins"),
+        ({"pins": "top.pcf"}, "name its --part"),
+        ({"pins": "top.pcf", "device": "xilinx"}, "no open tool places and routes xilinx"),
+        ({"pins": "missing.pcf", "part": "up5k"}, "cannot read missing.pcf"),
+        ({"part": "25k"}, "expected a part among up3k, up5k"),
+        ({"speed": 7}, "only one speed grade"),
+        ({"package": "sg48 --write x"}, "expected a package"),
+    ],
+)
+def test_a_target_that_cannot_work_is_refused(choices, message):
+    with pytest.raises(TepalError, match=message):
+        synthesise(ADDER, "top", Target(**{"device": "ice40"} | choices))

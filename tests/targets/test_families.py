@@ -1,7 +1,6 @@
-"""A design is made for its device, and a new family needs only its value."""
+"""A design is made for its device and its clock."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,8 +10,7 @@ from tepal import i32
 from tepal.backend.rtl.parts import rams_of
 from tepal.hardware.graph import Kind
 from tepal.hardware.scheduling.schedule import schedule_unit
-from tepal.targets import ECP5, FAMILIES
-from tepal.targets.family import Ports
+from tepal.targets import FAMILIES
 
 
 @tepal.kernel
@@ -36,15 +34,14 @@ def right_cycles(design, inputs):
 
 
 def test_a_faster_family_gets_a_shorter_pipeline(inputs):
-    ecp5, xilinx = (tepal.compile(smooth, device=device, clock=150) for device in ("ecp5", "xilinx"))
-    assert right_cycles(xilinx, inputs) < right_cycles(ecp5, inputs)
+    designs = (tepal.compile(smooth, device=each, clock=200) for each in ("ecp5", "xilinx", "ultrascale"))
+    ecp5, xilinx, ultrascale = (right_cycles(design, inputs) for design in designs)
+    assert ultrascale < xilinx < ecp5
 
 
 @pytest.mark.parametrize("factor", [1, 2])
-def test_a_family_with_one_read_port_and_narrow_multipliers_gets_only_those(inputs, factor, monkeypatch):
-    rams = replace(ECP5.rams, ports=Ports(total=2, reads=1, writes=1))
-    monkeypatch.setitem(FAMILIES, "small", replace(ECP5, name="small", rams=rams, dsp=(16, 16)))
-    design = tepal.compile(smooth, device="small", factor=factor)
+def test_a_family_with_one_read_port_and_narrow_multipliers_gets_only_those(inputs, factor):
+    design = tepal.compile(smooth, device="ice40", factor=factor)
     built = design.schedule
     assert right_cycles(design, inputs) > tepal.compile(smooth, factor=factor).estimate.cycles.total
     memories = rams_of([*built.pipelines, *built.hosts]).values()
@@ -67,3 +64,43 @@ def test_an_unknown_device_is_refused_at_its_line(gemm, tmp_path):
     with pytest.raises(tepal.TepalError, match="did you mean 'xilinx'") as caught:
         tepal.compile(gemm, config=tmp_path / "wrong.yaml")
     assert caught.value.place.line == 2
+
+
+def test_the_clock_is_the_familys_unless_one_is_given(gemm):
+    assert tepal.compile(gemm, device="ice40").report.clock_mhz == 24
+    assert tepal.Settings(device="ice40").override(device="ultrascale").as_dict()["clock"] == 250
+    assert tepal.Settings(clock=100).override(device="ice40").clock == 100
+    assert "clock: 24\n" in tepal.Settings(device="ice40").as_yaml()
+
+
+def test_lut_ram_is_refused_where_there_is_none():
+    with pytest.raises(tepal.TepalError, match="'a' cannot be lutram: ice40 has none"):
+        tepal.compile(smooth, device="ice40", storage={"a": "lutram"})
+
+
+@pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+def test_a_faster_clock_takes_less_time_and_one_out_of_reach_is_named(gemm, family):
+    clocks = [family.clock, (family.clock + family.fastest) / 2, family.fastest, 3 * family.fastest]
+    designs = [tepal.compile(gemm, device=family.name, clock=clock) for clock in clocks]
+    cycles = [design.estimate.cycles.total for design in designs]
+    assert cycles[-1] == cycles[-2] < 1.01 * cycles[0] and not designs[0].report.warnings
+    [warning] = designs[-1].report.warnings
+    assert (
+        f"not expected to reach {clocks[-1]} MHz" in warning.text and f"{family.fastest} MHz" in warning.text
+    )
+    assert ("is an estimate" in str(designs[0].report)) == (family.router is None)
+
+
+@tepal.kernel
+def stir(x: tepal.u32[256]) -> tepal.u32:
+    state = tepal.u32(1)
+    for i in range(256):
+        state = max(state + x[i], x[i])
+    return state
+
+
+def test_a_recurrence_that_makes_a_faster_clock_slower_is_named():
+    usual, faster = (tepal.compile(stir, device="ice40", clock=clock) for clock in (24, 32))
+    times = [each.estimate.cycles.total / each.report.clock_mhz for each in (faster, usual)]
+    [warning] = faster.report.warnings
+    assert times[0] > times[1] and "takes {:.1f} us, but only {:.1f} at 24 MHz".format(*times) in warning.text
