@@ -162,7 +162,7 @@ def _check_fit(design: Synthesis, family: Family, router: Router) -> None:
 def _netlist(verilog: str, top: str, script: Script, folder: Path, flatten: bool) -> dict[str, Any]:
     # The script's last step is left out: it renames every net, slowly, after some distant cell.
     steps = f"read_verilog -sv design.v; {script.command} {script.flags[flatten]} -top {top} -run :check; "
-    steps += "" if flatten else "flatten; "
+    steps += "setattr -mod -unset keep_hierarchy; flatten; "
     steps += "hierarchy -purge_lib; blackbox =A:whitebox; write_json netlist.json"
     (folder / "design.v").write_text(verilog)
     tools.run([tools.yosys(), "-q", "-p", steps], folder)

@@ -54,7 +54,7 @@ ICE40 = Family(
         deepest=1 << 11,
     ),
     dsp=(16, 16),
-    dsp_adder=32,
+    isolates_products=True,  # Yosys 0.69 can lose a product, or crash, when it takes registers into a block
     least_product=11,
     prices={
         LogicKind.ADDER: (1.1, 0.0),
@@ -71,7 +71,7 @@ ICE40 = Family(
         LogicKind.REGISTER: (0.55, 0.83),
         LogicKind.DELAY: (0.9, 1.0),
         LogicKind.DELAY_LINE: (0.0, 0.0),
-        LogicKind.PRODUCT: (-0.3, -0.4),
+        LogicKind.PRODUCT: (0.0, 0.0),
         LogicKind.CONTROL: (6.19, 3.53),
     },
     parts={"ice40-up3k": Area(2_800, 2_800, 4, 20), "ice40-up5k": Area(5_280, 5_280, 8, 30)},

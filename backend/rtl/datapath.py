@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -132,6 +132,10 @@ class Datapath(Entity):
         """High in the cycles in which this stage runs."""
         return Const(1)
 
+    def _logic(self, module: Module, node: Node, operands: Sequence[Any]) -> Any:
+        """The node's value, which may have more bits than the node."""
+        return _LOGIC[node.kind](node.parameter, *operands)
+
     def _run(self, module: Module, *, resets: bool = True, clear: Value | None = None) -> None:
         """The one-bit delay lines are emptied by a reset, if `resets`, and after a cycle with `clear`."""
         schedule = self._schedule
@@ -141,7 +145,7 @@ class Datapath(Entity):
         for node in schedule.nodes:
             operands, stage = [lines[tap] for tap in taps[node]], schedule.stages[node]
             if node.kind in _LOGIC:
-                value, tap = _LOGIC[node.kind](node.parameter, *operands), Tap(node, 0)
+                value, tap = self._logic(module, node, operands), Tap(node, 0)
                 if tap not in lines and len(value) >= node.width:
                     bits = value[: node.width]
                     lines[tap] = bits.as_signed() if node.span.signed else bits

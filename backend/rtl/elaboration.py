@@ -70,7 +70,7 @@ class _Reader:
     """Reads one entity. Plain modules inside it are merged into it. Signals are known by their `id`."""
 
     def __init__(self, entity: Entity, name: str, below: Callable[[Entity], Netlist]) -> None:
-        self.netlist = netlist = Netlist(name, entity.heading_.comment)
+        self.netlist = netlist = Netlist(name, entity.heading_.comment, is_kept=entity.heading_.is_kept)
         self._names = Names(entity.ports_)
         self._expressions = NetBuilder(self._read, self._store)
         self._nets: dict[int, Net] = {}

@@ -27,6 +27,7 @@ class Heading:
     name: str
     comment: str
     key: Hashable = None
+    is_kept: bool = False  # whether synthesis must not flatten it
 
 
 def source(place: Place | None) -> str:

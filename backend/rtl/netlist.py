@@ -174,6 +174,7 @@ class Netlist:
     name: str
     comment: str
     resets: bool = False
+    is_kept: bool = False  # whether synthesis must not flatten it
     ports: dict[Net, bool] = field(default_factory=dict)  # whether each is an output
     port_attributes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by the port's name
     nets: list[Net] = field(default_factory=list)  # all the others

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
-from amaranth.hdl import Const, Module, Mux, Signal, Value
+from amaranth.hdl import Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib.wiring import In, Out
 
-from ...hardware.graph import Kind, Unit
+from ...hardware.graph import Kind, Node, Unit
 from ...hardware.scheduling.schedule import schedule_unit
 from ...hardware.storage import Bank, RamKind
 from ...ir.errors import Place
@@ -77,6 +77,18 @@ class HostModule(Datapath):
         self._run(module)
 
 
+class ProductModule(Entity):
+    """One product, which synthesis maps apart from the registers and adders around it."""
+
+    def __init__(self, a: Shape, b: Shape, unit: Heading) -> None:
+        name = f"product_{a.width}x{b.width}"
+        heading = Heading(name, f"A multiplier alone. {unit.comment}", (name, a, b), is_kept=True)
+        super().__init__(heading, {"a": In(a), "b": In(b), "result": Out((Signal(a) * Signal(b)).shape())})
+
+    def _build(self, module: Module) -> None:
+        module.d.comb += self.ports_["result"].eq(self.ports_["a"] * self.ports_["b"])
+
+
 class UnitModule(Datapath):
     """A unit. It takes operands `a`, `b`, ... every cycle; `result` follows after its schedule's latency.
 
@@ -92,6 +104,16 @@ class UnitModule(Datapath):
         ports = {node.parameter: In(shape_of(node.span)) for node in unit.inputs}
         ports["result"] = Out(shape_of(unit.result.span))
         super().__init__(Heading(unit.name, comment, (unit, fabric, stalls)), schedule, ports, stalls=stalls)
+        self._family = fabric.family
+
+    def _logic(self, module: Module, node: Node, operands: Sequence[Any]) -> Any:
+        if node.kind is not Kind.MUL or not self._family.isolates_products:
+            return super()._logic(module, node, operands)
+        a, b = operands
+        product = ProductModule(a.shape(), b.shape(), self.heading_)
+        module.submodules[self._schedule.problem.names[node]] = product
+        module.d.comb += [product.ports_["a"].eq(a), product.ports_["b"].eq(b)]
+        return product.ports_["result"]
 
     def _build(self, module: Module) -> None:
         self._run(module, resets=False)

@@ -53,7 +53,8 @@ class _Writer:
             pins = {**{name: f"\\{name}" for name in instance.module.controls}, **instance.connections}
             self._cell(f"\\{instance.module.name}", {}, pins, f"\\{instance.name}")
         comment = "".join(f"  # {line}\n" for line in module.comment.splitlines())
-        return f"module \\{module.name}\n{comment}" + "".join(f"  {line}\n" for line in lines) + "end\n"
+        kept = "attribute \\keep_hierarchy 1\n" * module.is_kept
+        return f"{kept}module \\{module.name}\n{comment}" + "".join(f"  {line}\n" for line in lines) + "end\n"
 
     def _declare(self, net: Net, port: str) -> None:
         if (initial := self._module.registers.get(net)) is not None:

@@ -52,6 +52,7 @@ def _module(module: Netlist) -> Iterator[str]:
         "".join(f"  {each}\n" for each in _attributes(module.port_attributes.get(name, {}))) + f"  {port}"
         for name, port in ports.items()
     )
+    yield from _attributes({"keep_hierarchy": 1} if module.is_kept else {})
     yield from (f"module {module.name} (", ",\n".join(lines), ");")
     sections = [
         [f"localparam {_range(x.width)}{x.name} = {_text(value)};" for x, value in module.tables.items()],

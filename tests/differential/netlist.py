@@ -17,6 +17,8 @@ def synthesised(verilog, top, family):
     steps = [
         "read_verilog -sv design.v",
         f"{family.script.command} {flags} -top {top} -run :check",
+        "setattr -mod -unset keep_hierarchy",
+        "flatten",
         "setundef -zero -params -undriven",
         "splitnets",
         "opt_clean -purge",

@@ -92,8 +92,8 @@ def test_a_faster_clock_takes_less_time_and_one_out_of_reach_is_named(gemm, fami
 
 
 @tepal.kernel
-def stir(x: tepal.u32[256]) -> tepal.u32:
-    state = tepal.u32(1)
+def stir(x: tepal.u16[256]) -> tepal.u16:
+    state = tepal.u16(1)
     for i in range(256):
         state = max(state + x[i], x[i])
     return state
