@@ -1,8 +1,8 @@
 """Xilinx UltraScale+, speed grade 1. No open tool routes it: its delays, and any clock rate, are estimates.
 
-The cells' delays are those in Vivado's timing reports for that grade: 0.1 ns from a flip-flop, up to 0.2
+The cells' delays are those in published Vivado timing reports: 0.1 ns from a flip-flop, up to 0.2
 through a LUT, 0.4 into a carry chain and out, 0.05 for each 8 bits of it, and 1.95 through a DSP block. A
-block RAM takes 1.2. Each route adds about 0.35 ns, and one to or from a block 0.7.
+block RAM is allowed 1.2. Each route adds about 0.35 ns, and one to or from a block 0.7.
 """
 
 from dataclasses import replace

@@ -100,7 +100,7 @@ def stir(x: tepal.u16[256]) -> tepal.u16:
 
 
 def test_a_recurrence_that_makes_a_faster_clock_slower_is_named():
-    usual, faster = (tepal.compile(stir, device="ice40", clock=clock) for clock in (24, 32))
+    usual, faster = (tepal.compile(stir, device="ice40", clock=clock) for clock in (24, 36))
     times = [each.estimate.cycles.total / each.report.clock_mhz for each in (faster, usual)]
     [warning] = faster.report.warnings
     assert times[0] > times[1] and "takes {:.1f} us, but only {:.1f} at 24 MHz".format(*times) in warning.text
