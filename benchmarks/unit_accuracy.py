@@ -41,6 +41,8 @@ BEYOND_DOUBLES: dict[str, Callable[..., mpmath.mpf]] = {
     "log2": lambda a: mpmath.log(a, 2),
     "rsqrt": lambda a: 1 / mpmath.sqrt(a),
     "powf": mpmath.power,
+    "sin": mpmath.sin,
+    "cos": mpmath.cos,
 }
 
 

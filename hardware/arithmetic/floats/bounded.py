@@ -1,7 +1,7 @@
 """Functions with values in [-1, 1]: tanh, erf, sine and cosine.
 
 Near a zero each is its distance from that zero times a smooth factor, which keeps the relative error
-small. The tables come from the host's double precision, so these stop at f32.
+small. The tables of tanh and erf come from the host's double precision, so those stop at f32.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from decimal import Decimal
+from functools import cache
 from itertools import count, takewhile
 
 from ...graph import Node
@@ -20,6 +21,7 @@ from .polynomial import approximate
 from .rounding import Specials, round_normalised
 
 WIDEST = 32
+_PI_BITS = 160
 _GUARD = 5  # bits beyond the precision of the result
 
 
@@ -57,6 +59,7 @@ def erf(a: Float) -> Node:
     return _sigmoid(a, math.erf)
 
 
+@cache
 def _inverse_pi(point: int) -> int:
     """2 ** `point` / pi, by Machin's formula."""
     one = 1 << (point + 16)
@@ -66,6 +69,16 @@ def _inverse_pi(point: int) -> int:
         return sum(term * (-1) ** at for at, term in enumerate(terms))
 
     return (one << point) // (16 * arccotangent(5) - 4 * arccotangent(239))
+
+
+def _sine_factor(t: Decimal) -> Decimal:
+    """sin(pi t / 2) / (t / 2), by Taylor's series."""
+    term = total = pi = (1 << _PI_BITS) / Decimal(_inverse_pi(_PI_BITS))
+    for n in count(2, 2):
+        term *= -((pi * t / 2) ** 2) / (n * (n + 1))
+        if total == (total := total + term):
+            break
+    return total
 
 
 def _sine(a: Float, quarter_turns: int) -> Node:
@@ -85,11 +98,8 @@ def _sine(a: Float, quarter_turns: int) -> Node:
     kept = form.precision + _GUARD
     multiplier = Real(sign, graph.node(-2), distance, point - 1).normalised().truncated(kept)
 
-    def factor(t: Decimal) -> Decimal:
-        return Decimal(math.sin(math.pi * float(t) / 2) / (float(t) / 2))
-
     value = _times_factor(
-        multiplier, *approximate(factor, distance >> (point - 1 - kept), kept, form.precision + 1)
+        multiplier, *approximate(_sine_factor, distance >> (point - 1 - kept), kept, form.precision + 1)
     )
     return round_normalised(form, value, Specials(a.is_special))
 

@@ -82,11 +82,13 @@ def add(a: Float, b: Float) -> Node:
     normal, special = significand[places], a.is_special | b.is_special
     infinite = special | (exponent.eq(form.top_field - 1) & carry)
     nan = special & (larger.wrap(places).ne(0) | (subtract & a.is_special & b.is_special))
-    field = ((exponent + 1).wrap(form.exponent_bits) - shift).wrap(form.exponent_bits)
+    field = (exponent - shift).wrap(form.exponent_bits)
     field = (infinite | ~normal).mux(infinite.wrap(1, signed=True).wrap(form.exponent_bits), field)
     cleared = infinite | (~normal & int(form.flushes))
     fraction = cleared.mux(nan << (places - 1), significand.wrap(places))
-    rounded = (field.append(fraction, places) + (up & ~cleared)).wrap(form.width - 1)
+    rounded = (field.append(fraction, places) + (normal & ~infinite).append(up & ~cleared, places)).wrap(
+        form.width - 1
+    )
     cancels = total.eq(0) | (a.is_tiny & b.is_tiny & int(form.flushes))
     sign = swap.mux(b.sign, a.sign) & ~(subtract & cancels) & ~nan
     return sign.append(rounded, form.width - 1)

@@ -36,7 +36,7 @@ _STEPPED = ("div", "sqrt")
 
 
 def has_unit(name: str, form: Format) -> bool:
-    return form.width <= bounded.WIDEST or name not in ("tanh", "erf", "sin", "cos")
+    return form.width <= bounded.WIDEST or name not in ("tanh", "erf")
 
 
 @cache

@@ -4,6 +4,7 @@ import math
 import random
 from fractions import Fraction
 
+import mpmath
 import pytest
 from unit_accuracy import distance, errors, operands
 from unit_bench import simulate
@@ -92,11 +93,14 @@ def test_results_that_the_format_holds_are_exact(format):
             assert form.from_bits(result) == true, (name, values)
 
 
-def test_sine_and_cosine_hold_at_the_f32_nearest_a_multiple_of_half_pi():
-    x = math.ldexp(16367173, 72)
-    for name, true in (("cos", math.cos(x)), ("sin", math.sin(2 * x))):
-        result = float_unit(name, F32).evaluate(F32.to_bits(x if name == "cos" else 2 * x))
-        assert abs(true) < 1e-8 and distance(F32, F32.from_bits(result), true, rounded=False) < 1
+@pytest.mark.parametrize(
+    ("format", "x"), [("f32", math.ldexp(16367173, 72)), ("f64", math.ldexp(6381956970095103, 797))]
+)
+def test_sine_and_cosine_hold_at_the_float_nearest_a_multiple_of_half_pi(format, x):
+    form = BY_NAME[format]
+    for name, true in (("cos", mpmath.cos(x)), ("sin", mpmath.sin(2 * x))):
+        result = float_unit(name, form).evaluate(form.to_bits(x if name == "cos" else 2 * x))
+        assert abs(true) < 1e-8 and distance(form, form.from_bits(result), true, rounded=False) < 1
 
 
 @pytest.mark.parametrize("name", ["add", "mul"])
