@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, ModuleOp, i64
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.passes import ModulePass
@@ -126,14 +126,21 @@ def _line(op: Operation) -> str | None:
 def _counter_names(loops: Sequence[Operation]) -> Iterator[tuple[str | None, SSAValue]]:
     for loop in loops:
         yield from ((counter.name_hint, counter) for counter in counters_of(loop))
-        yield _line(loop), counters_of(loop)[-1]
+        yield from ((name, counters_of(loop)[-1]) for name in _other_names(loop))
+
+
+def _other_names(loop: Operation) -> tuple[str | None, ...]:
+    label = loop.attributes.get(marks.LABEL)
+    return label.data if isinstance(label, StringAttr) else None, _line(loop)
 
 
 def loop_names(loops: Sequence[Operation]) -> Iterator[tuple[str | None, Operation]]:
     for loop in loops:
         is_parallel = isinstance(loop, scf.ParallelOp | scf.ForallOp)
         counters = loop.regions[0].block.args if is_parallel else counters_of(loop)
-        yield from ((name, loop) for name in (*(counter.name_hint for counter in counters), _line(loop)))
+        yield from (
+            (name, loop) for name in (*(counter.name_hint for counter in counters), *_other_names(loop))
+        )
 
 
 def array_names(function: FuncOp, ops: Iterable[Operation]) -> Iterator[tuple[str | None, SSAValue]]:

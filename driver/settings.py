@@ -28,6 +28,7 @@ INTERFACES = ("native", "axi-lite", "axi-stream", "banks")
 FRAMINGS = ("packet", "video", "none")  # what marks the ends of a frame on an AXI4-Stream
 MAX_BEAT = 128  # elements
 _PORTS = {"interface": INTERFACES[0], "framing": FRAMINGS[0], "beat": 1}  # with their defaults
+_OF_C = ("include", "define", "globals")
 _REQUESTS = ("unroll", "pipeline", "storage", "reassociate")  # those that `explore` does not vary
 _UNROLLED = "true to unroll the loop fully, or false to keep it rolled (`loops` gives it lanes)"
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -59,6 +60,9 @@ class Settings:
     """What to build. Loops and arrays go by their source name or as "line 12"; arguments also as "arg0"."""
 
     top: str | None = None
+    include: Sequence[str] = ()  # for C: the folders of its headers
+    define: Sequence[str] = ()  # its macros, each as NAME or NAME=VALUE
+    globals: Sequence[str] = ()  # and the globals that become arguments
     factor: int = 1
     cycles: int | None = None  # the longest period; the smallest design within it is built
     limits: Mapping[str, int] = field(default_factory=dict)  # of resources; the fastest within them is built
@@ -101,6 +105,9 @@ class Settings:
         self._check_budget()
         self._check_ports()
         self._check_requests()
+        for key in _OF_C:
+            if isinstance(given := getattr(self, key), str) or not all(map(str, given)):
+                raise self.error(f"expected `{key}` to be a list with no empty item, got {given!r}", key)
 
     def _check_budget(self) -> None:
         if not (self.cycles is None or (type(self.cycles) is int and self.cycles >= 1)):
@@ -178,6 +185,7 @@ class Settings:
         """The settings that shape the hardware, but for those that are empty."""
         keys = ("top", "factor", "cycles", "limits", "clock", "device", "sizes", *TABLES, *_REQUESTS)
         given = {key: getattr(self, key) for key in keys}
+        given |= {key: list(getattr(self, key)) for key in _OF_C}
         given["clock"] = +self.clock  # a plain number
         given |= {key: getattr(self, key) for key, usual in _PORTS.items() if getattr(self, key) != usual}
         return {
@@ -210,6 +218,7 @@ class _Reader:
     def settings(self) -> Settings:
         schema: dict[str, Read] = {
             "top": lambda node: self.scalar(node, ".+", "a function's name").removeprefix("@"),
+            **dict.fromkeys(_OF_C, self.texts),
             "factor": self.integer,
             "cycles": self.integer,
             "limits": lambda node: {k: self.integer(n) for k, n in self.entries(node, str.lower, "limits")},
@@ -309,6 +318,9 @@ class _Reader:
 
     def integer(self, node: yaml.Node) -> int:
         return int(self.scalar(node, r"\+?\d{1,18}", "a whole number"))
+
+    def texts(self, node: yaml.Node) -> tuple[str, ...]:
+        return tuple(self.scalar(item, ".+", "a list of names") for item in _items(node))
 
     def integers(self, node: yaml.Node) -> tuple[int, ...]:
         if len(_items(node)) > MAX_RANK + 1:  # the parts of a complex number make one more

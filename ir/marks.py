@@ -28,6 +28,7 @@ CHAINED = "tepal.chained"  # on a loop with a `FACTOR`: each of its lanes may wa
 APART = "tepal.apart"  # on an outermost loop: its statements get nests of their own wherever they can
 NUMBER = "tepal.number"  # on an innermost loop: which pipeline of a plan it is
 CAPPED = "tepal.capped"  # on a loop with a `NEST_FACTOR`: the author gave that, so no budget may exceed it
+LABEL = "tepal.label"  # on a loop: another name for it in the settings
 REASSOCIATE = "tepal.reassociate"  # on a loop or a function: its float sums and products may be regrouped
 REMARKS = "tepal.remarks"  # on a function: see `remark`
 ADVICE = "tepal.advice"  # on a function: remarks that hold only where their line gets a `WIDE` unit

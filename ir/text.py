@@ -21,8 +21,11 @@ def check_size(file: str, size: int) -> None:
         raise TepalError(message, Place(file, 1, 1))
 
 
-def read_text(path: Path) -> tuple[str, str]:
-    """The file's name, as messages have it, and its text. The path "-" is standard input."""
+def read_text(path: Path, *, any_encoding: bool = False) -> tuple[str, str]:
+    """The file's name, as messages have it, and its text. The path "-" is standard input.
+
+    With `any_encoding`, a byte that is not UTF-8 stays in the text as a surrogate, unless the file is UTF-16.
+    """
     piped = str(path) == "-"
     name, source = ("<stdin>", sys.stdin.fileno()) if piped else (str(path), path)
     try:
@@ -32,7 +35,7 @@ def read_text(path: Path) -> tuple[str, str]:
         raise TepalError(f"cannot read {path}: {error.strerror}") from error
     # Messages show their line from here, so that they can do so for standard input too.
     linecache.cache[name] = (len(text), None, text.split("\n"), name)
-    if stray := re.search("[\udc80-\udcff]", text):
+    if stray := re.search("^[\udcfe\udcff]" if any_encoding else "[\udc80-\udcff]", text):
         message = f"expected UTF-8 text, got the byte {ord(stray[0]) & 0xFF:#x}; save it as text in UTF-8"
         raise TepalError(message, place_in(name, text, stray.start()))
     check_size(name, len(text))

@@ -50,6 +50,8 @@ def kernel_options(command: Command) -> Command:
 
     @click.argument("file", type=FILE)
     @click.option("--top", metavar="NAME", help="The function to take.  [default: the one nobody calls]")
+    @click.option("-I", "include", multiple=True, metavar="DIR", help="For C: a folder of headers.")
+    @click.option("-D", "define", multiple=True, metavar="NAME[=VALUE]", help="For C: a macro.")
     @click.option("--config", type=FILE, help="A YAML file of settings; flags override it.")
     @click.option(
         "--data", type=FILE, help="Inputs, as .npz, JSON or YAML; they give `?` dimensions their sizes."
@@ -59,6 +61,7 @@ def kernel_options(command: Command) -> Command:
     def with_kernel(file: Path, config: Path | None, **options: Any) -> None:
         flags = {name: options.pop(name, None) for name in ("top", "factor", "cycles", "clock", "device")}
         flags |= {name: options.pop(name, None) for name in ("interface", "framing", "beat")}
+        flags |= {name: options.pop(name) or None for name in ("include", "define")}
         settings = Settings.of(config).override(**flags)
         kernel = load(file, settings)
         for name in ("save", "vcd", "bitstream"):

@@ -33,8 +33,8 @@ class RaiseLoops(KernelPass):
 
     def run(self, function: FuncOp) -> None:
         for loop in list(function.walk()):
-            if isinstance(loop, scf.WhileOp) and (count := count_of(loop)):
-                _raise_while(loop, count)
+            if isinstance(loop, scf.WhileOp):
+                raise_counted(loop)
             elif isinstance(loop, scf.ForOp) and (loop.is_unsigned or loop.lb.type != INDEX):
                 _index_for(loop)
 
@@ -70,8 +70,13 @@ def _count_by_while(loop: scf.ForOp) -> None:
     values = body.absorb(loop.body.block, body.arguments)
     body.finish([body.op(arith.AddiOp, body.arguments[0], loop.step), *values])
     replace(loop, new.results[1:])
-    if count := count_of(new):
-        _raise_while(new, count)
+    raise_counted(new)
+
+
+def raise_counted(loop: scf.WhileOp) -> None:
+    """Leaves a loop that does not count as it is."""
+    if count := count_of(loop):
+        _raise_while(loop, count)
 
 
 def _passing_range(emitter: Emitter, first: SSAValue, count: Counting) -> tuple[SSAValue, SSAValue]:

@@ -49,16 +49,21 @@ class StructureControlFlow(FunctionPass):
     name = "structure-cf"
 
     def run(self, function: FuncOp) -> None:
-        variables: list[SSAValue] = []
-        for each in list(function.walk(region_first=True)):
-            if each.regions and len(each.regions[0].blocks) > 1:
-                variables += _Structurer(each.regions[0], each).run()
-            if isinstance(each, scf.ExecuteRegionOp | memref.AllocaScopeOp):
-                replace(each, Emitter.before(each).absorb(each.regions[0].block))
-        if variables:
+        if variables := structure(function):
             promote(*variables)
             legalise(function)
             simplify(function)
+
+
+def structure(function: FuncOp) -> list[SSAValue]:
+    """Gives the variables that it made, which are yet to be promoted."""
+    variables: list[SSAValue] = []
+    for each in list(function.walk(region_first=True)):
+        if each.regions and len(each.regions[0].blocks) > 1:
+            variables += _Structurer(each.regions[0], each).run()
+        if isinstance(each, scf.ExecuteRegionOp | memref.AllocaScopeOp):
+            replace(each, Emitter.before(each).absorb(each.regions[0].block))
+    return variables
 
 
 class _Structurer:
