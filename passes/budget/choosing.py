@@ -40,6 +40,7 @@ class Goal:
 
     cycles: float | None = None
     limits: Mapping[str, float] = field(default_factory=dict)  # by resource
+    worth: float = inf  # the most area that is of any use, by `weights`
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,7 @@ class Chooser:
         self.nests = [NestOptions(loops, runs[loops[0]], self._prices) for loops in chains]
         inside = set(walk([loops[0] for loops in chains]))
         self._straight = self._prices.logic({op: 1 for op in walk(_ops(scope)) if op not in inside})
+        self._worth = inf
         self._once = dict.fromkeys(self._prices.iterative(unit) or unit for unit in self._straight.calls)
         self._order = sorted(self.nests, key=lambda nest: -nest.cycles(nest.plainest))
 
@@ -110,6 +112,7 @@ class Chooser:
 
     def best(self, goal: Goal) -> Plan:
         """If none meets the cycles, the fastest; if none is within the limits, the smallest."""
+        self._worth = goal.worth
         if goal.cycles is not None:
             plain = sum(nest.cycles(nest.plainest) for nest in self.nests) or 1
             for share in (goal.cycles / plain / _SHARE, 0):
@@ -124,6 +127,7 @@ class Chooser:
                         if goal.cycles
                         else [x for x in front if x.cycles <= front[0].cycles * _TIE][-1]
                     )
+        self._worth = inf
         return self._front({}, inf, 1)[-1]
 
     def _within_a_part(self, limits: Mapping[str, float]) -> dict[str, float]:
@@ -131,6 +135,13 @@ class Chooser:
         part = asdict([*self._model.fabric.family.parts.values()][-1])
         parts = max(1, *(limit / max(part[name], 1) for name, limit in limits.items()))
         return {name: limits.get(name, part[name] * parts) for name in RESOURCES}
+
+    def plainest(self) -> Plan:
+        """With no lanes and no folding."""
+        options = [nest.plainest for nest in self.nests]
+        cycles = self._between + sum(nest.cycles(nest.plainest) for nest in self.nests)
+        area = sum((self._unshared(option) + self._stored(option) for option in options), amount())
+        return Plan(dict(enumerate(options)), cycles, area, self._model)
 
     def room(self, limits: Mapping[str, float]) -> float:
         """About how many copies of the longest nest's logic the limits hold."""
@@ -148,7 +159,8 @@ class Chooser:
         bounds = _bounds(limits)
 
         def fits(option: Option) -> bool:
-            return bool((self._unshared(option) + self._stored(option) <= bounds).all())
+            area = self._unshared(option) + self._stored(option)
+            return bool((area <= bounds).all() and area @ self._weights <= self._worth)
 
         return [nest.options(most, nest.cycles(nest.plainest) * share, fits) for nest in self._order]
 

@@ -31,6 +31,8 @@ from .prices import Prices, Uses, Vector, vector
 _FOLDED_LANES = 4  # a few lanes are folded too, for the rates between whole intervals
 _PATIENCE = 8  # so many times the lanes must gain something, for still more to be tried
 _GAIN = 1.02
+_COPIES_GAIN = 1.15  # that twice the copies of a recurrence must bring, for more to be tried
+_SURPRISE = 1.25  # a ratio of real cycles to their forecast
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class Choice:
     lanes: Counts
     fold: int = 1  # the least interval
     copies: int = 1  # of a recurrence's body, in a row
+
+    @property
+    def kind(self) -> object:
+        return tuple(count > 1 for count in self.lanes), self.copies > 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +64,7 @@ class NestOptions:
         self._is_plain = all(isinstance(loop, Counted | scf.WhileOp) for loop in loops)
         self._option = cache(self._forecast)
         self._measured: dict[Choice, float] = {}
-        self._scale = 1.0
+        self._scale, self._scales = 1.0, dict[object, float]()  # for all options, and for those of a kind
 
     @cached_property
     def _nest(self) -> BudgetNest:
@@ -80,24 +86,34 @@ class NestOptions:
 
     def cycles(self, option: Option) -> float:
         """Of all its runs."""
-        return self._measured.get(option.choice, self.runs * option.cycles * self._scale)
+        scale = self._scales.get(option.choice.kind, self._scale)
+        return self._measured.get(option.choice, self.runs * option.cycles * scale)
 
     def learn(self, option: Option, cycles: int) -> None:
-        """Takes an option's real cycles. The forecasts of the others are off by as much, presumably."""
+        """Takes an option's real cycles, and presumes that the forecasts of the others are off by as much.
+
+        A large error is put down to the loops that have the lanes, if any have.
+        """
         self._measured[option.choice] = cycles
         if self.runs and option.cycles:
-            self._scale = cycles / (self.runs * option.cycles)
+            scale = cycles / (self.runs * option.cycles)
+            if option.choice == self.plainest.choice or 1 / _SURPRISE < scale / self._scale < _SURPRISE:
+                self._scale = scale
+                self._scales.pop(option.choice.kind, None)
+            else:
+                self._scales[option.choice.kind] = scale
 
     def options(self, most: float, enough: float, fits: Callable[[Option], bool]) -> list[Option]:
         """Those that take at most `most` cycles and fit. Once some take only `enough`, none is wider."""
-        found, best, gained = list[Option](), inf, 1
+        found, best, gained = list[Option](), inf, 0
         for rung in self._rungs(most):
             lanes = prod(rung[0].choice.lanes) * rung[0].choice.copies
             fitting = list(filter(fits, rung))
             found += (each for each in fitting if self.cycles(each) <= most)
             if (least := min(map(self.cycles, fitting), default=inf)) * _GAIN < best:
-                best, gained = least, lanes
-            if best <= enough or (best < inf and lanes > gained * (_PATIENCE if fitting else 2)):
+                best, gained = least, (lanes > 1) * lanes
+            gained = gained or (lanes > 1) * lanes
+            if best <= enough or lanes > max(gained, 1) * (_PATIENCE if fitting else 2):
                 break
         return found
 
@@ -113,10 +129,12 @@ class NestOptions:
             narrow = (x for x in rung if prod(x.choice.lanes) == max(x.choice.lanes) <= _FOLDED_LANES)
             if rung:
                 yield [*rung, *(folded for each in narrow for folded in self._folded(each))]
-        copies = 2
-        while not self._ladder and copies <= self._most_copies:
-            yield [self._option(Choice(self.plainest.choice.lanes, copies=copies))]
-            copies *= 2
+        last = self.plainest
+        while not self._ladder and (copies := 2 * last.choice.copies) <= self._most_copies:
+            yield [option := self._option(Choice(self.plainest.choice.lanes, copies=copies))]
+            if copies > 2 and option.cycles * _COPIES_GAIN > last.cycles:
+                return
+            last = option
 
     @cached_property
     def _cap(self) -> int:

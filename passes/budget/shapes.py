@@ -18,16 +18,18 @@ from ...ir.limits import MAX_LANES
 from .. import pipeline
 from ..analysis.queries import Loop, children, holds_loop, is_innermost, walk
 from ..loops.fusion import FuseLoops
+from ..loops.melding import MeldLoops
 from ..loops.ordering import factor_at, nests
 from ..loops.short_loops import copies_of, short_loops
 from ..loops.unrolling import UnrollLoops
+from ..parallelise.lane_costs import is_foreseeable
 from ..parallelise.lanes import ChooseLanes
 from ..parallelise.recurrences import UnrollRecurrences
 from ..unparallelize import Unparallelize
 from .choosing import Chooser, Goal
 
 _FOLD = 32  # an unrolled nest is folded by at most this much; beyond, its multiplexers outweigh its units
-_FEW_OPS = 600  # it is tried as a matter of course if the copies have no more
+_FEW_OPS = 200  # it is tried as a matter of course if the copies have no more
 _LEAP = 8  # between the factors that a function is shaped for, if it stays too slow
 
 
@@ -64,22 +66,34 @@ class Shapes:
             if marks.NEST_FACTOR in op.attributes:
                 marks.mark(op, marks.CAPPED, 1)
         pipeline.run(plain := clone(self._source), _passes(1, model)[0])
-        self._factor = min(_factor(plain, goal, model), most)
+        self.factor = min(_factor(plain, goal, model), most)
+        self.is_foreseeable = is_foreseeable(top_function(plain))
+
+    def by_factor(self, factor: int) -> ModuleOp | None:
+        """As that factor alone shapes it and chooses its lanes: it needs no plan."""
+        if factor > self._most:
+            return None
+        passes = pipeline.back(factor, self._model.fabric.clock, self._model.fabric.family.name)
+        pipeline.run(
+            module := clone(self._source), passes[: [*map(type, passes)].index(UnrollRecurrences) + 1]
+        )
+        return module
 
     def likely(self) -> Iterator[ModuleOp]:
         """Rolled; unrolled as far as the goal calls for; and, if that is little, further, to be folded."""
-        base = self._base(self._factor)
-        budgets = {1, _copies(base, self._factor)[0]}
-        wide, ops = _copies(base, min(self._factor * _FOLD, self._most))
-        return self._shaped(base, self._factor, sorted(budgets | {wide if ops <= _FEW_OPS else 1}))
+        base = self._base(self.factor)
+        budgets = {1, _copies(base, self.factor)[0]}
+        wide, ops = _copies(base, min(self.factor * _FOLD, self._most))
+        return self._shaped(base, self.factor, sorted(budgets | {wide if ops <= _FEW_OPS else 1}))
 
     def wider(self) -> Iterator[Iterator[ModuleOp]]:
         """For when those are too slow: shaped for ever more lanes."""
-        factor, copies = self._factor, 0
+        factor, copies = self.factor, 1
         while factor < self._most:
             base = self._base(factor := min(factor * _LEAP, self._most))
-            if (budget := _copies(base, factor)[0]) > copies:
-                yield self._shaped(base, factor, [copies := budget])
+            budget = _copies(base, factor)[0]
+            yield self._shaped(base, factor, [1, budget][: 1 + (budget > copies)])
+            copies = budget
 
     def _base(self, factor: int) -> ModuleOp:
         pipeline.run(base := clone(self._source), _passes(factor, self._model)[0])
@@ -88,19 +102,19 @@ class Shapes:
     def _shaped(self, base: ModuleOp, factor: int, budgets: Sequence[int]) -> Iterator[ModuleOp]:
         """Each also with its loops apart, which can then share units and choose their lanes freely."""
         unrolling, *others = _passes(factor, self._model)[1]
-        at = [*map(type, others)].index(FuseLoops)
+        at, end = [*map(type, others)].index(FuseLoops), [*map(type, others)].index(MeldLoops) + 1
         for budget in budgets:
             pipeline.run(unrolled := clone(base), [replace(unrolling, factor=budget)])
             if not self._is_new(f"{factor} {_text(unrolled)}"):
                 continue
             pipeline.run(ordered := clone(unrolled), others[:at])
-            pipeline.run(fused := clone(ordered), [others[at]])
+            pipeline.run(fused := clone(ordered), others[at:end])
             if self._has_outer_units(ordered):
                 for nest in filter(self._has_outer_units, nests(top_function(unrolled))):
                     marks.mark(nest, marks.APART, 1)
                 pipeline.run(ordered := unrolled, others[:at])
             for module in [fused, ordered][: 1 + (_text(fused) != _text(ordered))]:
-                pipeline.run(module, others[at + 1 :])
+                pipeline.run(module, others[end:])
                 yield from [module] * self._is_new(_text(module))
 
     def _has_outer_units(self, scope: Operation) -> bool:
