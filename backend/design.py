@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from xdsl.ir import Operation, SSAValue
 
-from ..hardware.graph import Kind, Unit
-from ..hardware.scheduling.problem import Schedule
-from ..hardware.storage import Array, Register
+from ..hardware.channels import Channel, Ring
+from ..hardware.graph import Kind, Node, Unit
+from ..hardware.scheduling.problem import TRANSFERS, Schedule
+from ..hardware.storage import Array, Bank, Register
 from ..ir.errors import Place
 from ..passes.loops.cslow import CSlow
 from ..targets.family import Fabric
-from .interface import ArrayPort, Interface
+from .interface import ArrayPort, Elements, Interface
 
 
 def line_of(name: str) -> int:
@@ -43,6 +45,11 @@ class Pipeline:
     cslow: CSlow | None = None  # the loop whose iterations are interleaved
     pace: int = 1  # idle iterations make each run of the innermost loop at least this long
     gap: int = 0  # or so many of them follow each run
+
+    @cached_property
+    def transfers(self) -> list[Node]:
+        """Its pops and pushes."""
+        return [node for node in self.schedule.nodes if node.kind in TRANSFERS]
 
     def cycles(self, iterations: int) -> int:
         """The length of a run."""
@@ -100,9 +107,65 @@ class HostLogic:
     schedule: Schedule
 
 
+@dataclass(frozen=True)
+class Stream(Elements):
+    """An array that comes in or goes out in row-major order; or, if it is not `counted`, a FIFO argument."""
+
+    output: bool
+    channel: Channel
+    counted: bool = True
+
+    @property
+    def port(self) -> str:
+        return self.channel.name
+
+
+@dataclass(frozen=True)
+class Link:
+    """What one task hands another: a "fifo" of `depth` items, or an array in `banks`.
+
+    Of a "ping-pong" array there are `depth` copies, and of a "buffer" so many slabs. Their `channels` are
+    the semaphores `free` and `full`.
+    """
+
+    name: str
+    kind: str
+    depth: int
+    width: int
+    writer: str | None
+    reader: str | None
+    channels: tuple[Channel, ...]
+    banks: tuple[Bank, ...] = ()
+    ring: Ring | None = None
+    pieces: tuple[int, ...] = ()  # the depths of a FIFO's memories
+
+    @property
+    def words(self) -> int:
+        """That it stores."""
+        return sum(self.pieces) + sum(bank.depth for bank in self.banks)
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Of a design with tasks, if no stream ever stalls. It is not `exact` if the data has a say."""
+
+    period: int
+    cycles: int  # of the first run: from the first item in to the last one out, or else from start to done
+    periods: Mapping[str, int]  # the cycles that each task needs for a run, by its name
+    runs: int  # that may be inside at once
+    exact: bool
+
+    @property
+    def bottleneck(self) -> str:
+        return max(self.periods, key=self.periods.__getitem__)
+
+
 @dataclass(frozen=True, eq=False)
 class ScheduledDesign:
-    """One pipeline runs at a time, so all of them share the banks' ports and the units."""
+    """A task: one pipeline runs at a time, so all of them share the banks' ports and the units.
+
+    Or else several `tasks`, each a design of its own, which run at once. `control` then only lists theirs.
+    """
 
     interface: Interface
     fabric: Fabric
@@ -111,7 +174,15 @@ class ScheduledDesign:
     hosts: tuple[HostLogic, ...]
     scalars: Mapping[str, Register]  # by the name of the argument's or result's port
     registers: Mapping[SSAValue, Register]  # the values that are held between pipelines
-    place: Place | None  # of the function
+    place: Place | None  # of the function, or of the task
+    tasks: tuple[ScheduledDesign, ...] = ()
+    channels: tuple[Link, ...] = ()
+    streams: tuple[Stream, ...] = ()
+    timing: Timing | None = None
+
+    @property
+    def name(self) -> str:
+        return self.interface.name
 
     @cached_property
     def pipelines(self) -> tuple[Pipeline, ...]:
@@ -125,6 +196,8 @@ class ScheduledDesign:
     @cached_property
     def units(self) -> dict[Unit, int]:
         """How many instances there are of each unit."""
+        if self.tasks:
+            return dict(sum((Counter(task.units) for task in self.tasks), Counter[Unit]()))
         counts: dict[Unit, int] = {}
         for pipeline in self.pipelines:
             for node, slot in pipeline.schedule.slots.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from xdsl.dialects.builtin import ModuleOp
@@ -9,6 +10,8 @@ from xdsl.passes import ModulePass
 
 from ..backend.design import ScheduledDesign
 from ..backend.lowering import lower
+from ..ir.dialects import channel
+from ..ir.errors import TepalError
 from ..ir.functions import clone
 from ..passes import pipeline
 from ..sim.data.arrays import words_of
@@ -19,8 +22,13 @@ from .kernel import Data, Kernel
 def compiled(kernel: Kernel, data: Data = None) -> tuple[ScheduledDesign, ModuleOp]:
     """The hardware, and the optimised IR that it was made of. A budget of cycles is met for `data`."""
     module, settings = normalised(kernel), kernel.settings
+    if (settings.cycles or settings.limits) and has_tasks(kernel):
+        from .balancing import balanced  # only a budget needs the chooser
+
+        pipeline.run(module, back(kernel, pipeline.BACK[: pipeline.BACK.index("shape")]))
+        return balanced(module, settings)
     if settings.cycles or settings.limits:
-        from .budgeting import Goal, built  # only a budget needs the chooser
+        from .budgeting import Goal, built
 
         inputs = cache(lambda: words_of(kernel.inputs(data), kernel.function))
         best = built(module, Goal(settings.cycles, settings.limits), settings, inputs)
@@ -33,8 +41,28 @@ def front(kernel: Kernel, data: Data = None) -> list[ModulePass]:
     return [*pipeline.front(kernel.settings.top, kernel.sizes(data)), ApplySettings(kernel.settings)]
 
 
-def back(kernel: Kernel) -> list[ModulePass]:
-    return pipeline.back(kernel.settings.factor, kernel.settings.clock, kernel.settings.device)
+def has_tasks(kernel: Kernel) -> bool:
+    """Whether its nests may run at once. They must, where channels join them."""
+    ops, settings = kernel.module.walk(), kernel.settings
+    streams = [
+        x.name_hint or "an argument" for x in kernel.function.args if isinstance(x.type, channel.FifoType)
+    ]
+    if streams and settings.interface != "axi-stream":
+        raise TepalError(f"{streams[0]} is a stream; build with --interface axi-stream", kernel.function)
+    return settings.interface == "axi-stream" or any(op.dialect_name() == "channel" for op in ops)
+
+
+def back(kernel: Kernel, wanted: Sequence[str] = pipeline.BACK) -> list[ModulePass]:
+    settings = kernel.settings
+    known = pipeline.phases(
+        factor=settings.factor,
+        clock=settings.clock,
+        device=settings.device,
+        cycles=settings.cycles or 0,
+        tasks=has_tasks(kernel),
+        streams=settings.interface == "axi-stream",
+    )
+    return [each for phase in wanted for each in known[phase]]
 
 
 def normalised(kernel: Kernel) -> ModuleOp:

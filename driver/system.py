@@ -91,7 +91,7 @@ class Connection:
 
 
 CONNECTIONS: Mapping[str, Connection] = {
-    "native": Connection(lambda design, _: design.interface, rtl.Task, "Driver", _alone),
+    "native": Connection(lambda design, _: design.interface, rtl.native, "Driver", _alone),
     "axi-lite": Connection(
         lambda design, _: mapped(design),
         AxiLite,

@@ -50,6 +50,8 @@ class Kind(Enum):
     CALL = auto()  # the result of unit p
     LOAD = auto()  # bank p at address a
     STORE = auto()  # write b to bank p at address a, if c
+    POP = auto()  # the next item of channel p, which is taken if a
+    PUSH = auto()  # add b to channel p, if a
     WRITE = auto()  # write b to register p, if a
     OUTPUT = auto()  # a leaves the graph under the name p
 

@@ -11,6 +11,12 @@ from ..ir.context import make_context
 from ..targets import DEFAULT
 from .algebraic import MathAlgebraicSimplification
 from .binomial import LowerBinomialProgress
+from .dataflow.arguments import StreamArguments
+from .dataflow.buffers import ShareBuffers
+from .dataflow.fifos import ConnectTasks
+from .dataflow.orders import MatchOrders, StreamWindows
+from .dataflow.partition import FindTasks
+from .dataflow.versions import RenameArrays
 from .index_switches import SimplifyIndexSwitches
 from .loops.accumulators import PromoteAccumulators
 from .loops.buffering import BufferReads
@@ -62,7 +68,7 @@ from .unparallelize import Unparallelize
 Sizes = Mapping[str, tuple[int, ...]]  # the shapes of arguments, keyed "arg0", "arg1" and so on
 
 FRONT = ("structure", "scalarise", "normalise")
-BACK = ("simplify", "shape", "parallelise", "finish")
+BACK = ("simplify", "partition", "shape", "parallelise", "finish")
 
 
 def phases(
@@ -71,7 +77,12 @@ def phases(
     factor: int = 1,
     clock: float = 100,
     device: str = DEFAULT.name,
+    cycles: int = 0,
+    *,
+    tasks: bool = False,
+    streams: bool = False,
 ) -> dict[str, list[ModulePass]]:
+    """With `tasks`, nests may run at once, within any `cycles`; with `streams`, arrays are streams."""
     return {
         # One function, with fixed sizes and structured control flow.
         "structure": [
@@ -121,6 +132,11 @@ def phases(
             RaiseToAffine(),
             Regroup(),
         ],
+        # Tasks, which the later passes take as functions of their own.
+        "partition": [
+            *[StreamArguments()] * streams,
+            *[RenameArrays(), FindTasks(factor, cycles, clock=clock, device=device)] * tasks,
+        ],
         # The order of the loops, and which of them get lanes.
         "shape": [
             ExposeScans(factor),
@@ -128,9 +144,11 @@ def phases(
             UnrollLoops(factor, clock=clock, device=device),
             OrderLoops(factor, clock=clock, device=device),
             RaiseToAffine(),
+            MatchOrders(factor, clock=clock, device=device),
             FuseLoops(factor, clock=clock, device=device),
             MeldLoops(factor, clock=clock, device=device),
             PromoteAccumulators(),
+            StreamWindows(clock=clock, device=device),
             SlideWindows(factor, clock=clock, device=device),
             BufferReads(clock=clock, device=device),
             Simplify(),
@@ -144,6 +162,7 @@ def phases(
         ],
         # Lanes, each wired to its own bank.
         "parallelise": [
+            ConnectTasks(clock=clock, device=device),
             Unparallelize(),
             MemoryBanking(clock=clock, device=device),
             SimplifyIndexSwitches(),
@@ -152,7 +171,7 @@ def phases(
             InterleaveReductions(clock=clock, device=device),
         ],
         # Last, since masks and multiplications would hide remainders from the analyses.
-        "finish": [ReduceProducts(), ReduceRemainders(affine=False), Simplify()],
+        "finish": [ReduceProducts(), ReduceRemainders(affine=False), Simplify(), ShareBuffers()],
     }
 
 
@@ -168,7 +187,7 @@ def back(factor: int, clock: float, device: str) -> list[ModulePass]:
     return [each for phase in BACK for each in known[phase]]
 
 
-PASSES = {each.name: type(each) for phase in phases().values() for each in phase}
+PASSES = {each.name: type(each) for phase in phases(tasks=True, streams=True).values() for each in phase}
 
 
 def run(

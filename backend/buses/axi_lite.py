@@ -9,9 +9,9 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
 from ..design import ScheduledDesign
 from ..interface import BUS_BYTES, BUS_WIDTH, Interface, Region
+from ..rtl.core import native
 from ..rtl.entity import Entity, Heading, source
 from ..rtl.logic import members_of, union, update
-from ..rtl.task import Task
 from .address_map import ACKNOWLEDGE, CONTROL, IRQ_ENABLE, START
 
 _OKAY, _SLVERR = 0b00, 0b10
@@ -64,7 +64,7 @@ class AxiLite(Entity):
     irq: Signal
 
     def __init__(self, design: ScheduledDesign, interface: Interface) -> None:
-        self._core, self._regions = Task(design), interface.regions
+        self._core, self._regions = native(design), interface.regions
         self._arrays = {port.keys for port in interface.arrays}
         heading = Heading(
             "axi_lite", f"The AXI4-Lite ports of {interface.name}, from {source(design.place)}."

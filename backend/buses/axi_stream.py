@@ -14,11 +14,11 @@ from amaranth.lib.fifo import SyncFIFO
 from ...hardware.names import Names
 from ..design import ScheduledDesign
 from ..interface import STREAM_PARTS, Interface, StreamPort, Wire
+from ..rtl.core import Core
 from ..rtl.entity import Entity, Heading, source
 from ..rtl.logic import members_of, update
 from .beats import Pack, Slice, Stage, Unpack, beat_of
 from .framing import AddToken, Count, DropToken, Mark, Mend
-from .staged import Staged, streams_of
 
 
 def streamed(design: ScheduledDesign, framing: str, beats: Mapping[str, int]) -> Interface:
@@ -27,7 +27,7 @@ def streamed(design: ScheduledDesign, framing: str, beats: Mapping[str, int]) ->
     for scalar in core.scalars + core.results:
         names.take(scalar.name)
     streams = []
-    for each in streams_of(design):
+    for each in design.streams:
         wanted = f"{'m' if each.output else 's'}_axis_{each.name}"
         prefix, beat = names.take(wanted, (f"_{part}" for part in STREAM_PARTS)), beats.get(each.name, 1)
         port = StreamPort(each.name, each.keys, each.shape, each.width, prefix, each.output, framing, beat)
@@ -52,9 +52,9 @@ class AxiStream(Entity):
     done: Signal
 
     def __init__(self, design: ScheduledDesign, interface: Interface, probes: Sequence[Wire] = ()) -> None:
-        self._core, self._interface, self._probes = Staged(design), interface, probes
-        self._streams = dict(zip(interface.streams, streams_of(design), strict=True))
-        self._most = 4  # runs inside: enough for every task to have one, and one more waiting
+        self._core, self._interface, self._probes = Core(design, probes=bool(probes)), interface, probes
+        self._streams = dict(zip(interface.streams, design.streams, strict=True))
+        self._most = 1 + (design.timing.runs if design.timing else 1)  # runs inside, with one that is leaving
         heading = Heading(
             "axi_stream", f"The AXI4-Stream ports of {interface.name}, from {source(design.place)}."
         )
@@ -79,9 +79,9 @@ class AxiStream(Entity):
         ends, takes, full = Signal(name="ends"), Signal(name="takes"), Signal(name="full")
         inside = Signal(range(self._most + 1), name="runs_inside")
         module.d.comb += [
-            own[self._interface.ready].eq(core["ready"] & ~full),
+            own[self._interface.ready].eq(self._core.ready_ & ~full),
             core["start"].eq(self.start & ~full),
-            takes.eq(core["start"] & core["ready"]),
+            takes.eq(core["start"] & self._core.ready_),
         ]
         module.d.sync += [
             inside.eq(inside + takes - ends),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
@@ -11,9 +11,10 @@ from typing import NamedTuple
 from ...hardware.area.bits import LiveBits, own
 from ...hardware.area.inventory import Inventory, inside
 from ...hardware.area.logic import products, tally
+from ...hardware.channels import OUTLET
 from ...hardware.graph import Kind, Node, Unit
 from ...hardware.scheduling.problem import USERS, Tap
-from ...hardware.storage import Bank, Register
+from ...hardware.storage import Bank, RamShape, Register
 from ...targets.family import LogicKind
 from ..design import HostLogic, Pipeline, ScheduledDesign
 from ..rtl.parts import rams_of
@@ -22,7 +23,7 @@ from ..rtl.parts import rams_of
 class Part(NamedTuple):
     """A share of a design. A unit or an array has the multiplexers between its users."""
 
-    kind: str  # "loop", "array", "unit", or "control" for the straight code and the registers between loops
+    kind: str  # "loop", "array", "unit", "channel", or "control" for all the rest
     name: str
 
 
@@ -55,6 +56,9 @@ def _part(owner: Hashable) -> Part:
 
 
 def inventories(design: ScheduledDesign) -> dict[Part, Inventory]:
+    if design.tasks:
+        shares = [*(pair for task in design.tasks for pair in inventories(task).items()), *_between(design)]
+        return {part: total(x for key, x in shares if key == part) for part in dict(shares)}
     owners, parts = [*design.pipelines, *design.hosts], defaultdict[Part, Inventory](_nothing)
     users: dict[tuple[Hashable, int], list[tuple[LiveBits, Node]]] = {}
     for owner in owners:
@@ -90,6 +94,41 @@ def inventories(design: ScheduledDesign) -> dict[Part, Inventory]:
     for bank, ram in rams_of(owners).items():
         parts[_part(bank)].rams[ram] += 1
     return dict(parts)
+
+
+def _between(design: ScheduledDesign) -> Iterator[tuple[Part, Inventory]]:
+    """The channels, and the queues of each task's runs."""
+    rams, runs = rams_of(design.pipelines), design.timing.runs if design.timing else 1
+    for link in design.channels:
+        yield (
+            (part := Part("channel", link.name)),
+            _counter(link.depth, count=len(link.channels) * bool(link.banks)),
+        )
+        yield from ((part, _fifo(depth, link.width)) for depth in link.pieces)
+        for bank in (bank for bank in link.banks if bank in rams):
+            shape = RamShape(bank.depth, bank.width, (0,), (1,), kind=bank.kind)
+            yield part, Inventory(Counter(), Counter(), Counter({shape: len(rams[bank].reading)}))
+    for stream in design.streams:
+        yield (
+            Part("channel", stream.port),
+            _fifo(OUTLET, stream.width) if stream.output else _counter(1, stream.width),
+        )
+    for ports in (x for task in design.tasks for x in (task.interface.scalars, task.interface.results)):
+        yield _CONTROL, _fifo(runs, sum(port.width for port in ports)) if ports else _counter(runs)
+
+
+def _counter(most: int, width: int = 0, count: int = 1) -> Inventory:
+    """So many that go up and down, with the logic at their ends, and a register of `width` bits."""
+    bits = most.bit_length() * count
+    logic = {LogicKind.ADDER: bits, LogicKind.EQUALITY: bits, LogicKind.GATE: 8 * count}
+    return Inventory(Counter(logic | {LogicKind.REGISTER: bits + 2 * count + width}), Counter(), Counter())
+
+
+def _fifo(depth: int, width: int) -> Inventory:
+    part, bits = _counter(depth, width), 2 * (depth - 1).bit_length()
+    part.logic.update({LogicKind.INCREMENT: bits, LogicKind.REGISTER: bits})
+    part.rams[RamShape(depth, width, (0,), (1,))] += 1
+    return part
 
 
 def _selected(shared: Hashable) -> Sequence[int]:

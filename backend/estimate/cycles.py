@@ -16,7 +16,7 @@ from ...hardware.graph import Kind, Node, reachable, wrapped
 from ...hardware.scheduling.problem import EXITS
 from ...hardware.storage import Bank, Register
 from ...ir.types import bit_width
-from ..design import Branch, Control, Pipeline, Repeat, ScheduledDesign, Series, walk
+from ..design import Branch, Control, Pipeline, Repeat, ScheduledDesign, Series, Timing, walk
 from ..interface import places
 from .machine import Effort, Exhausted, Machine, State
 from .trips import Formula, NoFormula
@@ -35,15 +35,28 @@ class Cycles:
     total: int  # from `start` to `done`
     pipelines: Mapping[str, int]  # the part of them in which each pipeline runs, by its name
     from_data: bool  # whether the inputs had a say
+    period: int | None = None  # if runs overlap: from the end of one to that of the next
 
 
 def cycles(design: ScheduledDesign, inputs: Callable[[], InputWords], effort: int) -> Cycles | None:
     """None if counting would take more than `effort` evaluations of a node. `inputs` is called if needed."""
+    if design.timing:
+        return _of_tasks(design, design.timing, inputs, effort)
     run = _Run(design, inputs, Effort(effort))
     if (total := run.total()) is None:
         return None
     shares = {pipeline.name: run.spent[pipeline] for pipeline in design.pipelines}
     return Cycles(total, shares, "words" in vars(run))
+
+
+def _of_tasks(
+    design: ScheduledDesign, timing: Timing, inputs: Callable[[], InputWords], effort: int
+) -> Cycles | None:
+    counts = [*filter(None, (cycles(task, inputs, effort // len(design.tasks)) for task in design.tasks))]
+    if len(counts) < len(design.tasks) or not timing.exact:
+        return None
+    shares = {name: spent for each in counts for name, spent in each.pipelines.items()}
+    return Cycles(timing.cycles, shares, False, timing.period)
 
 
 def least_cycles(design: ScheduledDesign, effort: int) -> int | None:
@@ -52,6 +65,8 @@ def least_cycles(design: ScheduledDesign, effort: int) -> int | None:
     def no_inputs() -> InputWords:
         raise Exhausted
 
+    if design.tasks:
+        return None
     run = _Run(design, no_inputs, Effort(effort), replays=False)
     return run.total() if any(pipeline.replays for pipeline in design.pipelines) else None
 
@@ -141,6 +156,8 @@ class _Run:
         return 0
 
     def _bank(self, bank: Bank) -> list[int]:
+        if all(bank not in array.banks for array in self._design.arrays):  # Another task fills it.
+            raise Exhausted
         return self._arrays[bank.array][bank]
 
     def _array(self, name: str) -> dict[Bank, list[int]]:

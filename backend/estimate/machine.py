@@ -45,6 +45,8 @@ class Machine:
 
     def __init__(self, problem: Problem, effects: Sequence[Node], state: State) -> None:
         cone = set(reachable(effects))
+        if any(node.kind is Kind.POP for node in cone):  # What another task sends is not known here.
+            raise Exhausted
         nodes = [node for node in problem.nodes if node in cone]
         self._state, self._known = state, {}
         self._reads = [node.parameter for node in nodes if node.kind is Kind.READ]

@@ -35,6 +35,7 @@ from ...passes.rewriting import bundles
 from ...targets.family import Fabric
 from ..design import Branch, Control, Pipeline, Repeat, Series
 from .arrays import Memories
+from .channels import Wiring
 from .dataflow import Dataflow, label
 from .guards import Guard
 from .hazards import Overlap, Remedy
@@ -55,8 +56,9 @@ def copying(registers: Sequence[Register | None], values: Sequence[SSAValue]) ->
 
 
 class Sequencing:
-    def __init__(self, memories: Memories, fabric: Fabric, names: Names) -> None:
+    def __init__(self, memories: Memories, fabric: Fabric, names: Names, wiring: Wiring) -> None:
         self.memories = memories
+        self.wiring = wiring
         self.fabric = fabric
         self.access_of: Callable[[Operation], Access | None] = cache(access_of)
         self.span = spans()
@@ -103,6 +105,7 @@ class Sequencing:
         copying([self.wanted(result) for result in kept], kept)(flow)
         start = flow.graph.input("start", BIT)
         ports = Overlap(flow.graph, Remedy(), None).connect(flow.traffic.port_uses(), flow.graph.node(1))
+        ports = ports.also(flow.transfers.connect(ports.commit))
         if not flow.graph.effects:
             return []
         flow.graph.effect(Kind.OUTPUT, (start,), "done")

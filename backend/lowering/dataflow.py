@@ -15,7 +15,7 @@ from ...hardware.components import closure
 from ...hardware.graph import Graph, Kind, Node, Span
 from ...hardware.selection import selected
 from ...hardware.storage import Register
-from ...ir.dialects import affine, arith, memref, scf, ub
+from ...ir.dialects import affine, arith, channel, memref, scf, ub
 from ...ir.errors import place_of
 from ...ir.types import bit_width
 from ...passes.analysis.dependence import NestDependences
@@ -25,6 +25,7 @@ from ...passes.analysis.tracing import forms, is_tangled, linear
 from ...passes.rewriting.bundles import Branch
 from ...targets.family import Fabric
 from .arrays import Memories
+from .channels import Transfers, Wiring
 from .guards import Fact, Guard
 from .traffic import Traffic
 
@@ -50,6 +51,7 @@ class Scope(Protocol):
 
     memories: Memories
     fabric: Fabric
+    wiring: Wiring
     access_of: Callable[[Operation], Access | None]  # remembers, as a nest is built several times over
     span: Callable[[SSAValue], Span]  # what a value's hardware must hold: see `Widths.span`
 
@@ -83,6 +85,7 @@ class Dataflow:
         self.scope = scope
         self.graph = Graph.with_blocks(scope.fabric.family.dsp)
         self.traffic = Traffic(self.graph, dependences)
+        self.transfers = Transfers(self.graph, scope.wiring)
         self.values: dict[SSAValue, Node] = {}
         self._forms: dict[tuple[Linear, int | None], Node] = {}
 
@@ -190,6 +193,10 @@ class Dataflow:
                 results = self.branch(op, guard, lambda block, inner: self.run(body_of(block), inner))
             elif access := self.scope.access_of(op):
                 results = self._access(access, guard)
+            elif isinstance(op, channel.Transfer):
+                item = self.value(op.value) if isinstance(op, channel.PushOp) else None
+                node = self.transfers.add(op, guard, item)
+                results = [self.loaded(node, op) for _ in op.results]
             elif isinstance(op, affine.MinOp | affine.MaxOp):
                 options = forms(op.map.data, op.operands, op)
                 results = [self.extreme(options, greatest=isinstance(op, affine.MaxOp)).wrap(64, signed=True)]
@@ -209,12 +216,12 @@ class Dataflow:
         if address.kind is not Kind.CONST:
             address.named(label(f"{array.name}_address", access.op))
         if access.stored is None:
-            return [self.loaded(self.traffic.load(access, bank, address, guard), access)]
+            return [self.loaded(self.traffic.load(access, bank, address, guard), access.op)]
         self.traffic.store(access, bank, address, self.value(access.stored), guard)
         return []
 
-    def loaded(self, value: Node, access: Access) -> Node:
-        """What the users of a load get."""
+    def loaded(self, value: Node, op: Operation) -> Node:
+        """What the users of a load or a pop get."""
         return value
 
     def arms(self, op: Branch) -> list[tuple[Fact, Block | None]]:

@@ -15,7 +15,7 @@ A bank with so many stores that it has fences gets neither: each iteration waits
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
 
@@ -65,6 +65,12 @@ class Connections:
     replayed: dict[Bank, float]  # with the typical distance of the nearest conflict
     # The same accesses, as they would depend on each other with another remedy's padding.
     padded: Callable[[Remedy], Connections]
+
+    def also(self, orders: Sequence[Order]) -> Connections:
+        padded = self.padded
+        return replace(
+            self, orders=[*self.orders, *orders], padded=lambda remedy: padded(remedy).also(orders)
+        )
 
     def waiting(self, window: int) -> list[Order]:
         return self.orders + [Order(h.store, h.load, max(h.distance.least, window + 1)) for h in self.hazards]

@@ -15,7 +15,7 @@ from ...hardware.graph import ALWAYS, BIT, Kind, Need, Node, Span
 from ...ir import marks
 from ...ir.dialects import scf, ub
 from ...passes.analysis.dependence import NestDependences
-from ...passes.analysis.queries import Access, Counted, body_of, holds_loop, inits_of, yielded
+from ...passes.analysis.queries import Counted, body_of, holds_loop, inits_of, yielded
 from ...passes.analysis.tracing import bounds_of
 from ...passes.rewriting.bundles import Branch
 from .counters import Counter, Peeling, is_hurried
@@ -58,13 +58,14 @@ class Nest(Dataflow):
         for result in loops[0].results:
             if register := scope.wanted(result):
                 self.write(register, self.value(result), done)
+        self.ports = self.ports.also(self.transfers.connect(self.ports.commit))
 
-    def loaded(self, value: Node, access: Access) -> Node:
+    def loaded(self, value: Node, op: Operation) -> Node:
         """A word read before an inner loop is kept for as long as that loop runs."""
         if self._holding is None:
             return value
         held, following = self._overlap.state(value.span)
-        following.connect(self._holding.mux(held, value.named(label(None, access.op))))
+        following.connect(self._holding.mux(held, value.named(label(None, op))))
         return following.operands[0]
 
     def _block(self, block: Block, guard: Guard, depth: int) -> None:

@@ -12,7 +12,7 @@ from amaranth.lib.wiring import In, Member, Out
 
 from ...hardware.graph import MEANING, Kind, Node, Span, applied
 from ...hardware.names import Names
-from ...hardware.scheduling.problem import USERS, Schedule, Tap
+from ...hardware.scheduling.problem import TRANSFERS, USERS, Schedule, Tap
 from ...hardware.storage import Register
 from .entity import Entity, Heading
 from .naming import Naming
@@ -64,7 +64,7 @@ _LOGIC: dict[Kind, Callable[..., Any]] = {
 }
 _BIT_BY_BIT = (Kind.TABLE, Kind.PARITY)  # too long to write out where they are used
 _REPEATING = (Kind.GATES, Kind.PARITY)  # these write an operand out several times
-_ENABLES = {Kind.STORE: 2, Kind.WRITE: 0}  # which operand says whether to write
+_ENABLES = {Kind.STORE: 2, Kind.WRITE: 0, Kind.POP: 0, Kind.PUSH: 0}  # which operand says whether to act
 
 
 def _is_one(value: Value) -> bool:
@@ -73,7 +73,7 @@ def _is_one(value: Value) -> bool:
 
 @dataclass(frozen=True)
 class Use:
-    """The ports by which a node reaches a unit, a bank or a register."""
+    """The ports by which a node reaches a unit, a bank, a register or a channel."""
 
     user: Datapath
     node: Node
@@ -102,12 +102,14 @@ class Datapath(Entity):
         self._results: dict[Node, str] = {}
         self._operands: dict[Node, list[str]] = {}
         for node in schedule.nodes:
-            if node.kind in (*USERS, Kind.WRITE):
+            if node.kind in (*USERS, *TRANSFERS, Kind.WRITE):
                 named = zip(self._naming.operands(node), schedule.problem.sources[node], strict=True)
                 self._operands[node] = [port(name, Out(shape_of(x.span))) for name, (x, _) in named]
             if node.kind is Kind.INPUT:
                 self._results[node] = node.parameter
-            elif node.kind in (Kind.READ, Kind.LOAD, Kind.CALL):
+            elif node.kind in (Kind.READ, Kind.LOAD, Kind.CALL) or (
+                node.kind is Kind.POP and node.parameter.channel.width
+            ):
                 name = node.parameter.name if node.kind is Kind.READ else self._naming.result(node)
                 self._results[node] = port(name, In(shape_of(node.span)))
         super().__init__(heading, members, stalls=stalls)

@@ -17,10 +17,10 @@ def members_of(wires: Iterable[Wire]) -> dict[str, Member]:
     return {wire.name: (Out if wire.output else In)(wire.width) for wire in wires}
 
 
-def delayed(module: Module, value: Any, cycles: int, name: str) -> Any:
+def delayed(module: Module, value: Any, cycles: int, name: str, enable: Value | None = None) -> Any:
     for cycle in range(1, cycles + 1):
         register = Signal(value.shape(), name=f"{name}_d{cycle}", reset_less=True)
-        module.d.sync += register.eq(value)
+        module.d.sync += register.eq(value if enable is None else Mux(enable, value, register))
         value = register
     return value
 

@@ -8,8 +8,14 @@ from ...hardware.graph import Kind, Node
 from ...hardware.names import Names, identifier
 from ...hardware.scheduling.problem import Schedule
 
-# What the operands of each kind of node are, to the bank or the register that it uses.
-_ROLES = {Kind.LOAD: ("addr",), Kind.STORE: ("addr", "wdata", "we"), Kind.WRITE: ("we", "wdata")}
+# What the operands of each kind of node are, to the bank, the register or the channel that it uses.
+_ROLES = {
+    Kind.LOAD: ("addr",),
+    Kind.STORE: ("addr", "wdata", "we"),
+    Kind.WRITE: ("we", "wdata"),
+    Kind.POP: ("pop",),
+    Kind.PUSH: ("push", "item"),
+}
 _LONGEST = 40  # leaves room for the rest of a name
 
 
@@ -83,7 +89,7 @@ def _operation(node: Node) -> str:
 
 
 def _is_value(node: Node) -> bool:
-    return node.kind not in (Kind.CONST, Kind.STORE, Kind.WRITE, Kind.OUTPUT)
+    return node.kind not in (Kind.CONST, Kind.STORE, Kind.PUSH, Kind.WRITE, Kind.OUTPUT)
 
 
 def _short(name: str) -> str:

@@ -15,7 +15,7 @@ from ...hardware.storage import Bank, RamKind
 from ...ir.errors import Place
 from ...targets.family import Fabric, Rams
 from ..design import HostLogic, Pipeline
-from ..interface import Ram
+from ..interface import Ram, Wire
 from .datapath import Datapath, shape_of
 from .elaboration import elaborate
 from .entity import Entity, Heading, Words, source
@@ -151,7 +151,10 @@ def _style(ram: Ram) -> str:
 
 
 class RamModule(Entity):
-    """A bank, with the ports that `ram` describes. `filling` says where its first contents come from."""
+    """A bank, with the ports that `ram` describes. `filling` says where its first contents come from.
+
+    The reads of one that is `shared` stall by themselves, in cycles in which its input `advance` is low.
+    """
 
     def __init__(
         self,
@@ -161,16 +164,17 @@ class RamModule(Entity):
         place: Place | None = None,
         *,
         stalls: bool = False,
+        shared: bool = False,
     ) -> None:
         self._ram, self._rams, self._filling = ram, rams, filling
         size, timing = f"{ram.depth}x{ram.width}", _timing(1, rams.read_latency(ram.depth))
         heading = Heading(
-            f"ram_{size}", f"Bank {size}, of {source(place)}: {timing}.", (ram, filling, stalls)
+            f"ram_{size}", f"Bank {size}, of {source(place)}: {timing}.", (ram, filling, stalls, shared)
         )
-        super().__init__(heading, members_of(ram.wires()), stalls=stalls)
+        super().__init__(heading, members_of([*ram.wires(), *[Wire("advance", 1)] * shared]), stalls=stalls)
 
     def _build(self, module: Module) -> None:
-        ram, ports = self._ram, self.ports_
+        ram, ports, advance = self._ram, self.ports_, self.ports_.get("advance")
         depths = [ram.depth] if self._filling is Filling.BENCH else self._rams.pieces(max(ram.depth, 2))
         whole = len(depths) == 1
         reads: dict[int, list[tuple[Value, Value]]] = {n: [] for n in ram.reading}
@@ -192,7 +196,10 @@ class RamModule(Entity):
             for n in ram.reading:
                 read: Any = words.read_port()
                 module.d.comb += read.addr.eq(ports[f"addr{n}"])
-                chosen = Const(1) if whole else delayed(module, here[n], 2, f"{name}_chosen{n}")
-                word = delayed(module, read.data, self._rams.read_latency(ram.depth) - 1, f"{name}_rdata{n}")
+                module.d.comb += [] if advance is None else [read.en.eq(advance)]
+                chosen = Const(1) if whole else delayed(module, here[n], 2, f"{name}_chosen{n}", advance)
+                word = delayed(
+                    module, read.data, self._rams.read_latency(ram.depth) - 1, f"{name}_rdata{n}", advance
+                )
                 reads[n].append((chosen, word))
         module.d.comb += [ports[f"rdata{n}"].eq(select(cases)) for n, cases in reads.items()]

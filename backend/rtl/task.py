@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 
+from ...hardware.channels import Channel, End, Ring
 from ...hardware.graph import Kind, Unit
 from ...hardware.storage import Bank, Register
-from ..design import HostLogic, ScheduledDesign
-from ..interface import Interface, Ram
+from ..design import HostLogic, Link, ScheduledDesign
+from ..interface import Interface, Ram, Wire
 from .datapath import Use, shape_of
 from .entity import Entity, Heading, source
-from .logic import delayed, members_of, select, union
+from .logic import delayed, members_of, select, union, update
 from .netlist import Filling
 from .parts import HostModule, PipelineModule, RamModule, UnitModule, description, rams_of
 from .sequencer import Sequencer
@@ -26,6 +27,9 @@ class Task(Entity):
 
     An `interface` other than the design's own may have memories in place of some host ports. If the task
     `stalls`, its ports' timing counts only the cycles with `enable` high, and those memories must stall too.
+
+    One of several has ports for the banks of the `links`, and for each channel `<name>_pop` or `<name>_push`,
+    and `<name>_item`. A popped item is there in the next cycle.
     """
 
     start: Signal
@@ -33,7 +37,12 @@ class Task(Entity):
     done: Signal
 
     def __init__(
-        self, design: ScheduledDesign, interface: Interface | None = None, *, stalls: bool = False
+        self,
+        design: ScheduledDesign,
+        interface: Interface | None = None,
+        *,
+        stalls: bool = False,
+        links: Sequence[Link] | None = None,
     ) -> None:
         interface = interface or design.interface
         self._design = design
@@ -47,7 +56,22 @@ class Task(Entity):
         }
         lines = [f"Task {interface.name}, from {source(design.place)}. One pipeline runs at a time."]
         lines += [f"  {description(pipeline)}" for pipeline in design.pipelines]
-        super().__init__(Heading("task", "\n".join(lines)), members_of(interface.wires()), stalls=stalls)
+        rams = rams_of(design.pipelines)
+        self._shared = {bank: rams[bank] for link in links or () for bank in link.banks if bank in rams}
+        rings = (link.ring for link in links or () if any(bank in rams for bank in link.banks))
+        self._rings = [ring for ring in rings if ring and ring.frame % ring.words]
+        heading = Heading(interface.name if links is not None else "task", "\n".join(lines))
+        super().__init__(heading, members_of([*interface.wires(), *self._link_wires()]), stalls=stalls)
+
+    def _link_wires(self) -> Iterator[Wire]:
+        for bank, ram in self._shared.items():
+            yield from (wire.under(bank.name)._replace(output=not wire.output) for wire in ram.wires())
+        for node in (node for pipeline in self._design.pipelines for node in pipeline.transfers):
+            channel = node.parameter.channel
+            yield Wire(node.kind.name.lower(), 1, True).under(channel.name)
+            yield from [Wire("item", channel.width, node.kind is Kind.PUSH).under(channel.name)] * bool(
+                channel.width
+            )
 
     def _build(self, module: Module) -> None:
         design, ports = self._design, self.ports_
@@ -64,6 +88,8 @@ class Task(Entity):
         ended = Sequencer(module, pipelines, read).run(design.control, begin)
         module.d.sync += idle.eq((idle & ~begin) | ended)
         module.d.sync += [self.busy.eq((self.busy | accepted) & ~ended), self.done.eq(ended)]
+        for ring in self._rings:
+            registers[ring.base] = _base(module, ring, ended)
         for port in design.interface.scalars:
             held = read(design.scalars[port.name])
             module.d.sync += held.eq(Mux(self.busy, held, ports[port.name]))
@@ -78,13 +104,16 @@ class Task(Entity):
         uses += [use for host in self._hosts for use in self._host(module, host, idle)]
         users: dict[Hashable, Slots] = {}
         for use in uses:
-            users.setdefault(use.node.parameter, {}).setdefault(use.slot, []).append(use)
+            shared = use.node.parameter.channel if isinstance(use.node.parameter, End) else use.node.parameter
+            users.setdefault(shared, {}).setdefault(use.slot, []).append(use)
         rams = rams_of([*design.pipelines, *self._hosts])
         for shared, slots in users.items():
             if isinstance(shared, Bank):
                 _connect(module, self._memory(module, shared, rams[shared]), slots)
             elif isinstance(shared, Unit):
                 self._units(module, shared, slots)
+            elif isinstance(shared, Channel):
+                self._channel(module, shared, slots[0])
             else:
                 assert isinstance(shared, Register)
                 writes = [(use.operands[0], use.operands[1]) for use in slots[0]]
@@ -124,8 +153,19 @@ class Task(Entity):
                 module.d.comb += ports[node.parameter].eq(select([(u.active, u.operands[at]) for u in uses]))
             module.d.comb += [use.result.eq(ports["result"]) for use in uses if use.result is not None]
 
+    def _channel(self, module: Module, channel: Channel, uses: Sequence[Use]) -> None:
+        kind, item = uses[0].node.kind, self.ports_.get(f"{channel.name}_item")
+        module.d.comb += self.ports_[f"{channel.name}_{kind.name.lower()}"].eq(
+            union(x.operands[0] for x in uses)
+        )
+        if item is not None and kind is Kind.PUSH:
+            module.d.comb += item.eq(select([(use.active, use.operands[1]) for use in uses]))
+        module.d.comb += [use.result.eq(item) for use in uses if use.result is not None and item is not None]
+
     def _memory(self, module: Module, bank: Bank, ram: Ram) -> dict[str, Signal]:
         rams = self._design.fabric.family.rams
+        if bank in self._shared:
+            return {wire.name: self.ports_[wire.under(bank.name).name] for wire in ram.wires()}
         if prefix := self._outside.get(bank):
             ports = {wire.name: self.ports_[wire.under(prefix).name] for wire in ram.wires()}
             late = rams.read_latency(bank.depth) - 1  # RAM outside always answers in a cycle
@@ -134,6 +174,18 @@ class Task(Entity):
         filling = Filling.HOST if bank in self._arguments else Filling.PRESET
         entity = RamModule(ram, rams, filling, self._design.place, stalls=self.stalls_)
         return self._add(module, f"bank_{bank.name}", entity)
+
+
+def _base(module: Module, ring: Ring, ended: Value) -> Signal:
+    """Where this run's frame starts."""
+    base = Signal(shape_of(ring.base.span), name=ring.base.name)
+    step, size = ring.frame % ring.words // ring.unit, ring.words // ring.unit
+    update(
+        module,
+        ended,
+        (base, base + step if size.bit_count() == 1 else Mux(base == size - step, 0, base + step)),
+    )
+    return base
 
 
 def _with_own_select(module: Module, use: Use, unit: str) -> Use:

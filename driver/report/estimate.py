@@ -53,6 +53,7 @@ class Estimate:
     def describe(self, device: str) -> str:
         if self.cycles:
             time = f"{self.cycles.total:,} cycles" + " for this data" * self.cycles.from_data
+            time += f", and a run every {self.cycles.period:,}" if self.cycles.period else ""
         elif self.least:
             time = f"{self.least:,} cycles, plus those of replays"
         else:

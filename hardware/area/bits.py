@@ -10,7 +10,7 @@ from functools import reduce
 from operator import or_
 
 from ..graph import MEANING, Kind, Node, wrapped
-from ..scheduling.problem import EXITS, Schedule, Tap
+from ..scheduling.problem import EFFECTS, EXITS, Schedule, Tap
 
 WIRING = (Kind.SHIFT, Kind.WRAP, Kind.CAT)
 ALL = -1
@@ -75,7 +75,7 @@ class LiveBits:
             self.possible[node] = wrapped(mask, node.width, node.span.signed)
         self._pending: dict[Node, None] = {}
         for node in schedule.nodes:
-            if node.kind in (Kind.STORE, *EXITS):
+            if node.kind in (*EFFECTS, *EXITS):
                 for tap in self.taps[node]:
                     self._demand(tap, wanted)
         while self._pending:

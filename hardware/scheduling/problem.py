@@ -17,6 +17,8 @@ from .timing import MARGIN
 
 SLACK = 1e-6  # for sums of delays in floating point
 USERS = (Kind.CALL, Kind.LOAD, Kind.STORE)  # these take a unit or a port, named by their parameter
+TRANSFERS = (Kind.POP, Kind.PUSH)  # the whole task stalls after one that its channel is not ready for
+EFFECTS = (Kind.STORE, *TRANSFERS)  # these happen no later than the last stage
 EXITS = (Kind.WRITE, Kind.OUTPUT)  # these all happen in the last stage
 
 
@@ -99,7 +101,7 @@ class Problem:
         """The nodes that have one value for a whole run, and so need no delay line."""
         invariant: set[Node] = set()
         for node in self.nodes:
-            varies = node.kind in (Kind.INPUT, Kind.LOAD)
+            varies = node.kind in (Kind.INPUT, Kind.LOAD, Kind.POP)
             if not varies and all(
                 source in invariant and not distance for source, distance in self.sources[node]
             ):
@@ -266,7 +268,7 @@ class Schedule:
             _require(node.kind is not Kind.INPUT or stages[node] == 0, "an input is not at stage 0", node)
             _require(node.kind not in EXITS or stages[node] == self.latency, "an exit is early", node)
             _require(
-                node.kind is not Kind.STORE or stages[node] <= self.latency, "a store is after the end", node
+                node.kind not in EFFECTS or stages[node] <= self.latency, "an effect is after the end", node
             )
             if node.kind in USERS:
                 booking = (node.parameter, self.slots[node], stages[node] % self.interval)

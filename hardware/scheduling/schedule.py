@@ -17,7 +17,7 @@ from ..graph import Graph, Kind, Node, Unit
 from ..rewrites.search import REWRITTEN, improve
 from ..storage import Bank
 from . import timing
-from .problem import EXITS, SLACK, USERS, Order, Problem, Schedule, Timing
+from .problem import EFFECTS, EXITS, SLACK, USERS, Order, Problem, Schedule, Timing
 
 # Sweeps that may pass after the last one that moved fewer nodes than any before it.
 _PATIENCE = 12
@@ -39,7 +39,7 @@ def timing_of(node: Node, fabric: Fabric) -> Timing:
         return Timing(
             timing.delay(node, family), family.rams.read_latency(depth), timing.bank_output(depth, family)
         )
-    return Timing(timing.delay(node, family))
+    return Timing(timing.delay(node, family), latency=int(node.kind is Kind.POP))
 
 
 def pose(graph: Graph, orders: Sequence[Order], fabric: Fabric) -> Problem:
@@ -284,7 +284,7 @@ class _Attempt:
 
     def schedule(self, *, once: bool = False) -> Schedule:
         nodes = self.problem.nodes
-        last = max((self.starts[n][0] for n in nodes if n.kind in (*EXITS, Kind.STORE)), default=0)
+        last = max((self.starts[n][0] for n in nodes if n.kind in (*EXITS, *EFFECTS)), default=0)
         self.starts |= {node: (last, self.starts[node][1]) for node in nodes if node.kind in EXITS}
         self._shorten_lifetimes()
         stages = {node: self.starts[node][0] for node in nodes}
@@ -311,7 +311,7 @@ class _Attempt:
             return max(problem.budget - problem.timing[node].delay, 0)
 
         for node in reversed(problem.nodes):
-            if not users[node] or node.kind is Kind.INPUT or node in problem.invariant:
+            if not users[node] or node.kind in (Kind.INPUT, Kind.POP) or node in problem.invariant:
                 continue
             needed = min(
                 (starts[user][0] + distance * interval, min(starts[user][1], latest_start(user)))

@@ -44,6 +44,10 @@ def delay(node: Node, family: Family) -> float:
             return parity_delay(max(mask.bit_count() for mask in node.parameter), family)
         case Kind.LOAD | Kind.STORE:
             return delays.bank_input
+        case Kind.POP:  # through the FIFO's control, to its counters and to the task's enable
+            return 2 * delays.select + delays.carry
+        case Kind.PUSH:
+            return delays.bank_input
         case Kind.WRITE:
             return delays.register_input
         case _:

@@ -29,6 +29,10 @@ from xdsl.utils.exceptions import VerifyException
 
 from . import syntax
 
+SHARED = "channel.shared"  # on an allocation: one task writes it, and others read it
+PERIOD = "channel.period"  # on a function: the cycles that a run is meant to take
+WHOLE = "channel.whole"  # on a shared allocation: it is handed over only when all of it is written
+
 
 @irdl_attr_definition
 class FifoType(ParametrizedAttribute, TypeAttribute):
@@ -49,26 +53,37 @@ def _number(value: int | None) -> IntegerAttr[I64] | None:
     return None if value is None else IntegerAttr(value, i64)
 
 
-def _check_positive(op: Operation) -> None:
-    for name, value in op.properties.items():
-        if isinstance(value, IntegerAttr) and value.value.data < 1:
+class _Sized(IRDLOperation):
+    """An op whose properties are all counts."""
+
+    irdl_options = (ParsePropInAttrDict(),)
+
+    def number(self, name: str) -> int:
+        """One of them, or 0."""
+        given = self.properties.get(name)
+        return given.value.data if isinstance(given, IntegerAttr) else 0
+
+    def verify_(self) -> None:
+        for name in (name for name in self.properties if self.number(name) < 1):
             raise VerifyException(f"the {name} must be at least 1")
 
 
 @irdl_op_definition
-class CreateOp(IRDLOperation):
-    """An empty FIFO with room for `depth` items. With no depth, it gets what its tasks need."""
+class CreateOp(_Sized):
+    """An empty FIFO with room for `depth` items. With no depth, it gets what its tasks need.
+
+    One that a pass has found says how many `items` go through it in a run.
+    """
 
     name = "channel.create"
     depth = opt_prop_def(IntegerAttr[I64])
+    items = opt_prop_def(IntegerAttr[I64])
     result = result_def(FifoType)
     assembly_format = "($depth^)? attr-dict `:` type($result)"
 
-    def __init__(self, element: Attribute, depth: int | None = None) -> None:
-        super().__init__(result_types=[FifoType(element)], properties={"depth": _number(depth)})
-
-    def verify_(self) -> None:
-        _check_positive(self)
+    def __init__(self, element: Attribute, depth: int | None = None, items: int | None = None) -> None:
+        properties = {"depth": _number(depth), "items": _number(items)}
+        super().__init__(result_types=[FifoType(element)], properties=properties)
 
 
 class _ArrayStream(IRDLOperation):
@@ -125,7 +140,7 @@ class PushOp(IRDLOperation):
 
 
 @irdl_op_definition
-class ShareOp(IRDLOperation):
+class ShareOp(_Sized):
     """One task writes `memref`, in `slabs` parts a run, and another reads it.
 
     The writer waits on `free` before each slab, and signals `full` after it. The reader waits on `full`, and
@@ -146,19 +161,13 @@ class ShareOp(IRDLOperation):
     free = result_def(SemaphoreType)
     full = result_def(SemaphoreType)
     assembly_format = "$memref attr-dict `:` type($memref)"
-    irdl_options = (ParsePropInAttrDict(),)
 
     def __init__(self, memory: SSAValue, **numbers: int) -> None:
         properties = {name: _number(value) for name, value in numbers.items()}
         super().__init__(operands=[memory], result_types=[SemaphoreType()] * 2, properties=properties)
 
-    def number(self, name: str) -> int:
-        """One of its properties, or 0."""
-        given = self.properties.get(name)
-        return given.value.data if isinstance(given, IntegerAttr) else 0
-
     def verify_(self) -> None:
-        _check_positive(self)
+        super().verify_()
         if self.depth is None and None in (self.slabs, self.window, self.stride, self.jump):
             raise VerifyException("expected a depth, or else slabs, a window, a stride and a jump")
 

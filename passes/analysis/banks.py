@@ -11,9 +11,11 @@ from math import gcd, inf, prod
 
 from xdsl.ir import Operation, SSAValue
 
+from ...hardware.channels import SHARED_PORTS
 from ...hardware.cost import CostModel
 from ...hardware.schemes import Scheme, SchemeKind
 from ...hardware.storage import bank_shape
+from ...ir.dialects import channel
 from ...ir.limits import MAX_BANKS
 from ...ir.types import bit_width, element_type
 from ...targets.family import Ports
@@ -30,6 +32,7 @@ from .queries import (
     dimensions_of,
     is_innermost,
     is_lane_loop,
+    settings_of,
 )
 from .tracing import bounds_of, is_counter
 
@@ -106,7 +109,7 @@ class Banking:
 def choose_banks(memory: SSAValue, accesses: Sequence[Access], model: CostModel) -> Banking:
     """The cheapest banking among those that need the fewest cycles. A scheme must beat all cyclic ones."""
     shape, width = dimensions_of(memory), bit_width(element_type(memory.type))
-    cycles, ports = _cycles(accesses), model.ports
+    cycles, ports = _cycles(accesses), _ports_of(memory, model)
     options = [_options(cycles, dimension, size, ports) for dimension, size in enumerate(shape)]
     while prod(map(len, options)) > _MAX_CANDIDATES:
         longest = max(options, key=len)
@@ -160,12 +163,16 @@ def choose_banks(memory: SSAValue, accesses: Sequence[Access], model: CostModel)
     return Banking(cyclic, time / ideal if ideal else 1, area)
 
 
+def _ports_of(memory: SSAValue, model: CostModel) -> Ports:
+    return SHARED_PORTS if channel.SHARED in settings_of(memory) else model.ports
+
+
 def _schemes(
     memory: SSAValue, cycles: Sequence[_Cycle], allowed: Sequence[int], model: CostModel
 ) -> dict[Scheme, tuple[float, float]]:
     """The time and the area of each that is worth a try, and whose crossbars are within what is `allowed`."""
     shape, width = dimensions_of(memory), bit_width(element_type(memory.type))
-    words = prod(shape)
+    words, ports = prod(shape), _ports_of(memory, model)
     listing = cache(
         lambda lanes: Enumeration(
             {lane: Lane(n // _numbers(lane).step, len(_numbers(lane))) for lane, n in lanes}
@@ -179,7 +186,7 @@ def _schemes(
         return [[sum(uses[part][kind] for part in cycle.parts) for kind in (0, 1)] for cycle in cycles]
 
     def time_of(needs: Sequence[Sequence[int]]) -> int:
-        return sum(c.weight * model.ports.interval(*kinds) for c, kinds in zip(cycles, needs, strict=True))
+        return sum(c.weight * ports.interval(*kinds) for c, kinds in zip(cycles, needs, strict=True))
 
     unbanked = time_of(demands({part: [*map(len, own)] for part, own in claims.items()}))
     costs: dict[Scheme, tuple[float, float]] = {}
@@ -193,9 +200,7 @@ def _schemes(
         }
         totals = (sum(inputs[part] for part in cycle.parts) for cycle in cycles)
         if time_of(needs) < unbanked and all(map(int.__le__, totals, allowed)):
-            reads, writes = (
-                max(1, *(-(-n[kind] // model.ports.interval(*n)) for n in needs)) for kind in (0, 1)
-            )
+            reads, writes = (max(1, *(-(-n[kind] // ports.interval(*n)) for n in needs)) for kind in (0, 1))
             rams = model.memory(depth, width, count, reads, writes) + count * model.joints(depth, width)
             extra = sum(inputs.values()) + _ODD_MODULUS * (scheme.kind is not SchemeKind.XOR) * sum(
                 len(p.accesses) for p in claims

@@ -15,10 +15,11 @@ from operator import and_, or_
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
 from ...ir.constants import dense_bits, integer_of
-from ...ir.dialects import affine, arith, memref, scf
+from ...ir.dialects import affine, arith, channel, memref, scf
 from ...ir.semantics import Scalar, columns
 from ...ir.semantics.columns import Column
 from ...ir.types import bit_width, is_integer, signed
@@ -70,10 +71,12 @@ class Enumeration:
     If a loop is listed `alone`, this is of one run of it, and nothing is known of the loops around or in it.
     """
 
+    scale = 1  # of the limits on its rows and its effort
+
     def __init__(self, lanes: Mapping[SSAValue, Lane] | None = None, alone: Operation | None = None) -> None:
         self.lanes, self.alone = lanes or {}, alone
         self.depth, self.table = 0, cache(self._table)
-        self._effort = _EFFORT
+        self.most_rows, self._effort = MAX_ROWS * self.scale, _EFFORT * self.scale
         self._top = Iterations(self, None, None, _Rows(np.zeros(1, np.int64)))
 
     def around(self, op: Operation) -> Iterations:
@@ -249,6 +252,8 @@ class Iterations:
         return self.form(constraint.form) == 0 if constraint.equality else self.form(constraint.form) >= 0
 
     def _taken(self, branch: Operation, block: Block) -> Mask:
+        if isinstance(branch, FuncOp | channel.TaskOp):
+            return np.ones(len(self), np.bool_)
         if isinstance(branch, scf.IndexSwitchOp):
             selector, arms = self.form(linear(branch.arg)), arms_of(branch)
             own = [case for case, arm in arms.items() if arm is block]
@@ -343,7 +348,7 @@ class Iterations:
             if ((step := outer.form(bounds.step)[parents]) < 1).any():
                 raise Unknown
             trips = np.maximum(-((lower - upper) // (step * lane.count)), 0)
-            if (count := int(np.minimum(trips, MAX_ROWS + 1).sum())) > MAX_ROWS:
+            if (count := int(np.minimum(trips, self._whole.most_rows + 1).sum())) > self._whole.most_rows:
                 raise Unknown
             self._whole.spend(2 * count)
             run = np.repeat(np.arange(len(parents)), trips)
@@ -388,7 +393,7 @@ class Iterations:
             known = step._known({each: following[each] for each in state})
             live, state = live[again], {each: column[again] for each, column in known.items()}
         parents = np.concatenate([each.parents for each in steps])
-        if len(parents) > MAX_ROWS:
+        if len(parents) > self._whole.most_rows:
             raise Unknown
         order = np.argsort(parents, kind="stable")
         joined = {each: np.concatenate([step.arguments[each] for step in steps])[order] for each in state}

@@ -10,11 +10,12 @@ from xdsl.passes import ModulePass
 
 from ...ir.dialects import channel, memref, scf
 from ...ir.errors import TepalError, place_of
-from ...ir.functions import TENSOR_ADVICE, kernel_of
+from ...ir.functions import TENSOR_ADVICE, functions_in, kernel_of
 from ...ir.limits import MAX_NESTING
 from ...ir.types import INDEX, check_words, element_type, is_float, is_integer, shape_of
 from ..analysis.queries import children, is_root
 from ..rewriting.base import FunctionPass, KernelPass
+from ..rewriting.tasks import task_by_task
 
 _SCALAR_DIALECTS = ("arith", "math")
 _OPS = {
@@ -40,7 +41,8 @@ class NormalFormPass(FunctionPass):
     """Runs on a kernel in the normal form."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        self.run(normal_function(op, self))
+        whole = next(filter(channel.tasks_of, functions_in(op)), None) or normal_function(op, self)
+        task_by_task(whole, lambda part: self.run(part if part is whole else normal_function(op, self)))
 
 
 def normal_function(module: ModuleOp, needed_by: ModulePass) -> FuncOp:

@@ -8,7 +8,8 @@ from itertools import product
 from math import prod
 from typing import cast
 
-from xdsl.dialects.builtin import MemRefType, NoneAttr
+from xdsl.context import Context
+from xdsl.dialects.builtin import MemRefType, ModuleOp, NoneAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -16,6 +17,7 @@ from ...hardware.schemes import Scheme
 from ...ir import marks
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
+from ...ir.functions import functions_in
 from ...ir.limits import MAX_BANKS
 from ..analysis.banks import choose_banks
 from ..analysis.memories import scheme_of, set_scheme
@@ -41,6 +43,10 @@ class MemoryBanking(CostedPass, FunctionPass):
     """
 
     name = "memory-banking"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in functions_in(op):  # whole, since tasks that share an array must agree on its banks
+            self.run(function)
 
     def run(self, function: FuncOp) -> None:
         try:

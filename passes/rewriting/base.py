@@ -15,6 +15,7 @@ from ...hardware.cost import CostModel, cost_model
 from ...ir.functions import functions_in, kernel_of
 from ...targets import DEFAULT, family_named
 from ...targets.family import Fabric
+from .tasks import task_by_task
 
 
 class OpPass(ModulePass):
@@ -29,11 +30,11 @@ class OpPass(ModulePass):
 
 
 class FunctionPass(ModulePass):
-    """Runs on each function that has a body."""
+    """Runs on each function that has a body; or, as if they were functions, on its tasks."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in functions_in(op):
-            self.run(function)
+            task_by_task(function, self.run)
 
     @abstractmethod
     def run(self, function: FuncOp) -> None: ...
@@ -43,7 +44,7 @@ class KernelPass(FunctionPass):
     """Needs calls and `cf` branches gone, so that the module has one function of one block."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        self.run(kernel_of(op))
+        task_by_task(kernel_of(op), self.run)
 
 
 @dataclass(frozen=True, kw_only=True)

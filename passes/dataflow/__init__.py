@@ -1,0 +1,1 @@
+"""Finding tasks that can run at once, and the channels between them."""

@@ -1,0 +1,186 @@
+"""Letting one task read an array while another still writes it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from math import prod
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+
+from ...hardware.storage import bank_shape
+from ...ir.dialects import channel, memref
+from ...ir.functions import kernel_of
+from ...ir.semantics.columns import Column
+from ..analysis.enumeration import Enumeration, Iterations, Unknown
+from ..analysis.linear import Atom, Division, Linear
+from ..analysis.memories import scheme_of
+from ..analysis.queries import Access, Constraint, Counted, Loop, accesses_in, ancestors, dimensions_of
+from ..analysis.traces import LongEnumeration
+from ..analysis.tracing import bounds_of, range_of
+from ..rewriting.copying import when
+from ..rewriting.emit import Emitter
+from .arrays import allocation_of
+from .fifos import shared_arrays
+
+_SMALL = 32  # words of a bank, up to which a ring would save nothing
+_FINEST = 8  # the largest denominator of the ratio between the two loops' paces
+_FAR = 1 << 40  # beyond every address
+
+
+@dataclass(frozen=True)
+class ShareBuffers(ModulePass):
+    """The writer and the reader of an array hand it over by semaphores: whole, or else slab by slab.
+
+    affine.for %y = 0 to 480 {             channel.wait %full
+      ... %a[%y], %a[%y + 1] ...     ->    affine.for %y = 0 to 480 {
+    }                                        affine.if %y >= 1 { channel.signal %free; channel.wait %full }
+                                             ... %a[%y], %a[%y + 1] ...
+                                           }
+                                           channel.signal %free
+
+    It goes by slabs if the outermost loops of both move forwards through it. Only those in use are stored.
+    """
+
+    name = "share-buffers"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for memory in shared_arrays(function := kernel_of(op)):
+            views = [use.operation for use in memory.uses if isinstance(use.operation, memref.SubviewOp)]
+            parts = {memory, *(view.result for view in views)}
+            factors = views[0].static_strides.get_values() if views else (1,) * len(dimensions_of(memory))
+            shape = bank_shape(dimensions_of(memory), tuple(factors))
+            own = [access for access in accesses_in(function) if access.memory in parts]
+            sides = [_Side([a for a in own if a.writes == writes], shape) for writes in (True, False)]
+            if all(side.accesses for side in sides):
+                _share(memory, *sides)
+
+
+@dataclass(frozen=True)
+class _Cuts:
+    """A new slab begins with the trips `start`, `start + every` and so on of a loop."""
+
+    start: int
+    every: int
+
+    def trips(self, slabs: int) -> Column:
+        return self.start + self.every * np.arange(slabs - 1)
+
+
+class _Side:
+    """The writer's accesses, or the reader's. `shape` is that of a bank."""
+
+    def __init__(self, accesses: Sequence[Access], shape: Sequence[int]) -> None:
+        self.accesses, self._shape, self.words = accesses, shape, prod(shape)
+        self._ops = [[access.op, *ancestors(access.op)][-4] for access in accesses]  # of the task's own block
+
+    def reach(self, enumeration: Enumeration) -> tuple[Column, Column]:
+        """For each trip of its loop, the least address from there on, and the greatest up to there."""
+        loop = self._ops[0]
+        if self._ops[-1] is not loop or not isinstance(loop, Counted):
+            raise Unknown
+        trips, bounds = enumeration.of(loop), bounds_of(loop.body.block.args[0])
+        if bounds.step.constant != 1 or any(form.terms for form in bounds.forms()) or not trips.listed:
+            raise Unknown
+        lows, highs = np.full(len(trips), self.words - 1), np.zeros(len(trips), np.int64)
+        for access in self.accesses:
+            low = high = 0
+            for index, size in zip(access.indices, self._shape, strict=True):
+                least, most = (np.clip(end, 0, size - 1) for end in _ends(index, trips))
+                low, high = low * size + least, high * size + most
+            lows, highs = np.minimum(lows, low), np.maximum(highs, high)
+        return np.minimum.accumulate(lows[::-1])[::-1], np.maximum.accumulate(highs)
+
+    def guard(self, taken: SSAValue, given: SSAValue, slabs: int, cuts: _Cuts | None) -> None:
+        Emitter.before(self._ops[0]).insert(channel.WaitOp(taken))
+        Emitter.after(self._ops[-1]).insert(channel.SignalOp(given))
+        if cuts is None:
+            return
+
+        def turn(emitter: Emitter) -> Sequence[SSAValue]:
+            emitter.insert(channel.SignalOp(given))
+            emitter.insert(channel.WaitOp(taken))
+            return ()
+
+        block = self._ops[0].regions[0].block
+        past = Linear.of(block.args[0]) - bounds_of(block.args[0]).lowers[0] - cuts.start
+        last = Constraint(-past + cuts.every * (slabs - 2))
+        tests = [Constraint(past), last, Constraint(past % cuts.every, equality=True)]
+        when(Emitter.at_start(block, self._ops[0]), tests, (), turn)
+
+
+def _ends(form: Linear, trips: Iterations) -> tuple[Column, Column]:
+    """Bounds on a form in each trip of a loop, whatever the loops inside it do."""
+    low = high = np.full(len(trips), np.clip(form.offset, -_FAR, _FAR))
+    for atom, by in form.terms.items():
+        ends = _atom_ends(atom, trips)
+        if abs(by) * max(int(abs(end).max(initial=1)) for end in ends) > _FAR:
+            return np.full(len(trips), -_FAR), np.full(len(trips), _FAR)
+        low, high = low + by * ends[by < 0], high + by * ends[by > 0]
+    return low, high
+
+
+def _atom_ends(atom: Atom, trips: Iterations) -> tuple[Column, Column]:
+    if isinstance(atom, Division):
+        (low, rest), (high, more) = (np.divmod(end, atom.divisor) for end in _ends(atom.dividend, trips))
+        if not atom.remainder:
+            return low, high
+        return np.where(low == high, rest, 0), np.where(low == high, more, atom.divisor - 1)
+    holder = atom.owner.parent_op()
+    assert holder is not None
+    if next((op for op in (holder, *ancestors(holder)) if isinstance(op, Loop)), None) is trips.loop:
+        with suppress(Unknown):
+            return trips.value(atom), trips.value(atom)
+    low, high = (np.full(len(trips), min(max(end, -2 * _FAR), 2 * _FAR)) for end in range_of(atom))
+    return low, high
+
+
+def _pace(needed: Column) -> Fraction | None:
+    """The writer's trips for each of the reader's, away from the ends."""
+    changes = np.flatnonzero(np.diff(needed)) + 1
+    if len(changes) < 2:
+        return None
+    first, last = changes[len(changes) // 4], changes[-1 - len(changes) // 4]
+    pace = Fraction(int(needed[last] - needed[first]), int(last - first))
+    return pace.limit_denominator(_FINEST) if pace >= 1 else 1 / (1 / pace).limit_denominator(_FINEST)
+
+
+def _slabs(writer: _Side, reader: _Side) -> tuple[_Cuts, _Cuts, dict[str, int]] | None:
+    """Where each begins its slabs, and the numbers of the ring; if that is smaller than the whole."""
+    enumeration = LongEnumeration()
+    try:
+        (left, written), (wanted, read) = writer.reach(enumeration), reader.reach(enumeration)
+    except Unknown:
+        return None
+    needed = np.searchsorted(left, read, side="right")  # the writer's trips that each of the reader's needs
+    if not (pace := _pace(needed)):
+        return None
+    ends = needed[pace.denominator - 1 :: pace.denominator]
+    start = max(int((ends - pace.numerator * np.arange(len(ends))).max(initial=1)), 1)
+    writing, reading = _Cuts(start, pace.numerator), _Cuts(pace.denominator, pace.denominator)
+    slabs = 1 + min(len(range(x.start, len(ends), x.every)) for x, ends in ((writing, left), (reading, read)))
+    highs = written[[*(writing.trips(slabs) - 1), -1]]
+    lows = np.minimum(wanted[[0, *reading.trips(slabs)]], left[[0, *writing.trips(slabs)]])
+    window, stride = int((highs - lows).max()) + 1, int(np.diff(highs).max(initial=1))
+    jump = max(int(highs[0] - highs[-1]) + writer.words, 1)
+    numbers = {"slabs": slabs, "window": max(window, 1), "stride": stride, "jump": jump}
+    return (writing, reading, numbers) if slabs > 1 and 2 * window <= writer.words else None
+
+
+def _share(memory: SSAValue, writer: _Side, reader: _Side) -> None:
+    allocation, scheme = allocation_of(memory), scheme_of(memory)
+    words = scheme.depth(writer.words) if scheme else writer.words
+    is_whole = scheme or channel.WHOLE in allocation.attributes or words <= _SMALL
+    whole = None, None, {"slabs": 1, "window": words, "stride": words, "jump": words}
+    writing, reading, numbers = (None if is_whole else _slabs(writer, reader)) or whole
+    share = Emitter.after(allocation).insert(channel.ShareOp(memory, **numbers))
+    for semaphore, role in zip(share.results, ("free", "full"), strict=True):
+        semaphore.name_hint = f"{memory.name_hint or 'buffer'}_{role}"
+    writer.guard(share.free, share.full, numbers["slabs"], writing)
+    reader.guard(share.full, share.free, numbers["slabs"], reading)
