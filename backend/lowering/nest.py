@@ -178,7 +178,10 @@ class Nest(Dataflow):
         init, outer, result = inits_of(loop)[at], loop.parent_op(), loop.results[at]
         if not (isinstance(outer, Counted) and init in outer.body.block.args[1:] and init.has_one_use()):
             return False
-        is_alike = len({*map(self.scope.span, (init, loop.body.block.args[at + 1], result))}) == 1
+        argument = loop.body.block.args[at + 1]
+        if loop is not self._loops[-1] and not _only_starts_loop(argument, self._loops):
+            return False  # It must be held while an inner loop runs.
+        is_alike = len({*map(self.scope.span, (init, argument, result))}) == 1
         return is_alike and yielded(outer.body.block)[outer.body.block.args.index(init) - 1] is result
 
 
