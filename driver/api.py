@@ -36,13 +36,19 @@ def compile(
     pipeline: Mapping[str, int] | None = None,
     storage: Mapping[str, str] | None = None,
     reassociate: bool | Sequence[str] | None = None,
+    flush_subnormals: bool | None = None,
     config: Config = None,
 ) -> Design:
     """Compile a Python kernel, a file or MLIR text to hardware. The keywords override `config`."""
     settings = Settings.of(config).override(top=top, factor=factor, clock=clock, device=device, sizes=sizes)
     settings = settings.override(unroll=unroll, pipeline=pipeline, storage=storage, reassociate=reassociate)
     settings = settings.override(
-        interface=interface, framing=framing, beat=beat, cycles=cycles, limits=limits
+        interface=interface,
+        framing=framing,
+        beat=beat,
+        cycles=cycles,
+        limits=limits,
+        flush_subnormals=flush_subnormals,
     )
     return Design.of(load(source, settings))
 
@@ -82,6 +88,13 @@ def explore(
     return found
 
 
-def run(source: Source, data: Data = None, *, top: str | None = None, config: Config = None) -> Execution:
+def run(
+    source: Source,
+    data: Data = None,
+    *,
+    top: str | None = None,
+    flush_subnormals: bool | None = None,
+    config: Config = None,
+) -> Execution:
     """Execute a source in software. The inputs stay as they are."""
-    return load(source, Settings.of(config).override(top=top)).run(data)
+    return load(source, Settings.of(config).override(top=top, flush_subnormals=flush_subnormals)).run(data)

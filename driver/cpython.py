@@ -96,10 +96,13 @@ def _in_time(work: Callable[[], Any]) -> Future[Any] | None:
             thread.join(1)  # so that it changes no state from here on
 
 
-def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[str, np.ndarray]) -> Answer:
+def held_to_cpython(
+    answer: Answer, translation: Translation, inputs: Mapping[str, np.ndarray], *, flushes: bool
+) -> Answer:
     """With this standard too, or with the reason that it cannot be used.
 
     It is the reference run that must equal CPython's. The other standards hold the hardware to that.
+    CPython keeps subnormals. If the design `flushes` them and that shows, it is a run that keeps them.
     """
     source, findings = translation.source, translation.findings
     if findings.odd_locals:
@@ -130,7 +133,7 @@ def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[st
         *_, frame = (None, *(x for x in traceback.extract_tb(error.__traceback__) if x.filename in files))
         where = f" at {frame.filename}:{frame.lineno}" if frame else ""
         fault = f"CPython raises {type(error).__name__}{where}: {error}"
-    elif (fault := differs(references)) and findings.library:
+    elif (fault := differs(references)) and (findings.library or flushes):
         # The last bits of NumPy's functions depend on the processor.
         with np.errstate(all="ignore"):
             runs = executions(
@@ -149,7 +152,7 @@ def held_to_cpython(answer: Answer, translation: Translation, inputs: Mapping[st
     ):
         return answer.without(NAME, f"the order of NumPy's sums shows in the result: {fault}")
     claim = "CPython gives what the reference gives" + ", but for the rounding of its sums" * bool(shares)
-    return answer.meeting(NAME, claim, fault)
+    return answer.meeting(NAME, claim + ", with subnormals kept" * flushes, fault)
 
 
 def _steady(

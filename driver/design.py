@@ -218,7 +218,9 @@ class Design:
             from .cpython import held_to_cpython  # with the Python front end, which MLIR does not need
 
             progress("running CPython", 0, 0)
-            answer = held_to_cpython(answer, self.kernel.python, inputs)
+            answer = held_to_cpython(
+                answer, self.kernel.python, inputs, flushes=self.kernel.settings.flush_subnormals
+            )
         progress("elaborating", 0, 0)
         return verify(
             BACKENDS[backend](self),

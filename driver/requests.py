@@ -30,6 +30,7 @@ _PLACES = {
     marks.UNROLL: (_LOOPS, "a loop"),
     marks.PIPELINE: (_LOOPS, "a loop"),
     marks.REASSOCIATE: (_LOOPS | FuncOp, "a loop or a function"),
+    marks.FLUSH: (ModuleOp, "the module"),
     marks.STORAGE: (
         memref.Allocation | memref.GlobalOp | memref.GetGlobalOp,
         "an array: an argument of the kernel, an allocation or a global",
@@ -40,13 +41,16 @@ _PLACES = {
 def with_requests(source: ModuleOp, settings: Settings) -> ModuleOp:
     """`source` with its attributes checked; or a copy, if they or the settings call for a change."""
     _check(source, settings)
-    if not (
-        settings.storage or settings.reassociate or any(_PLACES.keys() & x.attributes for x in source.walk())
-    ):
+    is_asked = settings.storage or settings.reassociate or settings.flush_subnormals
+    if not (is_asked or any(_PLACES.keys() & x.attributes for x in source.walk())):
         return source
     module = clone(source)
     _set_storage(module, settings)
     _reassociate(module, settings)
+    if settings.flush_subnormals or _is_set(module, marks.FLUSH):
+        module.attributes[marks.FLUSH] = UnitAttr()
+    else:
+        module.attributes.pop(marks.FLUSH, None)
     for op in module.walk():
         if marks.UNROLL in op.attributes:
             marks.mark(op, marks.UNROLL, int(_is_set(op, marks.UNROLL)))
@@ -80,7 +84,7 @@ def _check_values(attributes: Mapping[str, Attribute], op: Operation) -> None:
         if name in (marks.FACTOR, marks.NEST_FACTOR, marks.BANK_FACTORS):
             if (least := min(marks.integers(value, name, op), default=1)) < 1:
                 raise TepalError(f"{name} must be at least 1, not {least}", op)
-        elif name in (marks.UNROLL, marks.REASSOCIATE) and _truth(value) is None:
+        elif name in (marks.UNROLL, marks.REASSOCIATE, marks.FLUSH) and _truth(value) is None:
             advice = f"; for lanes, use {marks.FACTOR}" * (name == marks.UNROLL)
             raise TepalError(f"{name} must be true or false, not {value}{advice}", op)
         elif name == marks.PIPELINE and (number is None or not 1 <= number <= marks.MAX_INTERVAL):

@@ -29,7 +29,8 @@ FRAMINGS = ("packet", "video", "none")  # what marks the ends of a frame on an A
 MAX_BEAT = 128  # elements
 _PORTS = {"interface": INTERFACES[0], "framing": FRAMINGS[0], "beat": 1}  # with their defaults
 _OF_C = ("include", "define", "globals")
-_REQUESTS = ("unroll", "pipeline", "storage", "reassociate")  # those that `explore` does not vary
+# Those that `explore` does not vary.
+_REQUESTS = ("unroll", "pipeline", "storage", "reassociate", "flush_subnormals")
 _UNROLLED = "true to unroll the loop fully, or false to keep it rolled (`loops` gives it lanes)"
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -79,6 +80,7 @@ class Settings:
     pipeline: Mapping[str, int] = field(default_factory=dict)  # the interval of each loop
     storage: Mapping[str, str] = field(default_factory=dict)
     reassociate: bool | Sequence[str] = False  # in the whole kernel, or in these loops
+    flush_subnormals: bool = False
     explore: Space = field(default_factory=Space)
     # Where each setting was written, by its keys: ("factor",) or ("explore", "loops", "i").
     places: Mapping[Keys, Place] = field(default_factory=dict, compare=False, repr=False)
@@ -146,6 +148,8 @@ class Settings:
         if not isinstance(self.reassociate, bool | list | tuple):
             message = f"expected true, false or a list of loops, got {self.reassociate!r}"
             raise self.error(message, "reassociate")
+        if not isinstance(self.flush_subnormals, bool):
+            raise self.error(f"expected true or false, got {self.flush_subnormals!r}", "flush_subnormals")
 
     @property
     def fabric(self) -> Fabric:
@@ -235,6 +239,7 @@ class _Reader:
             "pipeline": self.table(self.integer, "pipeline"),
             "storage": self.table(self.storage, "storage"),
             "reassociate": self.reassociate,
+            "flush_subnormals": lambda node: self.truth(node, "true or false"),
             "explore": self.space,
         }
         return Settings(**self.section(self.document(), schema), places=self.places)

@@ -16,6 +16,7 @@ from math import ceil
 from xdsl.ir import Operation
 
 from ..ir.dialects import arith
+from ..ir.marks import flushes_subnormals
 from ..ir.types import is_array
 from ..targets.family import Area, Fabric, LogicKind
 from . import arithmetic
@@ -189,7 +190,7 @@ def _key(op: Operation) -> tuple[object, ...] | None:
     if not op.name.startswith(("arith.", "math.")):
         return None
     operands = (v.owner.value if isinstance(v.owner, arith.ConstantOp) else v.type for v in op.operands)
-    return (op.name, *op.properties.values(), *op.result_types, *operands)
+    return (op.name, flushes_subnormals(op), *op.properties.values(), *op.result_types, *operands)
 
 
 cost_model = cache(CostModel)

@@ -10,6 +10,7 @@ import math
 import struct
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 _DOUBLE = struct.Struct("<d")
 
@@ -28,6 +29,10 @@ class FloatFormat:
     def bias(self) -> int:
         return (1 << self.exponent_bits - 1) - 1
 
+    @cached_property
+    def least_normal(self) -> float:
+        return math.ldexp(1, 1 - self.bias)
+
     def round(self, value: float) -> float:
         """The nearest value of this format, ties to even."""
         if not math.isfinite(value):
@@ -42,6 +47,10 @@ class FloatFormat:
         unit = self._unit(exponent - (size < Fraction(2) ** exponent))
         rounded = self._scaled(round(size / Fraction(2) ** unit), unit)
         return -rounded if value < 0 else rounded
+
+    def flushed(self, value: float) -> float:
+        """A zero of the same sign in place of a subnormal number."""
+        return math.copysign(0, value) if abs(value) < self.least_normal else value
 
     def from_bits(self, bits: int) -> float:
         fraction = bits & (1 << self.fraction_bits) - 1

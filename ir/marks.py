@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, i64
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation
@@ -30,6 +30,7 @@ NUMBER = "tepal.number"  # on an innermost loop: which pipeline of a plan it is
 CAPPED = "tepal.capped"  # on a loop with a `NEST_FACTOR`: the author gave that, so no budget may exceed it
 LABEL = "tepal.label"  # on a loop: another name for it in the settings
 REASSOCIATE = "tepal.reassociate"  # on a loop or a function: its float sums and products may be regrouped
+FLUSH = "tepal.flush_subnormals"  # on a module: its float arithmetic takes subnormal numbers for zeros
 REMARKS = "tepal.remarks"  # on a function: see `remark`
 ADVICE = "tepal.advice"  # on a function: remarks that hold only where their line gets a `WIDE` unit
 INDEPENDENT = "tepal.independent"  # on a loop: the arrays through which its iterations never conflict
@@ -79,6 +80,16 @@ def note_of(op: Operation) -> str:
 
 def mark(op: Operation, name: str, value: int | str) -> None:
     op.attributes[name] = StringAttr(value) if isinstance(value, str) else IntegerAttr(value, i64)
+
+
+def flushes_subnormals(op: Operation) -> bool:
+    top = op.get_toplevel_object()
+    return isinstance(top, Operation) and FLUSH in top.attributes
+
+
+def may_flush(op: Operation) -> bool:
+    """Also if it is in no module yet."""
+    return flushes_subnormals(op) or not isinstance(op.get_toplevel_object(), ModuleOp)
 
 
 def allow_reassociation(op: object) -> None:

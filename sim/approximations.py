@@ -17,6 +17,7 @@ from ..hardware.arithmetic import software
 from ..ir.dialects import arith, math, scf
 from ..ir.errors import place_of
 from ..ir.functions import clone
+from ..ir.marks import flushes_subnormals
 from ..ir.semantics import Scalar, from_bits, to_bits
 from ..ir.semantics.approximate import exact_arithmetic, flags_of
 from ..ir.types import FLOAT_FORMATS, element_type, is_float
@@ -126,6 +127,7 @@ class _Original:
         result, operands = op.results[0], list(op.operands)
         type = element_type(result.type)
         self._op, self._format, self._fast = op, FLOAT_FORMATS[type], bool(flags_of(op))
+        self._flushes = flushes_subnormals(op)
         self._function = Scalar(op.name, tuple(map(element_type, op.operand_types)), (type,)).function()
         self._exponentials: list[Meaning] = []
         if exponentials := [
@@ -149,7 +151,9 @@ class _Original:
                 want, ulp = self._format.round(self._exponentials[1](a - b)), ULP + 2 * (abs(a) + abs(b))
             else:
                 want, ulp = self._function(a, b), ULP + abs(b)
-            # With fast-math flags, an intermediate value may leave the normal range.
-            if not self._fast or 2.0 ** (4 - self._format.bias) < abs(want) < 2.0 ** (self._format.bias - 4):
+            # With fast-math flags, an intermediate value may leave the normal range; or it may be flushed.
+            is_normal = 2.0 ** (4 - self._format.bias) < abs(want) < 2.0 ** (self._format.bias - 4)
+            is_normal &= not self._flushes or self._format.flushed(a) == a
+            if is_normal or not (self._fast or self._flushes):
                 accuracy.hold(self._op, (a, b), built, want, ulp)
         return built

@@ -56,12 +56,17 @@ def kernel_options(command: Command) -> Command:
     @click.option(
         "--data", type=FILE, help="Inputs, as .npz, JSON or YAML; they give `?` dimensions their sizes."
     )
+    @click.option(
+        "--flush-subnormals",
+        is_flag=True,
+        help="Float arithmetic takes subnormals for zeros, in smaller units.",
+    )
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
     @wraps(command)
     def with_kernel(file: Path, config: Path | None, **options: Any) -> None:
         flags = {name: options.pop(name, None) for name in ("top", "factor", "cycles", "clock", "device")}
         flags |= {name: options.pop(name, None) for name in ("interface", "framing", "beat")}
-        flags |= {name: options.pop(name) or None for name in ("include", "define")}
+        flags |= {name: options.pop(name) or None for name in ("include", "define", "flush_subnormals")}
         settings = Settings.of(config).override(**flags)
         kernel = load(file, settings)
         for name in ("save", "vcd", "bitstream"):

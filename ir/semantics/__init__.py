@@ -6,14 +6,16 @@ An integer of any type is a signed Python int, so `true` is -1. A float is a Pyt
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, Operation
 
 from ..constants import constant_bits, constant_from_bits
+from ..marks import may_flush
 from ..types import FLOAT_FORMATS, bit_width, is_float, is_integer, signed
 from .approximate import Unrounded, exact_arithmetic, reassociates
-from .scalars import NAMESPACE, Scalar
+from .scalars import FLUSHING, NAMESPACE, Scalar
 
 __all__ = ["NAMESPACE", "Scalar", "fold", "from_bits", "to_bits"]
 
@@ -44,7 +46,14 @@ def fold(op: Operation, operands: Sequence[Attribute]) -> Sequence[Attribute] | 
         result = ((reassociates(op) and exact_arithmetic(scalar, op)) or scalar.function())(*values)
     except ZeroDivisionError:
         return None
-    if isinstance(result, Unrounded):
+    if isinstance(result, Unrounded) or _may_differ(scalar, op, values, result):
         return None
     results = zip(result if len(op.results) > 1 else [result], op.result_types, strict=True)
     return [constant_from_bits(to_bits(value, type), type) for value, type in results]
+
+
+def _may_differ(scalar: Scalar, op: Operation, operands: Sequence[float], result: float) -> bool:
+    """Whether `result` took no account of a flush that may apply: `op` is in no module yet, or was exact."""
+    if scalar.name not in FLUSHING or not may_flush(op):
+        return False
+    return repr(replace(scalar, flushes=True).function()(*operands)) != repr(result)

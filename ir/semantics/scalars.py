@@ -13,7 +13,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from ctypes import c_float
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -21,6 +21,7 @@ from xdsl.dialects.builtin import f32, f64
 from xdsl.ir import Attribute, Operation
 
 from ..dialects import arith
+from ..marks import flushes_subnormals
 from ..types import FLOAT_FORMATS, bit_width, element_type, is_float, is_integer
 from . import functions
 
@@ -139,6 +140,9 @@ _PREDICATES = {
     },
 }
 
+# Where subnormals are flushed, these ops read them as zeros, and give zeros in their place.
+FLUSHING = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf", "math.fma", "math.sqrt")
+
 _NAMES = {*_FITTED, *_EXACT, *_PAIRS, *_PREDICATES, "arith.bitcast"}
 
 
@@ -150,6 +154,7 @@ class Scalar:
     operands: tuple[Attribute, ...]
     results: tuple[Attribute, ...]
     predicate: str = ""
+    flushes: bool = False
 
     @staticmethod
     def of(op: Operation) -> Scalar | None:
@@ -157,9 +162,12 @@ class Scalar:
         if op.name not in _NAMES:
             return None
         operands, results = (tuple(map(element_type, types)) for types in (op.operand_types, op.result_types))
-        return Scalar(
-            op.name, operands, results, op.mnemonic if isinstance(op, arith.CmpiOp | arith.CmpfOp) else ""
-        )
+        predicate = op.mnemonic if isinstance(op, arith.CmpiOp | arith.CmpfOp) else ""
+        return Scalar(op.name, operands, results, predicate).within(op)
+
+    def within(self, op: Operation) -> Scalar:
+        """As a step of `op`, whose module says whether subnormals are flushed."""
+        return replace(self, flushes=True) if self.name in FLUSHING and flushes_subnormals(op) else self
 
     @staticmethod
     def uniform(name: str, type: Attribute, arity: int = 2) -> Scalar:
@@ -168,6 +176,10 @@ class Scalar:
 
     def source(self, operands: Sequence[str]) -> str:
         """An expression for the result, or the tuple of results, over the variables `operands`."""
+        if self.flushes:
+            form = FLOAT_FORMATS[self.results[0]].name
+            result = replace(self, flushes=False).source([f"{form}.flushed({each})" for each in operands])
+            return f"{form}.flushed({result})"
         fields: dict[str, object] = dict(zip("abc", operands, strict=False))
         first, result = self.operands[0], self.results[0]
         fields["width"] = bit_width(first)

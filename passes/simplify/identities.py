@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...ir.constants import constant_of, integer_of
 from ...ir.dialects import arith, memref
+from ...ir.marks import may_flush
 from ...ir.types import ScalarType, bit_width, is_float
 from ..analysis.effects import DIVISIONS
 from ..rewriting.emit import Emitter
@@ -115,7 +116,8 @@ _WIDENINGS = ("arith.extsi", "arith.extui", "arith.index_cast", "arith.index_cas
 def _float_neutral(spelling: str) -> _Rule:
     def rule(op: Operation) -> SSAValue | None:
         right = constant_of(op.operands[1])
-        return op.operands[0] if isinstance(right, FloatAttr) and repr(right.value.data) == spelling else None
+        is_neutral = isinstance(right, FloatAttr) and repr(right.value.data) == spelling
+        return op.operands[0] if is_neutral and not may_flush(op) else None
 
     return rule
 

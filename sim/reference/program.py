@@ -102,10 +102,12 @@ class Transcript:
 
     def meaning(self, scalar: semantics.Scalar, op: Operation | None = None) -> Callable[..., Any]:
         """The function for a step of `op`, which by default is the one being translated."""
-        return (self._meanings and self._meanings(scalar, op or self._op)) or scalar.function()
+        scalar = scalar.within(op := op or self._op)
+        return (self._meanings and self._meanings(scalar, op)) or scalar.function()
 
     def apply(self, scalar: semantics.Scalar, operands: Sequence[str]) -> str:
         """The source of such a step."""
+        scalar = scalar.within(self._op)
         function = self._meanings and self._meanings(scalar, self._op)
         return self.invoke(function, *operands) if function else scalar.source(operands)
 

@@ -122,5 +122,23 @@ class Float:
     def real(self) -> Real:
         return Real(self.sign, self.exponent - self.format.bias, self.significand, self.format.precision)
 
+    @property
+    def normalised(self) -> Real:
+        """With its leading bit set, unless it counts as zero."""
+        if not self.format.flushes:
+            return self.real.normalised()
+        return replace(
+            self.real, significand=self.bits.graph.node(1).append(self.fraction, self.format.fraction_bits)
+        )
+
+    @property
+    def flushed(self) -> Float:
+        """The same value, in a format that flushes nothing."""
+        if not self.format.flushes:
+            return self
+        fraction = self.is_tiny.mux(0, self.fraction)
+        places = self.format.fraction_bits
+        return Float(replace(self.format, flushes=False), (self.bits >> places).append(fraction, places))
+
     def with_sign(self, sign: Node) -> Node:
         return sign.append(self.magnitude, self.format.width - 1)

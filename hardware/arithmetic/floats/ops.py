@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from xdsl.ir import Operation, SSAValue
 
 from ....ir.errors import TepalError
+from ....ir.marks import flushes_subnormals
+from ....ir.semantics.scalars import FLUSHING
 from ....ir.types import bit_width, element_type
 from ...graph import Node, Span, Unit
 from ..integer_ops import Rule
@@ -22,9 +25,15 @@ def _format(value: SSAValue) -> Format:
     return FORMATS[element_type(value.type)]
 
 
+def _read_by(op: Operation) -> Format:
+    """The format of an op's operands."""
+    form = _format(op.operands[0])
+    return replace(form, flushes=True) if op.name in FLUSHING and flushes_subnormals(op) else form
+
+
 def _inline(build: Callable[..., Node]) -> Rule:
     """A rule from a function of the operands as floats."""
-    return lambda op, *operands: build(*(Float(_format(op.operands[0]), x) for x in operands))
+    return lambda op, *operands: build(*(Float(_read_by(op), x) for x in operands))
 
 
 def _calling(unit_of: Callable[[Operation], Unit]) -> Rule:
@@ -32,7 +41,7 @@ def _calling(unit_of: Callable[[Operation], Unit]) -> Rule:
 
 
 def _named_unit(name: str, op: Operation) -> Unit:
-    form = _format(op.operands[0])
+    form = _read_by(op)
     if not units.has_unit(name, form):
         raise TepalError(f"there is no hardware for {op.name} on {form.name}; truncate to f32 first", op)
     return units.float_unit(name, form)
@@ -65,7 +74,7 @@ def _call(name: str, a: Float, *others: Node) -> Node:
 def _power_of_two(a: Float) -> int | None:
     """The exponent of a constant that is plus or minus a power of two."""
     significand, exponent = a.significand.constant, a.real.exponent.constant
-    if a.bits.constant is None or not significand or exponent is None or a.is_special.constant:
+    if a.bits.constant is None or not significand or exponent is None or (a.is_special | a.is_zero).constant:
         return None
     return exponent + significand.bit_length() - a.format.precision if significand.bit_count() == 1 else None
 

@@ -34,7 +34,7 @@ def _kept(steps: Steps, *specials: Node) -> Specials:
 
 
 def divide(steps: Steps, a: Float, b: Float) -> Node:
-    x, y, precision = a.real.normalised(), b.real.normalised(), a.format.precision
+    x, y, precision = a.normalised, b.normalised, a.format.precision
     dividend, divisor = (_with_leading_one(each.significand, precision) for each in (x, y))
     quotient, rest = _quotient_bits(steps, dividend, divisor, precision + 2)
     sign, exponent = steps.kept(a.sign ^ b.sign), steps.kept(x.exponent - y.exponent)
@@ -46,7 +46,7 @@ def divide(steps: Steps, a: Float, b: Float) -> Node:
 
 def square_root(steps: Steps, a: Float) -> Node:
     """A bit at a time. No root lies halfway between two floats, so the remainder is not needed."""
-    x, precision = a.real.normalised(), a.format.precision
+    x, precision = a.normalised, a.format.precision
     radicand = _with_leading_one(x.significand, precision) << x.exponent[0]
     root, _ = steps.run(
         Recurrence(

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...graph import Node, Operand
 from ..bits import shift_out
-from .formats import Format, Real
+from .formats import Float, Format, Real
 
 # By the last bit kept, the first bit dropped, and two bits that say whether any later one was set.
 _ROUNDS_UP = [int(n & 0b0100 > 0 and n != 0b0100) for n in range(16)]
@@ -55,10 +55,13 @@ def round_normalised(form: Format, value: Real, specials: Specials, sticky: Oper
         return pack(form, value, specials, sticky)
     below = max(value.width - form.precision - 1, 0)
     bits = value.significand << (form.precision + 1 + below - value.width)
-    distance = (shortfall < 0).mux(0, shortfall.wrap(shortfall.span.high.bit_length()))
+    if form.flushes:  # Only a value that is one place short can still round up to a normal number.
+        distance, specials = shortfall.eq(1), replace(specials, zero=(shortfall > 1) | specials.zero)
+    else:
+        distance = (shortfall < 0).mux(0, shortfall.wrap(shortfall.span.high.bit_length()))
     kept, lost = shift_out(bits >> below, distance, form.precision + 1)
     shifted = Real(value.sign, value.exponent, kept, form.precision + 1)
-    return pack(form, shifted, specials, lost | (bits.wrap(below).ne(0) | sticky))
+    return Float(form, pack(form, shifted, specials, lost | (bits.wrap(below).ne(0) | sticky))).flushed.bits
 
 
 def round_unnormalised(form: Format, value: Real, specials: Specials) -> Node:

@@ -96,7 +96,7 @@ def add(a: Float, b: Float) -> Node:
 
 def fused_multiply_add(a: Float, b: Float, c: Float) -> Node:
     """The addend starts wholly above the product, and moves right to its place."""
-    form, precision = a.format, a.format.precision
+    form, precision, a, b, c = a.format, a.format.precision, a.flushed, b.flushed, c.flushed
     lead = 2 * precision + _GUARD
     sign = a.sign ^ b.sign
     subtract = sign ^ c.sign
@@ -116,13 +116,17 @@ def fused_multiply_add(a: Float, b: Float, c: Float) -> Node:
         width,
     )
     nan = nan | c.is_nan | (special & c.is_special & subtract)
-    return round_unnormalised(form, value, Specials(nan, special | c.is_special))
+    return Float(form, round_unnormalised(form, value, Specials(nan, special | c.is_special))).flushed.bits
 
 
 def scale(a: Float, power: int) -> Node:
     """`a` times 2 ** `power`."""
     if power == 0:
-        return a.bits
+        return a.flushed.bits
+    if a.format.flushes:
+        return round_normalised(
+            a.format, a.normalised.scaled(power), Specials(a.is_nan, a.is_special, a.is_zero)
+        )
     form, value = a.format, a.real.scaled(power)
     specials = Specials(a.is_nan, a.is_special)
     if power < 0:

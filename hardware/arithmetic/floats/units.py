@@ -42,7 +42,7 @@ def has_unit(name: str, form: Format) -> bool:
 @cache
 def float_unit(name: str, form: Format, limb: int = LIMB, wide_limb: int = 0) -> Unit:
     arity, build = _OPERATORS[name]
-    title, spans = f"{name}_{form.name}", [form.span] * arity
+    title, spans = f"{name}_{form.name}" + "_flushing" * form.flushes, [form.span] * arity
     if name in _STEPPED:
         return Stepped(title, spans, lambda steps, *xs: build(steps, *(Float(form, x) for x in xs)))
     return Unit(title, spans, lambda *xs: build(*(Float(form, x) for x in xs)), limb, wide_limb)
