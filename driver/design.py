@@ -221,6 +221,15 @@ class Design:
             answer = held_to_cpython(
                 answer, self.kernel.python, inputs, flushes=self.kernel.settings.flush_subnormals
             )
+        if self.kernel.c:
+            from ..sim.native import compiler, standard  # likewise
+
+            progress("running the native program", 0, 0)
+            settings = self.kernel.settings
+            options = compiler.options(settings.include, settings.define)
+            answer = standard.held_to_native(
+                answer, self.kernel.c, options, flushes=settings.flush_subnormals
+            )
         progress("elaborating", 0, 0)
         return verify(
             BACKENDS[backend](self),

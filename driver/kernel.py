@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from os import PathLike
@@ -29,6 +29,7 @@ from .requests import with_requests
 from .settings import Settings, unknown
 
 if TYPE_CHECKING:
+    from ..frontend.c.module import Translation as CTranslation
     from ..frontend.python.module import Translation
 
 # A Python kernel, MLIR text (a string with a brace in it), or a path; "-" is standard input.
@@ -46,6 +47,7 @@ class Kernel:
     function: FuncOp
     settings: Settings
     python: Translation | None = None
+    c: CTranslation | None = None
 
     @staticmethod
     def of(file: str, source: ModuleOp, settings: Settings, python: Translation | None = None) -> Kernel:
@@ -107,8 +109,8 @@ class Kernel:
         return known[name]
 
 
-def load(source: Source, settings: Settings | None = None) -> Kernel:
-    """Read a kernel."""
+def load(source: Source, settings: Settings | None = None, *, bench: Sequence[Path] = ()) -> Kernel:
+    """Read a kernel. One in C is fitted to the sources of its test `bench`, if it is to have one."""
     settings = settings or Settings()
     is_text = isinstance(source, str) and "{" in source
     python = None
@@ -120,6 +122,10 @@ def load(source: Source, settings: Settings | None = None) -> Kernel:
 
         file, python = str(source), _translate(kernels_in(Path(source)), str(source), settings)
         module = python.module
+    elif not is_text and Path(source).suffix.lower() == ".c":
+        from .c import read  # libclang is an extra
+
+        return read(Path(source), settings, bench)
     else:
         file, text = ("<text>", str(source)) if is_text else read_text(Path(source))
         module = _parse(text, file, settings)

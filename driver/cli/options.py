@@ -68,7 +68,7 @@ def kernel_options(command: Command) -> Command:
         flags |= {name: options.pop(name, None) for name in ("interface", "framing", "beat")}
         flags |= {name: options.pop(name) or None for name in ("include", "define", "flush_subnormals")}
         settings = Settings.of(config).override(**flags)
-        kernel = load(file, settings)
+        kernel = load(file, settings, bench=(*options.get("bench", ()), *options.get("sources", ())))
         for name in ("save", "vcd", "bitstream"):
             if output := options.get(name):
                 check_output(output, kernel, config, options["data"])

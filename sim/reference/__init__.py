@@ -20,7 +20,16 @@ from .program import Meanings, Transcript
 from .runtime import Run, StepLimitError
 from .storage import from_array, to_array
 
-__all__ = ["MAX_STEPS", "Execution", "Meanings", "StepLimitError", "check_length", "execute", "executions"]
+__all__ = [
+    "MAX_STEPS",
+    "Execution",
+    "Meanings",
+    "Reference",
+    "StepLimitError",
+    "check_length",
+    "execute",
+    "executions",
+]
 
 MAX_STEPS = 200_000_000  # about a minute of the tightest loop
 _TRANSLATORS = {
@@ -58,13 +67,28 @@ def executions(
     max_steps: int = MAX_STEPS,
 ) -> list[Execution]:
     """As `execute`, several times on the same inputs. A global keeps what the run before left in it."""
-    function = top_function(module, top)
-    program = Transcript(module, Run(max_steps), _TRANSLATORS, values.translate_scalar, meanings)
-    for callee in call_order(module, function):
-        control.translate_function(program, callee)
-    if program.has_state:
-        return [_call(program, function, inputs) for _ in range(runs)]
-    return [_call(program, function, inputs)] * runs
+    reference = Reference(module, top, meanings, max_steps)
+    return [reference(inputs) for _ in range(runs)] if reference.has_state else [reference(inputs)] * runs
+
+
+class Reference:
+    """A kernel that can be run again and again. A global keeps what the run before left in it."""
+
+    def __init__(
+        self,
+        module: ModuleOp,
+        top: str | None = None,
+        meanings: Meanings | None = None,
+        max_steps: int = MAX_STEPS,
+    ) -> None:
+        self._function = top_function(module, top)
+        self._program = Transcript(module, Run(max_steps), _TRANSLATORS, values.translate_scalar, meanings)
+        for callee in call_order(module, self._function):
+            control.translate_function(self._program, callee)
+        self.has_state = self._program.has_state
+
+    def __call__(self, inputs: Mapping[str, np.ndarray]) -> Execution:
+        return _call(self._program, self._function, inputs)
 
 
 def _call(program: Transcript, function: FuncOp, inputs: Mapping[str, np.ndarray]) -> Execution:

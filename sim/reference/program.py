@@ -18,7 +18,7 @@ from ...ir.errors import TepalError
 from ...ir.functions import functions
 from ...ir.types import is_array, is_integer, shape_of
 from .races import Race, is_checked
-from .runtime import Fault, Run
+from .runtime import Fault, FaultError, Run
 
 # For a scalar step of an op, a function that takes the place of its meaning, or None.
 Meanings = Callable[[semantics.Scalar, Operation], Callable[..., Any] | None]
@@ -190,7 +190,9 @@ class Transcript:
             frame, line = [at for at in walk_tb(error.__traceback__) if at[0].f_code.co_filename == _FILE][-1]
             op = self._finished[line - 1][1]
             if isinstance(error, Fault | Race):
-                raise TepalError(str(error), op) from None
+                stopped = FaultError(str(error), op)
+                stopped.fault = error
+                raise stopped from None
             shown = [str(frame.f_locals[self.name(x)]) for x in op.operands if is_integer(x.type)]
             operands = f", whose operands are {' and '.join(shown)}" if shown else ""
             raise TepalError(f"division by zero in '{op.name}'{operands}", op) from None

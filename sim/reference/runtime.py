@@ -19,6 +19,18 @@ class Fault(Exception):
     """The kernel did something that has no meaning. `Transcript.call` finds the op at fault."""
 
 
+class BoundsFault(Fault):
+    def __init__(self, message: str, array: SSAValue, indices: Sequence[int]) -> None:
+        super().__init__(message)
+        self.array, self.indices = array, indices
+
+
+class FaultError(TepalError):
+    """The run was stopped by `fault`."""
+
+    fault: Exception | None = None
+
+
 class StepLimitError(TepalError):
     """The run was given up: it is endless, or very long."""
 
@@ -38,9 +50,8 @@ def shape_text(sizes: Sequence[int]) -> str:
 
 
 def out_of_bounds(memref: SSAValue, view: View, indices: Sequence[int]) -> Fault:
-    return Fault(
-        f"{describe(memref, indices)} is out of bounds: the array's shape is {shape_text(view.sizes)}"
-    )
+    message = f"{describe(memref, indices)} is out of bounds: the array's shape is {shape_text(view.sizes)}"
+    return BoundsFault(message, memref, indices)
 
 
 def span(lower: int, upper: int, step: int) -> range:

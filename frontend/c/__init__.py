@@ -1,0 +1,1 @@
+"""C to IR, through libclang."""

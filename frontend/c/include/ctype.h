@@ -1,0 +1,3 @@
+#pragma once
+int isalnum(int), isalpha(int), isblank(int), iscntrl(int), isdigit(int), isgraph(int), islower(int), isprint(int);
+int ispunct(int), isspace(int), isupper(int), isxdigit(int), tolower(int), toupper(int);

@@ -1,0 +1,1 @@
+"""Random C kernels, held to gcc."""
