@@ -17,8 +17,9 @@ from ...ir.dialects import affine, memref
 from ...ir.errors import TepalError, place_of
 from ...passes.analysis.queries import ancestors
 from ..arrays.hazards import Order, stores_to
+from ..names import give_name
 from . import arrays, tables
-from .builder import Builder, LessonError, Link, give_name
+from .builder import Builder, LessonError, Link
 from .values import UNREAD, Array, Table, Value, Variables
 
 

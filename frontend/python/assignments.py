@@ -9,8 +9,9 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from ...ir.errors import TepalError
+from ..names import give_name
 from . import arrays, lists, slices
-from .builder import Builder, give_name
+from .builder import Builder
 from .constants import MADE_HERE, fold
 from .control.iteration import items_of, unpack
 from .directives import reassociate

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,6 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
@@ -25,6 +23,7 @@ from ...ir.spans import Span
 from ...ir.types import FLOAT_FORMATS, is_float
 from ...passes.rewriting.emit import Emitter
 from ..arrays.program import Program
+from ..names import location_of
 from .kept import State
 from .scalars import ranges
 from .scalars.ranges import Facts, Form, Unknown
@@ -41,11 +40,6 @@ _NO_FORM = ranges.Form(0)
 _constant = lru_cache(maxsize=1024)(constant_from_bits)
 
 
-@lru_cache(maxsize=1024)
-def _location(place: Place) -> FileLineColLoc:
-    return FileLineColLoc(StringAttr(place.file), IntAttr(place.line), IntAttr(place.column))
-
-
 def is_harmless(op: Operation) -> bool:
     """Whether `op` only computes, and cannot stop the software run."""
     if isinstance(op, _MAY_FAULT):
@@ -55,13 +49,6 @@ def is_harmless(op: Operation) -> bool:
         "memref.dim",
         "memref.get_global",
     )
-
-
-def give_name(value: SSAValue, name: str) -> None:
-    """The first name stays. MLIR's names are ASCII."""
-    if value.name_hint is None and not isinstance(value.owner, arith.ConstantOp):
-        # The setter of `name_hint` would make both x_0 and x_1 into x.
-        value._name = re.sub(r"\W", lambda c: f"u{ord(c[0]):x}", name.replace(" ", "_"), flags=re.ASCII)
 
 
 Site = tuple[Hashable, ...]  # a node of the source, and the calls and unrolled iterations that led to it
@@ -183,7 +170,7 @@ class Builder:
             self.block, self.facts, self.depth = outer
 
     def located(self, op: OpT) -> OpT:
-        op.location = _location(self.place)
+        op.location = location_of(self.place)
         return op
 
     def insert(self, op: OpT) -> OpT:

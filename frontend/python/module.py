@@ -15,9 +15,10 @@ from ...ir import marks
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ..arrays.fusion import fuse
+from ..names import give_name
 from ..sizes import check_sizes, check_types
 from . import aliases, arrays, streams
-from .builder import Builder, Findings, LessonError, Lessons, give_name, is_harmless
+from .builder import Builder, Findings, LessonError, Lessons, is_harmless
 from .scalars.conversions import cast, from_stored, to_stored, type_of
 from .scalars.mixed import holding_type, keep
 from .source import TypedSource

@@ -14,7 +14,8 @@ from ...ir import marks
 from ...ir.constants import MAX_DENSE_WIDTH, dense_from_bytes
 from ...ir.dialects import memref
 from ...ir.limits import MAX_MEMORY_WORDS, MAX_RANK
-from .builder import Builder, give_name
+from ..names import give_name
+from .builder import Builder
 from .control.layouts import Layout, Part, Role, assemble, layout_of
 from .kept import State, storage_of
 from .scalars import ranges

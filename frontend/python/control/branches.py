@@ -9,7 +9,8 @@ from xdsl.ir import Block, Region, SSAValue
 
 from ....ir.dialects import arith, scf
 from ....ir.spans import Span, hull
-from ..builder import Builder, give_name, is_harmless
+from ...names import give_name
+from ..builder import Builder, is_harmless
 from ..scalars import ranges
 from ..scalars.conversions import carrier, cast, resize
 from ..scalars.ranges import Facts, Form

@@ -13,7 +13,8 @@ from xdsl.ir import Attribute, SSAValue
 
 from ....ir.limits import MAX_INTEGER_WIDTH, MAX_MEMORY_WORDS
 from ....ir.spans import Span, hull, linear_span, signed_width
-from ..builder import Builder, give_name
+from ...names import give_name
+from ..builder import Builder
 from ..scalars import ranges
 from ..scalars.conversions import carrier, cast, require_within, resize
 from ..scalars.ranges import Form

@@ -11,7 +11,8 @@ from xdsl.ir import Block, Operation, Region
 from ....ir import marks
 from ....ir.dialects import scf
 from ....ir.spans import Span
-from ..builder import Builder, give_name
+from ...names import give_name
+from ..builder import Builder
 from ..scalars.conversions import to_index
 from ..scalars.mixed import truth
 from ..scalars.operators import binary, compare
