@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import gcd
+from math import gcd, prod
 
 from ..targets.family import Ports, Rams
 from .graph import Kind, Node, Span
@@ -13,6 +13,8 @@ from .storage import Register
 
 SHARED_PORTS = Ports(total=2, reads=1, writes=1)  # of a bank that one task writes and another reads
 OUTLET = 4  # the depth of the FIFO before an output stream
+LEAST_RING = 16  # words: a LUT RAM has no fewer
+_ROWS = 4
 SKID = 2  # words of a FIFO that take the pushes which are made before its writer stops
 
 
@@ -38,6 +40,12 @@ class End:
 
 def power_of_two(least: int) -> int:
     return 1 << (least - 1).bit_length()
+
+
+def typical_ring(shape: Sequence[int], banks: int) -> int:
+    """The depth that a shared array's banks are taken to have, before its tasks are joined: a few rows."""
+    sizes = [size for size in shape if size > 1]
+    return max(-(-min(prod(sizes), _ROWS * prod(sizes[1:])) // banks), LEAST_RING)
 
 
 def fifo_pieces(items: int, rams: Rams) -> tuple[int, ...]:

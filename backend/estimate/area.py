@@ -56,9 +56,17 @@ def _part(owner: Hashable) -> Part:
 
 
 def inventories(design: ScheduledDesign) -> dict[Part, Inventory]:
-    if design.tasks:
-        shares = [*(pair for task in design.tasks for pair in inventories(task).items()), *_between(design)]
-        return {part: total(x for key, x in shares if key == part) for part in dict(shares)}
+    shares = [
+        *(pair for task in design.tasks or [design] for pair in _within(task).items()),
+        *_between(design),
+    ]
+    grouped: dict[Part, list[Inventory]] = {}
+    for part, share in shares:
+        grouped.setdefault(part, []).append(share)
+    return {part: total(own) for part, own in grouped.items()}
+
+
+def _within(design: ScheduledDesign) -> dict[Part, Inventory]:
     owners, parts = [*design.pipelines, *design.hosts], defaultdict[Part, Inventory](_nothing)
     users: dict[tuple[Hashable, int], list[tuple[LiveBits, Node]]] = {}
     for owner in owners:
@@ -107,7 +115,7 @@ def _between(design: ScheduledDesign) -> Iterator[tuple[Part, Inventory]]:
         yield from ((part, _fifo(depth, link.width)) for depth in link.pieces)
         for bank in (bank for bank in link.banks if bank in rams):
             shape = RamShape(bank.depth, bank.width, (0,), (1,), kind=bank.kind)
-            yield part, Inventory(Counter(), Counter(), Counter({shape: len(rams[bank].reading)}))
+            yield part, Inventory(Counter(), Counter(), Counter({shape: max(len(rams[bank].reading), 1)}))
     for stream in design.streams:
         yield (
             Part("channel", stream.port),

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from ...hardware.channels import SKID, Channel, Ring, fifo_pieces, power_of_two
+from ...hardware.channels import LEAST_RING, SKID, Channel, Ring, fifo_pieces, power_of_two
 from ...hardware.storage import Bank
 from ...ir.dialects import arith, channel, memref
 from ...ir.errors import TepalError, place_of
@@ -24,7 +24,6 @@ from .channels import SharedBank, Wiring
 from .tasks import Signature, lower_task
 
 _UNSIZED = 14  # items in a FIFO of the author's with no depth, if the data decides how many pass
-_LEAST_RING = 16  # words: a LUT RAM has no fewer
 _PINS = ("_payload", "_valid", "_ready", "_item", "_pop", "_push", "_starved", "_blocked")
 _Declaration = (
     channel.CreateOp
@@ -70,7 +69,7 @@ class _Room:
     def words(self, slabs: int) -> int:
         """In a ring for so many."""
         reach = self._reach(slabs)
-        return min(power_of_two(max(reach, _LEAST_RING)), -(-reach // self.frame) * self.frame)
+        return min(power_of_two(max(reach, LEAST_RING)), -(-reach // self.frame) * self.frame)
 
     def fitting(self, words: int) -> int:
         return bisect_right(range(1, words + 1), words, key=self._reach)

@@ -14,16 +14,18 @@ from xdsl.ir import BlockArgument, Operation
 
 from ...hardware.area.inventory import Inventory
 from ...hardware.arithmetic.recurrences import Iterative
+from ...hardware.channels import typical_ring
 from ...hardware.cost import CostModel, cost_model
 from ...hardware.graph import Unit
 from ...hardware.scheduling.iterative import iterative_for
 from ...hardware.storage import RamShape, bank_shape
+from ...ir.dialects import channel
 from ...ir.limits import MAX_BANKS
 from ...ir.types import bit_width, element_type
 from ...targets import RESOURCES
 from ...targets.family import Area, Fabric, LogicKind
 from ..analysis.evaluation import table_of
-from ..analysis.queries import Loop, dimensions_of
+from ..analysis.queries import Loop, dimensions_of, settings_of
 from ..analysis.widths import spans
 from ..parallelise.lane_costs import Pattern
 from ..rewriting.bundles import Branch
@@ -105,6 +107,8 @@ class Prices:
         banks, depth = prod(factors), prod(bank_shape(shape, factors))
         if banks > MAX_BANKS:
             return amount(lut=_IMPOSSIBLE)
+        if channel.SHARED in settings_of(memory):  # It becomes a FIFO, or else a ring.
+            depth = typical_ring(shape, banks) if sum(count for _, count in accesses) > 1 else 0
         has_host = isinstance(memory, BlockArgument)
         selected, written = (banks - 1) * width * has_host, banks * has_host
         for pattern, count in accesses:

@@ -167,7 +167,9 @@ def _slabs(writer: _Side, reader: _Side) -> tuple[_Cuts, _Cuts, dict[str, int]] 
     slabs = 1 + min(len(range(x.start, len(ends), x.every)) for x, ends in ((writing, left), (reading, read)))
     highs = written[[*(writing.trips(slabs) - 1), -1]]
     lows = np.minimum(wanted[[0, *reading.trips(slabs)]], left[[0, *writing.trips(slabs)]])
-    window, stride = int((highs - lows).max()) + 1, int(np.diff(highs).max(initial=1))
+    stride = max(-(-int(highs[-1] - highs[0]) // max(slabs - 1, 1)), 1)
+    drift = stride * np.arange(slabs)
+    window = int((highs - drift - np.minimum.accumulate(lows - drift)).max()) + 1
     jump = max(int(highs[0] - highs[-1]) + writer.words, 1)
     numbers = {"slabs": slabs, "window": max(window, 1), "stride": stride, "jump": jump}
     return (writing, reading, numbers) if slabs > 1 and 2 * window <= writer.words else None

@@ -42,6 +42,7 @@ from ..rewriting.emit import Emitter
 from ..simplify.canonical import simplify
 from .arrays import words_in
 
+_CHEAP = 300  # LUTs: about what a ring with a few banks costs beyond line buffers
 _MAX_BAND = 5  # loops whose orders are all tried
 _MAX_ACCESSES = 200  # in a nest whose dependences are worked out
 
@@ -89,8 +90,8 @@ class MatchOrders(CostedPass, NormalFormPass):
 class StreamWindows(CostedPass, NormalFormPass):
     """A stencil reads another task's array a word a cycle, through line buffers, if the period leaves time.
 
-    That array can then be a FIFO. A stencil that skips words would run its units only now and then, so it
-    gets such a window only if it has none.
+    That array can then be a FIFO. A stencil that skips words would use its logic only now and then, so it
+    gets such a window only if that is little.
     """
 
     name = "stream-windows"
@@ -102,11 +103,11 @@ class StreamWindows(CostedPass, NormalFormPass):
             if has_own_factor(loops[-1]) or not all(isinstance(op, Counted) for op in loops):
                 continue
             counters = [counters_of(op)[0] for op in loops]
-            has_units = any(any(self.model.logic(op)) for op in loop.walk())
+            is_costly = sum(area for op in loop.walk() for area in self.model.logic(op).values()) > _CHEAP
             stencils = [
                 memory
                 for memory, own in by_memory(accesses_in(loop)).items()
-                if memory in shared and words_in(memory) <= period and _is_stencil(own, counters, has_units)
+                if memory in shared and words_in(memory) <= period and _is_stencil(own, counters, is_costly)
             ]
             if stencils and read_in_order(loop, stencils, function, self.model):
                 simplify(function)

@@ -12,7 +12,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...hardware.cost import RESOLUTION, Cost
 from ...ir import marks
-from ...ir.dialects import memref
+from ...ir.dialects import channel, memref
 from ..analysis.independence import obstacle
 from ..analysis.queries import (
     Counted,
@@ -20,9 +20,11 @@ from ..analysis.queries import (
     accesses_in,
     ancestors,
     by_memory,
+    defined_in,
     dimensions_of,
     fixed_word,
     is_innermost,
+    settings_of,
 )
 from ..normalise.normal_form import NormalFormPass
 from ..rewriting.base import CostedPass
@@ -73,6 +75,8 @@ class UnrollLoops(CostedPass, NormalFormPass):
     def _best_budget(self, nest: Operation, factor: int, unread: Collection[SSAValue]) -> int:
         """How many copies of a body to allow; 0 to leave the nest as it is."""
         wiring, short = (list(short_loops(nest, budget)) for budget in (1, factor))
+        if any(_slides_over_stream(loop) for loop in short if loop not in wiring):
+            return factor
         budgets = [factor] if short != wiring and promises(nest, short) else []
         budgets += [1] if wiring or registers.crowded(nest, self.model) else []
 
@@ -110,6 +114,13 @@ class UnrollLoops(CostedPass, NormalFormPass):
         if (used := max(counted, default=1)) > 1:
             marks.mark(nest, marks.NEST_FACTOR, factor // used)
         return held
+
+
+def _slides_over_stream(loop: Operation) -> bool:
+    """Whether it goes through a window of an array from another task. Unrolled, it can have line buffers."""
+    loads = (a for a in accesses_in(loop) if not a.writes and channel.SHARED in settings_of(a.memory))
+    places = ({defined_in(x, loop) for x in index.values()} for load in loads for index in load.indices)
+    return any(len(sides) > 1 for sides in places)
 
 
 def _has_interval(nest: Operation) -> bool:
