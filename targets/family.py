@@ -128,7 +128,6 @@ class Family:
     rams: Rams
     dsp: tuple[int, int]  # the widths of a block's signed operands, the wider first
     isolates_products: bool = False  # whether synthesis must be kept from taking more into a block
-    dsp_adder: int = 0  # the bits of the adder behind a block's multiplier, if synthesis infers one
     least_product: int  # a narrower one is made of logic
     prices: Mapping[
         LogicKind, tuple[float, float]

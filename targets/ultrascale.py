@@ -45,7 +45,6 @@ ULTRASCALE = Family(
         ),
     ),
     dsp=(27, 18),
-    dsp_adder=48,
     least_product=9,
     prices={**XILINX.prices, LogicKind.PRODUCT: (0.0, 0.0)},
     parts={

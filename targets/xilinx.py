@@ -50,7 +50,6 @@ XILINX = Family(
         deepest=1 << 14,
     ),
     dsp=(25, 18),
-    dsp_adder=48,
     least_product=9,
     prices={
         LogicKind.ADDER: (1.17, 0.0),

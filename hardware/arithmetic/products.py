@@ -57,8 +57,11 @@ def product(a: Node, b: Operand, width: int | None = None) -> Node:
     b = a.graph.node(b)
     exact = monotone(mul, a.span, b.span)
     width = min(width or exact.width, exact.width)
-    total = weighted_sum(_rows(a, b) or _rows(b, a) or _partial_products(a, b, width))
-    return _narrowed(total, exact, width)
+    terms = sorted(_rows(a, b) or _rows(b, a) or _partial_products(a, b, width), key=lambda term: term[0])
+    if len(terms) == 3 and a.graph.wide_limb > a.graph.limb:
+        # Such blocks have an adder, which takes its own product unshifted. A chain uses two, a tree one.
+        terms = [(0, weighted_sum(terms[:2])), terms[2]]
+    return _narrowed(weighted_sum(terms), exact, width)
 
 
 def scaled_product(a: Node, b: Operand, drop: int) -> Node:
@@ -76,9 +79,18 @@ class Multiplier(Unit):
 
 
 @cache
-def multiplier(a_width: int, b_width: int, width: int, limb: int) -> Unit:
+def multiplier(a_width: int, b_width: int, width: int, limb: int, wide_limb: int = 0) -> Unit:
     spans = (Span.bits(a_width, signed=True), Span.bits(b_width, signed=True))
-    return Multiplier(f"mul_{a_width}x{b_width}_{width}", spans, lambda a, b: product(a, b, width), limb)
+    name = f"mul_{a_width}x{b_width}_{width}"
+    return Multiplier(name, spans, lambda a, b: product(a, b, width), limb, wide_limb)
+
+
+@cache
+def block_multiplier(limb: int, wide_limb: int) -> Unit | None:
+    """The whole of a DSP block that has one wider operand. All the products that fit it share it."""
+    wide, narrow = (Span.bits(bits + 1, signed=True) for bits in (wide_limb, limb))
+    name = f"mul_{wide.width}x{narrow.width}_{wide.width + narrow.width}"
+    return Multiplier(name, (wide, narrow), lambda a, b: a * b, limb, wide_limb) if wide_limb > limb else None
 
 
 def multiply(a: Node, b: Operand, width: int) -> Node:
@@ -93,7 +105,13 @@ def multiply(a: Node, b: Operand, width: int) -> Node:
         limbs = -(-(value.width - value.span.signed) // limb)
         return min(limbs * limb + 1, max(width, limb + 1))
 
+    if block := block_multiplier(limb, a.graph.wide_limb):
+        for operands in ((a, b), (b, a)):
+            if all(span.holds(x.span) for span, x in zip(block.spans, operands, strict=True)):
+                return _narrowed(a.graph.call(block, *operands), exact, width)
     a, b = sorted((a, b), key=port, reverse=True)
     full = port(a) + port(b)
-    unit = multiplier(port(a), port(b), full if port(a) == limb + 1 else min(full, width), limb)
+    unit = multiplier(
+        port(a), port(b), full if port(a) == limb + 1 else min(full, width), limb, a.graph.wide_limb
+    )
     return _narrowed(a.graph.call(unit, a, b), exact, width)

@@ -12,6 +12,7 @@ from ..scheduling.problem import Problem
 from .constants import share_products
 from .editing import restore, saved
 from .gates import join_gates
+from .pairs import pair_products
 from .parities import flatten
 from .sums import conditional_chains, rebalance, share_adders
 
@@ -51,6 +52,7 @@ class Scheduler(Protocol):
 def improve(graph: Graph, fabric: Fabric, scheduler: Scheduler) -> Problem:
     flatten(graph, fabric)
     problem = _without_multipliers(graph, fabric, scheduler, scheduler.pose())
+    problem = _paired(graph, fabric, scheduler, problem)
     problem = _counted(graph, fabric, scheduler, problem)
     problem = _shortened(graph, fabric, scheduler, problem)
     before = saved(graph)
@@ -68,11 +70,25 @@ def improve(graph: Graph, fabric: Fabric, scheduler: Scheduler) -> Problem:
 def _without_multipliers(graph: Graph, fabric: Fabric, scheduler: Scheduler, problem: Problem) -> Problem:
     """Turns products with constants into adders; if that slows a recurrence, only the other products."""
     before, calls = saved(graph), [node for node in problem.nodes if node.kind is Kind.CALL]
-    # Straight code has no links, and one unit of each kind.
-    sharing = scheduler.interval(problem) if any(x.kind is Kind.LINK for x in before) else len(problem.nodes)
+    sharing = _sharing(scheduler, problem, before)
     for kept in dict.fromkeys([(), tuple(filter(_parts(problem.recurrences).__contains__, calls))]):
         if not share_products(graph, fabric.family, sharing, set(kept)):
             break
+        if not scheduler.is_quicker(problem, smaller := scheduler.pose()):
+            return smaller
+        restore(before)
+    return problem
+
+
+def _sharing(scheduler: Scheduler, problem: Problem, nodes: Iterable[Node]) -> int:
+    """How many calls can share a unit. Straight code has no links, and one unit of each kind."""
+    return scheduler.interval(problem) if any(x.kind is Kind.LINK for x in nodes) else len(problem.nodes)
+
+
+def _paired(graph: Graph, fabric: Fabric, scheduler: Scheduler, problem: Problem) -> Problem:
+    """Puts two products in one block, unless that ties them into a slower recurrence."""
+    before = saved(graph)
+    if pair_products(graph, fabric.family, problem, _sharing(scheduler, problem, before)):
         if not scheduler.is_quicker(problem, smaller := scheduler.pose()):
             return smaller
         restore(before)
