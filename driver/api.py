@@ -38,8 +38,12 @@ def compile(
     reassociate: bool | Sequence[str] | None = None,
     flush_subnormals: bool | None = None,
     config: Config = None,
+    data: Data = None,
 ) -> Design:
-    """Compile a Python kernel, a file or MLIR text to hardware. The keywords override `config`."""
+    """Compile a Python kernel, a file or MLIR text to hardware. The keywords override `config`.
+
+    `data` gives `?` dimensions their sizes, and is what `cycles` holds for if the inputs decide them.
+    """
     settings = Settings.of(config).override(top=top, factor=factor, clock=clock, device=device, sizes=sizes)
     settings = settings.override(unroll=unroll, pipeline=pipeline, storage=storage, reassociate=reassociate)
     settings = settings.override(
@@ -50,7 +54,7 @@ def compile(
         limits=limits,
         flush_subnormals=flush_subnormals,
     )
-    return Design.of(load(source, settings))
+    return Design.of(load(source, settings), data)
 
 
 def connect(design: Design, interface: str = "native") -> Design:
@@ -68,6 +72,7 @@ def explore(
     factors: Sequence[int] | None = None,
     clocks: Sequence[float] | None = None,
     fit: str | None = None,
+    cycles: int | None = None,
     device: str | None = None,
     interface: str | None = None,
     config: Config = None,
@@ -80,7 +85,7 @@ def explore(
     from .explore.sweep import Plan, sweep  # the process pool and the store take a while to import
 
     lists = {"factors": factors and tuple(factors), "clocks": clocks and tuple(clocks)}
-    settings = Settings.of(config).override(top=top, interface=interface)
+    settings = Settings.of(config).override(top=top, interface=interface, cycles=cycles)
     settings = settings.exploring(**lists, fit=fit, device=device)
     found = sweep(load(source, settings), data, None if folder is None else Path(folder), Plan(**plan))
     if folder is not None:

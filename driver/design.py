@@ -63,10 +63,13 @@ class Design:
 
     @staticmethod
     def of(kernel: Kernel, data: Data = None) -> Design:
-        """Compile `kernel`. The data, if any, gives `?` dimensions their sizes and Calyx its data file."""
+        """Compile `kernel`. The data, if any, gives `?` dimensions their sizes and Calyx its data file.
+
+        Where the inputs decide the cycles, a budget of them is met for the data.
+        """
         settings = kernel.settings.override(sizes=kernel.sizes(data), interface=interface_for(kernel))
         kernel = replace(kernel, settings=settings)
-        return Design(kernel, *flow.compiled(kernel), data)
+        return Design(kernel, *flow.compiled(kernel, data), data)
 
     @property
     def connection(self) -> Connection:
@@ -94,7 +97,7 @@ class Design:
         from .report.page import page  # only those who write it need the templates
 
         settings, compiled = self.kernel.settings, Compiled.of(self.schedule, self.summary, self.estimate)
-        return page(self.kernel, [Point(f"factor {settings.factor}", settings, compiled)])
+        return page(self.kernel, [Point(settings.aim, settings, compiled)])
 
     @cached_property
     def report(self) -> Report:
@@ -111,6 +114,7 @@ class Design:
             self.estimate,
             summary.remarks,
             (*summary.warnings, *slower_than_default(self.schedule, self.estimate, self.kernel, self.data)),
+            settings.aim,
         )
 
     def _repr_html_(self) -> str:

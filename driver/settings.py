@@ -152,6 +152,14 @@ class Settings:
             raise self.error(f"expected true or false, got {self.flush_subnormals!r}", "flush_subnormals")
 
     @property
+    def aim(self) -> str:
+        """What decides the lanes, in words."""
+        limits = ", ".join(f"{most:,} {name.upper()}" for name, most in self.limits.items())
+        if self.cycles:
+            return f"at most {self.cycles:,} cycles" + f" and {limits}" * bool(limits)
+        return f"fastest within {limits}" if limits else f"factor {self.factor}"
+
+    @property
     def fabric(self) -> Fabric:
         return Fabric(FAMILIES[self.device], self.clock)
 

@@ -22,7 +22,7 @@ from . import options, output
     "--factor",
     metavar="N,...",
     callback=options.list_of(click.IntRange(min=1)),
-    help="The factors to try.  [default: 1,2,4,8,16; with --fit, a search]",
+    help="The factors to try.  [default: 1,2,4,8,16; with a budget, a search]",
 )
 @click.option(
     "--clocks",
@@ -35,13 +35,19 @@ from . import options, output
     "--fit", metavar="BUDGET", help="A part, as ecp5-25k or xc7a35t, or limits, as dsp=48,lut=20000."
 )
 @click.option(
+    "--cycles", type=click.IntRange(min=1), metavar="N", help="Pick the smallest design that is this fast."
+)
+@click.option(
     "--device",
     "family",
     type=click.Choice(FAMILIES, False),
     help=f"The FPGA family.  [default: the part's, or {DEFAULT.name}]",
 )
 @click.option(
-    "--sim/--no-sim", "simulate", default=True, help="Simulate and check the front.  [default: yes]"
+    "--sim/--no-sim",
+    "simulate",
+    default=None,
+    help="Simulate and check the front.  [default: where that is quick]",
 )
 @click.option("--synth", is_flag=True, help="Measure the front's area with Yosys.")
 @click.option("--route", is_flag=True, help="Also place and route it, for the clock rate.")
@@ -65,6 +71,8 @@ def command(kernel: Kernel, data: Path | None, as_json: bool, folder: Path, **fl
         found = sweep(kernel, data, folder, Plan(**flags), progress)
     if found.reused:
         output.note(f"tepal: note: {found.reused} of the results came from {folder}")
+    if flags["simulate"] is None and any(point.best and not point.simulated for point in found.points):
+        output.note("tepal: note: the best design would take minutes to simulate; --sim does that")
     if not as_json:
         click.echo(f"{found}\n")
     written = [str(path) for path in found.write(folder)]

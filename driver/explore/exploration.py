@@ -12,13 +12,14 @@ from typing import Any
 
 from ...ir.errors import TepalError
 from ...sim.folders import write_folder
+from ...targets import RESOURCES
 from ..inputs import input_files
 from ..kernel import Kernel
 from ..report.page import page
 from ..report.point import FIGURES, Point
 from ..report.summary import table
 from .budget import Budget
-from .ranking import front
+from .ranking import ranked, size
 
 FORMAT = 1  # of explore.json; it goes up when a field goes or changes its meaning
 
@@ -32,20 +33,31 @@ class Exploration:
 
     @property
     def best(self) -> Point:
-        """The fastest point that fits. With none, the error says what stands in the way."""
+        """The fastest point that fits, or the smallest that is fast enough. With none, an error says why."""
         if best := next((point for point in self.points if point.best), None):
             return best
-        if not (leaders := front(self.points)):
+        if not ranked(self.points):
             raise TepalError(f"every point failed; {self.points[0].label}: {self.points[0].failure}")
-        label, area = leaders[-1].label, leaders[-1].area
-        assert area is not None
-        needs = ", ".join(f"{getattr(area, name):,} {name.upper()}" for name in self.budget.excess(area))
-        raise TepalError(f"no design fits {self.budget}; the smallest, {label}, needs {needs}")
+        near = min(
+            ranked(self.points),
+            key=lambda p: (len(p.excess), size(p) if p.excess != ("cycles",) else p.period),
+        )
+        figures = {
+            "cycles": near.period,
+            **{k.upper(): n for k, n in near.as_dict().items() if k in RESOURCES},
+        }
+        needs = ", ".join(f"{figures[name]:,} {name}" for name in near.excess)
+        which = "fastest" if near.excess == ("cycles",) else "smallest"
+        causes = (f"\n{p.label}: {p.failure}" for p in self.points if p.failure and p.settings.cycles)
+        label = f", {near.label}," * (near.label != which)
+        raise TepalError(f"no design fits {self.budget}; the {which}{label} needs {needs}{next(causes, '')}")
 
     @property
     def verdict(self) -> str:
-        within = f"that fits {self.budget}" if self.budget.limits else "of these"
-        return f"The fastest design {within} is {self.best.label}."
+        within = f"that fits {self.budget}" if self.budget.is_set else "of these"
+        return (
+            f'The {"smallest" if self.budget.cycles else "fastest"} design {within} is "{self.best.label}".'
+        )
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -54,6 +66,7 @@ class Exploration:
             "device": self.budget.device,
             "part": self.budget.part,
             "limits": dict(self.budget.limits),
+            "cycles": self.budget.cycles,
             "best": self.best.as_dict(),
             "points": [point.as_dict() for point in self.points],
         }

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from math import inf
 
+from ...hardware.cost import cost_model
+from ...passes.budget.prices import vector, weights
 from ..report.point import Point
 from .budget import Budget
 
@@ -14,6 +16,10 @@ DOUBT = 0.15  # how far off an estimate of LUTs or flip-flops is taken to be, wh
 
 def _cost(point: Point) -> tuple[float, float]:
     return point.time_us or inf, point.area.lut if point.area else inf
+
+
+def size(point: Point) -> float:
+    return float(vector(point.area) @ weights(cost_model(point.settings.fabric))) if point.area else inf
 
 
 def ranked(points: Iterable[Point]) -> list[Point]:
@@ -30,12 +36,21 @@ def front(points: Iterable[Point]) -> list[Point]:
     return found
 
 
+def excess(point: Point, budget: Budget, error: float = 0) -> list[str]:
+    """What it has too much of. An area that is only estimated is taken to be larger by `error`."""
+    names = budget.excess(point.area, 0 if point.synthesised else error) if point.area else []
+    is_slow = budget.cycles and (point.period or inf) > budget.cycles
+    return [*(name.upper() for name in names), *["cycles"] * bool(is_slow)]
+
+
 def fits(point: Point, budget: Budget, error: float = 0) -> bool:
-    """An area that is only estimated is taken to be larger by `error`."""
-    return point.area is not None and not budget.excess(point.area, 0 if point.synthesised else error)
+    return point.area is not None and not excess(point, budget, error)
 
 
-def fastest(points: Iterable[Point], budget: Budget, error: float = 0) -> Point | None:
+def best_of(points: Iterable[Point], budget: Budget, error: float = 0) -> Point | None:
+    """The fastest that fits; or, with a limit on the cycles, the smallest."""
+    if budget.cycles:
+        return min((p for p in ranked(points) if fits(p, budget, error)), key=size, default=None)
     fitting = front(point for point in points if fits(point, budget, error))
     return next(
         (point for point in reversed(fitting) if _cost(point)[0] <= _TIE * _cost(fitting[0])[0]), None

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from math import inf, prod
 from typing import Any
 
-from ...ir.limits import MAX_LANES
+from ...targets import RESOURCES
 from ..report.point import Point
 from ..settings import TABLES, Settings, Space
 from .budget import Budget
-from .ranking import DOUBT, fastest, fits, front, ranked
+from .ranking import DOUBT, fits, front, ranked
 
 FACTORS = (1, 2, 4, 8, 16)
-_STEP = 1.05  # between the factors that are tried just below a budget
-_SPAN = 4  # they go up to this many times the best doubling that surely fits
 _GAIN = 1.02  # four times the lanes must be this much faster, for still more to be tried
+_SLOWER = 3  # designs between the fastest that fits and the plainest, to show what speed costs
+_ANY_CYCLES = 10**15
 
 # Compiles and estimates the points that have these labels and settings.
 Look = Callable[[Sequence[tuple[str, Settings]]], list[Point]]
@@ -59,11 +59,11 @@ def named_axes(space: Space) -> list[Axis]:
 
 def search(settings: Settings, budget: Budget, look: Look) -> None:
     space, named = settings.explore, named_axes(settings.explore)
-    base = replace(settings, explore=Space())
+    base = replace(settings, explore=Space(), cycles=None, limits={})
     clocks = [Axis("clock", None, sorted(set(space.clocks)))] if space.clocks else []
-    if budget.limits and not (space.factors or named):
+    if budget.is_set and not (space.factors or named):
         for position in product(*(range(len(axis.choices)) for axis in clocks)):
-            _climb(base, clocks, position, budget, look)
+            _choose(*_at(base, clocks, position), budget, look)
         return
     factors = sorted(set(space.factors)) or (() if named else FACTORS)
     axes = [*[Axis("factor", None, factors)] * bool(factors), *named, *clocks]
@@ -84,46 +84,47 @@ def _at(settings: Settings, axes: Sequence[Axis], position: Position) -> tuple[s
     return ", ".join(axis.label(at) for axis, at in zip(axes, position, strict=True)), settings
 
 
-def _climb(base: Settings, others: Sequence[Axis], position: Position, budget: Budget, look: Look) -> None:
-    """Double the factor until the budget or the kernel runs out, then try the factors just below that."""
+def _choose(clock: str, base: Settings, budget: Budget, look: Look) -> None:
+    """The compiler chooses each loop's lanes for the budget, and then for longer periods."""
 
-    def visit(factors: Sequence[int]) -> list[Point]:
-        return look([_at(base, [Axis("factor", None, [f]), *others], (0, *position)) for f in factors])
+    def visit(*changes: dict[str, Any]) -> list[Point]:
+        each = [replace(base, **{"factor": 1, **change}) for change in changes]
+        return look([(", ".join(filter(None, [_label(settings), clock])), settings) for settings in each])
 
-    ladder = visit(FACTORS[:3])
-    while True:
-        top, reach = ladder[-1].settings.factor, _reach(ladder, budget)
-        is_stuck = (ladder[-1].time_us or inf) * _GAIN > (ladder[-3].time_us or inf)
-        if is_stuck and fits(ladder[-1], budget):
-            return
-        if is_stuck or reach < 2 * top or not _has_room(ladder[-1], budget):
+    aim = {"cycles": budget.cycles, "limits": budget.limits}
+    points = [chosen, plain] = visit(aim, {})
+    if fits(chosen, budget) and not fits(chosen, budget, DOUBT):  # Synthesis may yet rule it out.
+        points += visit(aim | {"limits": budget.with_margin(DOUBT)})
+    # Small designs are quick to compile, and some kernels gain from a factor what no forecast shows.
+    lanes = max((loop.lanes for loop in chosen.compiled.summary.loops), default=1) if chosen.compiled else 1
+    ladder = [plain]
+    for factor in FACTORS[1:] if lanes <= FACTORS[-1] and not budget.cycles else ():
+        if not _has_room(ladder[-1], budget) or (len(ladder) > 2 and not _gains(ladder[-3], ladder[-1])):
             break
-        ladder += visit([2 * top])
-    sure = fastest(ladder, budget, DOUBT)
-    factor, between = sure.settings.factor if sure else 1, []
-    reach = min(reach, _SPAN * factor)
-    while (factor := max(factor + 1, int(factor * _STEP))) <= reach:
-        between.append(factor)
-    visit(between)
+        ladder += visit({"factor": factor})
+    if not any(fits(point, budget) for point in points + ladder):
+        visit({"cycles": _ANY_CYCLES})
+    elif lanes > FACTORS[-1] and chosen.period and plain.period and not plain.from_data:
+        step = max((plain.period / chosen.period) ** (1 / (_SLOWER + 1)), 2)
+        periods = (int(float(f"{chosen.period * step ** (at + 1):.2g}")) for at in range(_SLOWER))
+        visit(*({"cycles": period} for period in periods if period < plain.period))
+
+
+def _label(settings: Settings) -> str:
+    if settings.cycles == _ANY_CYCLES:
+        return "smallest"
+    if len(settings.limits) < len(RESOURCES):
+        return settings.aim
+    return f"{'smallest' if settings.cycles else 'fastest'} within {settings.limits['lut']:,} LUT"
+
+
+def _gains(narrow: Point, wide: Point) -> bool:
+    return (wide.time_us or inf) * _GAIN < (narrow.time_us or inf)
 
 
 def _has_room(point: Point, budget: Budget) -> bool:
     """More lanes can take fewer block RAMs, since small banks are made of LUTs."""
     return point.area is not None and set(budget.excess(point.area, -DOUBT)) <= {"bram"}
-
-
-def _reach(ladder: Sequence[Point], budget: Budget) -> int:
-    """The greatest factor that could fit, if each lane costs as little as in the cheapest of the designs."""
-    areas = [
-        (point.settings.factor, asdict(point.area)) for point in ladder if point.area and not point.same_as
-    ]
-    reach: float = MAX_LANES if areas else 0
-    for name, limit in budget.limits.items():
-        if name != "bram" and len(areas) > 1:
-            (least, first), *others = areas
-            if (lane := min((area[name] - first[name]) / (factor - least) for factor, area in others)) > 0:
-                reach = min(reach, least + (limit - first[name]) / lane)
-    return int(reach)
 
 
 def _wander(

@@ -22,11 +22,13 @@ from . import workers
 from .budget import Budget
 from .exploration import Exploration
 from .jobs import Failure, Parcel, PointJob, Result
-from .ranking import DOUBT, fastest, fits, front
+from .ranking import DOUBT, best_of, excess, fits, front
 from .search import named_axes, search
 from .store import Store
 
 STORE = "points"  # the folder of finished results, inside the output's
+# Each of these takes a simulation about half a minute: the reference's steps, LUTs to build, LUTs x cycles.
+_QUICK_STEPS, _QUICK_LUTS, _QUICK_WORK = 5_000_000, 30_000, 2e10
 _FIELDS: dict[type[Result], str] = {Compiled: "compiled", Simulated: "simulated", Synthesised: "synthesised"}
 
 
@@ -34,7 +36,7 @@ _FIELDS: dict[type[Result], str] = {Compiled: "compiled", Simulated: "simulated"
 class Plan:
     """What is measured of the front, and where the work is done."""
 
-    simulate: bool = True
+    simulate: bool | None = None  # None: where that is quick
     synth: bool = False
     route: bool = False  # as `synth`, and on to place and route
     timeout: float = 60  # seconds of CPU time, to compile a point on this machine
@@ -60,10 +62,14 @@ def sweep(
         while wanted := _unmeasured(points.all(), budget, plan, leeway):
             points.find(wanted, "measuring")
     found = points.all()
-    leaders, best = front(found), fastest(found, budget, leeway)
+    leaders, best = front(found), best_of(found, budget, leeway)
     judged = (
         replace(
-            p, pareto=p in leaders, best=p is best, fits=fits(p, budget) if budget.limits and p.area else None
+            p,
+            pareto=p in leaders,
+            best=p is best,
+            fits=fits(p, budget) if budget.is_set and p.area else None,
+            excess=tuple(excess(p, budget)) if p.area else (),
         )
         for p in found
     )
@@ -94,16 +100,24 @@ def _unmeasured(
     points: Sequence[Point], budget: Budget, plan: Plan, leeway: float
 ) -> list[tuple[Point, type[Result]]]:
     """What must still be measured, the longest work first. Each measurement may change the front."""
-    best = fastest(points, budget, leeway)
+    best = best_of(points, budget, leeway)
     is_close = best is not None and leeway != 0 and not fits(best, budget, DOUBT)
     chosen = [p for p in points if p is best] + [p for p in front(points) if p is not best]
     uncounted = [p for p in points if not (p.cycles or p.failure)]
     synthesised = chosen if plan.synth or plan.route else chosen[:is_close]
     # A design that is too large for the part cannot be routed on it.
     synthesised = [p for p in synthesised if not (plan.route and budget.part) or fits(p, budget, -DOUBT)]
-    simulated = [*chosen, *uncounted] if plan.simulate else uncounted
+    steps = max((p.cycles or 0 for p in points), default=0)
+    checked = [p for p in chosen if plan.simulate or (plan.simulate is None and _is_quick(p, steps))]
+    simulated = [*checked, *uncounted]
     wanted: list[tuple[Point, type[Result]]] = [(p, Synthesised) for p in synthesised if not p.synthesised]
     return wanted + [(p, Simulated) for p in simulated if not p.simulated]
+
+
+def _is_quick(point: Point, steps: int) -> bool:
+    """To simulate, beside a reference run of about so many steps."""
+    luts = point.area.lut if point.area else 0
+    return steps <= _QUICK_STEPS and luts <= _QUICK_LUTS and luts * (point.cycles or 0) <= _QUICK_WORK
 
 
 class _Points:
@@ -158,4 +172,5 @@ class _Points:
 
 def _order(settings: Settings) -> tuple[object, ...]:
     tables = (settings.nests, settings.loops, settings.banks)
-    return settings.clock, settings.factor, *(tuple(table.values()) for table in tables)
+    chosen = bool(settings.cycles or settings.limits), -(settings.cycles or 0), *settings.limits.values()
+    return settings.clock, chosen, settings.factor, *(tuple(table.values()) for table in tables)

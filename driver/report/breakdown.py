@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 
 from ...backend.summary import LoopSummary
@@ -12,7 +12,7 @@ HEADINGS = ("part", "cycles", "LUT", "FF", "DSP", "BRAM")
 _KINDS = ("loop", "unit", "array", "control")
 
 
-def rows(loops: Sequence[LoopSummary], units: Mapping[str, int], estimate: Estimate) -> Iterator[list[str]]:
+def rows(loops: Sequence[LoopSummary], estimate: Estimate) -> Iterator[list[str]]:
     """Loops in the order that they run, and the rest by their LUTs."""
     named, cycles = {loop.name: loop for loop in loops}, estimate.cycles.pipelines if estimate.cycles else {}
 
@@ -20,8 +20,7 @@ def rows(loops: Sequence[LoopSummary], units: Mapping[str, int], estimate: Estim
         if share.kind == "loop" and (loop := named.get(share.name)):
             written = f", writes {', '.join(loop.writes)}" * bool(loop.writes)
             return f"loop at line {loop.line or '?'}{written}"
-        count = f" x{units[share.name]}" if share.kind == "unit" and share.name in units else ""
-        return f"{share.kind} {share.name}{count}".strip()
+        return f"{share.kind} {share.name}".strip()
 
     def order(share: Share) -> tuple[int, int]:
         rank = _KINDS.index(share.kind) if share.kind in _KINDS else len(_KINDS)

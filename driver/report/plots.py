@@ -39,8 +39,9 @@ def plots(points: Sequence[Point]) -> list[Plot]:
     anchors = {point.label: f"#point-{at}" for at, point in enumerate(points)}
     sound = [point for point in points if point.time_us and not point.failure]
     found = [Plot("Time against area", _chart("LUTs", "time (\N{MICRO SIGN}s)", _pareto(sound), anchors))]
-    if len({point.settings.factor for point in sound}) > 1:
-        chart = _chart("factor", "speed-up", _speed_up(sound), anchors, doubling=True)
+    by_factor = [point for point in sound if not (point.settings.cycles or point.settings.limits)]
+    if len({point.settings.factor for point in by_factor}) > 1:
+        chart = _chart("factor", "speed-up", _speed_up(by_factor), anchors, doubling=True)
         found.append(Plot("Speed-up against factor", chart))
     return found
 

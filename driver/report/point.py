@@ -37,6 +37,7 @@ class Point:
     pareto: bool = False
     fits: bool | None = None  # None without a budget
     best: bool = False
+    excess: tuple[str, ...] = ()  # what it takes more of than the budget has
 
     @property
     def failure(self) -> str | None:
@@ -46,6 +47,11 @@ class Point:
     def cycles(self) -> int | None:
         estimated = self.compiled.estimate.cycles if self.compiled else None
         return self.simulated.cycles if self.simulated else estimated.total if estimated else None
+
+    @property
+    def period(self) -> int | None:
+        """The cycles from one run to the next."""
+        return self.cycles
 
     @property
     def from_data(self) -> bool:
@@ -76,7 +82,10 @@ class Point:
             "on the front": self.pareto,
             "verified": self.simulated,
             f"reaches {self.fmax_mhz or 0:.0f} MHz": self.fmax_mhz,
-            "does not fit": self.fits is False,
+            f"does not fit ({', '.join(self.excess)})": self.fits is False,
+            "fits no part": self.fits is not False
+            and self.area
+            and not self.settings.fabric.family.parts_for(self.area),
             f"same as {self.same_as}": self.same_as,
         }
         return ", ".join(mark for mark, holds in marks.items() if holds)
@@ -101,6 +110,7 @@ class Point:
             "match": self.simulated.mismatch is None if self.simulated else None,
             "pareto": self.pareto,
             "fits": self.fits,
+            "excess": ", ".join(self.excess),
             "best": self.best,
             "same_as": self.same_as,
             "error": self.failure,

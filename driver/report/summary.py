@@ -11,6 +11,7 @@ from ...backend.interface import Interface
 from ...backend.summary import ArraySummary, LoopSummary
 from ...ir.marks import Remark
 from ...targets import FAMILIES
+from . import breakdown
 from .estimate import Estimate
 
 FORMAT = 1  # of report.json; it goes up when a field goes or changes its meaning
@@ -29,6 +30,7 @@ class Report:
     estimate: Estimate
     remarks: tuple[Remark, ...] = ()
     warnings: tuple[Remark, ...] = ()
+    aim: str = ""  # the factor or the budget, in words
 
     def as_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, **asdict(self)}
@@ -38,7 +40,7 @@ class Report:
 
     def __str__(self) -> str:
         loops = [
-            (loop.place and loop.place.line, loop.variable, loop.lanes, loop.interval, loop.depth, loop.limit)
+            (loop.line, loop.variable, loop.lanes, loop.interval, loop.depth, loop.limit)
             for loop in self.loops
         ]
         arrays = [
@@ -48,11 +50,12 @@ class Report:
         notes += [f"{each.place or self.top}: note: {each.text}" for each in self.remarks]
         estimated = "" if FAMILIES[self.device].router else " (the clock rate is an estimate)"
         parts = [
-            f"{self.top}: factor {self.factor}, {self.clock_mhz:g} MHz on {self.device}{estimated}",
+            f"{self.top}: {self.aim}, {self.clock_mhz:g} MHz on {self.device}{estimated}",
             table(("line", "loops", "lanes", "interval", "depth", "limited by"), loops),
             "\n".join(notes),
             table(("array", "shape", "bits", "banks"), arrays),
             table(("unit", "count"), sorted(self.units.items())),
+            table(breakdown.HEADINGS, breakdown.rows(self.loops, self.estimate)),
             self.estimate.describe(self.device),
             "\n".join(f"{each.place}: warning: {each.text}" for each in self.warnings),
         ]
