@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ..backend.design import ScheduledDesign
+from ..backend.estimate.cycles import InputWords
 from ..backend.lowering import lower
 from ..ir.dialects import channel
 from ..ir.errors import TepalError
@@ -30,11 +31,22 @@ def compiled(kernel: Kernel, data: Data = None) -> tuple[ScheduledDesign, Module
     if settings.cycles or settings.limits:
         from .budgeting import Goal, built
 
-        inputs = cache(lambda: words_of(kernel.inputs(data), kernel.function))
-        best = built(module, Goal(settings.cycles, settings.limits), settings, inputs)
+        best = built(
+            module, Goal(settings.cycles, settings.limits), settings, cache(lambda: _words(kernel, data))
+        )
         return best.design, best.module
     pipeline.run(module, back(kernel))
     return lower(module, kernel.settings.fabric), module
+
+
+def _words(kernel: Kernel, data: Data) -> InputWords:
+    """For a count of cycles that needs the inputs. Random ones would promise nothing."""
+    if data is None and kernel.settings.cycles:
+        message = (
+            "this kernel's inputs decide its cycles; give the slowest inputs that must keep to them as --data"
+        )
+        raise TepalError(f"{message}, or give a factor instead", kernel.function)
+    return words_of(kernel.inputs(data), kernel.function)
 
 
 def front(kernel: Kernel, data: Data = None) -> list[ModulePass]:

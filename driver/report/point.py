@@ -50,8 +50,9 @@ class Point:
 
     @property
     def period(self) -> int | None:
-        """The cycles from one run to the next."""
-        return self.cycles
+        """The cycles from one run to the next. Only tasks can start a run before the last is over."""
+        estimated = self.compiled.estimate.cycles if self.compiled else None
+        return (estimated and estimated.period) or self.cycles
 
     @property
     def from_data(self) -> bool:

@@ -69,7 +69,7 @@ class CopyTables(CostedPass, NormalFormPass):
         lanes = {loop: given[-1] for loop, given in factors if given and given[-1] > 1}
         is_plain = all(isinstance(loop, Counted) for loop in loops)
         interval = int(NestForecast(loops, self.model).interval(lanes)) if is_plain else 1
-        share = self.model.ports.reads * interval
+        share = self.model.ports.reads * max(interval, marks.number(loops[-1], marks.FOLD) or 1)
         for memory in [memory for memory in by_memory(accesses_in(loops[0])) if memory in tables]:
             # An index may be a look-up that has just moved, so the accesses are read afresh.
             choices = _share_out(by_memory(accesses_in(loops[0]))[memory], lanes, share)

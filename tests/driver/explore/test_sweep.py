@@ -41,10 +41,10 @@ def test_the_front_is_what_nothing_beats_and_only_it_is_simulated(scale):
     assert len(points) == 4
 
 
-def test_a_budget_gets_the_best_of_all_factors_and_not_only_of_the_doublings(scale, tmp_path):
+def test_a_budget_gets_a_design_as_fast_as_that_of_any_factor(scale, tmp_path):
     found = tepal.explore(scale, tmp_path / "out", fit="DSP = 7", simulate=False)
     fitting = [cycles for f in range(1, 25) for cycles, area in [figures(scale, factor=f)] if area.dsp <= 7]
-    assert found.best.cycles == min(fitting) < figures(scale, factor=4)[0]
+    assert found.best.cycles <= min(fitting) < figures(scale, factor=4)[0]
     assert all(point.fits == (point.area.dsp <= 7) for point in found.points)
     again = tepal.compile(scale, config=tmp_path / "out" / "best.yaml")
     assert Compiled.of(again.schedule, again.summary, again.estimate) == found.best.compiled
