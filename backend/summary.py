@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -46,12 +46,35 @@ class ArraySummary:
 
 
 @dataclass(frozen=True)
+class TaskSummary:
+    name: str
+    place: Place | None
+    period: int | None  # the cycles that it needs for a run; None if the data has a say
+    bottleneck: bool
+
+
+@dataclass(frozen=True)
+class ChannelSummary:
+    """A `Link` between two tasks; or a "stream" to or from one, of `depth` elements a run (0: any)."""
+
+    name: str
+    kind: str
+    depth: int
+    width: int
+    words: int  # that it stores
+    writer: str | None
+    reader: str | None
+
+
+@dataclass(frozen=True)
 class Summary:
     loops: tuple[LoopSummary, ...]
     arrays: tuple[ArraySummary, ...]
     units: Mapping[str, int]
     remarks: tuple[marks.Remark, ...] = ()  # what the passes made of loops and arrays
     warnings: tuple[marks.Remark, ...] = ()  # costly surprises
+    tasks: tuple[TaskSummary, ...] = ()
+    channels: tuple[ChannelSummary, ...] = ()
 
 
 def summarise(design: ScheduledDesign) -> Summary:
@@ -65,7 +88,25 @@ def summarise(design: ScheduledDesign) -> Summary:
         turns[loop.place] += 1
         loops[at] = replace(loop, turn=turns[loop.place] if places[loop.place] > 1 else 0)
     arrays = (ArraySummary(array.name, array.shape, array.width, array.factors) for array in design.arrays)
-    return Summary(tuple(loops), tuple(arrays), {unit.name: count for unit, count in design.units.items()})
+    units = {unit.name: count for unit, count in design.units.items()}
+    periods = design.timing.periods if design.timing and design.timing.exact else {}
+    slowest = design.timing.bottleneck if design.timing and periods else None
+    tasks = (TaskSummary(x.name, x.place, periods.get(x.name), x.name == slowest) for x in design.tasks)
+    return Summary(tuple(loops), tuple(arrays), units, tasks=tuple(tasks), channels=tuple(_channels(design)))
+
+
+def _channels(design: ScheduledDesign) -> Iterator[ChannelSummary]:
+    users = {
+        x.parameter.channel: task.name
+        for task in design.tasks
+        for each in task.pipelines
+        for x in each.transfers
+    }
+    for x in design.streams:
+        ends = (users.get(x.channel), None) if x.output else (None, users.get(x.channel))
+        yield ChannelSummary(x.name, "stream", x.words * x.counted, x.width - (not x.counted), 0, *ends)
+    for x in design.channels:
+        yield ChannelSummary(x.name, x.kind, x.depth, x.width, x.words, x.writer, x.reader)
 
 
 def lanes_of(loop: Operation) -> int:

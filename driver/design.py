@@ -115,6 +115,8 @@ class Design:
             summary.remarks,
             (*summary.warnings, *slower_than_default(self.schedule, self.estimate, self.kernel, self.data)),
             settings.aim,
+            summary.tasks,
+            summary.channels,
         )
 
     def _repr_html_(self) -> str:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..backend import rtl
 from ..backend.buses.address_map import header, mapped
 from ..backend.buses.axi_lite import AxiLite
-from ..backend.buses.axi_stream import AxiStream, streamed
+from ..backend.buses.axi_stream import AxiStream, latency, streamed
 from ..backend.buses.banks import banked
 from ..backend.design import ScheduledDesign
+from ..backend.estimate.cycles import Cycles
 from ..backend.interface import Interface
 from ..backend.rtl.entity import Entity
 from ..hardware.names import identifier
 from ..ir.errors import TepalError
+from ..sim.benches.deadlock import Wait
 from ..sim.benches.host import Bench
 from ..sim.benches.lite_bench import LiteBench
 from ..sim.benches.memories import WithMemories, hosted
@@ -62,7 +64,16 @@ def _with_master(design: Design) -> Circuit:
 
 def _with_streams(design: Design) -> Circuit:
     schedule, interface = design.schedule, design.interface
-    bench = StreamBench(interface)
+    waits = (
+        Wait(f"{link.name}_{state}", task, other, link.name, link.depth, state == "blocked")
+        for link in schedule.channels
+        for state, task, other in (
+            ("blocked", link.writer, link.reader),
+            ("starved", link.reader, link.writer),
+        )
+        if task and other
+    )
+    bench = StreamBench(interface, tuple(waits))
     return _circuit(lambda: Rig(AxiStream(schedule, interface, bench.probes()), bench), interface, bench)
 
 
@@ -87,6 +98,9 @@ class Connection:
     driver: str  # the public class that drives it under cocotb
     circuit: Callable[[Design], Circuit]  # what `sim` runs
     can_stall: bool = False
+    # The modules that it adds to the design's own, and the design's cycles as its ports show them.
+    wrappers: Callable[[ScheduledDesign, Interface], Sequence[Entity]] = lambda *_: ()
+    timed: Callable[[Cycles, Interface], Cycles] = lambda cycles, _: cycles
     files: Callable[[Interface], dict[str, str]] = lambda _: {}  # that a build writes beside the hardware
 
 
@@ -98,8 +112,17 @@ CONNECTIONS: Mapping[str, Connection] = {
         "AxiLiteDriver",
         _with_master,
         can_stall=True,
+        wrappers=lambda *given: [AxiLite(*given)],
         files=lambda interface: {f"{interface.name}.h": header(interface)},
     ),
-    "axi-stream": Connection(_stream_ports, AxiStream, "AxiStreamDriver", _with_streams, can_stall=True),
+    "axi-stream": Connection(
+        _stream_ports,
+        AxiStream,
+        "AxiStreamDriver",
+        _with_streams,
+        can_stall=True,
+        wrappers=lambda *given: [AxiStream(*given)],
+        timed=lambda cycles, ports: replace(cycles, total=cycles.total + latency(ports)),
+    ),
     "banks": Connection(lambda design, _: banked(design), rtl.Task, "BanksDriver", _with_memories),
 }

@@ -40,6 +40,11 @@ def streamed(design: ScheduledDesign, framing: str, beats: Mapping[str, int]) ->
     return replace(core, arrays=(), streams=tuple(streams), ready=names.take("ready"))
 
 
+def latency(interface: Interface) -> int:
+    """The cycles that the ports add to a run: two registers in and one out, and one more for wide beats."""
+    return 3 + len({port.output for port in interface.streams if port.beat > 1})
+
+
 class AxiStream(Entity):
     """Each run takes a frame from every input stream and sends one on every output stream.
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
+from ...backend.buses.cost import own_inventory
 from ...backend.design import ScheduledDesign
-from ...backend.estimate.area import inventories, total
+from ...backend.estimate.area import Part, inventories, total
 from ...backend.estimate.cycles import Cycles, cycles, least_cycles
 from ...sim.data.arrays import words_of
 from ...targets import FAMILIES
 from ...targets.family import Area
 from ..kernel import Data, Kernel
+from ..system import CONNECTIONS, interface_for
 
 QUICK = 3_000_000  # evaluations of a node, after which a report gives up counting cycles
 
@@ -34,9 +36,17 @@ class Estimate:
 
     @staticmethod
     def of(design: ScheduledDesign, kernel: Kernel, data: Data, effort: int = QUICK) -> Estimate:
-        own = inventories(design)
+        connection = CONNECTIONS[interface_for(kernel) or kernel.settings.interface]
+        interface = connection.ports(design, kernel.settings)
+        outside = {
+            Part("array", host.array.name) for host in design.hosts if host.port not in interface.arrays
+        }
+        own = {part: each for part, each in inventories(design).items() if part not in outside}
+        if wrappers := connection.wrappers(design, interface):
+            own[Part("bus", kernel.settings.interface)] = own_inventory(*wrappers)
         parts = total(own.values())
         counted = cycles(design, lambda: words_of(kernel.inputs(data), kernel.function), effort)
+        counted = counted and connection.timed(counted, interface)
         areas = {name: parts.area(family) for name, family in FAMILIES.items()}
         shares = tuple(Share(*part, each.area(design.fabric.family)) for part, each in own.items())
         return Estimate(counted, areas, None if counted else least_cycles(design, effort), shares)
@@ -57,7 +67,7 @@ class Estimate:
         elif self.least:
             time = f"{self.least:,} cycles, plus those of replays"
         else:
-            time = "too many cycles to count without simulating"
+            time = "the cycles cannot be counted without simulating"
         area = ", ".join(f"{count:,} {name.upper()}" for name, count in asdict(self.area[device]).items())
         return "\n".join(
             filter(None, [f"estimated: {time}", f"estimated: {area} on {device}", self.misfit(device)])

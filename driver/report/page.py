@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from ..kernel import Kernel
 from . import breakdown, pictures
+from .network import Network
 from .point import FIGURES, Point
 
 
@@ -39,5 +40,6 @@ def page(kernel: Kernel, points: Sequence[Point], verdict: str = "") -> str:
         headings=FIGURES,
         charts=charts,
         pictures=pictures,
+        draw=Network.of,
         breakdown=breakdown,
     )

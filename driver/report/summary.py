@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 from ...backend.interface import Interface
-from ...backend.summary import ArraySummary, LoopSummary
+from ...backend.summary import ArraySummary, ChannelSummary, LoopSummary, TaskSummary
 from ...ir.marks import Remark
 from ...targets import FAMILIES
 from . import breakdown
@@ -31,6 +31,8 @@ class Report:
     remarks: tuple[Remark, ...] = ()
     warnings: tuple[Remark, ...] = ()
     aim: str = ""  # the factor or the budget, in words
+    tasks: tuple[TaskSummary, ...] = ()
+    channels: tuple[ChannelSummary, ...] = ()
 
     def as_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, **asdict(self)}
@@ -43,6 +45,14 @@ class Report:
             (loop.line, loop.variable, loop.lanes, loop.interval, loop.depth, loop.limit)
             for loop in self.loops
         ]
+        tasks = [
+            (
+                x.name,
+                x.place and x.place.line,
+                x.period and f"{x.period:,}" + ", the bottleneck" * x.bottleneck,
+            )
+            for x in self.tasks
+        ]
         arrays = [
             (array.name, _product(array.shape), array.width, _product(array.banks)) for array in self.arrays
         ]
@@ -53,6 +63,8 @@ class Report:
             f"{self.top}: {self.aim}, {self.clock_mhz:g} MHz on {self.device}{estimated}",
             table(("line", "loops", "lanes", "interval", "depth", "limited by"), loops),
             "\n".join(notes),
+            table(("task", "line", "period"), tasks),
+            table(("channel", "kind", "depth", "bits", "words", "from", "to"), map(astuple, self.channels)),
             table(("array", "shape", "bits", "banks"), arrays),
             table(("unit", "count"), sorted(self.units.items())),
             table(breakdown.HEADINGS, breakdown.rows(self.loops, self.estimate)),

@@ -73,6 +73,7 @@ class Findings:
     table_memories: dict[int, list[memref.GlobalOp]] = field(default_factory=dict)  # of each, likewise
     states: dict[State, Array] = field(default_factory=dict)
     streams: list[Channel] = field(default_factory=list)
+    zipped: dict[Channel, Site] = field(default_factory=dict)  # those of which a loop may have lost an item
     drained: set[Channel] = field(default_factory=set)  # those that a loop is sure to read to their end
     names: dict[int, tuple[object, str]] = field(default_factory=dict)  # of outer objects, likewise
     makers: dict[int, tuple[object, Site]] = field(default_factory=dict)  # of NumPy arrays, likewise
@@ -104,6 +105,7 @@ class Lessons:
     loops: dict[Site, Any] = field(default_factory=dict)  # what each carries
     written: set[Site] = field(default_factory=set)  # calls on constants that make arrays which are changed
     unsteady: set[tuple[Site, str]] = field(default_factory=set)  # arrays whose shape or type a loop changes
+    in_turn: set[Site] = field(default_factory=set)  # loops over a zip() of streams that are read afterwards
 
 
 class LessonError(Exception):

@@ -19,7 +19,7 @@ from .constants import fold
 from .control.branches import JUMPED, RESULT, RETURNED, STOPPED, branch
 from .control.carried import SET_INSIDE
 from .control.iteration import as_iteration, positions
-from .control.layouts import MAX_ITEMS
+from .control.layouts import MAX_ITEMS, all_of
 from .control.loops import Loop
 from .control.syntax import JUMPS, NESTED_ARMS, arms_of, ends_in_jump, exits_of, has_jumping_side
 from .directives import reassociate
@@ -293,8 +293,13 @@ class Call(Assignments):
             self._if(stopped, self._running([], **has_returned), self._running(node.orelse, **_RUNNING))
 
     def _pulling(self, pulls: Pulls, loop: Loop, body: Callable[..., Variables]) -> None:
-        """A loop that takes from streams. Its last iteration only finds that one of them has ended."""
+        """A loop that takes from streams. Its last iteration only finds that one of them has ended.
+
+        Python takes from a zip's sources in turn. To take from all at once is quicker, and differs only for
+        code that reads them afterwards.
+        """
         b = self.b
+        at_once = not b.depth and b.site not in b.lessons.in_turn
         goes_on, count = f"has items {b.depth}", f"position {b.depth}"
         own: Variables = {goes_on: True} | ({count: 0} if pulls.counts else {})
 
@@ -304,12 +309,15 @@ class Call(Assignments):
                 following = {count: binary(b, ast.Add, at, 1)} if pulls.counts else {}
                 body(self.variables | following, pulls.item(at, got))
                 return
-            has_item, item = streams.take(b, pulls.sources[len(got)], at)
-            self._if(has_item, lambda: take(*got, item()), self._running([], **{goes_on: False}))
+            sources = pulls.sources if at_once else [pulls.sources[len(got)]]
+            haves, items = zip(*(streams.take(b, source, at) for source in sources), strict=True)
+            stop = self._running([], **{goes_on: False})
+            self._if(all_of(b, haves), lambda: take(*got, *(item() for item in items)), stop)
 
         loop = replace(loop, variables=loop.variables | own, names=[*loop.names, *own])
         after = loop.conditional(lambda x: x[goes_on], lambda x: self._from(x | _RUNNING, take))
         self.variables = {name: value for name, value in after.items() if name not in own}
+        b.findings.zipped |= {x: b.site for x in pulls.sources[1:] if at_once and isinstance(x, Channel)}
 
     def _unrolls(self, node: ast.For, walk: Iteration, may_stop: bool) -> bool:
         """Whether the body is copied here.

@@ -17,7 +17,7 @@ from ...ir.dialects import arith, channel, scf
 from ...ir.errors import TepalError, place_of
 from ...ir.limits import MAX_MEMORY_WORDS
 from . import arrays
-from .builder import Builder
+from .builder import Builder, LessonError
 from .control import iteration
 from .control.branches import choose
 from .control.layouts import negation
@@ -92,6 +92,9 @@ _METHODS: dict[str, Callable[..., Value]] = {"get": _get, "put": _put}
 
 def _pull(b: Builder, stream: Channel) -> tuple[Number, Number]:
     """Whether there was an item, and that item. Nothing is popped after the end token."""
+    if stream in b.findings.zipped:
+        b.lessons.in_turn.add(b.findings.zipped[stream])
+        raise LessonError
     element, kind = stream.element, StreamType(stream.element).item
     over, popping = Block(), Block()
     with b.inside(over):
@@ -155,6 +158,7 @@ def take(b: Builder, source: Channel | Iteration, at: Value) -> tuple[bool | Num
 
 def finish(b: Builder) -> None:
     """End each stream's packet after its last `put`, and drop what is left of it after its last `get`."""
+    b.findings.zipped.clear()
     order = {op: at for at, op in enumerate(b.block.ops)}
 
     def statement(op: Operation) -> Operation:

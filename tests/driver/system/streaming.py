@@ -77,6 +77,14 @@ def find(x: Stream[tepal.u5], counts: u8[32], wanted: tepal.u5) -> i32:
     return i32(-1)
 
 
+@tepal.kernel
+def leftovers(a: Stream[u8], b: Stream[u8], out: Stream[u8]):
+    for p, q in zip(a, b):  # noqa: B905
+        out.put(p + q)
+    for q in b:
+        out.put(q)
+
+
 def fork_and_join(depth):
     """One branch holds 64 items back, so the other must have room for them."""
 

@@ -1,6 +1,8 @@
 """Designs on AXI4-Stream: under cocotbext-axi, and in `sim`."""
 
+import re
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from amaranth.sim import Simulator
 import tepal
 from tepal import TepalError, u8, u12
 from tepal.backend.buses import framing
+
+from . import streaming
 
 
 @tepal.kernel
@@ -29,6 +33,12 @@ def level(x: u8[4, 5], out: u8[3, 5], by: u8) -> u8:
             out[i, j] = raised[i, j] - raised[i + 1, j] // 2
             top = max(top, out[i, j])
     return top
+
+
+@tepal.kernel
+def halves(x: u8[40], out: u8[20]):
+    for i in range(20):
+        out[i] = x[2 * i] - x[2 * i + 1]
 
 
 def streamed(kernel, **settings):
@@ -106,3 +116,57 @@ def test_sim_finds_a_misplaced_tlast(monkeypatch):
         framing.Mark, "__init__", lambda self, port: mark(self, replace(port, framing="video"))
     )
     assert "m_axis_result0 has tlast" in streamed(copy).simulate(simulator="amaranth").mismatch
+
+
+@pytest.mark.parametrize("settings", [{}, {"beat": 4}], ids=str)
+def test_the_estimate_has_the_simulated_cycles_and_period(settings):
+    design = streamed(halves, **settings)
+    run, estimate = design.simulate(runs=3), design.estimate.cycles
+    assert (estimate.total, estimate.period) == (run.cycles, run.period)
+    assert [share.area.lut > 50 for share in design.estimate.shares if share.kind == "bus"] == [True]
+
+
+def test_run_length_coding_is_right_under_stalls_and_resets(bench):
+    packets = [{"x": streaming.runs(seed)} for seed in range(3)]
+    bench(
+        streamed(streaming.round_trip, beat={"x": 3}),
+        "bench_streams",
+        ["frames_under_stalls_and_resets"],
+        packets,
+    )
+
+
+@pytest.mark.parametrize("settings", [{"beat": 2}, {"framing": "none"}], ids=str)
+@pytest.mark.parametrize("port", [0x102, 7])
+def test_a_filter_passes_a_packet_or_sends_nothing(port, settings):
+    data = {"packet": [1, 2, *range(9)], "port": port}
+    run = streamed(streaming.keep_port, **settings).simulate(data, runs=3, stalls=0.4)
+    assert run.match and "cpython" in run.standards
+    assert (len(run.outputs["arg1"]), run.outputs["result0"]) == ((0, 3) if port == 7 else (11, 0))
+
+
+def test_state_lasts_from_packet_to_packet_at_an_item_a_cycle():
+    run = tepal.compile(streaming.differences).simulate({"x": range(5, 105)}, runs=2)
+    assert run.match and run.outputs["arg1"].tolist() == [-99, *[1] * 99] and run.period <= 107
+
+
+def test_a_deadlock_names_its_tasks_and_channels():
+    assert tepal.compile(streaming.fork_and_join(128)).simulate().match
+    with pytest.raises(TepalError) as caught:
+        tepal.compile(streaming.fork_and_join(4)).simulate()
+    waits = re.findall(r"task_l\d+ waits to (\w+) \w+ '(\w+)'", caught.value.message)
+    assert sorted(waits) == [("get", "slow"), ("get", "sums"), ("put", "direct")]
+    assert caught.value.message.endswith("Make 'direct' deeper")
+
+
+def test_the_report_and_the_page_show_tasks_channels_and_the_bottleneck():
+    design = streamed(level)
+    report, page = (
+        design.report.as_dict(),
+        ElementTree.fromstring(re.search("<svg.*</svg>", design.html, re.S)[0]),
+    )
+    [slowest] = (task for task in report["tasks"] if task["bottleneck"])
+    assert slowest["period"] == design.estimate.cycles.period
+    assert len(page.findall("g")) == len(report["tasks"]) + 2
+    assert len(page.findall("polyline")) == len(report["channels"])
+    assert slowest["name"] in "".join(page.find("g[@class='bottleneck']").itertext())

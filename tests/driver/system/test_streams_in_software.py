@@ -41,6 +41,11 @@ def test_zip_ends_with_its_shortest_part(lengths):
     assert streaming.weigh(a, b, weights, ours) == seen == min(*lengths, 4) and ours == list(theirs)
 
 
+def test_zip_takes_nothing_from_a_later_stream_once_an_earlier_has_ended():
+    streaming.leftovers([1, 2], [10, 20, 30, 40], out := [])
+    assert out == [11, 22, 30, 40]
+
+
 def test_the_plain_function_takes_endless_input_as_it_needs_it():
     endless = Stream(tepal.u5, count())
     assert streaming.find.function(endless, np.zeros(32, np.uint8), tepal.u5(20)) == 20
@@ -108,7 +113,7 @@ def wrong_items(x: Stream[f32], out: Stream[u8]):
         (never_read, 1, "nothing gets from 'lost'"),
         (forever, 1, "write `for item in stream:`"),
         (from_outside, 1, "must be a parameter of the kernel"),
-        (summed, 1, "write a loop"),
+        (summed, 1, "takes a tuple of numbers"),
         (peeks, 1, "but no 'peek'"),
         (wrong_items, 1, r"expected a value of type Stream\[u8\], got a stream of f32"),
     ],
