@@ -16,7 +16,7 @@ from .ranking import DOUBT, fits, front, ranked
 
 FACTORS = (1, 2, 4, 8, 16)
 _GAIN = 1.02  # four times the lanes must be this much faster, for still more to be tried
-_SLOWER = 3  # designs between the fastest that fits and the plainest, to show what speed costs
+_SLOWER = 2  # designs between the fastest that fits and the plainest, to show what speed costs
 _ANY_CYCLES = 10**15
 
 # Compiles and estimates the points that have these labels and settings.

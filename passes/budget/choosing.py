@@ -20,7 +20,7 @@ from ..analysis.queries import Loop, chain, walk
 from ..loops.ordering import has_own_factor, nests
 from ..loops.short_loops import outermost
 from ..parallelise.lane_costs import runs_of
-from .options import NestOptions, Option, carry_out
+from .options import Choice, NestOptions, Option, carry_out
 from .prices import Prices, Uses, Vector, amount, weights
 
 Scope = Operation | Sequence[Operation]  # a function, or some ops of one
@@ -45,14 +45,19 @@ class Goal:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    options: Mapping[int, Option]  # by the number of the pipeline, in the order of the source
+    nests: Sequence[NestOptions]  # in the order of the source
+    options: Sequence[Option]  # of each
     cycles: float
     area: Vector
     model: CostModel
 
     @property
-    def choices(self) -> tuple[object, ...]:
-        return tuple(self.options[at].choice for at in sorted(self.options))
+    def choices(self) -> tuple[Choice, ...]:
+        return tuple(option.choice for option in self.options)
+
+    def cause(self, number: int) -> str:
+        """Why that nest is no faster."""
+        return self.nests[number].cause(self.options[number].choice)
 
     def mark(self, scope: Scope) -> None:
         """In place of `choose-lanes`, on what the plan was made for or on a copy of it."""
@@ -102,7 +107,9 @@ class Chooser:
 
     def learn(self, plan: Plan, total: int, nests: Mapping[int, int]) -> None:
         """Corrects the forecasts by the real cycles of a plan: its `total`, and those of some `nests`."""
-        shares = {at: self.nests[at].cycles(option) for at, option in plan.options.items() if at not in nests}
+        shares = {
+            at: self.nests[at].cycles(option) for at, option in enumerate(plan.options) if at not in nests
+        }
         left = total - sum(nests.values())
         scale = left / (sum(shares.values()) + self._between) if any(shares.values()) else 0
         known = {**{at: round(share * scale) for at, share in shares.items()}, **nests}
@@ -141,7 +148,7 @@ class Chooser:
         options = [nest.plainest for nest in self.nests]
         cycles = self._between + sum(nest.cycles(nest.plainest) for nest in self.nests)
         area = sum((self._unshared(option) + self._stored(option) for option in options), amount())
-        return Plan(dict(enumerate(options)), cycles, area, self._model)
+        return Plan(self.nests, options, cycles, area, self._model)
 
     def room(self, limits: Mapping[str, float]) -> float:
         """About how many copies of the longest nest's logic the limits hold."""
@@ -186,10 +193,11 @@ class Chooser:
                 return []
             if len(plans) > _WIDTH and not is_last:
                 plans = [plans[round(at)] for at in np.linspace(0, len(plans) - 1, _WIDTH)]
-        numbers = [self.nests.index(nest) for nest in self._order]
+        places = [self._order.index(nest) for nest in self.nests]
         return [
             Plan(
-                dict(zip(numbers, plan.options, strict=True)),
+                self.nests,
+                [plan.options[at] for at in places],
                 plan.cycles,
                 plan.logic + plan.units @ prices + plan.stored,
                 self._model,

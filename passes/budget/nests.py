@@ -31,6 +31,8 @@ class BudgetNest(LaneNest):
     def __init__(self, loops: Sequence[Operation], model: CostModel) -> None:
         super().__init__(loops, 1, model)
         self.fold = 1  # the least interval
+        # Lowering makes one access of those to the same word.
+        self._all_accesses = [*{(a.memory, a.indices, a.writes): a for a in self._all_accesses}.values()]
         self._carried = cache(partial(carried_interval, fabric=model.fabric))
 
     def port_interval(self, lanes: Lanes) -> int:

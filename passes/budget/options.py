@@ -197,7 +197,7 @@ class NestOptions:
         own = sum((vector(area) * count for area, count in weighted), logic.own)
         run = nest.trips[-1] // choice.lanes[-1] * int(interval)
         units = dict(self._instances(*each, int(interval), run) for each in logic.calls.items())
-        return Option(choice, cycles, own, units, _by_memory(nest.patterns(lanes, copies)))
+        return Option(choice, cycles, own, units, _by_memory(nest.patterns(lanes, copies), int(interval)))
 
     def _instances(self, unit: Unit, calls: int, interval: int, run: int) -> tuple[Unit, int]:
         """A divider is iterative if it has time: an interval, or outside the innermost loop a `run`."""
@@ -227,11 +227,11 @@ class NestOptions:
         return reasons[-1] if reasons else "more lanes would gain nothing"
 
 
-def _by_memory(patterns: Counter[Pattern]) -> dict[SSAValue, Uses]:
+def _by_memory(patterns: Counter[Pattern], interval: int) -> dict[SSAValue, Uses]:
     groups: dict[SSAValue, list[tuple[Pattern, int]]] = {}
     for pattern, count in patterns.items():
         groups.setdefault(pattern.memory, []).append((pattern, count))
-    return {memory: frozenset(uses) for memory, uses in groups.items()}
+    return {memory: Uses(frozenset(uses), interval) for memory, uses in groups.items()}
 
 
 def carry_out(loops: Sequence[Operation], choice: Choice, model: CostModel) -> None:

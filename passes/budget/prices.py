@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from functools import cache
-from math import gcd, lcm, prod
+from math import ceil, gcd, lcm, prod
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,10 +32,16 @@ from ..parallelise.lane_costs import Pattern
 from ..rewriting.bundles import Branch
 
 Vector = NDArray[np.float64]  # an amount of each of `RESOURCES`
-Uses = frozenset[tuple[Pattern, int]]  # how many accesses to one memory follow each pattern
 
 _IMPOSSIBLE = 1e12  # LUTs, for a memory that cannot be built
 _ODD_BANKS = 8  # LUTs for each address bit, to divide by a number of banks that is no power of two
+
+
+class Uses(NamedTuple):
+    """What one pipeline asks of one memory."""
+
+    accesses: frozenset[tuple[Pattern, int]]  # how many follow each pattern
+    interval: int
 
 
 def vector(area: Area) -> Vector:
@@ -99,7 +106,7 @@ class Prices:
 
     def _memory(self, uses: frozenset[Uses]) -> Vector:
         """Of one memory, given what each pipeline asks of it."""
-        accesses = [each for own in uses for each in own]
+        accesses = [each for own in uses for each in own.accesses]
         memory = accesses[0][0].memory
         shape, width = dimensions_of(memory), bit_width(element_type(memory.type))
         needed = map(lcm, *(pattern.banks for pattern, _ in accesses))
@@ -116,6 +123,11 @@ class Prices:
             written += count * reach * pattern.writes
             selected += count * (reach - 1) * width * (not pattern.writes)
             selected += (count - 1) * (reach - 1) * depth.bit_length()
+        for own in uses:
+            # Neighbours that the lanes' banks do not part need further ones, which each of them goes round.
+            count = sum(count for _, count in own.accesses)
+            if count > banks * own.interval * self._family.rams.ports.total:
+                selected += count * (ceil(count / own.interval) - 1) * (width + depth.bit_length())
         shared = max(written - banks, 0) * width + banks * len(uses)
         odd = _ODD_BANKS * prod(shape).bit_length() * (banks.bit_count() > 1)
         logic = self._luts(LogicKind.SELECT, selected) + self._luts(LogicKind.SHARING, shared)
