@@ -15,7 +15,7 @@ from xdsl.traits import SymbolTable
 
 from ...ir import marks
 from ...ir.dialects import memref
-from ...ir.types import element_type
+from ...ir.types import bit_width, element_type
 from ..analysis.evaluation import table_of
 from ..analysis.linear import Linear
 from ..analysis.lookups import lookup_tables
@@ -76,6 +76,10 @@ class CopyTables(CostedPass, NormalFormPass):
             if (wanted := 1 + max(choice.span().high for choice in choices.values())) == 1:
                 continue
             if table_of(memory):
+                if self._outgrows_logic(memory):
+                    cast(Operation, memory.owner).attributes.setdefault(
+                        marks.STORAGE, StringAttr(marks.BLOCKRAM)
+                    )
                 copies = constants.setdefault(memory, [memory])
                 copies += [_constant_copy(memory, at) for at in range(len(copies), wanted)]
             else:
@@ -83,6 +87,12 @@ class CopyTables(CostedPass, NormalFormPass):
             marks.remark(next(iter(choices)).op, f"{memory.name_hint or 'this table'} has {wanted} copies")
             for access, choice in reversed(choices.items()):
                 replace(access.op, _look_up(access, choice, copies))
+
+    def _outgrows_logic(self, table: SSAValue) -> bool:
+        """Each port of a table in logic is a copy of its own, which synthesis overlooks as it picks a RAM."""
+        rams, bits = self.model.fabric.family.rams, bit_width(element_type(table.type))
+        logic = prod(dimensions_of(table)) * bits * rams.ports.reads * rams.rom_cost
+        return any(cell.blocks and cell.cost < logic for cell in rams.cells)
 
 
 def _share_out(
