@@ -15,6 +15,8 @@ _BINARY = {
     **{"<<": "shl", ">>": "shr", ">>>": "sshr", "[]": "shr"},
 }
 _LOW = "1'0"
+# A join of more parts or bits is a cell, since CXXRTL builds a connection again for each of its users.
+_FEW_PARTS, _WORD = 4, 64
 
 
 def to_rtlil(top: Netlist) -> str:
@@ -39,7 +41,11 @@ class _Writer:
         for net in (*module.nets, *module.tables):
             self._declare(net, "")
         for target, value in (*module.assignments, *((net.bits, x) for net, x in module.tables.items())):
-            lines.append(f"connect {self._signal(target)} {self._signal(value)}")
+            if isinstance(value, Join) and (len(value.parts) > _FEW_PARTS or value.width > _WORD):
+                widths = {"A_SIGNED": 0, "A_WIDTH": value.width, "Y_WIDTH": value.width}
+                self._cell("$pos", widths, {"A": value, "Y": target})
+            else:
+                lines.append(f"connect {self._signal(target)} {self._signal(value)}")
         for each in module.flip_flops:
             parameters: dict[str, object] = {"WIDTH": each.target.width, "CLK_POLARITY": 1}
             pins: dict[str, Bits | str] = {"CLK": "\\clk", "D": each.value, "Q": each.target}

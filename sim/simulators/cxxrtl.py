@@ -140,15 +140,19 @@ def _source(circuit: Circuit) -> str:
 
 
 def _script(circuit: Circuit, waves: bool) -> str:
-    """Wires without a name become temporaries, which makes the model quicker to compile and to run."""
+    """Wires without a name become temporaries, which makes the model quicker to compile and to run.
+
+    Constant masks are not folded: they would become chains of single bits, which take minutes to compile.
+    """
     if circuit.rtlil:
         read = "read_rtlil design; hierarchy -auto-top"
     else:
         read = f"read_verilog -sv -defer design; hierarchy -top {circuit.bench.name}"
-    prepare = f"{read}; proc; flatten -noscopeinfo; rename -top top"
+    prepare = f"{read}; proc -noopt; flatten -noscopeinfo; rename -top top; setattr -set keep 1 t:$pos"
     if waves:
-        return f"{prepare}; write_cxxrtl -g4 design.cpp"
-    return f"{prepare}; rename -hide w:*; opt_expr; opt_clean -purge; write_cxxrtl -g0 design.cpp"
+        return f"{prepare}; write_cxxrtl -noproc -g4 design.cpp"
+    tidy = "rename -hide w:*; opt_expr t:$and %n; opt_clean -purge"
+    return f"{prepare}; {tidy}; write_cxxrtl -noproc -g0 design.cpp"
 
 
 def _flags(waves: bool) -> list[str]:

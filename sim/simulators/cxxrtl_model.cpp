@@ -2,6 +2,16 @@
 
 #include <cstring>
 
+#include <cxxrtl/cxxrtl.h>
+
+// CXXRTL's own inlines a loop over the set bits at each use, which is slow to compile and to run.
+template <size_t, size_t Bits> cxxrtl::value<1> parity(const cxxrtl::value<Bits> &word) {
+  uint32_t folded = 0;
+  for (uint32_t chunk : word.data) folded ^= chunk;
+  return cxxrtl::value<1>{uint32_t(__builtin_parity(folded))};
+}
+#define reduce_xor parity
+
 #include "design.cpp"
 
 #ifdef WAVES
