@@ -36,7 +36,8 @@ def read(path: Path, settings: Settings, bench: Sequence[Path] = ()) -> Kernel:
         )
         shared = program.shared_globals(top, {word for text in texts for word in re.findall(r"\w+", text)})
         settings = replace(settings, globals=tuple(dict.fromkeys([*settings.globals, *shared])))
-    return kernel_of(translate(Request(program, top, pragmas.read(unit), settings.globals)), settings)
+    request = Request(program, top, pragmas.read(unit), settings.globals, settings.interface == "axi-stream")
+    return kernel_of(translate(request), settings)
 
 
 def kernel_of(translation: Translation, settings: Settings) -> Kernel:

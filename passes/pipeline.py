@@ -36,6 +36,7 @@ from .normalise.aggregates import SplitAggregates
 from .normalise.bind_sizes import BindSizes
 from .normalise.choices import ResolveMemrefs
 from .normalise.clearing import ClearMemories
+from .normalise.control.inductions import SubstituteInductions
 from .normalise.control.parallel import BelieveParallel, SequenceParallel
 from .normalise.control.raise_loops import RaiseLoops
 from .normalise.control.structure import StructureControlFlow
@@ -112,6 +113,7 @@ def phases(
         # The normal form, which the later phases rely on.
         "normalise": [
             RaiseLoops(),
+            SubstituteInductions(),
             ClearMemories(),
             HoistMemories(),
             LowerBinomialProgress(),

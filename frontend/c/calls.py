@@ -95,7 +95,8 @@ def _copy(t: Context, node: Node, function: Function, arguments: Sequence[Value]
     for parameter, value in zip(function.parameters, arguments, strict=True):
         variables.bind(t, parameter, value)
     run_body(t)
-    t.copies.setdefault(function.name, []).append(t.nodes - before)
+    if not (function.is_library or t.is_pipelined or t.pragmas.inlining(function)):
+        t.copies.setdefault(function.name, []).append(t.nodes - before)
     return frame.result
 
 

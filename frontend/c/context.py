@@ -54,7 +54,6 @@ class Context:
         self.memory = Memory(self.storage)
         self.frames: list[Frame] = []
         self.ports: dict[Declaration, Address] = {}  # the globals that are arguments
-        self.statics: set[Declaration] = set()  # those that are used
         self.shared: frozenset[str] = frozenset()  # the functions whose calls from here use one copy
         self.bodies: dict[str, Any] = {}  # those copies
         self.copies: dict[str, list[int]] = {}  # how many nodes were translated for each copy of a function

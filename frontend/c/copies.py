@@ -60,34 +60,38 @@ def _spread(t: Context, target: Address, byte: Term) -> None:
     t.memory.store(target, Number(type, term))
 
 
-def _each_scalar(t: Context, act: Callable[..., None], *objects: Address) -> None:
+def _each_scalar(t: Context, act: Callable[..., None], *objects: Address, in_loop: bool = False) -> None:
     """Calls `act` with the like scalars of some objects of one type."""
     type = words_of(objects[0].type) or objects[0].type
     if isinstance(type, Array):
         firsts = [each.moved(type.element, lambda at: at.first_element(type.element)) for each in objects]
-        _each_element(t, act, Linear(type.length or 0), *firsts)
+        _each_element(t, act, Linear(type.length or 0), *firsts, in_loop=in_loop)
     elif isinstance(type, Record):
         for field in type.fields:
-            _each_scalar(t, act, *(member(each, field.offset, field.type) for each in objects))
+            _each_scalar(t, act, *(member(x, field.offset, field.type) for x in objects), in_loop=in_loop)
     else:
         act(*(replace(each, type=type) for each in objects))
 
 
 def _each_element(
-    t: Context, act: Callable[..., None], count: Linear, *firsts: Address, is_backward: bool = False
+    t: Context,
+    act: Callable[..., None],
+    count: Linear,
+    *firsts: Address,
+    is_backward: bool = False,
+    in_loop: bool = False,
 ) -> None:
-    def visit(position: Linear) -> None:
+    def visit(position: Linear, in_loop: bool) -> None:
         index = count - 1 - position if is_backward else position
-        _each_scalar(t, act, *(advanced(each, index) for each in firsts))
+        _each_scalar(t, act, *(advanced(each, index) for each in firsts), in_loop=in_loop)
 
-    if count.constant is not None and (
-        count.offset * scalars_in(firsts[0].type) <= _MAX_UNROLLED or count.offset == 1
-    ):
+    most = 1 if in_loop else max(_MAX_UNROLLED // max(scalars_in(firsts[0].type), 1), 1)
+    if count.constant is not None and count.offset <= most:
         for position in range(count.offset):
-            visit(Linear(position))
+            visit(Linear(position), in_loop)
         return
     with t.b.emit.nest([count]) as (body, (position,)), t.b.inside(body.point.block):
-        visit(position)
+        visit(position, True)
 
 
 def length_of(t: Context, term: Term) -> Linear:

@@ -14,6 +14,7 @@ from xdsl.rewriter import Rewriter
 
 from ...ir import marks
 from ...ir.dialects import ub
+from ...ir.errors import Place
 from ...ir.functions import refresh_signature
 from ..names import location_of
 from ..sizes import check_sizes
@@ -25,7 +26,7 @@ from .pragmas import Concession, Pragma, Pragmas
 from .program import Program
 from .storage import Lessons
 from .tidy import tidy
-from .tree import Declaration, Function
+from .tree import Function
 
 _RULES = {**calls.RULES, **expressions.RULES, **loops.RULES, **statements.RULES}
 _STACK = 8_000  # frames: enough for a sum of a thousand terms
@@ -39,6 +40,7 @@ class Request:
     top: str
     pragmas: Sequence[Pragma]
     globals: Sequence[str] = ()  # those that become arguments
+    has_tasks: bool = False  # whether the interface lets loops run at once
     shared: frozenset[str] = frozenset()  # the functions to build once, unless a pragma says otherwise
     concessions: Mapping[Pragma, Concession] = field(default_factory=dict)
 
@@ -52,8 +54,8 @@ class Translation:
     result: Port | None
     lengths: Mapping[str, int]  # of the pointers whose pragma, or whose constant subscripts, tell it
     pragmas: Pragmas
-    statics: frozenset[Declaration]  # the globals and static locals that it uses
-    copies: Mapping[str, Sequence[int]]  # the size of each copy of each function
+    copies: Mapping[str, Sequence[int]]  # the nodes of each copy of each function
+    nodes: int  # of the whole
 
 
 def translate(request: Request) -> Translation:
@@ -70,9 +72,10 @@ def translate(request: Request) -> Translation:
                 raise t.b.error("expressions are nested too deeply here; split them up") from None
             if not t.storage.is_stale:
                 break
-    for place, text in pragmas.notes(top):
-        marks.remark(anchor := t.b.at_start(t.b.entry, place).insert(ub.PoisonOp(i1)), text)
-        Rewriter.erase_op(anchor)
+    for place, text in pragmas.notes(top, request.has_tasks):
+        _remark(t, place, text)
+    for shared in t.bodies.values():
+        _remark(t, shared.frame.function.place, f"{shared.frame.function.name} is built once, for {len(shared.returns)} calls")
     _mark_arrays(t, function)
     tidy(function, t.b.choices)
     check_sizes(function)
@@ -81,7 +84,7 @@ def translate(request: Request) -> Translation:
     extents = {port.variable.name: t.storage.extents.get(port.variable, 1) for port in arguments}
     lengths = {name: length for name, length in extents.items() if length} | pragmas.depths(top)
     return Translation(
-        request, module, top, arguments, result, lengths, pragmas, frozenset(t.statics), t.copies
+        request, module, top, arguments, result, lengths, pragmas, t.copies, t.nodes
     )
 
 
@@ -116,6 +119,11 @@ def _kernel(t: Context, top: Function, request: Request) -> tuple[FuncOp, list[P
     t.b.emit.insert(ReturnOp(*values))
     refresh_signature(function)
     return function, arguments, result
+
+
+def _remark(t: Context, place: Place, text: str) -> None:
+    marks.remark(anchor := t.b.at_start(t.b.entry, place).insert(ub.PoisonOp(i1)), text)
+    Rewriter.erase_op(anchor)
 
 
 def _mark_arrays(t: Context, function: FuncOp) -> None:

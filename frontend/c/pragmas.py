@@ -154,11 +154,11 @@ class Pragmas:
         """Whether each call is to get a copy, if a pragma says."""
         for pragma in self.within(function):
             if pragma.name == "inline" and pragma not in self.concessions:
-                self.met[pragma] = None
+                self.met |= {pragma: None} if pragma.has("off") else {}
                 return not pragma.has("off")
         return None
 
-    def notes(self, top: Function) -> Iterator[tuple[Place, str]]:
+    def notes(self, top: Function, has_tasks: bool) -> Iterator[tuple[Place, str]]:
         for pragma in self._seen:
             is_on_top = pragma.lies_in(top.place, top.end) and self._loop_of(pragma, top) is None
             reason = self.reasons.get(pragma)
@@ -166,7 +166,9 @@ class Pragmas:
                 reason = reason or "its loops are unrolled, but one run ends before the next starts"
             elif pragma.name == "unroll" and pragma not in self.met:
                 reason = reason or "it is in no loop that runs"
-            elif pragma.name not in ("pipeline", "inline", "dataflow") and pragma not in self.met:
+            elif pragma.name == "dataflow":
+                reason = None if has_tasks else "loops run at once on --interface axi-stream, and else in turn"
+            elif pragma.name not in ("pipeline", "inline") and pragma not in self.met:
                 reason = reason or _REASONS.get(pragma.name, _UNKNOWN)
             if reason:
                 yield pragma.place, f"`{pragma.text}` is not honoured: {reason}"

@@ -25,7 +25,6 @@ def lookup(t: Context, node: Node) -> Address:
     declaration: Declaration = node.value
     if not declaration.is_static:
         return address_of(t.local(declaration, declaration.name, _sized(t, declaration)))
-    t.statics.add(declaration)
     if declaration in t.ports:
         return t.ports[declaration]
     if not declaration.is_defined:

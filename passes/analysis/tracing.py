@@ -97,6 +97,7 @@ _OPS: dict[str, Callable[..., Linear | None]] = {
     **dict.fromkeys(("arith.index_cast", "arith.index_castui", "arith.extsi", "arith.extui"), lambda a: a),
     "arith.trunci": lambda a: a,
 }
+_ZERO_EXTENSIONS = ("arith.extui", "arith.index_castui")
 # These mean what `_OPS` says only if their first operand is not negative.
 _OF_NATURALS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "index_castui", "extui")}
 
@@ -137,13 +138,15 @@ def linear(value: SSAValue | int, reach: int = REACH, *, address: bool = False) 
 
 
 def _unchanged(op: Operation, reach: int) -> SSAValue | None:
-    """The operand of a mask, or of a choice that counts a negative index from the end, that does nothing."""
+    """The operand of a mask, of two casts or of a choice that counts from the end, if that does nothing."""
     if op.name == "arith.andi" and (mask := integer_of(op.operands[1]) or -1) > 0 and not mask & (mask + 1):
         value = op.operands[0]
     elif isinstance(op, arith.SelectOp) and isinstance(test := op.cond.owner, arith.CmpiOp):
         if (test.mnemonic, test.lhs, integer_of(test.rhs)) != ("slt", op.rhs, 0):
             return None
         value, mask = op.rhs, 1 << INDEX_WIDTH
+    elif op.name in _ZERO_EXTENSIONS and isinstance(cast := op.operands[0].owner, arith.IndexCastOp):
+        value, mask = cast.input, (1 << bit_width(cast.result.type)) - 1
     else:
         return None
     return (
@@ -220,6 +223,10 @@ def extremes(value: SSAValue | int, which: str, reach: int = REACH) -> tuple[Lin
         return forms(op.map.data, op.operands, op)
     if reach and isinstance(op, Operation) and op.name == f"arith.{which}si":
         return tuple(form for operand in op.operands for form in extremes(operand, which, reach - 1))
+    if reach and isinstance(op, arith.IndexCastOp) and bit_width(op.input.type) < INDEX_WIDTH:
+        found = extremes(op.input, which, reach - 1)
+        if all(isinstance(each.type, IndexType) for form in found for each in form.values()):
+            return found
     return (linear(value),)
 
 

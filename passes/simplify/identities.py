@@ -13,7 +13,7 @@ from ...ir.dialects import arith, memref
 from ...ir.marks import may_flush
 from ...ir.types import ScalarType, bit_width, is_float
 from ..analysis.effects import DIVISIONS
-from ..rewriting.emit import Emitter
+from ..rewriting.emit import SCALAR_OPS, Emitter
 
 _Rule = Callable[[Operation], SSAValue | int | None]
 
@@ -85,6 +85,12 @@ def _select(op: Operation) -> SSAValue | None:
         return chosen
     if (known := integer_of(condition)) is not None:
         return chosen if known else otherwise
+    test = condition.owner
+    if isinstance(test, arith.CmpiOp) and {chosen, otherwise} == {*test.operands} and len(test.mnemonic) == 3:
+        is_least = (test.mnemonic[1] == "l") == (chosen is test.lhs)
+        return Emitter.before(op).op(
+            SCALAR_OPS[f"arith.{'min' if is_least else 'max'}{test.mnemonic[0]}i"], chosen, otherwise
+        )
     return truth_value(Emitter.before(op), condition, chosen, otherwise)
 
 

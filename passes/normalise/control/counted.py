@@ -34,6 +34,7 @@ class Counting:
     bound: SSAValue
     relation: str  # "lt", "le", "gt", "ge" or "ne"
     is_signed: bool
+    extension: arith.ExtSIOp | arith.ExtUIOp | None = None  # of a counter that is narrower than its bound
 
 
 def count_of(loop: scf.WhileOp) -> Counting | None:
@@ -44,13 +45,17 @@ def count_of(loop: scf.WhileOp) -> Counting | None:
     relation = test.mnemonic[-2:]
     sides = (test.lhs, test.rhs, relation), (test.rhs, test.lhs, _MIRRORED.get(relation, relation))
     for tested, bound, relation in sides:
-        counter, offset, _ = _offset(tested, loop)
+        extension = tested.owner if isinstance(tested.owner, arith.ExtSIOp | arith.ExtUIOp) else None
+        counter, offset, _ = _offset(tested := extension.input if extension else tested, loop)
         if not isinstance(counter, BlockArgument) or counter.owner is not loop.before_region.block:
             continue
+        if counter.type != tested.type:
+            continue
         base, step, no_wrap = _offset(yielded(loop.after_region.block)[counter.index], loop)
-        count = Counting(counter, offset, step, bound, relation, test.mnemonic[0] != "u")
-        moves = base is counter and step
-        if moves and invariant_ops(bound, loop) is not None and _ends(count, loop, no_wrap):
+        count = Counting(counter, offset, step, bound, relation, test.mnemonic[0] != "u", extension)
+        if base is not counter or not step or invariant_ops(bound, loop) is None:
+            continue
+        if _ends_narrow(count, loop) if extension else _ends(count, loop, no_wrap):
             return count
     return None
 
@@ -58,7 +63,7 @@ def count_of(loop: scf.WhileOp) -> Counting | None:
 def _offset(value: SSAValue, loop: scf.WhileOp) -> tuple[SSAValue, int, bool]:
     """`value`, on a trip that goes on, as a base and a constant; and whether every step promises `nsw`."""
     condition, *relayed = yielded(loop.before_region.block)
-    total, no_wrap = 0, True
+    total, no_wrap, width = 0, True, bit_width(value.type)
     while defined_in(value, loop):
         op = value.owner
         if isinstance(value, BlockArgument) and op is loop.after_region.block:
@@ -67,13 +72,18 @@ def _offset(value: SSAValue, loop: scf.WhileOp) -> tuple[SSAValue, int, bool]:
             total += amount if isinstance(op, arith.AddiOp) else -amount
             no_wrap &= any(flag.value == "nsw" for flag in op.overflow_flags.data)
             value = op.lhs
+        elif (
+            isinstance(op, arith.TruncIOp | arith.ExtSIOp | arith.ExtUIOp)
+            and bit_width(op.input.type) >= width
+        ):
+            value, no_wrap = op.input, False  # C computes in `int`, and the low bits are the same
         elif isinstance(op, arith.SelectOp) and op.cond is condition:
             value = op.lhs
         elif isinstance(op, scf.IfOp) and op.cond is condition:
             value = yielded(op.true_region.block)[op.results.index(value)]
         else:
             break
-    return value, signed(total, bit_width(value.type)), no_wrap
+    return value, signed(total, width), no_wrap
 
 
 def _ends(count: Counting, loop: scf.WhileOp, no_wrap: bool) -> bool:
@@ -97,6 +107,24 @@ def _ends(count: Counting, loop: scf.WhileOp, no_wrap: bool) -> bool:
         return True
     reach = Span(bound.low, bound.high + stride) if rising else Span(bound.low - stride, bound.high)
     return Span.bits(width, count.is_signed).holds(reach)
+
+
+def _ends_narrow(count: Counting, loop: scf.WhileOp) -> bool:
+    """As `_ends`, for a counter that is extended to be compared."""
+    width, stride, rising = bit_width(count.counter.type), abs(count.step), count.step > 0
+    is_signed, bound = isinstance(count.extension, arith.ExtSIOp), range_of(count.bound)
+    start = Span(*(end + count.offset for end in range_of(loop.operands[count.counter.index])))
+    start, values = start.wrap(width, is_signed), Span.bits(width, is_signed)
+    if count.relation == "ne":
+        lesser, greater = (start, bound) if rising else (bound, start)
+        return stride == 1 and values.holds(bound) and lesser.high <= greater.low
+    if rising != (count.relation[0] == "l") or not (count.is_signed or rising or bound.low >= 0):
+        return False
+    fits = values.holds(Span(bound.low - stride * (not rising), bound.high + stride * rising))
+    if is_signed and not count.is_signed:
+        # An `int` against a `size_t` would wrap only after 2 ** 31 iterations, ten times what a run may take.
+        return rising and start.low >= 0 and (fits or (width >= 32 and stride == 1))
+    return fits or stride & (stride - 1) == 0
 
 
 def is_modest(span: Span) -> bool:

@@ -107,6 +107,8 @@ def _raise_while(loop: scf.WhileOp, count: Counting) -> None:
         return
     emitter.move(*invariant)
     first = emitter.op(arith.AddiOp, start, count.offset) if count.offset else start
+    if count.extension:
+        first = emitter.op(type(count.extension), first, to=count.bound.type)
     lower, upper = _passing_range(emitter, first, count)
     if not light:
         upper = emitter.op(arith.AddiOp, upper, stride)
