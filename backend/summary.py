@@ -113,10 +113,15 @@ def lanes_of(loop: Operation) -> int:
     return marks.number(loop, marks.LANES) or 1
 
 
+def _name(loop: Operation) -> str:
+    """A counter that is named after a label may have lost an ending such as `_2`."""
+    counters, label = counters_of(loop), next(iter(marks.labels_of(loop)), "")
+    name = (counters[0].name_hint or "for") if counters else label or "while"
+    return label if label.startswith(name) else name
+
+
 def _variables(loops: Sequence[Operation]) -> str:
-    names = [
-        (counters[0].name_hint or "for") if (counters := counters_of(loop)) else "while" for loop in loops
-    ]
+    names = map(_name, loops)
     return ", ".join(
         name + f" x{lanes_of(loop)}" * (lanes_of(loop) > 1) for name, loop in zip(names, loops, strict=True)
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, ModuleOp, StringAttr, i64
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, ModuleOp, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.passes import ModulePass
@@ -130,8 +130,7 @@ def _counter_names(loops: Sequence[Operation]) -> Iterator[tuple[str | None, SSA
 
 
 def _other_names(loop: Operation) -> tuple[str | None, ...]:
-    label = loop.attributes.get(marks.LABEL)
-    return label.data if isinstance(label, StringAttr) else None, _line(loop)
+    return *marks.labels_of(loop), _line(loop)
 
 
 def loop_names(loops: Sequence[Operation]) -> Iterator[tuple[str | None, Operation]]:

@@ -15,6 +15,8 @@ from ..ir.text import read_text
 from .kernel import Kernel
 from .settings import Settings, unknown
 
+_BINARIES = (".o", ".a", ".so")
+
 
 def flags_of(settings: Settings) -> list[str]:
     return [*(f"-I{folder}" for folder in settings.include), *(f"-D{macro}" for macro in settings.define)]
@@ -24,17 +26,16 @@ def read(path: Path, settings: Settings, bench: Sequence[Path] = ()) -> Kernel:
     """With a bench, `main` is not the kernel, and the globals that both of them use become arguments."""
     unit = Unit(*read_text(path, any_encoding=True), flags_of(settings))
     program = Program(unit)
-    top = settings.top or program.only_root(has_bench=bool(bench))
+    texts = (read_text(each, any_encoding=True)[1] for each in bench if each.suffix not in _BINARIES)
+    words = {word for text in texts for word in re.findall(r"\w+", text)}
+    top = settings.top or program.only_root(words)
     if top not in unit.definitions:
         raise settings.error(unknown("function", top, unit.definitions), "top")
     for name in settings.globals:
         if name not in unit.global_names:
             raise settings.error(unknown("global", name, unit.global_names), "globals")
     if bench:
-        texts = (
-            read_text(each, any_encoding=True)[1] for each in bench if each.suffix not in (".o", ".a", ".so")
-        )
-        shared = program.shared_globals(top, {word for text in texts for word in re.findall(r"\w+", text)})
+        shared = program.shared_globals(top, words)
         settings = replace(settings, globals=tuple(dict.fromkeys([*settings.globals, *shared])))
     request = Request(program, top, pragmas.read(unit), settings.globals, settings.interface == "axi-stream")
     return kernel_of(translate(request), settings)

@@ -28,7 +28,7 @@ CHAINED = "tepal.chained"  # on a loop with a `FACTOR`: each of its lanes may wa
 APART = "tepal.apart"  # on an outermost loop: its statements get nests of their own wherever they can
 NUMBER = "tepal.number"  # on an innermost loop: which pipeline of a plan it is
 CAPPED = "tepal.capped"  # on a loop with a `NEST_FACTOR`: the author gave that, so no budget may exceed it
-LABEL = "tepal.label"  # on a loop: another name for it in the settings
+LABEL = "tepal.label"  # on a loop: its label in the source, and any other names for the settings
 REASSOCIATE = "tepal.reassociate"  # on a loop or a function: its float sums and products may be regrouped
 FLUSH = "tepal.flush_subnormals"  # on a module: its float arithmetic takes subnormal numbers for zeros
 REMARKS = "tepal.remarks"  # on a function: see `remark`
@@ -71,6 +71,11 @@ def number(op: Operation, name: str) -> int | None:
 def settings_of(op: Operation) -> dict[str, Attribute]:
     """The attributes that an op which stands in for `op` takes over: all that are not its dialect's own."""
     return {key: value for key, value in op.attributes.items() if "." in key}
+
+
+def labels_of(loop: Operation) -> list[str]:
+    labels = loop.attributes.get(LABEL)
+    return labels.data.split() if isinstance(labels, StringAttr) else []
 
 
 def note_of(op: Operation) -> str:

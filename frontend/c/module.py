@@ -21,6 +21,7 @@ from ..sizes import check_sizes
 from . import calls, expressions, loops, ports, statements
 from .context import Context
 from .objects import Part
+from .overruns import guard_overruns
 from .ports import Port
 from .pragmas import Concession, Pragma, Pragmas
 from .program import Program
@@ -78,6 +79,7 @@ def translate(request: Request) -> Translation:
         _remark(t, shared.frame.function.place, f"{shared.frame.function.name} is built once, for {len(shared.returns)} calls")
     _mark_arrays(t, function)
     tidy(function, t.b.choices)
+    guard_overruns(function)
     check_sizes(function)
     module = ModuleOp([*t.storage.globals, function])
     module.location = function.location

@@ -65,14 +65,18 @@ class Program:
             if not each.is_defined or (each.name in outside and not each.is_constant)
         ]
 
-    def only_root(self, *, has_bench: bool) -> str:
-        """`main`, or else the function that no other calls. A `static` one comes last."""
+    def only_root(self, bench: set[str]) -> str:
+        """`main`, or else the function that no other calls. A `static` one comes last.
+
+        With the words of a test `bench`, one that is among them comes first, and `main` is not the kernel.
+        """
         unit = self.unit
         names = [name for name in unit.definitions if name != "main"]
-        if "main" in unit.definitions and not has_bench:
+        if "main" in unit.definitions and not bench:
             return "main"
         called = {word for name in names for word in unit.mentions(name) - {name}}
         roots = [name for name in names if name not in called] or names
+        roots = [name for name in roots if name in bench] or roots
         roots = [name for name in roots if unit.place_of(name).file == unit.file] or roots
         if "main" not in unit.definitions:
             roots = [name for name in roots if unit.definitions[name].linkage.name == "EXTERNAL"] or roots

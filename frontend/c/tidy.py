@@ -82,6 +82,6 @@ def _name_by_label(loop: scf.ForOp) -> None:
     """Reports name a loop after its counter. The settings then know it by its variable too."""
     counter = loop.body.block.args[0]
     if isinstance(label := loop.attributes.get(marks.LABEL), StringAttr):
-        marks.mark(loop, marks.LABEL, counter.name_hint or label.data)
+        marks.mark(loop, marks.LABEL, f"{label.data} {counter.name_hint or ''}".strip())
         counter.name_hint = None
         give_name(counter, label.data)
