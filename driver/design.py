@@ -68,8 +68,15 @@ class Design:
         Where the inputs decide the cycles, a budget of them is met for the data.
         """
         settings = kernel.settings.override(sizes=kernel.sizes(data), interface=interface_for(kernel))
-        kernel = replace(kernel, settings=settings)
-        return Design(kernel, *flow.compiled(kernel, data), data)
+
+        def build(kernel: Kernel) -> Design:
+            return Design(kernel, *flow.compiled(kernel, data), data)
+
+        if kernel.c is None:
+            return build(replace(kernel, settings=settings))
+        from .settling import settled  # with the C front end, which is an extra
+
+        return settled(replace(kernel, settings=settings), build)
 
     @property
     def connection(self) -> Connection:

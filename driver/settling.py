@@ -26,11 +26,6 @@ _MOST_DELAY = 0.1  # as a share of the cycles; the share of the LUTs that is sav
 _LEAST_SAVING = 0.05
 
 
-def is_open(kernel: Kernel) -> bool:
-    """Whether `settled` may change it."""
-    return kernel.c is not None and bool(kernel.c.pragmas.met or _worth_a_trial(kernel.c))
-
-
 def settled(kernel: Kernel, build: Build) -> Design:
     design, tried = _conceding(kernel, build), set[str]()
     while len(tried) < _MAX_TRIALS:

@@ -13,6 +13,7 @@ from ...sim.benches.host import Progress, quiet
 from ...targets import FAMILIES
 from .. import flow
 from ..annotate import ApplySettings
+from ..design import Design
 from ..kernel import Data, Kernel
 from ..report.compiled import Compiled
 from ..report.point import Point, Simulated, Synthesised
@@ -52,6 +53,8 @@ def sweep(
     kernel = replace(
         kernel, settings=kernel.settings.override(sizes=kernel.sizes(inputs), device=budget.device)
     )
+    if kernel.c and kernel.c.may_change:  # the workers get only IR, so one build settles it for all
+        kernel = replace(Design.of(kernel, inputs).kernel, settings=kernel.settings)
     _check_names(kernel)
     target = _target(budget, plan)
     with workers.cluster(plan.cluster) if plan.cluster else workers.local(plan.jobs, plan.timeout) as run:

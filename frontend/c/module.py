@@ -58,6 +58,11 @@ class Translation:
     copies: Mapping[str, Sequence[int]]  # the nodes of each copy of each function
     nodes: int  # of the whole
 
+    @property
+    def may_change(self) -> bool:
+        """Whether a build may find that a pragma cannot be met, or that a function is better shared."""
+        return bool(self.pragmas.met) or any(sizes[1:] for sizes in self.copies.values())
+
 
 def translate(request: Request) -> Translation:
     lessons = Lessons()
@@ -76,7 +81,11 @@ def translate(request: Request) -> Translation:
     for place, text in pragmas.notes(top, request.has_tasks):
         _remark(t, place, text)
     for shared in t.bodies.values():
-        _remark(t, shared.frame.function.place, f"{shared.frame.function.name} is built once, for {len(shared.returns)} calls")
+        _remark(
+            t,
+            shared.frame.function.place,
+            f"{shared.frame.function.name} is built once, for {len(shared.returns)} calls",
+        )
     _mark_arrays(t, function)
     tidy(function, t.b.choices)
     guard_overruns(function)
@@ -85,9 +94,7 @@ def translate(request: Request) -> Translation:
     module.location = function.location
     extents = {port.variable.name: t.storage.extents.get(port.variable, 1) for port in arguments}
     lengths = {name: length for name, length in extents.items() if length} | pragmas.depths(top)
-    return Translation(
-        request, module, top, arguments, result, lengths, pragmas, t.copies, t.nodes
-    )
+    return Translation(request, module, top, arguments, result, lengths, pragmas, t.copies, t.nodes)
 
 
 @contextmanager

@@ -167,7 +167,9 @@ class Pragmas:
             elif pragma.name == "unroll" and pragma not in self.met:
                 reason = reason or "it is in no loop that runs"
             elif pragma.name == "dataflow":
-                reason = None if has_tasks else "loops run at once on --interface axi-stream, and else in turn"
+                reason = (
+                    None if has_tasks else "loops run at once on --interface axi-stream, and else in turn"
+                )
             elif pragma.name not in ("pipeline", "inline") and pragma not in self.met:
                 reason = reason or _REASONS.get(pragma.name, _UNKNOWN)
             if reason:

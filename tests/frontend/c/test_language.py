@@ -9,18 +9,21 @@ import pytest
 import tepal
 from tepal.ir.errors import TepalError
 
-HEADERS = "".join(f"#include <{name}.h>\n" for name in ("ctype", "math", "stdint", "stdio", "stdlib", "string"))
+HEADERS = "".join(
+    f"#include <{name}.h>\n" for name in ("ctype", "math", "stdint", "stdio", "stdlib", "string")
+)
 MIX = "static unsigned long sum;\nstatic void mix(long x) { sum = sum * 1000003 + x; }\n"
 
 PROGRAMS = {
     "initialisers": """
         struct inner { short a[2]; union { int i; char c; }; };
         struct outer { int x; struct inner in[2]; char name[6]; const char *text; };
-        static struct outer all[3] = {{1, 2, 3, 4, {{5}, .c = 6}, "ab", "hello"}, [2].in[1].a[1] = 7, 8, "xyz"};
+        static struct outer all[3] = {{1, 2, 3, 4, {{5}, .c = 6}, "ab", "hello"},
+                                      [2].in[1].a[1] = 7, 8, "xyz"};
         static int ranges[8] = {[1 ... 4] = 9, [3] = 2, 1}, *middle = &ranges[3];
         long run(void) {
           int local[2][3] = {1, 2, 3, {4}}, one = {1};
-          for (int i = 0; i < 3; i++) { mix(all[i].in[1].a[1] + all[i].in[1].i + all[i].name[1] + local[1][i]); }
+          for (int i = 0; i < 3; i++) mix(all[i].in[1].a[1] + all[i].in[1].i + all[i].name[1] + local[1][i]);
           for (int i = -3; i < 5; i++) mix(middle[i] + all[0].text[i & 3] + one);
           return sum;
         }""",
@@ -93,7 +96,8 @@ PROGRAMS = {
           int e, small;
           double whole, fraction = modf(-2.75, &whole) + frexp(1e-310, &e);
           mix(fraction * 1e9 + whole + e + ldexp(3, 40) + lround(-2.5) + lrint(2.5) + fmin(1, NAN));
-          mix(__builtin_clz(77) + __builtin_bswap32(0x1234) + __builtin_mul_overflow(70000, 70000, &small) + small);
+          mix(__builtin_clz(77) + __builtin_bswap32(0x1234) + __builtin_mul_overflow(70000, 70000, &small));
+          mix(small);
           printf("", e++, stderr);
           return sum + e + isnan(sqrt(-1.0));
         }""",
@@ -108,7 +112,8 @@ PROGRAMS = {
           const int n = 2;
           int grid[n][n + 1];
           grid[1][2] = 5;
-          mix(MAX(3, next()) + (0 ?: 4) + NAME(1.0) + old(70000, "a") + pair(next(), next()) + total(n, 3, grid));
+          mix(MAX(3, next()) + (0 ?: 4) + NAME(1.0) + old(70000, "a"));
+          mix(pair(next(), next()) + total(n, 3, grid));
           mix((unsigned __int128)sum * sum * sum >> 70);
           return sum;
         }""",
@@ -129,7 +134,10 @@ def test_a_program_gives_what_gcc_gives(name, load, tool, tmp_path):
 def test_exact_widths_wrap_and_are_not_promoted(load):
     kernel = load("""
         typedef unsigned _BitInt(5) u5;
-        _BitInt(70) f(u5 a[2], _BitInt(3) s) { a[0] = (a[0] + a[1]) / (u5)2; a[1] += s; return (_BitInt(70))s << 66; }
+        _BitInt(70) f(u5 a[2], _BitInt(3) s) {
+          a[0] = (a[0] + a[1]) / (u5)2; a[1] += s;
+          return (_BitInt(70))s << 66;
+        }
     """)
     outputs = kernel.run({"a": [30, 2], "s": -3}).outputs
     assert outputs["arg0"].tolist() == [0, 31] and outputs["result0"] == -3 << 66
@@ -163,7 +171,9 @@ def test_a_setting_makes_a_global_an_argument(load):
 def test_a_file_as_windows_saves_it_is_read(tmp_path, load):
     path = load("int f(void) { return 0; }").file
     with open(path, "wb") as file:
-        file.write(b"\xef\xbb\xbf/* caf\xe9 */\r\n#define N \\\r\n 4\r\nint f(void) {\r\n  return N;\r\n}\r\n")
+        file.write(
+            b"\xef\xbb\xbf/* caf\xe9 */\r\n#define N \\\r\n 4\r\nint f(void) {\r\n  return N;\r\n}\r\n"
+        )
     assert tepal.run(path).outputs["result0"] == 4
 
 
@@ -194,7 +204,10 @@ def test_what_is_undefined_stops_the_reference_at_its_line(load, statement, mess
     [
         ("int f(int n) {\n return n ? f(n - 1) : 0; }", "recursive"),
         ("#include <stdlib.h>\nint f(int n) { int *p = malloc(n); return *p; }", "no heap"),
-        ("static int g(void) { return 1; }\nint f(void) { int (*p)(void) = g; return p(); }", "function pointers"),
+        (
+            "static int g(void) { return 1; }\nint f(void) { int (*p)(void) = g; return p(); }",
+            "function pointers",
+        ),
         ("int g(int);\nint f(int n) { return g(n); }", "g has no body"),
         ("int f(int n) {\n int a[n]; a[0] = 1; return a[0]; }", "only known at run time"),
         ("int f(int *a) {\n return (long)a & 3; }", "no numbers for addresses"),

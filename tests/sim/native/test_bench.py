@@ -54,7 +54,9 @@ def test_statics_globals_and_lengths_that_grow(cli, tmp_path):
     (tmp_path / "headers" / "gain.h").write_text("#define GAIN (SCALE + 1)\n")
     (tmp_path / "filter.c").write_text(FILTER)
     (tmp_path / "test.c").write_text(BENCH)
-    done = cli("sim", "filter.c", "-I", "headers", "-DSCALE=1", "--json", "--bench", "test.c", "--", "999", status=3)
+    done = cli(
+        "sim", "filter.c", "-I", "headers", "-DSCALE=1", "--json", "--bench", "test.c", "--", "999", status=3
+    )
     assert done.stderr == "5 3 1\n-1 -6 0\n1 -9 1\n"
     facts = json.loads(done.stdout)
     assert (facts["calls"], facts["status"], facts["match"]) == (3, 3, False)
