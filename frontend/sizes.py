@@ -79,7 +79,7 @@ def _fault_of(type: Attribute) -> str | None:
     if is_integer(type) or is_float(type) or (isa(type, ComplexType) and is_float(type.element_type)):
         return None
     if isinstance(type, TensorType | UnrankedTensorType):
-        return None  # `tepal opt` passes them through; a kernel that uses them is refused
+        return None  # they are checked once they have become memrefs
     if isinstance(type, channel.ChannelType):
         return _fault_of(type.element_type) if isinstance(type, channel.FifoType) else None
     element = element_type(type)

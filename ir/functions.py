@@ -9,14 +9,6 @@ from xdsl.ir import Operation, SSAValue
 from .errors import TepalError
 from .limits import MAX_NESTING
 
-BUFFERIZE = (
-    "mlir-opt --convert-elementwise-to-linalg"
-    " --one-shot-bufferize='bufferize-function-boundaries"
-    " function-boundary-type-conversion=identity-layout-map'"
-    " --convert-linalg-to-affine-loops"
-)
-TENSOR_ADVICE = f"tepal reads loops over memrefs; lower tensors and linalg to those with: {BUFFERIZE}"
-
 
 def functions(module: ModuleOp) -> dict[str, FuncOp]:
     return {op.sym_name.data: op for op in module.ops if isinstance(op, FuncOp)}
@@ -48,7 +40,10 @@ def top_function(module: ModuleOp, name: str | None = None) -> FuncOp:
         )
     values = [*top.args, *(result for op in top.walk() for result in op.results)]
     if any(isinstance(value.type, TensorType | UnrankedTensorType) for value in values):
-        raise TepalError(f"@{top.sym_name.data} works on tensors. {TENSOR_ADVICE}", top)
+        raise TepalError(
+            f"@{top.sym_name.data} has tensors that tepal cannot hold; give each a rank, and no enzyme op",
+            top,
+        )
     return top
 
 

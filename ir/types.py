@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import (
     IntegerType,
     MemRefType,
     Signedness,
+    TensorType,
     VectorType,
     bf16,
     f16,
@@ -62,13 +63,13 @@ def bit_width(type: Attribute) -> int:
 
 
 def element_type(type: Attribute) -> Attribute:
-    """What a memref, matrix or vector holds; any other type is its own element."""
-    return type.element_type if isa(type, MemRefType | VectorType | MatrixType) else type
+    """What a memref, matrix, tensor or vector holds; any other type is its own element."""
+    return type.element_type if isa(type, MemRefType | VectorType | MatrixType | TensorType) else type
 
 
 def shape_of(type: Attribute) -> tuple[int | None, ...]:
-    """The sizes of a memref, matrix or vector, with None for `?`; any other type has none."""
-    if not isa(type, MemRefType | VectorType | MatrixType):
+    """The sizes of a memref, matrix, tensor or vector, with None for `?`; any other type has none."""
+    if not isa(type, MemRefType | VectorType | MatrixType | TensorType):
         return ()
     return tuple(None if size == DYNAMIC_INDEX else size for size in type.get_shape())
 
@@ -79,7 +80,9 @@ def vector_shape(type: Attribute) -> tuple[int, ...]:
 
 
 def with_element(type: Attribute, element: Attribute) -> Attribute:
-    """`element`, as a vector of the same shape if `type` is one."""
+    """`element`, as a vector or a tensor of the same shape if `type` is one."""
+    if isa(type, TensorType):
+        return TensorType(element, type.shape)
     return VectorType(element, type.shape) if isa(type, VectorType) else element
 
 

@@ -54,9 +54,12 @@ def _is_first(copy: Copy, program: Program) -> bool:
 
 def _is_unused(memory: SSAValue, order: Order, after: Operation, before: Operation | None = None) -> bool:
     """Whether nothing reaches it between two ops, under its own name or another."""
-    users = [use.operation for use in memory.uses]
-    later = (op for op in users if order[op] > order[after])
-    return all(map(access_of, users)) and all(before and order[op] >= order[before] for op in later)
+    for op in (use.operation for use in memory.uses):
+        if order[op] > order[after] and not (before and order[op] >= order[before]):
+            return False
+        if not access_of(op) and order.may_follow(after, op, memory):
+            return False
+    return True
 
 
 def _merge(copy: Copy, program: Program) -> None:

@@ -136,7 +136,9 @@ class _Fuser:
             if logic > _MAX_LOGIC or len(loads) > 1 or not is_regular:
                 return False
             source = next((self.program.definitions.get(load.memory) for load in loads), None)
-            if source is None or _bits(source) < own or _loads_of(source) is None:
+            if source is None or _bits(source) < own or (readers := _loads_of(source)) is None:
+                return True
+            if not all(definition.nest.is_ancestor(each.op) for each in readers):
                 return True
             definition = source
         return False

@@ -33,8 +33,12 @@ _TERMINATORS: dict[type[Operation], Sequence[type[Operation]]] = {
 
 
 def verify(module: ModuleOp) -> None:
-    _Scopes().visit(module)
+    verify_ops(module)
     _check_symbols(module)
+
+
+def verify_ops(module: ModuleOp) -> None:
+    _Scopes().visit(module)
 
 
 def _check_parts(op: Operation) -> None:

@@ -26,11 +26,23 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind as Token
 
 from ...ir.context import make_context
 from ...ir.errors import Place, TepalError, respelling
-from ...ir.functions import TENSOR_ADVICE
 from .discardable import TolerantParser, Unread
 from .messages import reason
 
-_TENSOR_DIALECTS = ("tensor", "linalg", "bufferization")
+TENSOR_DIALECTS = ("tensor", "linalg", "bufferization", "ml_program")
+
+_FROM_TOSA = (
+    "mlir-opt --pass-pipeline='builtin.module(func.func(tosa-to-linalg-named,tosa-to-linalg,"
+    "tosa-to-arith{include-apply-rescale=true},tosa-to-tensor,tosa-to-scf),canonicalize)'"
+)
+_ADVICE = {
+    "tosa": f"lower it to linalg first, with: {_FROM_TOSA}",
+    "shape": "lower it first, with: mlir-opt --shape-to-shape-lowering --convert-shape-to-std",
+    **dict.fromkeys(
+        ("torch", "stablehlo", "mhlo", "onnx"), "have the tool that made it lower it to linalg on tensors"
+    ),
+    **dict.fromkeys(TENSOR_DIALECTS, "write it with linalg.generic, slices and reshapes"),
+}
 
 
 class _Lines:
@@ -140,11 +152,16 @@ class _OperationParser(TolerantParser):
                 value._name = name  # the setter of `name_hint` would make both %x_0 and %x_1 into x
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
+        if (dialect := name.partition(".")[0]) in TENSOR_DIALECTS:
+            from .tensors.syntax import op_named
+
+            if whole := op_named(name):
+                return whole
         op_type = super()._get_op_by_name(name)
         if not issubclass(op_type, UnregisteredOp):
             return op_type
-        if name.partition(".")[0] in _TENSOR_DIALECTS:
-            self.raise_error(f"'{name}' is not supported. {TENSOR_ADVICE}", self._start)
+        if dialect in _ADVICE:
+            self.raise_error(f"'{name}' is not supported; {_ADVICE[dialect]}", self._start)
         if any(op.name == f"func.{name}" for op in Func.operations):
             self.raise_error(
                 f"'{name}' is not directly inside a func.func; check the braces, or write func.{name}",

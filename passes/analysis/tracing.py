@@ -44,7 +44,16 @@ def forms(
     otherwise: Callable[[AffineBinaryOpExpr, Linear, Linear], Linear] | None = None,
 ) -> tuple[Linear, ...]:
     """The results of `affine_map`, which belongs to the op `at`. `otherwise` gives what is not affine."""
-    inputs = [linear(operand, reach) for operand in operands]
+    return results_of(affine_map, [linear(operand, reach) for operand in operands], at, otherwise)
+
+
+def results_of(
+    affine_map: AffineMap,
+    inputs: Sequence[Linear],
+    at: Operation,
+    otherwise: Callable[[AffineBinaryOpExpr, Linear, Linear], Linear] | None = None,
+) -> tuple[Linear, ...]:
+    """As `forms`, for operands that are forms already."""
 
     def convert(expression: AffineExpr) -> Linear:
         match expression:

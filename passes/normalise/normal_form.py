@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 
 from ...ir.dialects import channel, memref, scf
 from ...ir.errors import TepalError, place_of
-from ...ir.functions import TENSOR_ADVICE, functions_in, kernel_of
+from ...ir.functions import functions_in, kernel_of
 from ...ir.limits import MAX_NESTING
 from ...ir.types import INDEX, check_words, element_type, is_float, is_integer, shape_of
 from ..analysis.queries import children, is_root
@@ -91,7 +91,7 @@ def _check_value(value: SSAValue, at: Operation) -> None:
             raise TepalError(f"a channel carries scalars, not {kind.element_type}", at)
     elif not isinstance(kind, MemRefType):
         if not _is_scalar(kind):
-            raise TepalError(f"tepal has no hardware for the type {kind}. {TENSOR_ADVICE}", at)
+            raise TepalError(f"tepal has no hardware for the type {kind}", at)
     elif not is_root(value):
         raise TepalError(
             "it is not known which memory this is; use the memory itself where it is accessed", at

@@ -117,7 +117,7 @@ def test_a_bad_line_is_named_with_its_cause(line):
         ("func.func private @f()", "no function with a body"),
         ("%c = arith.constant 0 : i32", "must be inside a func.func"),
         ("func.func @f() { return }\nfunc.func @g() { return }", "any of f, g could be the kernel"),
-        ("func.func @f(%t: tensor<4xf32>) { return }", "one-shot-bufferize"),
+        ("func.func @f(%t: tensor<*xf32>) { return }", "give each a rank"),
         ("#a0 = 0\n" + "".join(f"#a{n + 1} = [#a{n}]\n" for n in range(DEEP)), "nested more than"),
         (
             "#a0 = 0\n" + "".join(f"#a{n + 1} = [{f'#a{n}, ' * 9}0]\n" for n in range(20)),

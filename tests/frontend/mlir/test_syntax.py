@@ -1,6 +1,5 @@
 """What tepal reads and prints is what mlir-opt reads and prints."""
 
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -179,30 +178,3 @@ def test_the_index_dialect_reads_as_arith(flags, mlir_opt):
     }"""
     outputs = execute(parse(mlir_opt(source, *flags), "k.mlir"), {"arg0": np.int8(-1)}).outputs
     assert outputs == {"result0": 37, "result1": False}
-
-
-NETWORK = """
-func.func @net(%x: tensor<2x3xf32>, %w1: tensor<3x4xf32>, %w2: tensor<4x2xf32>) -> tensor<2x2xf32> {
-  %zero = arith.constant 0.0 : f32
-  %e1 = tensor.empty() : tensor<2x4xf32>
-  %z1 = linalg.fill ins(%zero : f32) outs(%e1 : tensor<2x4xf32>) -> tensor<2x4xf32>
-  %h = linalg.matmul ins(%x, %w1 : tensor<2x3xf32>, tensor<3x4xf32>)
-    outs(%z1 : tensor<2x4xf32>) -> tensor<2x4xf32>
-  %floor = arith.constant dense<0.0> : tensor<2x4xf32>
-  %relu = arith.maximumf %h, %floor : tensor<2x4xf32>
-  %bias = arith.constant dense<[[1.0, 2.0], [1.0, 2.0]]> : tensor<2x2xf32>
-  %y = linalg.matmul ins(%relu, %w2 : tensor<2x4xf32>, tensor<4x2xf32>)
-    outs(%bias : tensor<2x2xf32>) -> tensor<2x2xf32>
-  return %y : tensor<2x2xf32>
-}"""
-
-
-def test_the_command_in_the_tensor_error_makes_a_network_readable(mlir_opt):
-    with pytest.raises(TepalError, match=r"^k.mlir:4:3: error: 'tensor.empty'") as refusal:
-        parse(NETWORK, "k.mlir")
-    program, *flags = shlex.split(refusal.value.message.rpartition(": ")[2])
-    assert program == "mlir-opt"
-    x, w1, w2 = (np.random.default_rng(0).integers(-4, 5, shape) for shape in ((2, 3), (3, 4), (4, 2)))
-    run = execute(parse(mlir_opt(NETWORK, *flags), "k.mlir"), {"arg0": x, "arg1": w1, "arg2": w2})
-    assert np.array_equal(run.outputs["result0"], np.maximum(x @ w1, 0) @ w2 + [1, 2])
-    assert not run.warnings
