@@ -340,8 +340,8 @@ class Graph:
     One operand of a DSP block may have `wide_limb` bits.
     """
 
-    def __init__(self, limb: int = LIMB, wide_limb: int = 0) -> None:
-        self.limb, self.wide_limb = limb, max(wide_limb, limb)
+    def __init__(self, limb: int = LIMB, wide_limb: int = 0, lut_inputs: int = LUT_INPUTS) -> None:
+        self.limb, self.wide_limb, self.lut_inputs = limb, max(wide_limb, limb), lut_inputs
         self.size = 0
         self.effects: list[Node] = []
         self.least_interval = 1  # a longer one folds the graph onto fewer units
@@ -354,6 +354,11 @@ class Graph:
     def with_blocks(dsp: tuple[int, int]) -> Graph:
         """For DSP blocks whose signed operands have these widths, the wider first."""
         return Graph(dsp[1] - 1, dsp[0] - 1)
+
+    @property
+    def shapes(self) -> tuple[int, int, int]:
+        """What it was made with."""
+        return self.limb, self.wide_limb, self.lut_inputs
 
     def node(self, value: Operand) -> Node:
         if isinstance(value, Node):
@@ -427,8 +432,8 @@ class Graph:
 class _NamingGraph(Graph):
     """Names nodes for the generated code as Amaranth names signals: after the variables that hold them."""
 
-    def __init__(self, limb: int, wide_limb: int) -> None:
-        super().__init__(limb, wide_limb)
+    def __init__(self, limb: int, wide_limb: int, lut_inputs: int) -> None:
+        super().__init__(limb, wide_limb, lut_inputs)
         self._makers: dict[Node, list[FrameType]] = {}  # the calls in progress, from the innermost
 
     def intern(self, kind: Kind, operands: Sequence[Node], span: Span, parameter: Hashable = None) -> Node:
@@ -468,11 +473,12 @@ class Unit:
         build: Callable[..., Node],
         limb: int = LIMB,
         wide_limb: int = 0,
+        lut_inputs: int = LUT_INPUTS,
         ports: Sequence[str] = "abcdefgh",
     ) -> None:
         self.name = name
         self.spans = tuple(spans)
-        self.graph = _NamingGraph(limb, wide_limb)
+        self.graph = _NamingGraph(limb, wide_limb, lut_inputs)
         self.inputs = tuple(self.graph.input(ports[at], span) for at, span in enumerate(spans))
         self.result = build(*self.inputs)
         self.graph.name_nodes()

@@ -83,7 +83,10 @@ def _within(design: ScheduledDesign) -> dict[Part, Inventory]:
     for (shared, _), uses in users.items():
         masks, feeds, part = [], [], parts[_part(shared)]
         for at in _selected(shared):
-            sources = {bits.taps[node][at]: bits for bits, node in uses if at < len(node.operands)}
+            given = [(bits, node) for bits, node in uses if at < len(node.operands)]
+            if isinstance(shared, Unit):
+                given = {bits.schedule.signals(node)[at]: (bits, node) for bits, node in given}.values()
+            sources = {bits.taps[node][at]: bits for bits, node in given}
             masks.append(_union(bits.possible[tap.source] for tap, bits in sources.items()))
             widths = [own(tap.source, bits.possible[tap.source]).bit_count() for tap, bits in sources.items()]
             feeds.append(tuple(sources))

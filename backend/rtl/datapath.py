@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,6 +81,8 @@ class Use:
     active: Value  # high in the cycles in which the node runs; an enable among the operands is low in others
     operands: tuple[Signal, ...]
     result: Signal | None
+    moment: Hashable  # the same for uses that are active in the same cycles
+    signals: Sequence[Hashable]  # for each operand: see `Schedule.signals`
 
 
 class Datapath(Entity):
@@ -126,6 +128,8 @@ class Datapath(Entity):
                 self._active(self._schedule.stages[node]),
                 tuple(self.ports_[port] for port in operands),
                 self.ports_[self._results[node]] if node in self._results else None,
+                (self._schedule, self._schedule.stages[node] % self._schedule.interval),
+                self._schedule.signals(node),
             )
             for node, operands in self._operands.items()
         ]
@@ -171,7 +175,7 @@ class Datapath(Entity):
 
         for tap in sorted((tap for tap in lines if tap.registers), key=self._stage):
             register, value = lines[tap], lines[Tap(tap.source, tap.registers - 1)]
-            if schedule.interval > 1:
+            if schedule.interval > 1 and tap.source not in schedule.passing:
                 value = Mux(self._active(schedule.ready(tap.source)), value, register)
             if clear is not None and not register.reset_less:
                 value = Mux(clear, 0, value)

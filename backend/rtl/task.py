@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, partial
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 
@@ -143,14 +143,19 @@ class Task(Entity):
         return entity.uses_()
 
     def _units(self, module: Module, unit: Unit, slots: Slots) -> None:
-        design = self._design
+        design, chosen = self._design, dict[Hashable, Signal]()
         for slot, uses in slots.items():
             entity = UnitModule(unit, design.fabric, design.first_users[unit].place, stalls=self.stalls_)
             ports = self._add(module, name := f"unit_{unit.name}_{slot}", entity)
-            if len(uses) > 1:
-                uses = [_with_own_select(module, use, name) for use in uses]
+            selects = cache(partial(_own_select, module, name, uses))
             for at, node in enumerate(unit.inputs):
-                module.d.comb += ports[node.parameter].eq(select([(u.active, u.operands[at]) for u in uses]))
+                port = ports[node.parameter]
+                # Instances that choose among the same values at the same times share the multiplexer.
+                first = chosen.setdefault((at, *((use.moment, use.signals[at]) for use in uses)), port)
+                if unit.wait and node is unit.inputs[-1]:
+                    module.d.comb += port.eq(union(use.operands[at] for use in uses))
+                else:
+                    module.d.comb += port.eq(_operand(uses, at, selects) if first is port else first)
             module.d.comb += [use.result.eq(ports["result"]) for use in uses if use.result is not None]
 
     def _channel(self, module: Module, channel: Channel, uses: Sequence[Use]) -> None:
@@ -188,15 +193,25 @@ def _base(module: Module, ring: Ring, ended: Value) -> Signal:
     return base
 
 
-def _with_own_select(module: Module, use: Use, unit: str) -> Use:
+def _operand(uses: Sequence[Use], at: int, selects: Callable[[int], Value]) -> Value:
+    """Of the active use. Those that read the same signal share an input of the multiplexer."""
+    alike: dict[Hashable, list[int]] = {}
+    for number, use in enumerate(uses):
+        alike.setdefault(use.signals[at], []).append(number)
+    if len(alike) == 1:
+        return uses[0].operands[at]
+    return select([(union(map(selects, own)), uses[own[0]].operands[at]) for own in alike.values()])
+
+
+def _own_select(module: Module, unit: str, uses: Sequence[Use], number: int) -> Value:
     """A copy of the pipeline's one phase can lie near the unit. Its feedback keeps it from being merged."""
-    pipeline = use.user
+    pipeline = uses[number].user
     assert isinstance(pipeline, PipelineModule)
     if len(pipeline.phases) > 1:
-        return use
+        return uses[number].active
     own = Signal(name=f"{unit}_for_{pipeline.heading_.name}")
     module.d.sync += own.eq((own & ~pipeline.done) | pipeline.launch)
-    return replace(use, active=own)
+    return own
 
 
 def _connect(module: Module, ports: dict[str, Signal], slots: Slots) -> None:

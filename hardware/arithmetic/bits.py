@@ -121,11 +121,17 @@ def shift_out(value: Node, amount: Node, width: int) -> tuple[Node, Node]:
 
 
 def one_of(digit: Node, words: Sequence[Node]) -> Node:
-    """`words[digit]`, of up to four, in one level of logic."""
+    """`words[digit]`, of up to four, in one level of logic.
+
+    Synthesis tends to keep the order of the two choices. That which maps best depends on the LUTs' size.
+    """
     if len(words) <= 2 or digit.constant is not None:
         return selected(digit, dict(enumerate(words)))
-    even, odd = (Kind.MUX, 1, 4, 2), (Kind.MUX, 1, 5, 3) if len(words) == 4 else 3
-    return gate((Kind.MUX, 0, odd, even), digit[0], digit[1], *words)
+    if digit.graph.lut_inputs > LUT_INPUTS:
+        formula = (Kind.MUX, 1, (Kind.MUX, 0, 5, 4) if len(words) == 4 else 4, (Kind.MUX, 0, 3, 2))
+    else:
+        formula = (Kind.MUX, 0, (Kind.MUX, 1, 5, 3) if len(words) == 4 else 3, (Kind.MUX, 1, 4, 2))
+    return gate(formula, digit[0], digit[1], *words)
 
 
 def shift_by_digit(value: Node, digit: Node, stride: int, width: int) -> tuple[Node, Node]:

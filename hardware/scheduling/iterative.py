@@ -50,7 +50,7 @@ def iterated(schedule: Schedule, unit: Iterative, fabric: Fabric, *, once: bool)
 
 def _copied(graph: Graph) -> tuple[Graph, dict[Node, Node]]:
     """A graph like this one, which may be changed, and the copy of each node."""
-    copy, copies = Graph(graph.limb), {}
+    copy, copies = Graph(*graph.shapes), {}
     for node in reachable([*graph.effects, *(x.bit for x in graph.needs.values() if x.bit is not None)]):
         copies[node] = Node(copy, node.kind, (), node.span, node.parameter).named(node.name)
     for node, new in copies.items():

@@ -229,6 +229,20 @@ class Schedule:
         return taps
 
     @cached_property
+    def passing(self) -> set[Node]:
+        """The results of units and banks whose delay lines may shift in every cycle: nothing waits there."""
+        results = (node for node in self.slots if node.width > 1 and node not in self.problem.invariant)
+        held = (source for node in self.nodes for source, wait in self.waits(node) if wait > 1)
+        return set(results).difference(held if self.interval > 1 else ())
+
+    def signals(self, node: Node) -> list[Hashable]:
+        """For each operand, a key that is the same for operands that are always equal, in any schedule."""
+        return [
+            (source.kind, source.parameter, self.slots[source], wait) if source in self.passing else tap
+            for (source, wait), tap in zip(self.waits(node), self.taps(node), strict=True)
+        ]
+
+    @cached_property
     def _wired(self) -> set[Node]:
         """Constants, registers and slices of them: right at any stage."""
         wired: set[Node] = set()

@@ -38,8 +38,8 @@ def delay(node: Node, family: Family) -> float:
         case Kind.TABLE:
             return delays.gate * max(widest - 2, 2) + fanout
         case Kind.GATES:
-            steered = any(x.width == 1 and x.kind is not Kind.CONST for x in node.operands)
-            return delays.select + delays.select_more * (len(node.operands) > LUT_INPUTS) + fanout * steered
+            widths = [x.width for x in node.operands if x.kind is not Kind.CONST]
+            return delays.select + delays.select_more * (len(widths) > LUT_INPUTS) + fanout * (1 in widths)
         case Kind.PARITY:
             return parity_delay(max(mask.bit_count() for mask in node.parameter), family)
         case Kind.LOAD | Kind.STORE:

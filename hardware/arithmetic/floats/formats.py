@@ -91,6 +91,11 @@ class Float:
         return self.field.eq(0)
 
     @property
+    def is_flushed(self) -> Node:
+        """Whether it counts as zero, whatever its `exponent` and `significand` say."""
+        return self.is_tiny & int(self.format.flushes)
+
+    @property
     def is_zero(self) -> Node:
         return self.is_tiny if self.format.flushes else self.is_tiny & self.fraction.eq(0)
 
@@ -111,12 +116,14 @@ class Float:
     @property
     def exponent(self) -> Node:
         """Biased. A subnormal has that of the least normal number."""
+        if self.format.flushes:
+            return self.field
         field = self.field
         return (field >> 1).append(field[0] | self.is_tiny, 1).within(1, self.format.top_field)
 
     @property
     def significand(self) -> Node:
-        return (~self.is_tiny).append(self.fraction, self.format.fraction_bits)
+        return (~self.is_tiny | int(self.format.flushes)).append(self.fraction, self.format.fraction_bits)
 
     @property
     def real(self) -> Real:
@@ -125,11 +132,7 @@ class Float:
     @property
     def normalised(self) -> Real:
         """With its leading bit set, unless it counts as zero."""
-        if not self.format.flushes:
-            return self.real.normalised()
-        return replace(
-            self.real, significand=self.bits.graph.node(1).append(self.fraction, self.format.fraction_bits)
-        )
+        return self.real if self.format.flushes else self.real.normalised()
 
     @property
     def flushed(self) -> Float:

@@ -68,13 +68,18 @@ def _from_integer(signed: bool, op: Operation, a: Node) -> Node:
 
 def _call(name: str, a: Float, *others: Node) -> Node:
     graph = a.bits.graph
-    return graph.call(units.float_unit(name, a.format, graph.limb, graph.wide_limb), a.bits, *others)
+    return graph.call(units.float_unit(name, a.format, *graph.shapes), a.bits, *others)
 
 
 def _power_of_two(a: Float) -> int | None:
     """The exponent of a constant that is plus or minus a power of two."""
     significand, exponent = a.significand.constant, a.real.exponent.constant
-    if a.bits.constant is None or not significand or exponent is None or (a.is_special | a.is_zero).constant:
+    if (
+        a.bits.constant is None
+        or not significand
+        or exponent is None
+        or (a.is_special | a.is_flushed).constant
+    ):
         return None
     return exponent + significand.bit_length() - a.format.precision if significand.bit_count() == 1 else None
 
@@ -107,7 +112,7 @@ FLOAT_RULES: dict[str, Rule] = {
     "arith.mulf": _inline(_multiply),
     "arith.divf": _inline(_divide),
     "arith.remf": _calling(partial(_named_unit, "rem")),
-    "math.fma": _calling(partial(_named_unit, "fma")),
+    "math.fma": _inline(lambda a, b, c: _call("fma", a, b.bits, c.bits)),
     "math.sqrt": _calling(partial(_named_unit, "sqrt")),
     "arith.negf": _inline(lambda a: a.with_sign(~a.sign)),
     "math.absf": _inline(lambda a: a.magnitude),

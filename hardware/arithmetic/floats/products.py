@@ -6,7 +6,7 @@ from ...graph import Node
 from ..bits import at_least, shift_by_digit, weighted_sum
 from ..products import product, shifted_copies
 from .formats import Float
-from .rounding import rounds_up
+from .rounding import finished, rounds_up
 
 _SHORT_LIMB = 7  # the product of two such is small enough for logic
 _GROUP = 3  # bits; a product's leading one then has four places, which one level of multiplexers can reach
@@ -22,8 +22,7 @@ def significand_product(a: Node, b: Node) -> Node:
     (a_low, a_high), (b_low, b_high) = ((x.wrap(limb), x >> limb) for x in (a, b))
     low, high = a_low * b_low, weighted_sum(shifted_copies(a_high, b_high))
     width = a.width + b.width - limb
-    middle = (low >> limb) + high
-    early = middle.append(low, limb).wrap(width) + middle
+    early = (low.wrap(width) + (low >> limb)).wrap(width) + high.append(high, limb)
     crossed = (a_low - a_high) * (b_low - b_high)
     return (early.wrap(width) - crossed.wrap(width)).wrap(width).append(low, limb)
 
@@ -38,17 +37,10 @@ def multiply(a: Float, b: Float) -> Node:
     return _flushing(a, b) if a.format.flushes else _gradual(a, b)
 
 
-def _finished(a: Float, b: Float, nan: Node, field: Node, fraction: Node, added: Node) -> Node:
-    """A NaN comes as an infinity."""
-    form, quiet = a.format, a.format.fraction_bits - 1
-    magnitude = field.append(fraction[quiet] | nan, 1).append(fraction, quiet) + added
-    return ((a.sign ^ b.sign) & ~nan).append(magnitude, form.width - 1)
-
-
 def _flushing(a: Float, b: Float) -> Node:
     """A product just below the least normal number may still round up to it."""
-    form, places, one = a.format, a.format.fraction_bits, a.bits.graph.node(1)
-    exact = significand_product(one.append(a.fraction, places), one.append(b.fraction, places))
+    form, places = a.format, a.format.fraction_bits
+    exact = significand_product(a.significand, b.significand)
     nan, special = product_specials(a, b)
     zero, carry = a.is_zero | b.is_zero, exact[2 * places + 1]
     total = (a.field.append(1, 1) + b.field.append(1, 1)) >> 1
@@ -66,7 +58,7 @@ def _flushing(a: Float, b: Float) -> Node:
     up = carry.mux(*(rounds_up(exact >> (places - 1), below, sticky) for below in (2, 1)))
     field = ((total ^ (form.bias + 1)).wrap(form.exponent_bits) + carry).wrap(form.exponent_bits)
     field = fixed.mux(infinite.mux(form.top_field, 0), field)
-    return _finished(a, b, nan, field, fixed.mux(0, fraction), (up | barely) & ~fixed)
+    return finished(form, a.sign ^ b.sign, field, fixed.mux(0, fraction), (up | barely) & ~fixed, nan)
 
 
 def _leading_group(a: Float, b: Float) -> list[Node]:
@@ -93,7 +85,7 @@ def _gradual(a: Float, b: Float) -> Node:
     """One shift to the right both normalises the product and makes it subnormal.
 
     Its whole groups follow from the operands, while they are multiplied, and the last 0 to 3 bits from the
-    product. A result that is zero, infinite or NaN is shifted out altogether.
+    product.
     """
     form, precision = a.format, a.format.precision
     exact = significand_product(a.significand, b.significand)
@@ -115,8 +107,8 @@ def _gradual(a: Float, b: Float) -> Node:
     offset = _encoded(leading, [(_GROUP * n - origin) % modulus for n in range(len(leading))])
     field = (total + offset).wrap(form.exponent_bits + 2)
     subnormal = field[form.exponent_bits + 1]
-    groups = fixed.mux(most, subnormal.mux(least_groups, _encoded(leading, [*range(len(leading))])))
-    limit = fixed.mux(_GROUP, subnormal.mux(least_bits, 0))
+    groups = subnormal.mux(least_groups, _encoded(leading, [*range(len(leading))]))
+    limit = subnormal.mux(least_bits, 0)
 
     value, sticky = exact << 1, exact.graph.node(0)
     for at in reversed(range(0, groups.width, 2)):
@@ -129,4 +121,11 @@ def _gradual(a: Float, b: Float) -> Node:
     value, lost = shift_by_digit(value, bits, 1, precision)
     up = rounds_up(value, 1, sticky | lost) & ~fixed
     field = (fixed | subnormal).mux(infinite.mux(form.top_field, 0), field.wrap(form.exponent_bits))
-    return _finished(a, b, nan, field, value >> 1, gain.append(up, form.fraction_bits))
+    return finished(
+        form,
+        a.sign ^ b.sign,
+        field,
+        fixed.mux(0, value >> 1),
+        fixed.mux(0, gain).append(up, form.fraction_bits),
+        nan,
+    )

@@ -27,6 +27,13 @@ def rounds_up(bits: Node, below: int, sticky: Operand) -> Node:
     return bits[below - 1 : below + 1].append(rest, 2).lookup(_ROUNDS_UP)
 
 
+def finished(form: Format, sign: Node, field: Node, fraction: Node, added: Node, nan: Node) -> Node:
+    """The float of these fields, with `added` to its magnitude. A NaN comes as an infinity."""
+    quiet = form.fraction_bits - 1
+    magnitude = field.append(fraction[quiet] | nan, 1).append(fraction, quiet) + added
+    return (sign & ~nan).append(magnitude, form.width - 1)
+
+
 def assemble(form: Format, value: Real, up: Node, specials: Specials) -> Node:
     """The float whose significand is that of `value`, plus `up`. The exponent is already biased."""
     normal = value.significand[form.fraction_bits]

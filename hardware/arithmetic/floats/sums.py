@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from ...graph import Node, wrapped
+from functools import reduce
+
+from ...graph import Kind, Node, gate, wrapped
 from ..bits import invert_if, magnitude, maximum, one_of, shift_by_digit, shift_out
 from .formats import Float, Real
 from .products import product_specials, significand_product
-from .rounding import Specials, pack, round_normalised, round_unnormalised, rounds_up
+from .rounding import Specials, finished, pack, round_normalised, round_unnormalised, rounds_up
 
+_EITHER = (Kind.MUX, 0, 2, (Kind.MUX, 1, 3, 4))  # of two bits, a word for each, and one for neither
 _GUARD = 2  # bits kept below a sum's last place, above the sticky bit
 
 
@@ -27,7 +30,7 @@ def _halved_gap(a: Float, b: Float, width: int) -> Node:
     borrow, most = (gap < 0).mux(first & ~second, second & ~first), (1 << width) - 1
     halves = [min(max(abs(wrapped(n >> 1, width + 1, True)) - n % 2, 0), most) for n in range(4 << width)]
     near = (gap >> width).eq(0) | (gap >> width).eq(-1)
-    near &= ~((a.is_tiny | b.is_tiny) & int(a.format.flushes))
+    near &= ~(a.is_flushed | b.is_flushed)
     return near.mux(gap.wrap(width + 1).append(borrow, 1).lookup(halves), most)
 
 
@@ -39,59 +42,66 @@ def _aligned(a: Float, b: Float, swap: Node) -> tuple[Node, Node]:
     for at in range(0, halves.width, 2):
         value, more = shift_by_digit(value, halves[at : at + 2], 2 << at, value.width)
         lost |= more
-    return value, lost & ~((a.is_tiny | b.is_tiny) & int(a.format.flushes))
+    return value, lost
 
 
-def _normalised(value: Node, width: int, limit: Node, kept: int) -> tuple[Node, Node]:
-    """Shift left until bit `width` - 1 is set, but by `limit` at most: the top `kept` bits, and the distance.
+def _nearly_normalised(value: Node, width: int, limit: Node, cleared: Node) -> tuple[Node, Node, Node]:
+    """Shifts left by twos until one of the top two of `width` bits is set, but by `limit` twos at most.
 
-    Each level of multiplexers finds its own digit of the distance, so no leading zeros are counted.
+    Gives all but the last bit, the twos, and whether they reach the limit. Each level of multiplexers finds
+    its own digit of them, so no leading zeros are counted. A `cleared` value is shifted out altogether.
     """
-    graph, reach = value.graph, (width - 1).bit_length()
-    distance, is_bound = graph.node(0), (limit >> reach).eq(0)
-    for top in range(reach, 0, -2):
-        at = max(top - 2, 0)
-        stride, bound = 1 << at, limit[at:top]
-        count = min(1 << top - at, -(-width // stride))
-        stops = graph.node(1)
-        for n in reversed(range(count - 1)):
-            occupied = value[max(width - (n + 1) * stride, 0) : width - n * stride].ne(0)
-            stops = stops.append(occupied | (is_bound & bound.eq(n)), 1)
-        firsts = [(n & -n).bit_length() - 1 if n else count - 1 for n in range(1 << count - 1)]
-        digit = stops.wrap(count - 1).lookup(firsts) if count > 2 else ~stops[0]
-        left = min(kept + stride - 1, width)
+    graph, most = value.graph, -(-width // 2)
+    reach, twos, kept = most.bit_length(), graph.node(0), width - 1
+    is_bound = (limit >> reach).eq(0)
+    for at in reversed(range(0, reach, 2)):
+        stride, bound, count = 2 << at, limit[at : at + 2], min((most >> at) + 1, 4)
+        stops = [
+            value[max(width - (n + 1) * stride, 0) : width - n * stride].ne(0) | (is_bound & bound.eq(n))
+            for n in range(count - 1)
+        ]
+        digit, left = _first_of(stops, cleared), min(kept + stride - 2, width)
         value = one_of(digit, [(value << n * stride)[width - left : width] for n in range(count)])
-        distance, is_bound, width = distance.append(digit, top - at), is_bound & bound.eq(digit), left
-    return value, distance
+        twos, is_bound, width = twos.append(digit, 2), is_bound & bound.eq(digit), left
+    return value, twos, is_bound
+
+
+def _first_of(flags: list[Node], ignored: Node) -> Node:
+    """The position of the first that is set; or else, or if they are `ignored`, their number."""
+    if len(flags) == 1:
+        return ignored | ~flags[0]
+    index = reduce(lambda high, flag: high.append(flag, 1), reversed(flags), ignored)
+    firsts = [(n & -n).bit_length() - 1 if 0 < n < 1 << len(flags) else len(flags) for n in range(16)]
+    return index.lookup(firsts)
 
 
 def add(a: Float, b: Float) -> Node:
     form, places = a.format, a.format.fraction_bits
     swap, subtract = a.magnitude < b.magnitude, a.sign ^ b.sign
-    exponent = swap.mux(b.exponent, a.exponent) if not form.flushes else swap.mux(b.field, a.field)
-    larger = (~(a.is_tiny & b.is_tiny)).append(swap.mux(b.fraction, a.fraction), places)
-    kept, lost = _aligned(a, b, swap)
+    exponent, fraction = swap.mux(b.exponent, a.exponent), swap.mux(b.fraction, a.fraction)
+    larger = (a.significand[places] | b.significand[places]).append(fraction, places)
     width = form.precision + _GUARD + 2
-    total = _sum(larger, kept, lost, subtract).wrap(width)
+    total = _sum(larger, *_aligned(a, b, swap), subtract & ~(a.is_flushed | b.is_flushed)).wrap(width)
+    huge, carry = (exponent >> 1).eq(form.top_field >> 1), total[width - 1]
+    special, infinite = huge & exponent[0], huge & (exponent[0] | carry)
+    nan = special & (fraction.ne(0) | (subtract & a.is_special & b.is_special))
 
     # A sum that cancels by more than a bit is exact, so rounding need not wait for the normalising shift.
-    carry = total[width - 1]
     high, middle, low = (rounds_up(total, _GUARD + extra, 0) for extra in (2, 1, 0))
-    up = carry.mux(high, total[width - 2].mux(middle, low))
-    significand, shift = _normalised(total >> 2, width - 2, exponent, form.precision)
-    normal, special = significand[places], a.is_special | b.is_special
-    infinite = special | (exponent.eq(form.top_field - 1) & carry)
-    nan = special & (larger.wrap(places).ne(0) | (subtract & a.is_special & b.is_special))
-    field = (exponent - shift).wrap(form.exponent_bits)
-    field = (infinite | ~normal).mux(infinite.wrap(1, signed=True).wrap(form.exponent_bits), field)
-    cleared = infinite | (~normal & int(form.flushes))
-    fraction = cleared.mux(nan << (places - 1), significand.wrap(places))
-    rounded = (field.append(fraction, places) + (normal & ~infinite).append(up & ~cleared, places)).wrap(
-        form.width - 1
-    )
-    cancels = total.eq(0) | (a.is_tiny & b.is_tiny & int(form.flushes))
-    sign = swap.mux(b.sign, a.sign) & ~(subtract & cancels) & ~nan
-    return sign.append(rounded, form.width - 1)
+    up = carry.mux(high, total[width - 2].mux(middle, low)) & ~infinite
+    value, twos, is_bound = _nearly_normalised(total >> 2, width - 2, exponent >> 1, infinite)
+    field = ((exponent >> 1) - twos).append(exponent[0], 1)
+    stays, moves = value[places + 1], ~is_bound | exponent[0]
+    if form.flushes:
+        words = value[1 : places + 1], value.wrap(places), a.bits.graph.node(0)
+        fraction = gate(_EITHER, stays, moves & value[places], *words)
+    else:
+        fraction = (stays | ~moves).mux(value >> 1, value).wrap(places)
+    normal = stays | (moves & value[places])
+    field = normal.mux(field.wrap(form.exponent_bits), infinite.wrap(1, signed=True).wrap(form.exponent_bits))
+    cancels = total.eq(0) | (a.is_flushed & b.is_flushed)
+    sign = swap.mux(b.sign, a.sign) & ~(subtract & cancels)
+    return finished(form, sign, field, fraction, stays.append(up, places), nan)
 
 
 def fused_multiply_add(a: Float, b: Float, c: Float) -> Node:

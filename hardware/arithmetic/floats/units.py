@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
-from ...graph import LIMB, Node, Span, Unit
+from ...graph import Node, Span, Unit
 from ..recurrences import Stepped
 from . import bounded, conversions, exponentials, products, quotients, sums
 from .formats import Float, Format
@@ -40,12 +40,13 @@ def has_unit(name: str, form: Format) -> bool:
 
 
 @cache
-def float_unit(name: str, form: Format, limb: int = LIMB, wide_limb: int = 0) -> Unit:
+def float_unit(name: str, form: Format, *shapes: int) -> Unit:
+    """`shapes` are those of a `Graph`."""
     arity, build = _OPERATORS[name]
     title, spans = f"{name}_{form.name}" + "_flushing" * form.flushes, [form.span] * arity
     if name in _STEPPED:
         return Stepped(title, spans, lambda steps, *xs: build(steps, *(Float(form, x) for x in xs)))
-    return Unit(title, spans, lambda *xs: build(*(Float(form, x) for x in xs)), limb, wide_limb)
+    return Unit(title, spans, lambda *xs: build(*(Float(form, x) for x in xs)), *shapes)
 
 
 @cache
