@@ -22,6 +22,8 @@ from ..hardware.storage import RamShape
 
 BUS_WIDTH = 32  # of AXI4-Lite's data
 BUS_BYTES = BUS_WIDTH // 8
+ADDRESS_BITS = 32  # of an AXI4 master's
+LATENCY = 40  # the cycles after which that memory answers, in estimates and by default in `sim`
 STREAM_PARTS = ("tdata", "tvalid", "tready", "tlast", "tkeep", "tuser", "short", "long")
 
 
@@ -213,6 +215,24 @@ class Region(Elements):
 
 
 @dataclass(frozen=True)
+class ExternalPort(Elements):
+    """An array in the memory that an AXI4 master reaches: row-major, at the address in `register`."""
+
+    register: str
+    reads: bool
+    writes: bool
+
+    @property
+    def size(self) -> int:
+        """The bytes that an element takes, lowest first: a power of two."""
+        return 1 << ((self.width - 1) // 8).bit_length()
+
+    @property
+    def bytes(self) -> int:
+        return self.words * self.size
+
+
+@dataclass(frozen=True)
 class Interface:
     name: str  # of the top module
     scalars: tuple[ScalarPort, ...]
@@ -222,11 +242,14 @@ class Interface:
     memories: tuple[MemoryPort, ...] = ()
     regions: tuple[Region, ...] = ()  # with any, all the above is behind an AXI4-Lite slave
     ready: str = ""  # where runs overlap, the output that must be high for `start` to be taken
+    externals: tuple[ExternalPort, ...] = ()
+    bus_bits: int = 0  # of the AXI4 master, if there is one
 
     @property
     def readable(self) -> tuple[Elements, ...]:
         """The arrays that a caller can see after a run."""
-        return (*self.arrays, *(port for port in self.streams if port.output), *self.memories)
+        sent = (*(x for x in self.streams if x.output), *(x for x in self.externals if x.writes))
+        return (*self.arrays, *sent, *self.memories)
 
     def wires(self) -> Iterator[Wire]:
         """All the ports but `clk` and `rst`."""
@@ -234,6 +257,7 @@ class Interface:
             end = max(region.offset + region.size for region in self.regions)
             yield from (wire.under("s_axi") for wire in _axi_lite(_address_width(end)))
             yield Wire("irq", 1, True)
+            yield from (wire.under("m_axi") for wire in master_pins(self.bus_bits) if self.bus_bits)
             return
         yield from (Wire("start", 1), Wire("busy", 1, True), Wire("done", 1, True))
         yield from [Wire(self.ready, 1, True)] * bool(self.ready)
@@ -246,7 +270,18 @@ class Interface:
 def _axi_lite(address_width: int) -> Iterator[Wire]:
     address = {"addr": address_width, "prot": 3}
     requests = {"aw": address, "w": {"data": BUS_WIDTH, "strb": BUS_BYTES}, "ar": address}
-    responses = {"b": {"resp": 2}, "r": {"data": BUS_WIDTH, "resp": 2}}
-    for channel, payload in (requests | responses).items():
+    return _channels(outputs={"b": {"resp": 2}, "r": {"data": BUS_WIDTH, "resp": 2}}, inputs=requests)
+
+
+def master_pins(bits: int) -> Iterator[Wire]:
+    """The wires of an AXI4 master, without its prefix."""
+    address = {"id": 1, "addr": ADDRESS_BITS, "len": 8, "size": 3, "burst": 2, "cache": 4, "prot": 3}
+    requests = {"aw": address, "w": {"data": bits, "strb": bits // 8, "last": 1}, "ar": address}
+    responses = {"b": {"id": 1, "resp": 2}, "r": {"id": 1, "data": bits, "resp": 2, "last": 1}}
+    return _channels(outputs=requests, inputs=responses)
+
+
+def _channels(*, outputs: dict[str, dict[str, int]], inputs: dict[str, dict[str, int]]) -> Iterator[Wire]:
+    for channel, payload in (inputs | outputs).items():
         for part, width in (payload | {"valid": 1, "ready": 1}).items():
-            yield Wire(channel + part, width, (channel in responses) != (part == "ready"))
+            yield Wire(channel + part, width, (channel in outputs) != (part == "ready"))

@@ -18,7 +18,7 @@ from ..backend import rtl, vendors
 from ..backend.buses.components import WithStreams
 from ..backend.calyx import Program, program
 from ..backend.design import ScheduledDesign
-from ..backend.interface import Interface
+from ..backend.interface import LATENCY, Interface
 from ..backend.rtl.entity import Entity
 from ..backend.summary import Summary, summarise
 from ..ir import marks
@@ -26,7 +26,7 @@ from ..ir.errors import Place, TepalError
 from ..ir.functions import top_function
 from ..ir.limits import MAX_RUNS
 from ..sim.answers import Answer
-from ..sim.benches.host import MAX_STALLS, Progress, quiet
+from ..sim.benches.host import MAX_LATENCY, MAX_STALLS, Progress, quiet
 from ..sim.data import calyx_data
 from ..sim.data.arrays import words_of
 from ..sim.data.files import sizes_of
@@ -186,13 +186,18 @@ class Design:
 
     def answer(self, data: Data = None, runs: int = 1) -> Answer:
         """What the hardware must give for these inputs, in each of `runs` runs."""
-        return self._answer(self.kernel.inputs(data), runs)
+        return self._answer(self.inputs(data), runs)
+
+    def inputs(self, data: Data = None) -> dict[str, np.ndarray]:
+        """Every argument in its own type. Their sizes must be those that the design was built for."""
+        inputs = self.kernel.inputs(data)
+        if (given := sizes_of(inputs, self.kernel.function)) != (built := self.kernel.sizes()):
+            raise TepalError(f"the design was built for the sizes {built}, but the data has {given}")
+        return inputs
 
     def _answer(self, inputs: Mapping[str, np.ndarray], runs: int) -> Answer:
         """For inputs that have their arguments' types already."""
         kernel = self.kernel
-        if (given := sizes_of(inputs, kernel.function)) != (built := kernel.sizes()):
-            raise TepalError(f"the design was built for the sizes {built}, but the data has {given}")
         return Answer.of(kernel.module, kernel.function.sym_name.data, self.optimised, inputs, runs)
 
     def simulate(
@@ -206,6 +211,7 @@ class Design:
         max_cycles: int | None = None,
         stalls: float = 0,
         seed: int = 0,
+        memory_latency: int = LATENCY,
         progress: Progress = quiet,
     ) -> Simulation:
         """Run the hardware through its ports, `runs` times with no reset between, and check every run.
@@ -220,12 +226,14 @@ class Design:
             raise TepalError(f"expected from 1 to {MAX_RUNS:,} runs, got {runs!r}")
         if not (isinstance(stalls, Real) and 0 <= stalls <= MAX_STALLS):
             raise TepalError(f"expected a share of stalls from 0 to {MAX_STALLS}, got {stalls!r}")
+        if memory_latency not in range(1, MAX_LATENCY + 1):
+            raise TepalError(f"expected a latency from 1 to {MAX_LATENCY:,} cycles, got {memory_latency!r}")
         if stalls and not self.connection.can_stall:
             raise TepalError(f"the {self.kernel.settings.interface} interface has no handshake to stall")
         if vcd is not None:
             check_output(Path(vcd), self.kernel, self.data, data)
         progress("running the reference", 0, 0)
-        inputs = self.kernel.inputs(data)
+        inputs = self.inputs(data)
         answer = self._answer(inputs, runs)
         if self.kernel.python:
             from .cpython import held_to_cpython  # with the Python front end, which MLIR does not need
@@ -253,6 +261,7 @@ class Design:
             max_cycles=max_cycles,
             stalls=float(stalls),
             seed=seed,
+            latency=memory_latency,
             progress=progress,
         )
 

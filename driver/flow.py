@@ -18,6 +18,7 @@ from ..passes import pipeline
 from ..sim.data.arrays import words_of
 from .annotate import ApplySettings
 from .kernel import Data, Kernel
+from .settings import STREAMED
 
 
 def compiled(kernel: Kernel, data: Data = None) -> tuple[ScheduledDesign, ModuleOp]:
@@ -61,7 +62,7 @@ def has_tasks(kernel: Kernel) -> bool:
     ]
     if streams and settings.interface != "axi-stream":
         raise TepalError(f"{streams[0]} is a stream; build with --interface axi-stream", kernel.function)
-    return settings.interface == "axi-stream" or any(op.dialect_name() == "channel" for op in ops)
+    return settings.interface in STREAMED or any(op.dialect_name() == "channel" for op in ops)
 
 
 def back(kernel: Kernel, wanted: Sequence[str] = pipeline.BACK) -> list[ModulePass]:
@@ -72,7 +73,7 @@ def back(kernel: Kernel, wanted: Sequence[str] = pipeline.BACK) -> list[ModulePa
         device=settings.device,
         cycles=settings.cycles or 0,
         tasks=has_tasks(kernel),
-        streams=settings.interface == "axi-stream",
+        streams=settings.interface in STREAMED,
     )
     return [each for phase in wanted for each in known[phase]]
 

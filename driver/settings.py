@@ -24,10 +24,17 @@ MAX_SETTINGS_VALUES = 100_000  # with aliases written out
 CLOCK_RANGE = (1, 2000)  # MHz
 MAX_POINTS = 4096  # of one exploration
 TABLES = ("nests", "loops", "banks")  # the settings that have a value for each loop or array
-INTERFACES = ("native", "axi-lite", "axi-stream", "banks")
+INTERFACES = ("native", "axi-lite", "axi-stream", "axi-master", "banks")
 FRAMINGS = ("packet", "video", "none")  # what marks the ends of a frame on an AXI4-Stream
+STREAMED = ("axi-stream", "axi-master")  # those whose core takes and gives arrays as streams
+BUS_WIDTHS = (32, 64, 128, 256, 512)  # of an AXI4 master
 MAX_BEAT = 128  # elements
-_PORTS = {"interface": INTERFACES[0], "framing": FRAMINGS[0], "beat": 1}  # with their defaults
+_PORTS = {
+    "interface": INTERFACES[0],
+    "framing": FRAMINGS[0],
+    "beat": 1,
+    "bus_bits": 64,
+}  # with their defaults
 _OF_C = ("include", "define", "globals")
 # Those that `explore` does not vary.
 _REQUESTS = ("unroll", "pipeline", "storage", "reassociate", "flush_subnormals")
@@ -72,6 +79,7 @@ class Settings:
     interface: str = INTERFACES[0]
     framing: str = FRAMINGS[0]
     beat: int | Mapping[str, int] = 1  # elements in a beat of every stream, or of those of each array
+    bus_bits: int = 64
     sizes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     nests: Mapping[str, int] = field(default_factory=dict)
     loops: Mapping[str, int] = field(default_factory=dict)
@@ -126,6 +134,9 @@ class Settings:
         for key, known in (("interface", INTERFACES), ("framing", FRAMINGS)):
             if (value := getattr(self, key)) not in known:
                 raise self.error(unknown(key, str(value), known), key)
+        if self.bus_bits not in BUS_WIDTHS:
+            widths = ", ".join(map(str, BUS_WIDTHS))
+            raise self.error(f"expected a bus of one of {widths} bits, got {self.bus_bits!r}", "bus_bits")
         each = isinstance(self.beat, Mapping) and {("beat", name): n for name, n in self.beat.items()}
         for keys, count in ({("beat",): self.beat} if each is False else each).items():
             if not (type(count) is int and 1 <= count <= MAX_BEAT):
@@ -239,6 +250,7 @@ class _Reader:
             "interface": lambda node: self.scalar(node, ".+", "an interface's name").lower(),
             "framing": lambda node: self.scalar(node, ".+", " or ".join(FRAMINGS)).lower(),
             "beat": self.beat,
+            "bus_bits": self.integer,
             "sizes": self.table(self.integers, "sizes"),
             "nests": self.table(self.integer, "nests"),
             "loops": self.table(self.integer, "loops"),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..backend import rtl
+from ..backend.buses import axi_master, c_driver
 from ..backend.buses.address_map import header, mapped
 from ..backend.buses.axi_lite import AxiLite
 from ..backend.buses.axi_stream import AxiStream, latency, streamed
@@ -18,8 +19,10 @@ from ..backend.rtl.entity import Entity
 from ..hardware.names import identifier
 from ..ir.errors import TepalError
 from ..sim.benches.deadlock import Wait
+from ..sim.benches.dram import RigWithMemory
 from ..sim.benches.host import Bench
 from ..sim.benches.lite_bench import LiteBench
+from ..sim.benches.master_bench import MasterBench
 from ..sim.benches.memories import WithMemories, hosted
 from ..sim.benches.rig import Rig
 from ..sim.benches.stream_bench import StreamBench
@@ -60,6 +63,11 @@ def _with_memories(design: Design) -> Circuit:
 def _with_master(design: Design) -> Circuit:
     bench = LiteBench(design.interface)
     return _circuit(lambda: Rig(design.top(), bench), design.interface, bench)
+
+
+def _with_memory(design: Design) -> Circuit:
+    bench = MasterBench(design.interface)
+    return _circuit(lambda: RigWithMemory(design.top(), bench), design.interface, bench)
 
 
 def _with_streams(design: Design) -> Circuit:
@@ -107,7 +115,7 @@ class Connection:
 CONNECTIONS: Mapping[str, Connection] = {
     "native": Connection(lambda design, _: design.interface, rtl.native, "Driver", _alone),
     "axi-lite": Connection(
-        lambda design, _: mapped(design),
+        lambda design, _: mapped(design.interface),
         AxiLite,
         "AxiLiteDriver",
         _with_master,
@@ -123,6 +131,19 @@ CONNECTIONS: Mapping[str, Connection] = {
         can_stall=True,
         wrappers=lambda *given: [AxiStream(*given)],
         timed=lambda cycles, ports: replace(cycles, total=cycles.total + latency(ports)),
+    ),
+    "axi-master": Connection(
+        lambda design, settings: axi_master.mastered(design, settings.bus_bits),
+        axi_master.top,
+        "AxiMasterDriver",
+        _with_memory,
+        can_stall=True,
+        wrappers=axi_master.wrappers,
+        timed=axi_master.timed,
+        files=lambda ports: {
+            f"{ports.name}.h": header(ports),
+            f"{ports.name}_driver.h": c_driver.driver(ports),
+        },
     ),
     "banks": Connection(lambda design, _: banked(design), rtl.Task, "BanksDriver", _with_memories),
 }

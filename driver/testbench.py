@@ -57,6 +57,7 @@ async def matches_the_reference(dut):
 if __name__ == "__main__":
     simulator = os.environ.get("SIM", "icarus")
     runner = get_runner(simulator)
+    os.environ.setdefault("COCOTB_REWRITE_ASSERTION_FILES", "*_bench.py")
     with TemporaryDirectory() as folder:
         runner.build(
             sources=[HERE / "{top}.v"],

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..backend.interface import LATENCY
 from ..backend.summary import Summary
 from ..ir.errors import TepalError
 from .answers import Answer, cycle_estimates
@@ -68,6 +69,7 @@ def verify(
     progress: Progress,
     stalls: float = 0,
     seed: int = 0,
+    latency: int = LATENCY,
 ) -> Simulation:
     """Simulate `circuit`, whose loops `summary` describes, on the inputs of `answer`."""
     reference, banked = max(answer.references, key=lambda run: run.iterations), circuit.banked
@@ -77,8 +79,10 @@ def verify(
     inputs |= calyx_data.split(banked, answer.inputs)
     returned = {bank.name for memory in banked if not memory.is_argument for bank in memory.banks}
     lengths = [{key: len(words) for key, words in run.items()} for run in answer.exact]
-    job = Job(inputs, expected, most, len(answer.references), returned, stalls, seed, lengths)
-    job = replace(job, max_cycles=max_cycles or job.with_stalls(most + sum(map(len, inputs.values()))))
+    job = Job(inputs, expected, most, len(answer.references), returned, stalls, seed, lengths, latency)
+    externals = circuit.interface.externals
+    moved = sum(map(len, inputs.values())) + sum(x.bytes + 64 for x in externals) * (2 + latency // 16)
+    job = replace(job, max_cycles=max_cycles or job.with_stalls(most + moved))
     simulator = simulator or choice.choose(circuit, job)
     seen = choice.simulate(circuit, job, simulator, vcd, progress)
     if seen.cycles is None and seen.fault:

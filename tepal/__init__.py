@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .driver.accelerator import Accelerator
     from .driver.api import compile, connect, explore, run
     from .driver.design import Design
     from .driver.explore.exploration import Exploration
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
         unsigned,
     )
     from .ir.errors import TepalError
-    from .sim.benches.cocotb_axi import AxiLiteDriver, AxiStreamDriver
+    from .sim.benches.cocotb_axi import AxiLiteDriver, AxiMasterDriver, AxiStreamDriver
     from .sim.benches.cocotb_driver import BanksDriver, Driver
     from .sim.reference import Execution
     from .sim.verification import Simulation
@@ -49,6 +50,7 @@ if (_checkout := Path(__file__).parents[1]).joinpath("pyproject.toml").is_file()
     __path__.append(str(_checkout))
 
 _HOMES = {
+    ".driver.accelerator": ("Accelerator",),
     ".driver.api": ("compile", "connect", "explore", "run"),
     ".driver.design": ("Design",),
     ".driver.explore.exploration": ("Exploration",),
@@ -64,14 +66,16 @@ _HOMES = {
     ".frontend.python.stream_type": ("Stream",),
     ".frontend.python.types": ("boolean", "f16", "f32", "f64", "signed", "unsigned"),
     ".ir.errors": ("TepalError",),
-    ".sim.benches.cocotb_axi": ("AxiLiteDriver", "AxiStreamDriver"),
+    ".sim.benches.cocotb_axi": ("AxiLiteDriver", "AxiMasterDriver", "AxiStreamDriver"),
     ".sim.benches.cocotb_driver": ("BanksDriver", "Driver"),
     ".sim.reference": ("Execution",),
     ".sim.verification": ("Simulation",),
 }
 
 __all__ = [
+    "Accelerator",
     "AxiLiteDriver",
+    "AxiMasterDriver",
     "AxiStreamDriver",
     "BanksDriver",
     "Design",

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...hardware.names import Names
-from ..design import ScheduledDesign
 from ..interface import Interface, Region
 
 CONTROL = Region("control", (), (), 2, offset=0, writable=True)
@@ -13,13 +12,12 @@ IRQ_ENABLE = Region("irq_enable", (), (), 1, offset=4, writable=True)
 
 # The bits of `control`, when written and when read.
 START, ACKNOWLEDGE = 0, 1
-BUSY, DONE = 0, 1
+BUSY, DONE, FAILED = 0, 1, 2
 _BITS = {"START": START, "ACKNOWLEDGE": ACKNOWLEDGE, "BUSY": BUSY, "DONE": DONE}
 
 
-def mapped(design: ScheduledDesign) -> Interface:
+def mapped(core: Interface) -> Interface:
     """The interface that has all of the design behind the bus. Regions keep the names of their ports."""
-    core = design.interface
     unplaced = [
         Region(p.name, (p.key,), (), p.width, 0, p in core.scalars) for p in core.scalars + core.results
     ]
@@ -44,6 +42,8 @@ def header(interface: Interface) -> str:
         "/* Write START or ACKNOWLEDGE to the control register; read BUSY and DONE from it. */",
         *(f"#define {top}_{name} {1 << bit:#x}u" for name, bit in _BITS.items()),
     ]
+    if interface.bus_bits:
+        lines.append(f"#define {top}_FAILED {1 << FAILED:#x}u /* read: the memory answered with an error */")
     for region in interface.regions:
         name = names.take(region.name.upper())
         shape = "".join(f"[{size}]" for size in region.shape)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib.wiring import Out
 
 from ..design import ScheduledDesign
 from ..interface import BUS_BYTES, BUS_WIDTH, Interface, Region
@@ -63,8 +65,17 @@ class AxiLite(Entity):
 
     irq: Signal
 
-    def __init__(self, design: ScheduledDesign, interface: Interface) -> None:
-        self._core, self._regions = native(design), interface.regions
+    def __init__(
+        self,
+        design: ScheduledDesign,
+        interface: Interface,
+        core: Entity | None = None,
+        beside: Mapping[str, Signal] | None = None,
+        failed: Value | int = 0,
+    ) -> None:
+        """Another `core` than the design's task may have ports `beside` its native ones, and a status bit."""
+        self._core: Any = core or native(design)
+        self._regions, self._beside, self._failed = interface.regions, beside or {}, failed
         self._arrays = {port.keys for port in interface.arrays}
         heading = Heading(
             "axi_lite", f"The AXI4-Lite ports of {interface.name}, from {source(design.place)}."
@@ -77,6 +88,9 @@ class AxiLite(Entity):
     def _build(self, module: Module) -> None:
         port, regions = self._port, self._regions
         self._add(module, "core", self._core)
+        for name, inner in self._beside.items():
+            outer, is_output = self.ports_[name], self.signature.members[name].flow is Out
+            module.d.comb += outer.eq(inner) if is_output else inner.eq(outer)
         access = _Access(
             writing=Signal(name="writing"),
             address=Signal(len(port("awaddr")), name="address", reset_less=True),
@@ -150,7 +164,7 @@ class AxiLite(Entity):
                 start, acknowledge = (store & access.command(bit) for bit in (START, ACKNOWLEDGE))
                 module.d.comb += core.start.eq(start)
                 module.d.sync += finished.eq(core.done | (finished & ~start & ~acknowledge))
-                status = Mux(here, Cat(core.busy, finished | core.done), 0)
+                status = Mux(here, Cat(core.busy, finished | core.done, self._failed), 0)
                 targets.append(_Target(status, Const(0), core.busy & access.command(START)))
             elif region.keys in self._arrays:
                 targets.append(self._array(module, access, region, here))

@@ -13,7 +13,7 @@ from ...sim.data.formats import READERS
 from ...targets import DEFAULT, FAMILIES
 from ..inputs import check_output
 from ..kernel import load
-from ..settings import FRAMINGS, INTERFACES, MAX_BEAT, Settings
+from ..settings import BUS_WIDTHS, FRAMINGS, INTERFACES, MAX_BEAT, Settings
 
 Command = Callable[..., None]
 
@@ -65,7 +65,7 @@ def kernel_options(command: Command) -> Command:
     @wraps(command)
     def with_kernel(file: Path, config: Path | None, **options: Any) -> None:
         flags = {name: options.pop(name, None) for name in ("top", "factor", "cycles", "clock", "device")}
-        flags |= {name: options.pop(name, None) for name in ("interface", "framing", "beat")}
+        flags |= {name: options.pop(name, None) for name in ("interface", "framing", "beat", "bus_bits")}
         flags |= {name: options.pop(name) or None for name in ("include", "define", "flush_subnormals")}
         settings = Settings.of(config).override(**flags)
         kernel = load(file, settings, bench=(*options.get("bench", ()), *options.get("sources", ())))
@@ -90,7 +90,10 @@ def interface_options(command: Command) -> Command:
     beat = click.option(
         "--beat", type=click.IntRange(1, MAX_BEAT), metavar="N", help="Elements in a beat.  [default: 1]"
     )
-    return interface(framing(beat(command)))
+    bus = click.option(
+        "--bus-bits", type=click.Choice(BUS_WIDTHS), help="An AXI4 master's width.  [default: 64]"
+    )
+    return interface(framing(beat(bus(command))))
 
 
 def hardware_options(command: Command) -> Command:

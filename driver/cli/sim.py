@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
+from ...backend.interface import LATENCY
 from ...ir.errors import TepalError
 from ...ir.limits import MAX_RUNS
-from ...sim.benches.host import MAX_STALLS
+from ...sim.benches.host import MAX_LATENCY, MAX_STALLS
 from ...sim.data import files as data_files
 from ...sim.files import is_among
 from ...sim.simulators.choice import SIMULATORS
@@ -69,6 +70,14 @@ class _Command(click.Command):
     help="Hold up each channel of the bus at random, in this share of the cycles.",
 )
 @click.option("--seed", type=int, default=0, metavar="N", help="Which cycles those are.")
+@click.option(
+    "--memory-latency",
+    type=click.IntRange(1, MAX_LATENCY),
+    default=LATENCY,
+    show_default=True,
+    metavar="N",
+    help="The cycles after which an AXI4 master's memory answers.",
+)
 def command(
     kernel: Kernel,
     data: Path | None,
@@ -83,6 +92,7 @@ def command(
     max_cycles: int | None,
     stalls: float,
     seed: int,
+    memory_latency: int,
 ) -> None:
     """Compile FILE, simulate the hardware and compare it with the reference run."""
     if sources and not bench:
@@ -106,6 +116,7 @@ def command(
             max_cycles=max_cycles,
             stalls=stalls,
             seed=seed,
+            memory_latency=memory_latency,
             progress=progress,
         )
     output.warn(result.reference.warnings)

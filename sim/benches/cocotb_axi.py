@@ -7,9 +7,10 @@ from importlib import import_module
 from typing import Any
 
 from ...backend.buses.address_map import ACKNOWLEDGE, CONTROL, IRQ_ENABLE, START
-from ...backend.interface import Interface, Region, StreamPort
+from ...backend.interface import ADDRESS_BITS, Interface, Region, StreamPort
 from ...ir.errors import TepalError
 from ...ir.spans import wrapped
+from .caller import Caller, laid_out
 from .cocotb_driver import Driver
 from .host import Word
 
@@ -71,6 +72,53 @@ def _check(answer: Any, region: Region) -> Any:
     if answer.resp:
         raise RuntimeError(f"the design refused an access to {region.name}; is it still running?")
     return answer
+
+
+class AxiMasterDriver(AxiLiteDriver):
+    """The driver for the `axi-master` interface. `ram` is cocotbext-axi's, with the arrays at `addresses`."""
+
+    def __init__(self, dut: Any, interface: Interface, addresses: Mapping[str, int] | None = None) -> None:
+        super().__init__(dut, interface)
+        axi = _library()
+        self.ram = axi.AxiRam(
+            axi.AxiBus.from_prefix(dut, "m_axi"), dut["clk"], dut["rst"], size=1 << ADDRESS_BITS
+        )
+        self.addresses = dict(laid_out(interface, 0) if addresses is None else addresses)
+        self._externals = {port.name: port for port in interface.externals}
+
+    @property
+    def _caller(self) -> Caller:
+        return Caller(self._interface, self, self.addresses)
+
+    async def read_register(self, offset: int) -> int:
+        return await self.master.read_dword(offset)
+
+    async def write_register(self, offset: int, value: int) -> None:
+        await self.master.write_dword(offset, value)
+
+    async def read_memory(self, address: int, length: int) -> bytes:
+        return bytes(self.ram.read(address, length))
+
+    async def write_memory(self, address: int, data: bytes) -> None:
+        self.ram.write(address, data)
+
+    async def run(
+        self, scalars: Mapping[str, int], *, max_cycles: int, expected_cycles: int = 0
+    ) -> int | None:
+        await self._put(IRQ_ENABLE, [1])
+        await self._caller.prepare({self._scalars[name].key: value for name, value in scalars.items()})
+        await self._caller.start()
+        await self._pins.tick()
+        if (cycles := await self._pins.wait("irq", max_cycles)) is not None:
+            self._values |= await self._caller.finish()
+        return cycles
+
+    async def _load(self, contents: Mapping[str, list[int]]) -> None:
+        for name, words in contents.items():
+            await self._caller.write(self._externals[name], words)
+
+    async def _unload(self, names: Collection[str]) -> dict[str, list[Word]]:
+        return {name: [*await self._caller.read(self._externals[name])] for name in names}
 
 
 class AxiStreamDriver(Driver):

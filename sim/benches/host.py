@@ -5,13 +5,25 @@ Simulators embed Python and import this module afresh for each run, so it import
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    Awaitable,
+    Callable,
+    Collection,
+    Coroutine,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from ...backend.interface import Elements, Interface, StreamPort, Wire
+from ...backend.interface import LATENCY, Elements, Interface, StreamPort, Wire
 from ...ir.spans import wrapped
+
+T = TypeVar("T")
 
 # A word's bits, or None where a four-state simulator shows X or Z.
 Word = int | None
@@ -22,11 +34,21 @@ Inputs = Mapping[str, Sequence[int]]
 Outputs = Mapping[str, Sequence[Word]]
 
 RESET_CYCLES = 2
+MAX_LATENCY = 10_000  # cycles
 MAX_STALLS = 0.99  # of the cycles
 
 
 def quiet(stage: str, done: int, total: int) -> None:
     """The progress display that shows nothing."""
+
+
+def finished(work: Coroutine[Any, Any, T]) -> T:
+    """The result of a coroutine that never suspends."""
+    try:
+        work.send(None)
+    except StopIteration as end:
+        return end.value
+    raise AssertionError("the coroutine suspended")
 
 
 class Pins(Protocol):
@@ -75,6 +97,7 @@ class Job:
     stalls: float = 0  # the share of cycles in which each channel of a bus is held up
     seed: int = 0  # of those stalls
     lengths: Sequence[Mapping[str, int]] = ()  # in each run, of the outputs whose length varies
+    latency: int = LATENCY  # of the memory that an AXI4 master reaches
 
     def turns(self) -> Generator[Inputs, tuple[Outputs, int], None]:
         """The inputs of each run. It is sent the outputs and the cycles of each."""
@@ -169,7 +192,7 @@ class Host:
         self._interface = interface
         self._progress = progress
         self._cycles = 0  # spent so far on loading, running and reading back
-        arrays = (*interface.arrays, *interface.streams, *interface.memories)
+        arrays = (*interface.arrays, *interface.streams, *interface.memories, *interface.externals)
         self._arrays: dict[str, Elements] = {
             name: port for port in arrays for name in (port.name, *port.keys)
         }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...backend.buses.address_map import ACKNOWLEDGE, CONTROL, IRQ_ENABLE, START
@@ -37,9 +37,10 @@ class LiteBench(RigBench):
 
         async def run(inputs: Inputs) -> Turn | None:
             await master.write({regions[key]: words for key, words in inputs.items() if key in regions})
-            if (cycles := await master.run()) is None:
+            if (cycles := await master.run(lambda: master.write({CONTROL: [1 << START]}))) is None:
                 return None
             ended = master.cycles
+            await master.write({CONTROL: [1 << ACKNOWLEDGE]})
             return Turn({key: await master.read(regions[key]) for key in shown}, cycles, ended)
 
         return replace(await observe(job, run), fault=master.fault or rig.fault)
@@ -76,19 +77,18 @@ class Master:
             for each in elements
         ]
 
-    async def run(self) -> int | None:
+    async def run(self, start: Callable[[], Awaitable[None]]) -> int | None:
         """The cycles from the design's own `start` to its `done`, or None with no interrupt in time."""
         rig = self._rig
+        await rig.until(lambda: False, 1)  # so that the last interrupt is seen to be over
         rig.clear("s_axi_bvalid")
-        await self.write({CONTROL: [1 << START]})
+        rig.clear("irq")
+        await start()
         if not await rig.until(lambda: rig.times["irq"], self._job.max_cycles + 1):
             return None
         # The response comes a cycle after `start`, and the interrupt two after `done`.
         cycles = rig.times["irq"][0] - rig.times["s_axi_bvalid"][0] - 1
         self.cycles += cycles
-        await self.write({CONTROL: [1 << ACKNOWLEDGE]})
-        await rig.until(lambda: False, 2)
-        rig.clear("irq")
         return cycles
 
     async def _responses(self, channel: str, count: int, data_bits: int) -> list[Word]:

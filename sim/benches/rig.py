@@ -38,15 +38,20 @@ class Rig(Entity):
             wants.append(self._tap(module, at, Mux(moves, Cat(Const(1), payload), 0)))
             if channel.ready:
                 module.d.comb += inner[channel.ready].eq(~self._stalled(module, at))
-                faults.append(_changes(module, at, inner[channel.valid], moves, payload))
+                faults.append(changes(module, str(at), inner[channel.valid], moves, payload))
+        faults += self._more(module)
         waiting = Signal(init=1, name="waiting")
         update(module, waiting, (own["began"], own["now"]), (waiting, ~union(taken)))
         module.d.sync += [own["now"].eq(own["now"] + 1), own["faults"].eq(own["faults"] | Cat(faults))]
         module.d.comb += own["wanted"].eq(union(wants))
         probes = [(own[f"probe{at}"], inner[wire.name]) for at, wire in enumerate(self._bench.probes())]
         module.d.sync += [shown.eq(probe) for shown, probe in probes]
-        changes = union(shown != probe for shown, probe in probes)
-        module.d.sync += own["calm"].eq(Mux(changes, 0, own["calm"] + ~own["calm"][-1]))
+        differs = union(shown != probe for shown, probe in probes)
+        module.d.sync += own["calm"].eq(Mux(differs, 0, own["calm"] + ~own["calm"][-1]))
+
+    def _more(self, module: Module) -> list[Value]:
+        """Build whatever else is around the design, and give its faults."""
+        return []
 
     def _feed(self, module: Module, at: int, channel: Channel) -> Value:
         """Gives whether the queue needs topping up. While `valid` is low, the payload is wrong."""
@@ -88,8 +93,8 @@ class Rig(Entity):
         return stalled
 
 
-def _changes(module: Module, at: int, valid: Value, moves: Value, payload: Value) -> Value:
+def changes(module: Module, name: str, valid: Value, moves: Value, payload: Value) -> Value:
     """High if a sender breaks AXI's rule that nothing changes from `valid` until the transfer."""
-    waits, held = Signal(name=f"waits{at}"), Signal(len(payload), name=f"held{at}")
+    waits, held = Signal(name=f"waits_{name}"), Signal(len(payload), name=f"held_{name}")
     module.d.sync += [waits.eq(valid & ~moves), held.eq(payload)]
     return waits & (~valid | (held != payload))

@@ -37,6 +37,7 @@ class Simulator:
         words = [port.words for port in circuit.interface.arrays]
         words += [len(job.inputs.get(port.keys[0], ())) or port.words for port in circuit.interface.streams]
         words = [_BUS_CYCLES * sum(words)] if circuit.interface.regions else words
+        words += [port.words for port in circuit.interface.externals]
         cycles = job.runs * (job.expected_cycles + max(words, default=0))
         cycle = self.cycle * (1 + size / self.crowded)
         return self.launch + size * (self.build + cycles * cycle) + job.runs * sum(words) * self.word

@@ -35,6 +35,9 @@ def bench(tool, tmp_path, monkeypatch):
     """Runs cocotb tests on Icarus. They get the interface, and the reference's run on each of `inputs`."""
     tool("iverilog")
     monkeypatch.syspath_prepend(HERE)
+    monkeypatch.setenv(
+        "COCOTB_REWRITE_ASSERTION_FILES", "bench_*.py"
+    )  # and not every library, at each launch
 
     def run(design, module, tests, inputs=(None,), *, verilog=None, standard="2012"):
         top, job = design.interface.name, (design.interface, [vectors(design, data) for data in inputs])
