@@ -82,3 +82,13 @@ def bank_shape(shape: tuple[int, ...], factors: tuple[int, ...]) -> tuple[int, .
 
 def bank_depth(shape: tuple[int, ...], factors: tuple[int, ...], scheme: Scheme | None = None) -> int:
     return scheme.depth(prod(shape)) if scheme else prod(bank_shape(shape, factors))
+
+
+def merged_dimensions(shape: tuple[int, ...], factors: tuple[int, ...]) -> list[tuple[int, int]]:
+    """Sizes and factors. Rows that no bank divides, of a length that the banks divide evenly, are one row."""
+    dimensions = [(1, 1)]
+    for size, factor in zip(shape, factors, strict=True):
+        rows, banks = dimensions[-1]
+        whole = banks == 1 and (size % factor == 0 or rows == 1)
+        dimensions.append((dimensions.pop()[0] * size if whole else size, factor))
+    return dimensions

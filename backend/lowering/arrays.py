@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
@@ -17,15 +17,18 @@ from ...hardware.graph import BIT, Graph, Kind, Node, Span
 from ...hardware.names import Names
 from ...hardware.scheduling.problem import Order, Problem, Timing
 from ...hardware.scheduling.schedule import pipeline, timing_of
-from ...hardware.schemes import Scheme
-from ...hardware.storage import Array, Bank, RamKind, bank_depth
+from ...hardware.schemes import Scheme, SchemeKind
+from ...hardware.selection import selected
+from ...hardware.storage import Array, Bank, RamKind, bank_depth, merged_dimensions
 from ...ir import marks
 from ...ir.constants import dense_bits
 from ...ir.dialects import memref
 from ...ir.errors import TepalError
 from ...ir.types import bit_width, element_type
+from ...passes.analysis.diagonals import diagonal_place
+from ...passes.analysis.linear import Linear
 from ...passes.analysis.memories import origin_of, scheme_of
-from ...passes.analysis.queries import dimensions_of, settings_of
+from ...passes.analysis.queries import dimensions_of, flat_index, settings_of
 from ...targets.family import Fabric
 from ..design import HostLogic, ScheduledDesign
 from ..interface import ArrayPort, places
@@ -33,13 +36,32 @@ from ..interface import ArrayPort, places
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Crossbar(Bank):
-    """The banks of a scheme, seen as one memory whose addresses are row-major positions."""
+    """The banks of a scheme, seen as one memory whose addresses are row-major positions.
 
+    On diagonals, an address is instead the bank's number above the address in it: that takes no division.
+    """
+
+    shape: tuple[int, ...]
     scheme: Scheme
     banks: tuple[Bank, ...]
 
-    def locate(self, position: Node) -> tuple[Node, Node]:
-        return _located(self.scheme, self.depth, position)
+    def locate(self, address: Node) -> tuple[Node, Node]:
+        """The number of the bank, and the address in it."""
+        if self.scheme.kind is not SchemeKind.DIAGONAL:
+            return _located(self.scheme, self.depth, address)
+        width = self.banks[0].address_width
+        return (address >> width).within(0, len(self.banks) - 1), address.wrap(width)
+
+
+def address_of(
+    indices: Sequence[Linear], array: Array, bank: Bank, form: Callable[[Linear, int], Node]
+) -> Node:
+    """`form` builds so many low bits of an index."""
+    if not (isinstance(bank, Crossbar) and bank.scheme.kind is SchemeKind.DIAGONAL):
+        return form(flat_index(indices, array.bank_shape), bank.address_width).wrap(bank.address_width)
+    number, address = diagonal_place(indices, bank.shape, bank.scheme)
+    bits, width = (len(bank.banks) - 1).bit_length(), bank.banks[0].address_width
+    return form(number, bits).wrap(bits).append(form(address, width), width)
 
 
 class Memories:
@@ -67,7 +89,7 @@ class Memories:
         if scheme:
             self._banks[root] = (
                 whole,
-                Crossbar(name, name, prod(shape), width, scheme=scheme, banks=array.banks),
+                Crossbar(name, name, prod(shape), width, shape=shape, scheme=scheme, banks=array.banks),
             )
         self._banks |= {
             view.result: (array, banks[tuple(view.static_offsets.get_values())]) for view in views
@@ -148,7 +170,9 @@ def host(array: Array, name: str, keys: tuple[str, ...], fabric: Fabric) -> Host
         store = graph.effect(Kind.STORE, (address, data, wanted & writing & here), bank)
         orders += [Order(store, loads[-1], 1), Order(loads[-1], store, 1)]
     for digit, count in reversed(digits):
-        loads = [pick(digit, dict(enumerate(loads[at : at + count]))) for at in range(0, len(loads), count)]
+        loads = [
+            selected(digit, dict(enumerate(loads[at : at + count]))) for at in range(0, len(loads), count)
+        ]
     reading = wanted & ~writing
     graph.effect(Kind.OUTPUT, (reading.mux(loads[0], 0),), "rdata")
     graph.effect(Kind.OUTPUT, (reading,), "rvalid")
@@ -166,13 +190,8 @@ def _locate(flat: Node, array: Array) -> tuple[list[tuple[Node, int]], Node]:
     if array.scheme:
         bank, address = _located(array.scheme, prod(array.shape), flat)
         return [(bank, len(array.banks))], address
-    dimensions = [(1, 1)]
-    for size, factor in zip(array.shape, array.factors, strict=True):
-        # Rows that no bank divides, of a length that the banks divide evenly, are one longer row.
-        whole = dimensions[-1][1] == 1 and size % factor == 0
-        dimensions.append((dimensions.pop()[0] * size if whole else size, factor))
     digits, address, pitch = [], flat.graph.node(0), 1
-    for size, factor in reversed(dimensions):
+    for size, factor in reversed(merged_dimensions(array.shape, array.factors)):
         flat, index = _divmod(flat, max(size, 1))
         position, bank = _divmod(index, factor)
         digits.insert(0, (bank, factor))
@@ -190,11 +209,3 @@ def _divmod(value: Node, divisor: int) -> tuple[Node, Node]:
     if divisor & (divisor - 1) == 0:
         return quotient, value & (divisor - 1)
     return quotient, (value - quotient * divisor).within(0, divisor - 1)
-
-
-def pick(index: Node, values: Mapping[int, Node]) -> Node:
-    """The value at `index`, which is one of the keys."""
-    if (bit := (min(values) ^ max(values)).bit_length() - 1) < 0:
-        return values[min(values)]
-    high, low = ({at: x for at, x in values.items() if at >> bit & 1 == side} for side in (1, 0))
-    return index[bit].mux(pick(index, high), pick(index, low))

@@ -24,7 +24,7 @@ from ...passes.analysis.queries import Access, arms_of, body_of, constraints_of,
 from ...passes.analysis.tracing import forms, is_tangled, linear
 from ...passes.rewriting.bundles import Branch
 from ...targets.family import Fabric
-from .arrays import Memories
+from .arrays import Memories, address_of
 from .channels import Transfers, Wiring
 from .guards import Fact, Guard
 from .traffic import Traffic
@@ -209,10 +209,7 @@ class Dataflow:
 
     def _access(self, access: Access, guard: Guard) -> list[Node]:
         array, bank = self.scope.memories[access.memory]
-        flat = Linear()
-        for index, size in zip(access.indices, array.bank_shape, strict=True):
-            flat = flat * size + index
-        address = self.form(flat, bank.address_width).wrap(bank.address_width)
+        address = address_of(access.indices, array, bank, self.form)
         if address.kind is not Kind.CONST:
             address.named(label(f"{array.name}_address", access.op))
         if access.stored is None:

@@ -15,6 +15,7 @@ from ...hardware.graph import Graph, Kind, Node, Span
 from ...hardware.storage import Bank
 from ...passes.analysis.dependence import NestDependences
 from ...passes.analysis.queries import Access
+from .arrays import Crossbar
 from .crossbars import spread
 from .guards import Guard
 from .requests import PortUse, Request
@@ -129,7 +130,7 @@ class Traffic:
 
     def port_uses(self) -> list[PortUse]:
         """Each after those that it depends on."""
-        follows = dict(pair for requests in self._requests.values() for pair in self._follows(requests))
+        follows = dict(pair for bank in self._requests for pair in self._follows(bank))
         levels = self._levels(follows)
         use_of: dict[Request, PortUse] = {}
         peers: dict[tuple[Bank, int, bool], _Sharing] = defaultdict(_Sharing)
@@ -140,16 +141,17 @@ class Traffic:
             use.after += [use_of[earlier] for earlier in follows[request]]
         return spread({use: levels[request] for request, use in use_of.items()}, self._dependences)
 
-    def _follows(self, requests: list[Request]) -> Iterator[tuple[Request, list[Request]]]:
+    def _follows(self, bank: Bank) -> Iterator[tuple[Request, list[Request]]]:
         """Each request to a bank with the earlier ones that it must follow, but for those before a fence."""
         fence: list[Request] = []
         since: list[Request] = []
         stores: list[Request] = []
         writes = _Sharing()
-        for request in requests:
+        most = _FENCE_AFTER + (len(bank.banks) * 2 if isinstance(bank, Crossbar) else 0)
+        for request in self._requests[bank]:
             if request.writes:
                 writes.join(request)
-            if len(writes.groups) > _FENCE_AFTER:
+            if len(writes.groups) > most:
                 request.is_fence = True
                 yield request, fence + since
                 fence, since, stores, writes = [request], [], [], _Sharing()

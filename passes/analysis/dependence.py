@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial, reduce
 from itertools import pairwise, takewhile
-from math import ceil, inf, prod
+from math import ceil, gcd, inf, prod
 from typing import Any
 
 from xdsl.ir import Operation, SSAValue
@@ -248,6 +248,8 @@ class NestDependences:
 
     def _by_loop(self, first: Site, second: Site) -> list[tuple[Distance, bool]]:
         """For each loop that carries a dependence, and whether that is from one innermost run to another."""
+        if _never_meet(first.access, second.access):
+            return []
         shared, distances = _shared(first, second), []
         for level in range(len(shared)):
             loops = shared[level:]
@@ -268,6 +270,12 @@ class NestDependences:
 
     def _touch(self, site: Site, loops: tuple[Operation, ...]) -> Touch:
         return self._polyhedra(loops[0]).touch(site.access, [c for loop in loops for c in counters_of(loop)])
+
+
+def _never_meet(first: Access, second: Access) -> bool:
+    """Whether some index has different remainders in the two, as those of lanes have. That spares isl."""
+    pairs = zip(first.indices, second.indices, strict=True)
+    return any((a.offset - b.offset) % (gcd(*a.terms.values(), *b.terms.values()) or 1) for a, b in pairs)
 
 
 def _is_settled(access: Access, touch: Touch) -> bool:

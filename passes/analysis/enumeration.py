@@ -6,7 +6,7 @@ All the iterations of a loop are computed at once, as the rows of NumPy columns,
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, reduce
@@ -370,9 +370,9 @@ class Iterations:
         loop, outer = self.loop, self.outer
         assert isinstance(loop, Counted | scf.WhileOp) and outer is not None
         head, tail = loop.regions[0].block, loop.regions[-1].block
-        carried = head.args[len(counters_of(loop)) :]
-        following = dict(zip(carried, yielded(tail), strict=True))
-        inits = dict(
+        carried: Sequence[SSAValue] = head.args[len(counters_of(loop)) :]
+        following = dict[SSAValue, SSAValue](zip(carried, yielded(tail), strict=True))
+        inits = dict[SSAValue, SSAValue](
             zip(carried, inits_of(loop) if isinstance(loop, Counted) else loop.operands, strict=True)
         )
         state = {each: column[runs] for each, column in outer._known(inits).items()}

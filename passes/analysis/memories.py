@@ -28,7 +28,7 @@ def has_own_banks(memory: SSAValue) -> bool:
 
 
 def scheme_of(memory: SSAValue) -> Scheme | None:
-    """That which `banking.xor`, `banking.block` or `banking.skew` gives it."""
+    """That which an attribute such as `banking.xor` gives it."""
     settings, origin = settings_of(memory), origin_of(memory)
     given = [name for name in (*_SCHEMES, marks.BANK_FACTORS) if name in settings]
     if len(given) > 1:

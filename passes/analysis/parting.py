@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from math import inf, prod
 from operator import or_
 from typing import TypeVar
@@ -30,7 +30,7 @@ MAX_CLAIMS = 64  # of one iteration on one array, as they are compared pair by p
 _MAX_BITS = 6  # of a bank's number: a crossbar grows with their count
 _SPARE = 4  # a scheme has fewer than this many banks for each access that it parts
 _SAMPLE = 16  # iterations
-_SMALL = (2, 3, 4, 5, 7, 8)  # counts of banks that are tried for blocks and skews
+_SMALL = (2, 3, 4, 5, 7, 8)  # counts of banks that are tried for schemes other than parity
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,13 +165,21 @@ def _slide(loads: Sequence[Claim]) -> bool:
 def candidates(together: Sequence[Sequence[Claim]], shape: Sequence[int]) -> Iterator[Scheme]:
     """For sets of claims that each want to share one port."""
     words, most = prod(shape), max(map(len, together), default=1)
-    masks = _masks([pair for claims in together for pair in combinations(claims, 2)], words)
-    schemes = [Scheme(SchemeKind.XOR, masks[:count]) for count in range(1, len(masks) + 1)]
-    schemes += [Scheme(SchemeKind.XOR, (mask,)) for mask in masks[1:]]
+    pairs = [list(combinations(claims, 2)) for claims in together]
+    schemes = list[Scheme]()
+    # What parts the pairs of all the loops may take many banks, so each loop's own masks are tried too.
+    for masks in dict.fromkeys(_masks(own, words) for own in ([*chain(*pairs)], *pairs)):
+        schemes += [Scheme(SchemeKind.XOR, masks[:count]) for count in range(1, len(masks) + 1)]
+        schemes += [Scheme(SchemeKind.XOR, (mask,)) for mask in masks[1:]]
     for count in (count for count in _SMALL if count <= most):
-        schemes.append(Scheme(SchemeKind.BLOCK, (-(-words // count),)))
-        schemes += [Scheme(SchemeKind.SKEW, (count, base)) for base in dict.fromkeys((count, shape[-1]))]
-    return (each for each in schemes if not each.fault(words) and each.count(words) < _SPARE * most)
+        schemes += [
+            Scheme(SchemeKind.BLOCK, (-(-words // count),)),
+            Scheme(SchemeKind.DIAGONAL, (count, shape[-1])),
+        ]
+        schemes += [Scheme(SchemeKind.DIGITS, (count,))] * (count % 2)
+    return (
+        each for each in dict.fromkeys(schemes) if not each.fault(words) and each.count(words) < _SPARE * most
+    )
 
 
 def _masks(pairs: Sequence[tuple[Claim, Claim]], words: int) -> tuple[int, ...]:

@@ -61,6 +61,14 @@ def fixed_word(op: Operation) -> int | None:
     return position
 
 
+def flat_index(indices: Sequence[Linear], shape: Sequence[int]) -> Linear:
+    """The row-major position."""
+    flat = Linear()
+    for index, size in zip(indices, shape, strict=True):
+        flat = flat * size + index
+    return flat
+
+
 def walk(ops: Iterable[Operation]) -> Iterator[Operation]:
     return (inner for op in ops for inner in op.walk())
 

@@ -16,6 +16,7 @@ from ...hardware.storage import bank_shape
 from ...ir.dialects import affine
 from ...ir.types import bit_width, element_type
 from ...targets.family import Area
+from ..analysis.diagonals import rotator_inputs
 from ..analysis.independence import Freedom, freedom_of
 from ..analysis.linear import Linear
 from ..analysis.lookups import lookup_tables
@@ -274,13 +275,26 @@ def area_of(demands: Sequence[Demand], model: CostModel) -> float:
         for pattern, count in demand.accesses.items():
             memories.setdefault(pattern.memory, Counter())[pattern] += count
     for memory, patterns in memories.items():
-        shape, width = dimensions_of(memory), bit_width(element_type(memory.type))
-        factors = tuple(lcm(*(pattern.banks[at] for pattern in patterns)) for at in range(len(shape)))
-        area += model.memory(prod(bank_shape(shape, factors)), width, prod(factors))
-        for pattern, count in patterns.items():
-            reach = prod(f // gcd(f, stride) for f, stride in zip(factors, pattern.strides, strict=True))
-            area += count * (reach - 1) * model.crossbar(width)
+        area += _banks_area(memory, patterns, model)
     return area
+
+
+def _banks_area(memory: SSAValue, patterns: Counter[Pattern], model: CostModel) -> float:
+    """Cyclic ones, or diagonal ones if the lanes go along rows here and along columns there."""
+    shape, width = dimensions_of(memory), bit_width(element_type(memory.type))
+    factors = tuple(lcm(*(pattern.banks[at] for pattern in patterns)) for at in range(len(shape)))
+    area = model.memory(prod(bank_shape(shape, factors)), width, prod(factors))
+    for pattern, count in patterns.items():
+        reach = prod(f // gcd(f, stride) for f, stride in zip(factors, pattern.strides, strict=True))
+        area += count * (reach - 1) * model.crossbar(width)
+    lanes = [prod(pattern.banks) for pattern in patterns]
+    if max(lanes) == 1 or any(prod(each.banks) not in each.banks[-2:] for each in patterns):
+        return area
+    banks = max(lanes)
+    rotators = sum(
+        n / own * rotator_inputs(own, banks) for n, own in zip(patterns.values(), lanes, strict=True)
+    )
+    return min(area, model.memory(-(-prod(shape) // banks), width, banks) + rotators * model.crossbar(width))
 
 
 def runs_of(
