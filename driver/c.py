@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from ..frontend.c import pragmas
@@ -44,13 +45,13 @@ def read(path: Path, settings: Settings, bench: Sequence[Path] = ()) -> Kernel:
 def kernel_of(translation: Translation, settings: Settings) -> Kernel:
     """A pointer's length gives the shape of each of its arrays. The settings' lengths come first."""
     sizes: dict[str, tuple[int, ...]] = {}
-    rest = dict(settings.sizes)
+    rest, keys = dict(settings.sizes), (f"arg{at}" for at in count())
     for port in translation.arguments:
         name = port.variable.name
         given = rest.pop(name) if len(rest.get(name, ())) == 1 and port.is_open else None
         length = given[0] if given else translation.lengths.get(name)
-        for leaf in port.leaves if port.is_open and length else ():
-            if None not in (inner := leaf.shape[1:]):
-                sizes[leaf.name] = tuple(each or 0 for each in (length, *inner))
+        for leaf, key in zip(port.leaves, keys, strict=False):
+            if port.is_open and length and None not in (inner := leaf.shape[1:]):
+                sizes[key] = tuple(each or 0 for each in (length, *inner))
     file = translation.request.program.unit.file
     return replace(Kernel.of(file, translation.module, replace(settings, sizes=sizes | rest)), c=translation)

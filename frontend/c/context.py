@@ -114,7 +114,7 @@ class Context:
             return address
         if type is VOID:
             return None
-        if (variable := self._unset(address)) is not None:
+        if (variable := self._watched(address)) and variable in self.flow.unset:
             what = (
                 f"'{variable.name}' is read, but was never set" if variable.name else "no value was returned"
             )
@@ -122,18 +122,18 @@ class Context:
         return self.memory.load(address)
 
     def note_set(self, address: Address) -> None:
-        if (variable := self._unset(address)) is not None:
+        if variable := self._watched(address):
             self.b.emit.store(self.b.value(TRUE), self._flags[variable], ())
-            self.flow.unset.remove(variable)
+            self.flow.unset.discard(variable)
 
     def note_unset(self, variable: Variable) -> None:
         """C leaves it undefined to read a scalar that has no value, unless its address is taken."""
         self._flags[variable] = self.b.at_start(self.flow.scope.block, self.b.place).allocate(i1)
         self.flow.unset.add(variable)
 
-    def _unset(self, address: Address) -> Variable | None:
-        at = address.cases[0][1] if self.flow.unset and address.cases else None
-        return at.part.owner if at and at.part.owner in self.flow.unset else None
+    def _watched(self, address: Address) -> Variable | None:
+        at = address.cases[0][1] if address.cases else None
+        return at.part.owner if at and at.part.owner in self._flags else None
 
     def variable(self, key: Hashable, name: str, type: Type, lifetime: Lifetime) -> Variable:
         known = self.storage.lessons.variables

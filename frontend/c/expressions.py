@@ -16,7 +16,7 @@ from .tree import Node
 from .types import BOOL, FUNCTION, INT, VOID, Arithmetic, Array, Integer, Opaque, Pointer, Type, promoted
 from .values import Address, Number, Value
 
-_EFFECTFUL = ("assign", "step", "statements", "literal", "conditional", "otherwise")
+_EFFECTFUL = ("assign", "step", "statements", "literal", "conditional", "otherwise", "refused")
 
 
 def _number(t: Context, node: Node) -> Number:

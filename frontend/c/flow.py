@@ -152,8 +152,9 @@ class Flow:
 
     def resume(self, exits: Exits) -> None:
         """After a loop, goes where its body jumped to."""
+        taken = self.b.emit.load(exits.code, ())
         for label, code in exits.labels.items():
-            self.jump_if(self.b.compare("eq", self.b.emit.load(exits.code, ()), code), label)
+            self.jump_if(self.b.compare("eq", taken, code), label)
 
     def branch(
         self, condition: Term, arms: Iterable[tuple[Callable[[], object], Iterable[Label]]]

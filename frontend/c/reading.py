@@ -222,7 +222,7 @@ class Reader:
 
 
 def _refused(place: Place, message: str, type: Type) -> Node:
-    """The error is raised only if the translation comes to it: `printf` may be given anything."""
+    """The error is raised only if the translation comes to it."""
     return Node("refused", place, type, value=message)
 
 

@@ -49,14 +49,14 @@ def _body_of(name: str, text: str) -> int | None:
     """Where the body of a function starts, after its brace, in preprocessed text."""
     code = re.sub(r"(?m)^#.*", lambda line: " " * len(line[0]), without_strings(text))
     depth, is_named = 0, False
-    # Old C declares the parameters between their list and the body.
-    marks = rf"[(){{}}]|\b{re.escape(name)}\b"
+    marks = rf"[(){{}}]|\b{re.escape(name)}(?=\s*\()"
     for mark in re.finditer(marks, code):
         depth += (mark[0] in "({") - (mark[0] in ")}")
         if mark[0] == name:
             is_named |= depth == 0
         elif is_named and depth == 0 and mark[0] == ")":
-            if rest := re.compile(r"\s*(?:(?!__a)\w[^{}()]*;\s*)?\{").match(code, mark.end()):
+            # Old C declares the parameters between their list and the body.
+            if rest := re.compile(r"\s*(?:\w[^{}()]*;\s*)?\{").match(code, mark.end()):
                 return rest.end()
             is_named = False
     return None

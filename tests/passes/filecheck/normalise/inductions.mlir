@@ -1,7 +1,7 @@
 // RUN: raise-loops,substitute-inductions,simplify,raise-to-affine
 // a subscript that steps through a nest is a function of its counters
 // CHECK-NOT: iter_args
-// CHECK:     affine.store %x, %a[%i * 8 + %j * 2 + 1]
+// CHECK:     affine.store %x, %a[%j * 2 + %i * 8 + 1]
 func.func @f(%a: memref<32xi32>, %x: i32) -> i32 {
   %one = arith.constant 1 : i32
   %two = arith.constant 2 : i32
