@@ -227,8 +227,13 @@ def _refused(place: Place, message: str, type: Type) -> Node:
 
 
 def _assigned(target: Node) -> Node:
-    if target.kind == "variable":
-        target.value.is_assigned = True
+    whole = target
+    while whole.kind in ("member", "subscript") or (
+        whole.kind == "cast" and isinstance(whole.children[0].type, Array)
+    ):
+        whole = whole.children[0]
+    if whole.kind == "variable" and (whole is target or not isinstance(whole.type, Pointer)):
+        whole.value.is_assigned = True
     return target
 
 

@@ -120,7 +120,7 @@ class Declaration:
     is_constant: bool = False
     is_defined: bool = True  # an `extern` may not be
     is_exported: bool = False  # whether other files can name it
-    is_assigned: bool = False  # after its initialisation
+    is_assigned: bool = False  # by its name, in whole or in part, after its initialisation
     is_addressed: bool = False
     lengths: list[Node] = field(default_factory=list)  # of a variable-length array, outermost first
     read_initialiser: Callable[[], Node | None] = lambda: None

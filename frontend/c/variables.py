@@ -32,6 +32,8 @@ def lookup(t: Context, node: Node) -> Address:
         raise t.b.error(f"'{declaration.name}' is declared extern, and has no definition; {advice}")
     with t.at(declaration.place):
         variable = t.variable(declaration, declaration.name, declaration.type, Lifetime.STATIC)
+    if declaration.is_assigned:  # which spares a translation that would find it out
+        t.storage.note_write(variable)
     return _with_contents(t, variable, declaration.initialiser)
 
 
@@ -84,6 +86,8 @@ def declare(t: Context, node: Node) -> None:
     if is_scalar and initialiser and initialiser.kind != "list":
         return bind(t, declaration, t.converted(initialiser, type))
     variable = t.local(declaration, declaration.name, type)
+    if declaration.is_assigned:
+        t.storage.note_write(variable)
     if initialiser is None:
         if is_scalar and not declaration.is_addressed:
             t.note_unset(variable)

@@ -5,6 +5,7 @@ floats on their way to integers are all forced into range.
 """
 
 import random
+import re
 
 INTEGERS = (
     "_Bool",
@@ -54,6 +55,26 @@ static int state[4] = {{1, 2}};
 static struct record kept = {{3, {{4, 5}}, 6, 7, .high = -1}};
 static int *cursor = state;
 """
+
+# A function declares those that it uses, and ends by adding each to the outputs.
+EACH = "for (int i = 0; i < 4; i++) out[1 + i] = out[1 + i] * 31 + {};"
+VARIABLES = {
+    "s0": ("INTEGER s0 = a[0];", "s0"),
+    "s1": ("INTEGER s1 = b[1];", "s1"),
+    "s2": ("static INTEGER s2 = 1;", "s2"),
+    "fuel": ("int fuel = 3;", "fuel"),
+    "y": ("FLOAT y = f[0];", "whole(y)"),
+    "w": ("union word w = {a[2]};", "w.whole"),
+    "state": ("", EACH.format("state[i]")),
+    "kept": ("", EACH.format("kept.row[i] + kept.high + kept.head")),
+    "grid": ("int grid[2][4] = {{1, 2, 3}, 4};", EACH.format("(grid[0][i] ^ grid[1][i])")),
+    "r": (
+        "struct record r = {n, {a[3]}, .low = 1};",
+        EACH.format("r.row[i] + r.low + r.pairs[i & 1].second"),
+    ),
+    "records": ("struct record records[2] = {0};", EACH.format("records[i & 1].row[i] + records[1].high")),
+    "rp": ("struct record *rp = &r;", "rp->head"),
+}
 
 
 class Generator:
@@ -258,24 +279,17 @@ class Generator:
 
     def function(self, head, start, result, size):
         self.scalars, self.counters = ["n", "s0", "s1", "s2"], []
-        kinds = [self.pick(*INTEGERS) for _ in range(3)]
         jumps = [f"return {result}"] * self.chance(0.4)
-        return "\n".join(
-            [
-                f"{head} {{",
-                f"{kinds[0]} s0 = a[0]; {kinds[1]} s1 = b[1]; static {kinds[2]} s2 = 1; int fuel = 3;",
-                f"{self.pick(*FLOATS)} y = f[0]; union word w = {{a[2]}};",
-                f"int grid[2][4] = {{{{1, 2, 3}}, {self.pick('n', '4')}}};",
-                f"struct record r = {{n, {{a[3]}}, .low = 1}}, records[2] = {{0}}, *rp = &r; {start}",
-                *(self.statement(size, jumps) for _ in range(self.random.randint(2, 2 * size))),
-                "out[0] += s0 + s1 + s2 + w.whole + r.head + r.low + r.high + kept.high + whole(y);",
-                "for (int i = 0; i < 4; i++)",
-                "  out[1 + i] += grid[0][i] ^ grid[1][i] ^ state[i] ^ r.row[i] ^ kept.row[i];",
-                "for (int i = 0; i < 2; i++)",
-                "  out[5 + i] += records[i].row[1] + records[i].head + rp->pairs[i].second;",
-                f"return {result};\n}}\n",
-            ]
-        )
+        body = [start, *(self.statement(size, jumps) for _ in range(self.random.randint(2, size + 1)))]
+        before, after = [], []
+        for name, (declaration, check) in reversed(VARIABLES.items()):
+            if re.search(rf"\b{name}\b", " ".join([*before, *body, result])):
+                before.insert(
+                    0,
+                    declaration.replace("INTEGER", self.pick(*INTEGERS)).replace("FLOAT", self.pick(*FLOATS)),
+                )
+                after.append(f"out[0] = out[0] * 31 + {check};" if "out" not in check else check)
+        return "\n".join([f"{head} {{", *before, *body, *after, f"return {result};", "}\n"])
 
     def source(self):
         kinds = [self.pick(*INTEGERS[1:]) for _ in range(4)]
@@ -287,7 +301,7 @@ class Generator:
             text += self.function(head, "r.pairs[1] = given;", "r.pairs[n & 1]", 1)
             self.helpers.append(name)
         return text + self.function(
-            f"int kernel({PARAMETERS})", "int *p = a; y += x;", "n + s0", self.pick(2, 2, 3)
+            f"int kernel({PARAMETERS})", "int *p = a; f[1] += x;", "n + s0", self.pick(2, 2, 3)
         )
 
 

@@ -216,7 +216,7 @@ def test_what_is_undefined_stops_the_reference_at_its_line(load, statement, mess
             "static int g(void) { return 1; }\nint f(void) { int (*p)(void) = g; return p(); }",
             "function pointers",
         ),
-        ("int f(int x) {\n __asm__(\"\" : \"=r\"(x)); return x; }", "assembly code"),
+        ('int f(int x) {\n __asm__("" : "=r"(x)); return x; }', "assembly code"),
         ("int g(int);\nint f(int n) { return g(n); }", "g has no body"),
         ("int f(int n) {\n int a[n]; a[0] = 1; return a[0]; }", "only known at run time"),
         ("int f(int *a) {\n return (long)a & 3; }", "no numbers for addresses"),
