@@ -117,12 +117,15 @@ def distance(form: Format, got: float, true: float | mpmath.mpf, *, rounded: boo
 
 def errors(name: str, form: Format, rows: Rows, results: Sequence[int]) -> list[float]:
     """The `distance` of each result."""
-    values = [[form.from_bits(x) for x in row] for row in rows]
+    read = form.flushed if form.flushes else float
+    values = [[read(form.from_bits(x)) for x in row] for row in rows]
     if name == "fma":
         truths = [_fma(form, *row) for row in values]
     else:
         with np.errstate(all="ignore"):
             truths = IN_DOUBLES[name](*(np.array(values).T * 1.0)).tolist()  # the product quietens NaNs
+    if form.flushes:
+        truths = [form.flushed(form.round(true)) for true in truths]
     with mpmath.workprec(100):
         if form.width == 64 and name in BEYOND_DOUBLES:
             truths = [

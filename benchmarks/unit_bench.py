@@ -45,7 +45,9 @@ COMMANDS = {
 
 
 def simulate(unit: Unit, rows: Sequence[Sequence[int]], simulator: str, clock: float = 100) -> list[int]:
-    """The hardware's result for each row of operands."""
+    """The hardware's result for each row of operands. While an iterative unit is busy, it is given zeros."""
+    idle = max(unit.wait - 1, 0)
+    rows = [each for row in rows for each in (row, *[()] * idle)]
     width = max(node.width for node in unit.inputs)
     ports = (f".{x.parameter}(row[{at * width} +: {x.width}])" for at, x in enumerate(unit.inputs))
     bench = _BENCH.format(
@@ -54,7 +56,7 @@ def simulate(unit: Unit, rows: Sequence[Sequence[int]], simulator: str, clock: f
         width=width * len(unit.inputs),
         result_width=unit.result.width,
         count=len(rows),
-        latency=schedule_unit(unit, Fabric(ECP5, clock)).latency,
+        latency=schedule_unit(unit, Fabric(ECP5, clock)).latency + unit.wait,
     )
     words = (sum(x % (1 << width) << at * width for at, x in enumerate(row)) for row in rows)
     with TemporaryDirectory(prefix="tepal-") as name:
@@ -64,4 +66,4 @@ def simulate(unit: Unit, rows: Sequence[Sequence[int]], simulator: str, clock: f
         for command in COMMANDS[simulator]:
             tools.run(command.split(), folder)
         lines = (folder / "results.hex").read_text().split()
-    return [wrapped(int(line, 16), unit.result.width, unit.result.span.signed) for line in lines]
+    return [wrapped(int(line, 16), unit.result.width, unit.result.span.signed) for line in lines[:: idle + 1]]

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from typing import cast
 
 import mpmath
 import numpy as np
@@ -15,6 +16,7 @@ from unit_accuracy import Rows, distance, edges, errors, operands, random_float
 
 from tepal.hardware.arithmetic.floats import units
 from tepal.hardware.arithmetic.floats.formats import FORMATS, Format
+from tepal.hardware.arithmetic.recurrences import Iterative, Stepped
 from tepal.hardware.graph import Span, Unit, wrapped
 
 BY_NAME = {form.name: form for form in FORMATS.values()}
@@ -24,29 +26,48 @@ WIDE = (BY_NAME["f32"], BY_NAME["f64"])
 @dataclass(frozen=True)
 class Trial:
     name: str  # the unit's
-    make: Callable[[], Unit]
+    make: Callable[..., Unit]
     operands: Callable[[int], Rows]  # given how many random ones are wanted
     errors: Callable[[Rows, Sequence[int]], list[float]]  # in ulp
+    follows_family: bool = False  # whether `make` takes the shapes of a `Graph`
 
 
 def trials() -> Iterator[Trial]:
     """Every operator in every format; and for the others, their most used types."""
     for form in sorted(FORMATS.values(), key=lambda form: form not in WIDE):
-        for name, (arity, _) in (units.ROUNDED | units.ELEMENTARY).items():
+        for name in units.ROUNDED | units.ELEMENTARY:
             if units.has_unit(name, form):
-                given = (name, form)
-                yield Trial(
-                    f"{name}_{form.name}",
-                    partial(units.float_unit, *given),
-                    partial(operands, *given, arity),
-                    partial(errors, *given),
-                )
+                yield _operator(name, form)
+    for name in ("add", "mul", "fma", "div", "sqrt"):
+        yield _operator(name, replace(BY_NAME["f32"], flushes=True))
+    yield from (_iterative(_operator(name, BY_NAME["f32"])) for name in ("div", "sqrt"))
     yield from map(_power, WIDE)
     for other in ("f64", "f16", "bf16"):
         yield from (_conversion(BY_NAME["f32"], BY_NAME[other]), _conversion(BY_NAME[other], BY_NAME["f32"]))
     for form, signed in product(WIDE, (True, False)):
         span = Span.bits(form.width, signed)
         yield from (_from_integer(span, form), _to_integer(form, span))
+
+
+def _operator(name: str, form: Format) -> Trial:
+    arity, _ = (units.ROUNDED | units.ELEMENTARY)[name]
+    return Trial(
+        f"{name}_{form.name}" + "_flushing" * form.flushes,
+        partial(units.float_unit, name, form),
+        partial(operands, name, form, arity),
+        partial(errors, name, form),
+        follows_family=name in ("add", "mul", "fma"),
+    )
+
+
+def _iterative(trial: Trial) -> Trial:
+    """With a cycle for each step. Its last operand starts it."""
+    return Trial(
+        f"{trial.name}_iterative",
+        lambda: Iterative(cast(Stepped, trial.make()), 1),
+        lambda count: [(*row, 1) for row in trial.operands(count)],
+        lambda rows, results: trial.errors([row[:-1] for row in rows], results),
+    )
 
 
 def _trial(

@@ -10,22 +10,24 @@ from fnmatch import fnmatch
 import click
 from tables import show_row, show_table
 from unit_bench import COMMANDS, simulate
-from unit_trials import trials
+from unit_trials import Trial, trials
 
 from tepal.backend.rtl import unit_verilog
 from tepal.driver.synthesis import Target, synthesise
-from tepal.hardware.graph import Unit
+from tepal.hardware.graph import Graph, Unit
 from tepal.hardware.scheduling.schedule import schedule_unit
-from tepal.targets import ECP5
+from tepal.targets import ECP5, XILINX
 from tepal.targets.family import Fabric
 
 ROUTED = ("add_f32", "mul_f32", "div_f32", "sqrt_f32", "exp_f32")
 HEADINGS = ("Unit", "Cycles", "LUT4", "FF", "DSP", "MHz", "LUT6", "DSP48", "Operands", "Largest error")
 
 
-def area(unit: Unit, clock: float, route: bool) -> list[object]:
+def area(trial: Trial, unit: Unit, clock: float, route: bool) -> list[object]:
     verilog = unit_verilog(unit, Fabric(ECP5, clock))
     ecp5 = synthesise(verilog, unit.name, Target(route=route), clock=clock)
+    if trial.follows_family:
+        verilog = unit_verilog(trial.make(*Graph.on(XILINX).shapes), Fabric(XILINX, clock))
     xilinx = synthesise(verilog, unit.name, Target("xilinx"))
     return [
         ecp5.lut,
@@ -52,8 +54,8 @@ def main(patterns: tuple[str, ...], count: int, clock: float, simulator: str, ro
         unit, rows = trial.make(), trial.operands(count)
         worst = max(trial.errors(rows, simulate(unit, rows, simulator, clock)))
         kept &= worst < 1
-        cycles = schedule_unit(unit, Fabric(ECP5, clock)).latency + 1
-        sizes = area(unit, clock, any(fnmatch(unit.name, pattern) for pattern in route))
+        cycles = schedule_unit(unit, Fabric(ECP5, clock)).latency + unit.wait + 1
+        sizes = area(trial, unit, clock, any(fnmatch(unit.name, pattern) for pattern in route))
         show_row([f"`{unit.name}`", cycles, *sizes, f"{len(rows):,}", f"{worst:.2f}" if worst else "rounded"])
     raise SystemExit(not kept)
 
