@@ -35,6 +35,7 @@ class Delays:
     carry_bit: float
     comparison: float  # from the last carry to logic
     dsp: float
+    registered_dsp: float | None = None  # with a cycle to itself, if synthesis takes its registers inside
     dsp_pair: float  # a wider product, which synthesis makes from two blocks and an adder
     bank_input: float  # the multiplexer between a port's users, the route to the RAM and its set-up
     bank_output: float  # block RAM and the route from it

@@ -26,6 +26,7 @@ ULTRASCALE = Family(
         carry_bit=0.0065,
         comparison=0.15,
         dsp=2.6,
+        registered_dsp=1.85,
         dsp_pair=3.5,
         bank_input=2.0,
         bank_output=1.9,

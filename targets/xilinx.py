@@ -25,6 +25,7 @@ XILINX = Family(
         carry_bit=0.03,
         comparison=0.3,
         dsp=4.8,
+        registered_dsp=3.2,
         dsp_pair=7.4,
         bank_input=4.5,
         bank_output=4.0,

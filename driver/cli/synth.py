@@ -24,7 +24,7 @@ from . import options, output
 @click.option("--bitstream", type=options.FILE, help="Write a bitstream; it needs --part and --pins.")
 def command(kernel: Kernel, data: Path | None, as_json: bool, **choices: Any) -> None:
     """Compile FILE, and measure its area and clock rate with Yosys and nextpnr."""
-    files = {name: str(path) for name in ("pins", "bitstream") if (path := choices[name])}
+    files: dict[str, Any] = {name: str(path) for name in ("pins", "bitstream") if (path := choices[name])}
     target = Target(kernel.settings.device, **choices | files)
     with output.progress_bar() as progress:
         result = Design.of(kernel, data).synthesise(target, progress=progress)

@@ -68,5 +68,7 @@ def _nodes(design: ScheduledDesign) -> Iterator[Node]:
 
 def _step(node: Node, fabric: Fabric) -> float:
     """The nanoseconds of a node that no register can divide."""
-    timing = timing_of(node, fabric)
+    timing, delays = timing_of(node, fabric), fabric.family.delays
+    if node.kind is Kind.MUL and timing.delay == delays.dsp:
+        return delays.registered_dsp or delays.dsp
     return max(timing.delay, timing.arrival)
