@@ -126,6 +126,7 @@ class Family:
     clock: int  # the default, in MHz
     fastest: int  # at a faster clock a loop could not count in one cycle, so no schedule aims at one
     delays: Delays
+    lut_inputs: int = 4
     rams: Rams
     dsp: tuple[int, int]  # the widths of a block's signed operands, the wider first
     isolates_products: bool = False  # whether synthesis must be kept from taking more into a block

@@ -35,6 +35,7 @@ ULTRASCALE = Family(
         far_unit_input=2.0,
         register_input=0.42,
     ),
+    lut_inputs=6,
     rams=replace(
         XILINX.rams,
         cells=(

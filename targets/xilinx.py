@@ -34,6 +34,7 @@ XILINX = Family(
         far_unit_input=4.5,
         register_input=0.8,
     ),
+    lut_inputs=6,
     rams=Rams(
         ports=Ports(total=2, reads=2, writes=2),
         cells=(
