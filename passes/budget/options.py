@@ -81,6 +81,11 @@ class NestOptions:
         return Option(choice, steps * choice.fold + DRAIN, logic.own, logic.calls, {})
 
     @property
+    def chainable(self) -> list[Operation]:
+        """The loops whose lanes would each wait for the one before."""
+        return [] if self._is_given else self._nest.chainable
+
+    @property
     def steps(self) -> int:
         return self.runs * prod(typical_trips(self.loops))
 
@@ -95,7 +100,7 @@ class NestOptions:
         A large error is put down to the loops that have the lanes, if any have.
         """
         self._measured[option.choice] = cycles
-        if self.runs and option.cycles:
+        if self.runs and option.cycles and cycles:
             scale = cycles / (self.runs * option.cycles)
             if option.choice == self.plainest.choice or 1 / _SURPRISE < scale / self._scale < _SURPRISE:
                 self._scale = scale
@@ -153,7 +158,7 @@ class NestOptions:
         free = {at: nest.freedoms[x].most for at, x in enumerate(loops) if nest.freedoms[x].most > 1}
         # Chained lanes make a recurrence longer, which only the other iterations of a free loop can hide.
         chained = {
-            loops.index(loop): min(nest.most_chained(loop), self._cap) for loop in nest.chainable if free
+            loops.index(loop): min(nest.most_chained(loop), self._cap) for loop in self.chainable if free
         }
         trips = [bounds_of(counters_of(x)[0]).trips or n for x, n in zip(loops, nest.trips, strict=True)]
         most = {at: int(min(limit, trips[at])) for at, limit in (free | chained).items()}

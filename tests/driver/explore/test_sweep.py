@@ -164,3 +164,9 @@ def test_a_mistake_in_the_space_is_found_at_its_line_before_any_work(
     with pytest.raises(TepalError, match=message) as error:
         tepal.explore(scale, config=tmp_path / "space.yaml")
     assert error.value.place.line == line and not in_process
+
+
+def test_with_cycles_the_smallest_design_that_is_fast_enough_is_best(scale):
+    found = tepal.explore(scale, factors=[1, 2, 4, 8], cycles=20, fit="dsp=4", simulate=False)
+    assert [point.excess for point in found.points] == [("cycles",), ("cycles",), (), ("DSP",)]
+    assert found.best.label == "factor 4" and "does not fit (DSP)" in str(found)
