@@ -56,7 +56,7 @@ def compile(
         limits=limits,
         flush_subnormals=flush_subnormals,
     )
-    return Design.of(load(source, settings), data)
+    return Design.of(load(source, settings, data=data), data)
 
 
 def connect(design: Design, interface: str = "native") -> Design:
@@ -89,7 +89,9 @@ def explore(
     lists = {"factors": factors and tuple(factors), "clocks": clocks and tuple(clocks)}
     settings = Settings.of(config).override(top=top, interface=interface, cycles=cycles)
     settings = settings.exploring(**lists, fit=fit, device=device)
-    found = sweep(load(source, settings), data, None if folder is None else Path(folder), Plan(**plan))
+    found = sweep(
+        load(source, settings, data=data), data, None if folder is None else Path(folder), Plan(**plan)
+    )
     if folder is not None:
         found.write(folder)
     return found
@@ -104,4 +106,5 @@ def run(
     config: Config = None,
 ) -> Execution:
     """Execute a source in software. The inputs stay as they are."""
-    return load(source, Settings.of(config).override(top=top, flush_subnormals=flush_subnormals)).run(data)
+    settings = Settings.of(config).override(top=top, flush_subnormals=flush_subnormals)
+    return load(source, settings, data=data).run(data)

@@ -109,8 +109,13 @@ class Kernel:
         return known[name]
 
 
-def load(source: Source, settings: Settings | None = None, *, bench: Sequence[Path] = ()) -> Kernel:
-    """Read a kernel. One in C is fitted to the sources of its test `bench`, if it is to have one."""
+def load(
+    source: Source, settings: Settings | None = None, *, bench: Sequence[Path] = (), data: Data = None
+) -> Kernel:
+    """Read a kernel. One in C is fitted to the sources of its test `bench`, if it is to have one.
+
+    A model that leaves sizes open takes them from the `data`.
+    """
     settings = settings or Settings()
     is_text = isinstance(source, str) and "{" in source
     python = None
@@ -126,6 +131,10 @@ def load(source: Source, settings: Settings | None = None, *, bench: Sequence[Pa
         from .c import read  # libclang is an extra
 
         return read(Path(source), settings, bench)
+    elif not is_text and Path(source).suffix.lower() == ".onnx":
+        from . import onnx
+
+        return onnx.read(Path(source), settings, data)
     else:
         file, text = ("<text>", str(source)) if is_text else read_text(Path(source))
         module = _parse(text, file, settings)

@@ -4,6 +4,7 @@ import runpy
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 import tepal
 
@@ -62,3 +63,9 @@ def test_network(example, draw):
     scores = names["W2"] @ np.maximum(names["W1"] @ x.astype(float) + names["B1"], 0) + names["B2"]
     outputs = in_hardware(names["network"], 1, x=x, probabilities=np.zeros(4))
     np.testing.assert_allclose(outputs["arg1"], np.exp(scores) / np.exp(scores).sum(), rtol=1e-5)
+
+
+def test_digits(example, tmp_path):
+    images, result, accuracy = example("digits")["main"](path := str(tmp_path / "digits.onnx"), 40)
+    assert result.match and accuracy > 0.9
+    assert np.array_equal(result.outputs["result0"], ReferenceEvaluator(path).run(None, {"image": images})[0])

@@ -49,7 +49,11 @@ def kernel_options(command: Command) -> Command:
     """Give a command the arguments `kernel` (with its settings), `data` and `as_json`."""
 
     @click.argument("file", type=FILE)
-    @click.option("--top", metavar="NAME", help="The function to take.  [default: the one nobody calls]")
+    @click.option(
+        "--top",
+        metavar="NAME",
+        help="The function to take, or the tensor of a model.  [default: the one nobody calls]",
+    )
     @click.option("-I", "include", multiple=True, metavar="DIR", help="For C: a folder of headers.")
     @click.option("-D", "define", multiple=True, metavar="NAME[=VALUE]", help="For C: a macro.")
     @click.option("--config", type=FILE, help="A YAML file of settings; flags override it.")
@@ -68,7 +72,12 @@ def kernel_options(command: Command) -> Command:
         flags |= {name: options.pop(name, None) for name in ("interface", "framing", "beat", "bus_bits")}
         flags |= {name: options.pop(name) or None for name in ("include", "define", "flush_subnormals")}
         settings = Settings.of(config).override(**flags)
-        kernel = load(file, settings, bench=(*options.get("bench", ()), *options.get("sources", ())))
+        kernel = load(
+            file,
+            settings,
+            bench=(*options.get("bench", ()), *options.get("sources", ())),
+            data=options["data"],
+        )
         for name in ("save", "vcd", "bitstream"):
             if output := options.get(name):
                 check_output(output, kernel, config, options["data"])

@@ -21,7 +21,7 @@ from .views import Indices, Size, View, form_of
 Reader = Callable[[Emitter, Indices], SSAValue]  # gives the element at some indices
 Fold = Callable[[Emitter, Indices, Sequence[SSAValue]], Sequence[SSAValue]]  # gives the next carried values
 
-_COUNTERS = "ijklmn"
+_COUNTERS, _TERMS = "ijklmn", "rstuvw"  # the names of the loops over elements, and of those of a fold
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,10 +64,12 @@ class Copy:
     store: Operation
 
 
-def _loop(e: Emitter, size: Size, name: str, inits: Sequence[SSAValue] = ()) -> tuple[Counted, Linear]:
+def _loop(
+    e: Emitter, size: Size, names: str, outer: Indices, inits: Sequence[SSAValue] = ()
+) -> tuple[Counted, Linear]:
     loop = e.loop(Bounds((Linear(),), (form_of(size),), Linear(1)), inits)
     counter = loop.body.block.args[0]
-    counter.name_hint = name
+    counter.name_hint = "once" if size == 1 else names[sum(bool(x.terms) for x in outer) % len(names)]
     return loop, Linear() if size == 1 else Linear.of(counter)
 
 
@@ -75,8 +77,8 @@ def _loop(e: Emitter, size: Size, name: str, inits: Sequence[SSAValue] = ()) -> 
 def each(e: Emitter, shape: Sequence[Size]) -> Iterator[tuple[Counted, Emitter, Indices]]:
     """At least one loop, over every index of `shape`: the outermost, the innermost body and the indices."""
     loops, indices, inner = list[Counted](), list[Linear](), e
-    for axis, size in enumerate(shape or [1]):
-        loop, index = _loop(inner, size, _COUNTERS[min(axis, len(_COUNTERS) - 1)])
+    for size in shape or [1]:
+        loop, index = _loop(inner, size, _COUNTERS, indices)
         loops.append(loop)
         indices.append(index)
         inner = e.inside(loop.body.block)
@@ -93,7 +95,7 @@ def fold(e: Emitter, shape: Sequence[Size], inits: Sequence[SSAValue], step: Fol
             return step(e, outer, carried)
         if shape[len(outer)] == 1:
             return level(e, [*outer, Linear()], carried)
-        loop, index = _loop(e, shape[len(outer)], "term", carried)
+        loop, index = _loop(e, shape[len(outer)], _TERMS, outer, carried)
         return e.fill(loop, [lambda inner: level(inner, [*outer, index], inner.arguments[1:])])
 
     return level(e, [], inits)

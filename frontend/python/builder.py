@@ -124,6 +124,7 @@ class Builder:
         self.is_pipelined = False  # whether a loop around asks for those inside it to be unrolled
         self.has_doubles = False  # whether the kernel's annotations name a 64-bit float
         self.resumes = False  # whether state starts from its present contents, and not from its initial ones
+        self.table_name = "table"  # for one that has none in the source
         self._entry = block
 
     @property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -59,7 +59,7 @@ def _translate(source: TypedSource, name: str, lessons: Lessons, is_call: bool) 
         getattr(each, "element", each) for each in (*source.parameters.values(), *(source.results or ()))
     )
     b.resumes, b.has_doubles = is_call, not {f64, FLOAT}.isdisjoint(declared)
-    function = b.located(FuncOp(name, (list(entry.arg_types), []), Region(entry)))
+    b.located(FuncOp(name, (list(entry.arg_types), []), Region(entry)))
     arguments: Variables = {}
     for (parameter, type), value in zip(source.parameters.items(), entry.args, strict=True):
         give_name(value, parameter)
@@ -80,8 +80,18 @@ def _translate(source: TypedSource, name: str, lessons: Lessons, is_call: bool) 
     values = returned if isinstance(returned, tuple) else () if returned is None else (returned,)
     told = [_which_type(b, value) for value in values if is_call]
     told += [_result(b, arrays.copy(b, array)) for array in b.findings.states.values() if is_call]
-    results = b.insert(ReturnOp(*(_result(b, value) for value in values), *told)).operand_types
-    function.function_type = FunctionType.from_lists(entry.arg_types, results)
+    module = finished(b, [*(_result(b, value) for value in values), *told])
+    types = (
+        () if isinstance(x, Array) else tuple(type_of(b, each) for each in alternatives(x)) for x in values
+    )
+    return Translation(source, module, b.findings, tuple(types), isinstance(returned, tuple))
+
+
+def finished(b: Builder, results: Sequence[SSAValue]) -> ModuleOp:
+    """The function, which ends by returning these, and the tables that it uses."""
+    function = b.function
+    types = b.insert(ReturnOp(*results)).operand_types
+    function.function_type = FunctionType.from_lists(function.body.block.arg_types, types)
     for op in list(function.walk(reverse=True)):  # most twins go unused
         if is_harmless(op) and not any(result.uses for result in op.results):
             Rewriter.erase_op(op)
@@ -101,10 +111,7 @@ def _translate(source: TypedSource, name: str, lessons: Lessons, is_call: bool) 
         if isinstance(op, FuncOp | memref.GlobalOp | memref.AllocOp):
             check_types(op)
             check_sizes(op)
-    types = (
-        () if isinstance(x, Array) else tuple(type_of(b, each) for each in alternatives(x)) for x in values
-    )
-    return Translation(source, module, found, tuple(types), isinstance(returned, tuple))
+    return module
 
 
 def _result(b: Builder, value: Value) -> SSAValue:

@@ -31,7 +31,7 @@ Column = Callable[[Sequence[SSAValue]], Value]  # reads a scalar at the given in
 def of(b: Builder, value: object) -> Array | None:
     """`value` as a table, if it is a rectangle of constant numbers."""
     if id(value) not in b.findings.tables:
-        _, name = b.findings.names.get(id(value), (None, "table"))
+        _, name = b.findings.names.get(id(value), (None, b.table_name))
         before = len(b.findings.globals)
         b.findings.tables[id(value)] = value, _table(b, name, value)
         b.findings.table_memories[id(value)] = b.findings.globals[before:]

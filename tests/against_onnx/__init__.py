@@ -1,0 +1,1 @@
+"""The ONNX package's own cases for each operator."""
