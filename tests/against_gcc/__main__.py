@@ -1,6 +1,7 @@
 """The long run: `python -m tests.against_gcc --kernels 3000`."""
 
 import argparse
+import gc
 import sys
 import tempfile
 import traceback
@@ -15,6 +16,7 @@ parser.add_argument("--passes", type=int, default=0, metavar="N", help="also opt
 parser.add_argument("--hardware", type=int, default=0, metavar="N", help="also simulate one in every N")
 options = parser.parse_args()
 
+gc.set_threshold(100_000)  # the IR is all cycles, which are slow to collect a few at a time
 folder, wrong = Path(tempfile.mkdtemp(prefix="tepal-kernels-")), 0
 for seed in range(options.first, options.first + options.kernels):
     further = {
@@ -26,5 +28,6 @@ for seed in range(options.first, options.first + options.kernels):
     except Exception:
         wrong += 1
         print(f"{folder}/kernel_{seed}.c", traceback.format_exc(limit=-3), flush=True)
-print(f"seeds {options.first} to {seed}: {options.kernels - wrong} agreed, {wrong} WRONG")
+    if (done := seed + 1 - options.first) % 100 == 0 or done == options.kernels:
+        print(f"seeds {options.first} to {seed}: {done - wrong} agreed, {wrong} WRONG", flush=True)
 sys.exit(wrong > 0)

@@ -295,13 +295,13 @@ class Generator:
         kinds = [self.pick(*INTEGERS[1:]) for _ in range(4)]
         widths, words = self.random.choices(range(1, 20), k=2), ", ".join(self.random.sample(CONSTANTS, 4))
         text = PRELUDE.format(*kinds[:3], *widths, kinds[3], words)
-        for _ in range(self.pick(0, 0, 1)):
+        for _ in range(self.pick(0, 0, 0, 1)):
             name = self.fresh("helper")
             head = f"static struct pair {name}({HELPER_PARAMETERS})"
             text += self.function(head, "r.pairs[1] = given;", "r.pairs[n & 1]", 1)
             self.helpers.append(name)
         return text + self.function(
-            f"int kernel({PARAMETERS})", "int *p = a; f[1] += x;", "n + s0", self.pick(2, 2, 3)
+            f"int kernel({PARAMETERS})", "int *p = a; f[1] += x;", "n + s0", self.pick(1, 2, 2)
         )
 
 

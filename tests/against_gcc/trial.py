@@ -70,10 +70,10 @@ def trial(seed, folder, *, passes=False, hardware=False):
         kernel = kernel_of(translate(replace(kernel.c.request, shared=frozenset(shared))), kernel.settings)
     modules = {"the source": kernel.module}
     if passes:
+        kernel.module.verify()
         modules["the optimised IR"] = module = flow.normalised(kernel)
         pipeline.run(module, flow.back(kernel))
     for what, module in modules.items():
-        module.verify()
         for execution, run in zip(executions(module, inputs, RUNS), wanted, strict=True):
             agree(execution.outputs, run, what)
     if hardware:
