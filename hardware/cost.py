@@ -168,7 +168,7 @@ class CostModel:
     def _built(
         self, op: Operation, spans: tuple[Span, ...] = (), width: int | None = None
     ) -> tuple[Node, ...]:
-        graph = Graph.with_blocks(self._family.dsp)
+        graph = Graph.on(self._family)
         operands = [
             arithmetic.lower(source, (), graph)[0]
             if isinstance(source := value.owner, arith.ConstantOp)

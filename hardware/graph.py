@@ -18,6 +18,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from ..ir.spans import Span, bitwise_span, masked_span, monotone, wrapped
+from ..targets.family import Family
 from .components import closure
 from .digits import signed_digits
 from .trees import tree
@@ -351,9 +352,9 @@ class Graph:
         self._known: dict[Hashable, Node] = {}
 
     @staticmethod
-    def with_blocks(dsp: tuple[int, int]) -> Graph:
-        """For DSP blocks whose signed operands have these widths, the wider first."""
-        return Graph(dsp[1] - 1, dsp[0] - 1)
+    def on(family: Family) -> Graph:
+        """For its DSP blocks and its LUTs."""
+        return Graph(family.limb, family.dsp[0] - 1, family.lut_inputs)
 
     @property
     def shapes(self) -> tuple[int, int, int]:

@@ -83,7 +83,7 @@ def labelled(signal: str) -> str | None:
 class Dataflow:
     def __init__(self, scope: Scope, dependences: NestDependences | None = None) -> None:
         self.scope = scope
-        self.graph = Graph.with_blocks(scope.fabric.family.dsp)
+        self.graph = Graph.on(scope.fabric.family)
         self.traffic = Traffic(self.graph, dependences)
         self.transfers = Transfers(self.graph, scope.wiring)
         self.values: dict[SSAValue, Node] = {}

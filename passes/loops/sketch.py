@@ -62,7 +62,7 @@ def carried_interval(
 
 class _Sketch:
     def __init__(self, loop: Counted, fabric: Fabric, in_logic: Collection[SSAValue]) -> None:
-        self.graph, self._in_logic = Graph.with_blocks(fabric.family.dsp), in_logic
+        self.graph, self._in_logic = Graph.on(fabric.family), in_logic
         self.values: dict[SSAValue, Node] = {}  # those that depend on a carried value
         self.others: dict[SSAValue, Node] = {}
         # Only a plain Python `int` has a type that says little of its size.

@@ -29,7 +29,7 @@ def test_both_products_are_exact_at_the_ends_of_any_spans(device):
     kinds = [(4, True), (8, False), (8, True), (9, True), (12, False)]
     for chosen in product(kinds, repeat=3):
         graph, spans = (
-            Graph.with_blocks(family.dsp),
+            Graph.on(family),
             dict(zip("abc", (Span.bits(*x) for x in chosen), strict=True)),
         )
         a, b, c = (graph.input(name, span) for name, span in spans.items())
