@@ -29,11 +29,14 @@ def attributes(design, tmp_path):
     return {port: top["netnames"][port]["attributes"] for port in top["ports"]}
 
 
-@pytest.mark.parametrize(("interface", "kind"), [("axi-lite", "aximm"), ("axi-stream", "axis")])
+@pytest.mark.parametrize(
+    ("interface", "kind"), [("axi-lite", "aximm"), ("axi-stream", "axis"), ("axi-master", "aximm")]
+)
 def test_vivado_is_told_each_port_of_each_bus(interface, kind, tool, tmp_path):
     tool(*tools.YOSYS)
     ports = attributes(tepal.compile(gather, device="ultrascale", interface=interface), tmp_path)
     bus_ports = [name.rpartition("_") for name in ports if re.match("[sm]_axis?_", name)]
+    bus_ports = [each for each in bus_ports if each[2] not in ("short", "long")]  # flags beside a bus
     assert len(bus_ports) >= 12
     for bus, _, signal in bus_ports:
         label = f"xilinx.com:interface:{kind}:1.0 {bus} {signal.upper()}"
