@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..backend.design import ScheduledDesign
 from ..backend.estimate.area import inventory
-from ..backend.estimate.machine import Exhausted
+from ..backend.estimate.cycles import no_inputs
 from ..backend.lowering import lower
 from ..ir import marks
 from ..ir.dialects import channel
@@ -42,11 +42,6 @@ def balanced(module: ModuleOp, settings: Settings) -> tuple[ScheduledDesign, Mod
     raise AssertionError
 
 
-def _unknown() -> dict[str, list[int]]:
-    """A task's inputs are those that the others make."""
-    raise Exhausted
-
-
 class _Tasks:
     def __init__(self, module: ModuleOp, settings: Settings) -> None:
         self._module, self._settings = module, settings
@@ -63,7 +58,7 @@ class _Tasks:
             limits = {name: most * self._steps[at] / total for name, most in self._settings.limits.items()}
             with as_function(self._tasks[at]):
                 least = max(
-                    built(clone(self._module), Goal(None, limits), self._settings, _unknown).period, least
+                    built(clone(self._module), Goal(None, limits), self._settings, no_inputs).period, least
                 )
         return least + _STARTING
 
@@ -76,13 +71,16 @@ class _Tasks:
             assert timing is not None
             if timing.period <= period:
                 return design, module
-            late = {at: excess for at in goals if (excess := timing.periods.get(names[at], 0) - period) > 0}
+            # Where runs do not overlap, the period is that of a whole run, which may be several tasks'.
+            most = period * timing.periods[timing.bottleneck] // timing.period
+            spent = {at: timing.periods.get(names[at], 0) for at in goals}
+            late = {at: min(goals[at], n) - (n - most) for at, n in spent.items() if n > most}
             if not late or not (tries := tries - 1):
                 slowest = next(task for task in design.tasks if task.name == timing.bottleneck)
                 cause = f", which the task {slowest.name} takes"
                 cause += ", as a stream moves an element a cycle" * (not late)
                 raise TooSlow(period, timing.period, True, cause, slowest.place)
-            goals |= {at: goals[at] - excess for at, excess in late.items()}
+            goals |= {at: max(goal, 1) for at, goal in late.items()}
 
     def _joined(self, goals: dict[int, int], period: int) -> tuple[ScheduledDesign, ModuleOp, list[str]]:
         settings, module = self._settings, clone(self._module)
@@ -92,7 +90,7 @@ class _Tasks:
         for at, goal in goals.items():
             with as_function(tasks[at]):
                 if (key := (*key, goal)) not in self._shaped:
-                    self._shaped[key] = built(clone(module), Goal(goal), settings, _unknown).shaped
+                    self._shaped[key] = built(clone(module), Goal(goal), settings, no_inputs).shaped
                 module.body.detach_block(0)  # Its tables are replaced too, since shaping may add some.
                 module.body.add_block(clone(self._shaped[key]).body.detach_block(0))
         passes = pipeline.phases(clock=settings.clock, device=settings.device)

@@ -147,7 +147,9 @@ class Design:
     def calyx(self) -> Program:
         if self.kernel.settings.interface != "native":
             raise self.kernel.settings.error("Calyx comes only with the native interface", "interface")
-        return program(self.schedule)
+        if not self.schedule.tasks:
+            return program(self.schedule)
+        return program(flow.joined(self.optimised, self.schedule.fabric), overlaps=True)
 
     def component(self) -> Any:
         """A new Amaranth component, to use as a submodule."""

@@ -12,10 +12,10 @@ from .graph import Kind, Node, Span
 from .storage import Register
 
 SHARED_PORTS = Ports(total=2, reads=1, writes=1)  # of a bank that one task writes and another reads
-OUTLET = 4  # the depth of the FIFO before an output stream
+OUTLET = 4  # the depth of the FIFO before an output stream: the least that takes an item every cycle
 LEAST_RING = 16  # words: a LUT RAM has no fewer
 _ROWS = 4
-SKID = 2  # words of a FIFO that take the pushes which are made before its writer stops
+SKID = 1  # the word of a FIFO that takes the push which is made before its writer stops
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ def fifo_pieces(items: int, rams: Rams) -> tuple[int, ...]:
     count = 1
     while len(pieces := rams.pieces(items + SKID * count)) > count:
         count = len(pieces)
-    return tuple(map(power_of_two, pieces))
+    return tuple(power_of_two(max(piece, OUTLET)) for piece in pieces)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from .binomial import LowerBinomialProgress
 from .dataflow.arguments import StreamArguments
 from .dataflow.buffers import ShareBuffers
 from .dataflow.fifos import ConnectTasks
+from .dataflow.joining import JoinTasks
 from .dataflow.orders import MatchOrders, StreamWindows
 from .dataflow.partition import FindTasks
 from .dataflow.versions import RenameArrays
@@ -190,6 +191,7 @@ def back(factor: int, clock: float, device: str) -> list[ModulePass]:
 
 
 PASSES = {each.name: type(each) for phase in phases(tasks=True, streams=True).values() for each in phase}
+PASSES[JoinTasks.name] = JoinTasks
 
 
 def run(

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
+from ...hardware.graph import Kind
+from ...hardware.scheduling.problem import USERS
 from ...hardware.storage import Register
 from ...targets.family import Rams
-from ..design import Branch, Control, Pipeline, Repeat, ScheduledDesign, Series
+from ..design import Branch, Control, Pipeline, Repeat, ScheduledDesign, Series, walk
 from ..interface import MemoryPort
 from .externs import Externs
 from .logic import PRODUCT, Logic, Value
@@ -28,9 +30,10 @@ class Program:
     rams: Rams
 
 
-def program(design: ScheduledDesign) -> Program:
+def program(design: ScheduledDesign, *, overlaps: bool = False) -> Program:
+    """If it `overlaps` them, those of the design's steps that have nothing in common run in a `par`."""
     source, library = f"{design.interface.name}.futil", f"{design.interface.name}_externs.sv"
-    main = _Main(design)
+    main = _Main(design, overlaps)
     externs = main.externs
     parts = [_IMPORTS, externs.declarations(library), PRODUCT, main.text, *main.components]
     files = {source: source_file(parts), library: externs.verilog()}
@@ -38,14 +41,15 @@ def program(design: ScheduledDesign) -> Program:
 
 
 class _Main:
-    def __init__(self, design: ScheduledDesign) -> None:
+    def __init__(self, design: ScheduledDesign, overlaps: bool) -> None:
         self.components: list[str] = []
         self._design, self._main = design, Component()
         self._logic = Logic(self._main)
         self._registers: dict[Register, str] = {}
         self.externs = Externs(design, self._main)
         self._scalars = {memory.name: memory.banks[0].name for memory in self.externs.memories}
-        steps = [*self._arguments(), *self._run(design.control), *self._results()]
+        body = self._together(design.control) if overlaps else self._run(design.control)
+        steps = [*self._arguments(), *body, *self._results()]
         self._main.wires += self._logic.take()
         self.text = self._main.text(
             "component main", block("seq", steps or [self._main.group("idle", 1, [])])
@@ -74,6 +78,26 @@ class _Main:
                 {f"{memory}.addr0": "1'd0", f"{memory}.wdata0": bits, f"{memory}.we0": "1'd1"}
             )
         return [self._main.group("write_results", 1, lines)] if lines else []
+
+    def _together(self, control: Control) -> list[str]:
+        """Each step runs in the first round after those of all the earlier ones that it conflicts with."""
+        steps = control.steps if isinstance(control, Series) else (control,)
+        uses, rounds = [*map(_uses, steps)], list[int]()
+        for reads, takes in uses:
+            earlier = zip(rounds, uses, strict=False)
+            rounds.append(
+                max((at + 1 for at, (r, t) in earlier if t & (reads | takes) or r & takes), default=0)
+            )
+        statements = []
+        for at in sorted(set(rounds)):
+            arms = [
+                x
+                for step, own in zip(steps, rounds, strict=True)
+                if own == at
+                for x in _sequence(self._run(step))
+            ]
+            statements += [block("par", arms)] if len(arms) > 1 else arms
+        return statements
 
     def _run(self, control: Control) -> list[str]:
         """The statements that run `control`, one after another."""
@@ -110,6 +134,14 @@ class _Main:
         cell = self._main.cell(f"run_{pipeline.name}", pipeline.name, ports=stages.ports)
         arguments = f"[{', '.join(refs)}]({', '.join(inputs)})({', '.join(outputs)})"
         return f"{'static ' * stages.static}invoke {cell}{arguments};"
+
+
+def _uses(control: Control) -> tuple[set[Hashable], set[Hashable]]:
+    """The registers that it reads; and those that it writes, with its banks and units."""
+    nodes = [node for part in walk(control) if isinstance(part, Pipeline) for node in part.schedule.nodes]
+    reads = {node.parameter for node in nodes if node.kind is Kind.READ}
+    reads |= {part.condition for part in walk(control) if isinstance(part, Branch | Repeat)}
+    return reads, {node.parameter for node in nodes if node.kind in (*USERS, Kind.WRITE)}
 
 
 def _sequence(statements: list[str]) -> list[str]:

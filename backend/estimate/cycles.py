@@ -38,6 +38,11 @@ class Cycles:
     period: int | None = None  # if runs overlap: from the end of one to that of the next
 
 
+def no_inputs() -> InputWords:
+    """For a count that is given up if it needs them."""
+    raise Exhausted
+
+
 def cycles(design: ScheduledDesign, inputs: Callable[[], InputWords], effort: int) -> Cycles | None:
     """None if counting would take more than `effort` evaluations of a node. `inputs` is called if needed."""
     if design.timing:
@@ -56,14 +61,11 @@ def _of_tasks(
     if len(counts) < len(design.tasks) or not timing.exact:
         return None
     shares = {name: spent for each in counts for name, spent in each.pipelines.items()}
-    return Cycles(timing.cycles, shares, False, timing.period)
+    return Cycles(timing.cycles, shares, False, timing.period if design.streams else None)
 
 
 def least_cycles(design: ScheduledDesign, effort: int) -> int | None:
     """The cycles of a design that replays, as if it never had to; None if the inputs have a say in that."""
-
-    def no_inputs() -> InputWords:
-        raise Exhausted
 
     if design.tasks:
         return None

@@ -32,6 +32,7 @@ class Timeline:
         self._enumeration, self.exact = LongEnumeration(), not any(x.replays for x in task.pipelines)
         self._length, self._flat = cache(self._length), cache(self._flat)
         self._found: dict[Channel, list[tuple[Column, int, int] | None]] = {}
+        self.launch = 1 + bool(task.interface.scalars)  # cycles after the start; scalars go through a FIFO
         top = self._enumeration.around(op)
         self.cycles = 1 + int(np.max(self._length(task.control, top)))
         self._place(task.control, top, np.ones(1, np.int64))

@@ -19,6 +19,8 @@ from ...ir.semantics.columns import Column
 from ..design import Stream, Timing
 from .timeline import Timeline
 
+Needs = Iterable[tuple[Column, Column]]  # cycles of a timeline, and a time for each
+
 _NEVER = 1 << 60
 _THROUGH_FIFO = 2  # cycles from a push to the first pop that can take its item
 _HANDSHAKE = 8  # cycles in which a run that ends lets the tasks start another
@@ -57,20 +59,24 @@ class _Clock:
     def __init__(self, timeline: Timeline) -> None:
         cycles = [np.array([0, timeline.cycles]), *timeline.early.values(), *timeline.late.values()]
         self._points, self.length = np.unique(np.concatenate(cycles)), timeline.cycles
+        self._launch = timeline.launch
         self._delays = np.zeros(len(self._points), np.int64)
 
     def at(self, cycles: Column | int) -> Column:
         return cycles + self._delays[np.searchsorted(self._points, cycles)]
 
-    def follow(self, needs: Iterable[tuple[Column, Column]], period: int | None) -> None:
-        """As early as it can be, if some cycles come no sooner than these times. With no period, from 0."""
-        delays = np.full(len(self._points), -_NEVER if period else 0)
+    def follow(self, needs: Needs, period: int | None, *, stalls_after: bool = False) -> None:
+        """As early as it can be, if some cycles come no sooner than these times; with no period, once.
+
+        The hardware `stalls_after` the cycle of a pop that finds nothing, which is a little sooner.
+        """
+        delays = np.full(len(self._points), -_NEVER if period else self._launch)
         for cycles, times in needs:
-            np.maximum.at(delays, np.searchsorted(self._points, cycles), times - cycles)
+            np.maximum.at(delays, np.searchsorted(self._points, cycles) + stalls_after, times - cycles)
         delays = np.maximum.accumulate(delays)
         self._delays = np.maximum(delays, delays[-1] - (period - self.length)) if period else delays
 
-    def lead(self, needs: Iterable[tuple[Column, Column]], period: int) -> None:
+    def lead(self, needs: Needs, period: int) -> None:
         """As late as it can be, if each comes no later."""
         delays = np.full(len(self._points), _NEVER)
         for cycles, times in needs:
@@ -99,13 +105,14 @@ class Rates:
         self._edges, self._order = [*edges.values()], [*place]
         periods = {name: each.cycles for name, each in timelines.items()}
         latency, total = self._first_run(streams)
-        period = max(periods.values()) if overlap else sum(periods.values()) * 2
-        self._steady(period)
+        period = max(periods.values()) if overlap else 2 * (sum(periods.values()) + total)
+        (self._steady if overlap else self._single)(period)
         self.depths = {flow: self._held(edge, period) for flow, edge in edges.items()}
-        clocks = self._clocks.values()
-        inside = max(int(x.at(x.length)) for x in clocks) - min(int(x.at(0)) for x in clocks)
+        inside = self._end() - min(int(clock.at(0)) for clock in self._clocks.values())
         runs = max(-(-(inside + _HANDSHAKE) // period), 2) if overlap else 1
         exact = len(edges) == len(flows) and all(each.exact for each in timelines.values())
+        if overlap and not exact:  # Any task may turn out the slowest, and none should wait for a whole run.
+            self.depths = {flow: max(depth, 2) for flow, depth in self.depths.items()}
         self.timing = Timing(
             period if overlap else total, latency if streams else total, periods, runs, exact
         )
@@ -127,16 +134,18 @@ class Rates:
             flow.writer, flow.reader, *cycles, latency=_THROUGH_FIFO if flow.free is flow.full else 1
         )
 
-    def _follow(self, task: str, timed: Iterable[str], period: int | None) -> None:
+    def _follow(
+        self, task: str, timed: Iterable[str], period: int | None, *, stalls_after: bool = False
+    ) -> None:
         inputs = [edge for edge in self._edges if edge.reader == task and edge.writer in timed]
         needs = ((edge.taken, self._clocks[edge.writer].at(edge.given) + edge.latency) for edge in inputs)
-        self._clocks[task].follow(needs, period)
+        self._clocks[task].follow(needs, period, stalls_after=stalls_after)
 
     def _first_run(self, streams: Sequence[Stream]) -> tuple[int, int]:
         """The cycles from the first item in to the last one out, and from the start to the end."""
         for task in self._order:
-            self._follow(task, self._order, None)
-        total = max(int(clock.at(clock.length)) for clock in self._clocks.values())
+            self._follow(task, self._order, None, stalls_after=True)
+        total = self._end() + 1
         times: dict[bool, list[int]] = {False: [], True: []}
         for stream in streams:
             for task, timeline in self._timelines.items():
@@ -145,15 +154,29 @@ class Rates:
         last = max(times[True]) + _THROUGH_FIFO if times[True] else total
         return last - min(times[False], default=0) + 1, total
 
+    def _end(self) -> int:
+        return max(int(clock.at(clock.length)) for clock in self._clocks.values())
+
+    def _deadlines(self, task: str, timed: Iterable[str]) -> list[tuple[Column, Column]]:
+        outputs = (edge for edge in self._edges if edge.writer == task and edge.reader in timed)
+        return [(edge.given, self._clocks[edge.reader].at(edge.taken) - edge.latency) for edge in outputs]
+
+    def _single(self, period: int) -> None:
+        """One run ends as soon as it can, and each task that feeds another runs as late as that allows."""
+        for task in self._order:
+            self._follow(task, self._order, None)
+        end = np.array([self._end()])
+        for task, clock in ((task, self._clocks[task]) for task in reversed(self._order)):
+            if deadlines := self._deadlines(task, self._order):
+                clock.lead([*deadlines, (np.array([clock.length]), end)], period)
+
     def _steady(self, period: int) -> None:
         timed: list[str] = []
         while left := [task for task in self._order if task not in timed]:
             count = len(timed)
             feeding = closure(timed, lambda task: (x.writer for x in self._edges if x.reader == task))
             for task in (task for task in reversed(left) if task in feeding):
-                outputs = [edge for edge in self._edges if edge.writer == task and edge.reader in timed]
-                needs = ((x.given, self._clocks[x.reader].at(x.taken) - x.latency) for x in outputs)
-                self._clocks[task].lead(needs, period)
+                self._clocks[task].lead(self._deadlines(task, timed), period)
                 timed.append(task)
             fed = closure(timed, lambda task: (x.reader for x in self._edges if x.writer == task))
             for task in (task for task in left if task in fed and task not in timed):

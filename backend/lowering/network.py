@@ -23,7 +23,7 @@ from ..estimate.timing import Flow, Rates
 from .channels import SharedBank, Wiring
 from .tasks import Signature, lower_task
 
-_UNSIZED = 14  # items in a FIFO of the author's with no depth, if the data decides how many pass
+_UNSIZED = 15  # items in a FIFO of the author's with no depth, if the data decides how many pass
 _PINS = ("_payload", "_valid", "_ready", "_item", "_pop", "_push", "_starved", "_blocked")
 _Declaration = (
     channel.CreateOp
@@ -114,7 +114,7 @@ class _Network:
         self._hosts = tuple(hosts.values())
         self._flows = {op: self._flow(op) for op in self._links}
         timelines = {design.name: Timeline(design, task) for task, design in self._tasks.items()}
-        self._rates = Rates(timelines, [*self._flows.values()], self._streams, overlap=not self._hosts)
+        self._rates = Rates(timelines, [*self._flows.values()], self._streams, overlap=bool(self._streams))
 
     def _add(self, value: SSAValue, name: str) -> Channel:
         self._channels[value] = Channel(self._signature.names.take(name, _PINS), item_width(value))

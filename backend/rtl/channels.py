@@ -81,7 +81,7 @@ class Fifo(Queue):
         module.d.comb += [read.addr.eq(front), read.en.eq(is_free), self.head.eq(read.data)]
         module.d.comb += [
             fetches.eq(stored & is_free),
-            self.crowded.eq(level[-1] | (level == depth - SKID + 1)),
+            self.crowded.eq(level[-1] | (level == depth - SKID)),
         ]
         module.d.sync += [
             back.eq(back + self.push),

@@ -18,12 +18,15 @@ from ..analysis.effects import is_speculatable
 from ..analysis.polyhedra import typical_trips
 from ..analysis.queries import Loop, accesses_in, ancestors, body_of, holds_loop, is_innermost, walk, yielded
 from ..loops.trials import Trial
+from ..parallelise.lane_costs import is_foreseeable
 from .arrays import is_mover, stream_length, words_in
 
 Group = tuple[Operation, ...]  # in program order
 
 _TASK = 100  # the area of a task's control and of a FIFO, in LUTs
 _SPARE = 0.8  # of the period, which nests that share a task may fill by their forecasts
+_LONG = 4096  # steps of a kernel with no streams, below which tasks are not tried
+_SLIGHT = 0.1  # of those steps, below which a nest gets no task of its own
 _Declaration = memref.Allocation | memref.GetGlobalOp | channel.CreateOp | channel.SourceOp | channel.SinkOp
 
 
@@ -103,12 +106,21 @@ def _homes(
     return {op: homes.get(at, at) for op, at in number.items()}
 
 
+def could_overlap(function: FuncOp, model: CostModel) -> bool:
+    """Whether long nests with no unit in common could be tasks of their own, in a kernel with no streams."""
+    if sum(map(holds_loop, function.body.ops)) < 2 or not is_foreseeable(function):
+        return False
+    return steps_of([function]) >= _LONG and len(Grouping(function, 1, 0, model).groups) > 1
+
+
 class Grouping:
     """The tasks of a function. With no `cycles` to keep to, the period is that of its slowest group."""
 
     def __init__(self, function: FuncOp, factor: int, cycles: int, model: CostModel) -> None:
         self._model, self._cost = model, cache(self._cost)
-        groups = bound_groups(function)
+        groups, ends = bound_groups(function), (op.channel.owner for op in channel.transfers_in(function))
+        self._overlaps = any(not isinstance(end, channel.CreateOp) for end in ends)  # its runs, for streams
+        self._steps = steps_of([function])
         self.period = cycles or max(
             [stream_length(function.body.ops), *(steps_of(x) / factor for x in groups)]
         )
@@ -121,7 +133,11 @@ class Grouping:
 
     def has_time(self, group: Group) -> bool:
         """Whether it keeps to the period with no lanes."""
-        return steps_of(group) <= self.period and self._cost(group).cycles * _SPARE <= self.period
+        return (
+            self._overlaps
+            and steps_of(group) <= self.period
+            and self._cost(group).cycles * _SPARE <= self.period
+        )
 
     def _joined(self, first: Group, second: Group) -> Group:
         return tuple(sorted((*first, *second), key=self._place.__getitem__))
@@ -132,7 +148,16 @@ class Grouping:
     def _are_better_together(self, first: Group, second: Group) -> bool:
         """Together they share units, but their arrays must wait in memory while the other one runs."""
         both = self._joined(first, second)
-        if any(map(is_mover, both)) or _is_piped(first, second) or steps_of(both) > self.period * _SPARE:
+        if any(map(is_mover, both)) or _is_piped(first, second):
+            return False
+        if not self._overlaps:
+            units = (
+                {unit for op in walk(x) for unit in self._model.logic(op) if unit} for x in (first, second)
+            )
+            return (
+                bool(next(units) & next(units)) or min(map(steps_of, (first, second))) < self._steps * _SLIGHT
+            )
+        if steps_of(both) > self.period * _SPARE:
             return False
         inside = set(walk(both))
         apart = self._cost(first).area + self._cost(second).area + _TASK

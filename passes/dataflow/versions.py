@@ -10,7 +10,7 @@ from itertools import takewhile
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from ...ir.dialects import arith, channel, memref, scf
+from ...ir.dialects import arith, memref, scf
 from ...ir.types import element_type
 from ..analysis.dependence import agreeing, meetings
 from ..analysis.exposure import Box, exposed_boxes
@@ -44,8 +44,6 @@ class RenameArrays(NormalFormPass):
     name = "rename-arrays"
 
     def run(self, function: FuncOp) -> None:
-        if not channel.transfers_in(function):
-            return
         returned = set(function.body.block.last_op.operands)  # pyright: ignore
         pending = [op.memref for op in function.body.ops if isinstance(op, memref.Allocation)]
         for memory in pending:  # which grows

@@ -1,0 +1,165 @@
+"""What ordinary array code becomes, when its nests run at once."""
+
+import numpy as np
+import pytest
+
+import tepal
+from tepal import TepalError, f32, i16, i32, u8
+from tepal.ir.printing import to_text
+
+
+def streamed(kernel, **settings):
+    return tepal.compile(kernel, interface="axi-stream", **settings)
+
+
+def kinds(design):
+    return sorted(link.kind for link in design.schedule.channels)
+
+
+def stored(design):
+    schedule = design.schedule
+    own = sum(bank.depth for array in schedule.arrays for bank in array.banks)
+    return own + sum(link.words for link in schedule.channels)
+
+
+def streams(design):
+    return [(stream.name, stream.output) for stream in design.schedule.streams]
+
+
+@tepal.kernel
+def edges(image: u8[30, 40], out: u8[27, 37], level: u8):
+    soft = np.empty((28, 38), np.uint8)
+    for y in range(28):
+        for x in range(38):
+            total = i16(0)
+            for i in range(3):
+                for j in range(3):
+                    total += image[y + i, x + j]
+            soft[y, x] = total >> 3
+    for y in range(27):
+        for x in range(37):
+            if soft[y, x] - soft[y + 1, x + 1] > level:
+                out[y, x] = 255
+            else:
+                out[y, x] = 0
+
+
+def test_stencils_take_a_pixel_a_cycle_in_line_buffers():
+    design = streamed(edges, cycles=1220)
+    assert kinds(design) == ["fifo"] and stored(design) < 100
+    assert streams(design) == [("image", False), ("out", True)]
+    assert 1200 < design.estimate.cycles.period <= 1220
+
+
+def test_a_slow_stencil_keeps_only_a_few_rows():
+    design = streamed(edges)
+    assert "buffer" in kinds(design) and stored(design) < 400
+
+
+def test_the_ir_of_tasks_reads_back_and_runs():
+    design = streamed(edges)
+    again, inputs = tepal.load(to_text(design.optimised)), design.kernel.inputs(None)
+    assert np.array_equal(again.run(inputs).outputs["arg1"], design.kernel.run(inputs).outputs["arg1"])
+
+
+def test_a_period_below_the_length_of_a_stream_is_refused():
+    with pytest.raises(TepalError, match=r"least period is 1,2\d\d"):
+        streamed(edges, cycles=1100)
+
+
+@tepal.kernel
+def columns(x: i16[20, 30], y: i16[22, 32]):
+    padded = np.zeros((22, 32), np.int16)
+    for j in range(30):
+        for i in range(20):
+            x[i, j] += 1
+    for i in range(20):
+        for j in range(30):
+            padded[i + 1, j + 1] = x[i, j]
+    for i in range(22):
+        for j in range(32):
+            y[i, j] = padded[i, j] * 3
+
+
+def test_columns_updates_in_place_and_padding_store_no_array():
+    design = streamed(columns)
+    assert set(kinds(design)) == {"fifo"} and stored(design) < 200
+    assert streams(design) == [("x", False), ("x", True), ("y", True)]
+
+
+@tepal.kernel
+def transposed(x: i16[20, 30], y: i16[30, 20]):
+    for i in range(30):
+        for j in range(20):
+            y[i, j] = x[j, i]
+
+
+def test_a_transposition_needs_two_frames():
+    design = streamed(transposed)
+    assert kinds(design) == ["ping-pong"] and stored(design) == 1200
+
+
+@tepal.kernel
+def layers(x: i16[256], w: i16[16, 256], v: i16[4, 16], out: i16[4]):
+    hidden = np.empty(16, np.int16)
+    for o in range(16):
+        total = i16(0)
+        for k in range(256):
+            total += x[k] * w[o, k]
+        hidden[o] = total
+    middle = np.empty(4, np.int16)
+    for o in range(4):
+        total = i16(0)
+        for k in range(16):
+            total += hidden[k] * v[o, k]
+        middle[o] = total
+    for o in range(4):
+        out[o] = middle[o] * middle[3 - o]
+
+
+def test_nests_with_time_to_spare_share_their_multiplier():
+    assert sum(streamed(layers).schedule.units.values()) == 2
+
+
+@tepal.kernel
+def unlike(a: i32[3000], b: f32[3000], c: i32[3000], d: f32[3000]):
+    for i in range(3000):
+        c[i] = a[i] * a[i]
+    for i in range(3000):
+        d[i] = b[i] + 1
+
+
+@tepal.kernel
+def alike(a: f32[3000], b: f32[3000], c: f32[3000], d: f32[3000]):
+    for i in range(3000):
+        c[i] = a[i] + 2
+    for i in range(3000):
+        d[i] = b[i] + 1
+
+
+def test_on_native_ports_nests_run_at_once_if_their_units_differ():
+    design = tepal.compile(unlike)
+    run = design.simulate(simulator="icarus")
+    assert run.match and run.cycles == design.estimate.cycles.total < 3030
+    assert not tepal.compile(alike).schedule.tasks
+    assert " par {" in design.calyx.files[design.calyx.source]
+
+
+@tepal.kernel
+def chained(a: i32[2100], d: f32[2100]):
+    squares = np.empty(2100, np.int32)
+    for i in range(2100):
+        squares[i] = a[i] * a[i] >> 8
+    for i in range(1050):
+        for j in range(2):
+            d[2 * i + j] = f32(squares[2 * i + j])
+
+
+def test_calyx_runs_tasks_with_a_channel_in_turn(tool):
+    tool("calyx")
+    design = tepal.compile(chained)
+    assert (
+        kinds(design) == ["fifo"]
+        and " par {" not in design.calyx.files[design.calyx.source].split("component ")[1]
+    )
+    assert design.simulate(backend="calyx", simulator="icarus").match
