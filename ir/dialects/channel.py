@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar, cast
+from typing import ClassVar, Self, cast
 
 from xdsl.dialects.builtin import I64, IntegerAttr, MemRefType, StringAttr, i64
 from xdsl.ir import Attribute, Operation, ParametrizedAttribute, Region, SSAValue, TypeAttribute
@@ -24,6 +24,8 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
@@ -79,11 +81,23 @@ class CreateOp(_Sized):
     depth = opt_prop_def(IntegerAttr[I64])
     items = opt_prop_def(IntegerAttr[I64])
     result = result_def(FifoType)
-    assembly_format = "($depth^)? attr-dict `:` type($result)"
 
     def __init__(self, element: Attribute, depth: int | None = None, items: int | None = None) -> None:
         properties = {"depth": _number(depth), "items": _number(items)}
         super().__init__(result_types=[FifoType(element)], properties=properties)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        depth, attributes = parser.parse_optional_integer(), parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        given = {"depth": _number(depth), "items": attributes.pop("items", None)}
+        return cls.build(result_types=[parser.parse_type()], properties=given, attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" {self.number('depth')}" if self.depth else "")
+        printer.print_op_attributes(self.attributes | ({"items": self.items} if self.items else {}))
+        printer.print_string(" : ")
+        printer.print_attribute(self.result.type)
 
 
 class _ArrayStream(IRDLOperation):
@@ -238,7 +252,7 @@ def transfers_in(*ops: Operation) -> list[Transfer]:
 
 
 def tasks_of(function: Operation) -> list[TaskOp]:
-    return [op for region in function.regions for op in region.ops if isinstance(op, TaskOp)]
+    return [op for block in function.regions[0].blocks for op in block.ops if isinstance(op, TaskOp)]
 
 
 DIALECT = syntax.dialect("channel", globals(), FifoType, SemaphoreType)

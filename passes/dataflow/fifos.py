@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from math import prod
 
 import numpy as np
@@ -19,20 +18,17 @@ from ...ir.dialects import channel, memref
 from ...ir.functions import kernel_of
 from ...ir.types import element_type
 from ..analysis.effects import is_pure
-from ..analysis.enumeration import Enumeration, Unknown
+from ..analysis.enumeration import Unknown
 from ..analysis.polyhedra import typical_trips
 from ..analysis.queries import (
     Access,
     Loop,
     accesses_in,
-    always_in_bounds,
     ancestors,
     blocks_of,
     by_memory,
     counters_of,
-    defined_in,
     is_innermost,
-    terminator,
 )
 from ..analysis.traces import LongEnumeration, addresses_of
 from ..loops.cslow import interleavable
@@ -44,6 +40,7 @@ from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
 from ..rewriting.tasks import task_by_task
 from ..simplify.canonical import simplify
+from .accesses import accesses_to, read_once, write_once
 from .arrays import allocation_of, like
 
 _THREADS_GAIN = 1.25  # in speed, for which a nest has its arrays whole
@@ -114,13 +111,6 @@ def task_of(op: Operation) -> channel.TaskOp:
     return next(each for each in ancestors(op) if isinstance(each, channel.TaskOp))
 
 
-def _accesses(memory: SSAValue) -> list[Access]:
-    function = memory.owner.parent_op()
-    assert function is not None
-    users = {use.operation for use in memory.uses}
-    return accesses_in(*(op for op in function.walk() if op in users))
-
-
 def _lanes(loop: Operation) -> int:
     return prod(marks.given_factors(loop, len(counters_of(loop)))) if counters_of(loop) else 1
 
@@ -136,7 +126,7 @@ def _chains(nest: Operation) -> list[list[Operation]]:
 
 def _copies(memory: SSAValue) -> list[SSAValue]:
     """An array for each reader, which the writer only writes. It keeps the old one if it reads that."""
-    allocation, accesses = allocation_of(memory), _accesses(memory)
+    allocation, accesses = allocation_of(memory), accesses_to(memory)
     stores, loads = [access for access in accesses if access.writes], dict[channel.TaskOp, list[Access]]()
     for access in (access for access in accesses if not access.writes):
         loads.setdefault(task_of(access.op), []).append(access)
@@ -163,8 +153,9 @@ def _make_private(memory: SSAValue, task: channel.TaskOp) -> None:
 
 def _make_fifo(memory: SSAValue, period: int) -> None:
     """If each word is written once and read once, in the same order, and no loop is the slower for it."""
-    _read_once(memory)
-    accesses = _accesses(memory)
+    write_once(memory)
+    read_once(memory)
+    accesses = accesses_to(memory)
     sides = [[access for access in accesses if access.writes == side] for side in (True, False)]
     if not all(side and _has_time(side, period) for side in sides):
         return
@@ -183,31 +174,6 @@ def _make_fifo(memory: SSAValue, period: int) -> None:
         transfer = channel.PopOp(fifo) if op.results else channel.PushOp(op.operands[0], fifo)
         replace(op, Emitter.before(op).insert(transfer).results)
     Rewriter.erase_op(allocation)
-
-
-def _read_once(memory: SSAValue) -> None:
-    """Loads leave the loops and the conditions on data that their words do not depend on, and repeats go."""
-    enumeration, places = LongEnumeration(), list[tuple[Access, Operation]]()
-    for load in (access for access in _accesses(memory) if not access.writes):
-        values = [value for index in load.indices for value in index.values()]
-        inner = takewhile(lambda op: not isinstance(op, channel.TaskOp), ancestors(load.op))
-        free = takewhile(lambda op, values=values: not any(defined_in(x, op) for x in values), inner)
-        path = [load.op, *(free if always_in_bounds(load) else ())]
-        while len(path) > 1 and not isinstance(path[-1], Loop) and _is_foreseen(path[-1], enumeration):
-            path.pop()
-        places.append((load, path[-1]))
-    known: dict[object, SSAValue] = {}
-    for load, place in places:
-        around = (op.parent for op in (place, *ancestors(place)))
-        if word := next((known[key] for block in around if (key := (block, load.indices)) in known), None):
-            replace(load.op, [word])
-            continue
-        word = known[place.parent, load.indices] = Emitter.before(place).load(memory, load.indices)
-        replace(load.op, [word])
-
-
-def _is_foreseen(branch: Operation, enumeration: Enumeration) -> bool:
-    return enumeration.around(branch).reach(terminator(blocks_of(branch)[0]))[1]
 
 
 def _has_time(accesses: Sequence[Access], period: int) -> bool:
