@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from ..frontend.c import pragmas
-from ..frontend.c.module import Request, Translation, translate
+from ..frontend.c.module import Request, Translation, deep_stack, translate
 from ..frontend.c.program import Program
 from ..frontend.c.unit import Unit
 from ..ir.text import read_text
@@ -36,7 +36,8 @@ def read(path: Path, settings: Settings, bench: Sequence[Path] = ()) -> Kernel:
         if name not in unit.global_names:
             raise settings.error(unknown("global", name, unit.global_names), "globals")
     if bench:
-        shared = program.shared_globals(top, words)
+        with deep_stack(unit.place_of(top)):
+            shared = program.shared_globals(top, words)
         settings = replace(settings, globals=tuple(dict.fromkeys([*settings.globals, *shared])))
     request = Request(program, top, pragmas.read(unit), settings.globals, settings.interface == "axi-stream")
     return kernel_of(translate(request), settings)

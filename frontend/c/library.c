@@ -3,18 +3,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
-int isdigit(int c) { return c >= '0' && c <= '9'; }
-int islower(int c) { return c >= 'a' && c <= 'z'; }
-int isupper(int c) { return c >= 'A' && c <= 'Z'; }
-int isalpha(int c) { return islower(c) || isupper(c); }
-int isalnum(int c) { return isalpha(c) || isdigit(c); }
-int isblank(int c) { return c == ' ' || c == '\t'; }
-int iscntrl(int c) { return (c >= 0 && c < ' ') || c == 127; }
-int isgraph(int c) { return c > ' ' && c < 127; }
-int isprint(int c) { return c >= ' ' && c < 127; }
-int ispunct(int c) { return isgraph(c) && !isalnum(c); }
-int isspace(int c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-int isxdigit(int c) { return isdigit(c) || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F'); }
+/* True is the bit that glibc has for the class. */
+int isdigit(int c) { return c >= '0' && c <= '9' ? 2048 : 0; }
+int islower(int c) { return c >= 'a' && c <= 'z' ? 512 : 0; }
+int isupper(int c) { return c >= 'A' && c <= 'Z' ? 256 : 0; }
+int isalpha(int c) { return islower(c) || isupper(c) ? 1024 : 0; }
+int isalnum(int c) { return isalpha(c) || isdigit(c) ? 8 : 0; }
+int isblank(int c) { return c == ' ' || c == '\t' ? 1 : 0; }
+int iscntrl(int c) { return (c >= 0 && c < ' ') || c == 127 ? 2 : 0; }
+int isgraph(int c) { return c > ' ' && c < 127 ? 32768 : 0; }
+int isprint(int c) { return c >= ' ' && c < 127 ? 16384 : 0; }
+int ispunct(int c) { return isgraph(c) && !isalnum(c) ? 4 : 0; }
+int isspace(int c) { return c == ' ' || (c >= '\t' && c <= '\r') ? 8192 : 0; }
+int isxdigit(int c) { return isdigit(c) || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F') ? 4096 : 0; }
 int tolower(int c) { return isupper(c) ? c + ('a' - 'A') : c; }
 int toupper(int c) { return islower(c) ? c - ('a' - 'A') : c; }
 

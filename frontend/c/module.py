@@ -14,7 +14,7 @@ from xdsl.rewriter import Rewriter
 
 from ...ir import marks
 from ...ir.dialects import ub
-from ...ir.errors import Place
+from ...ir.errors import Place, TepalError
 from ...ir.functions import refresh_signature
 from ..names import location_of
 from ..sizes import check_sizes
@@ -25,12 +25,13 @@ from .overruns import guard_overruns
 from .ports import Port
 from .pragmas import Concession, Pragma, Pragmas
 from .program import Program
+from .reading import MAX_DEPTH
 from .storage import Lessons
 from .tidy import tidy
 from .tree import Function
 
 _RULES = {**calls.RULES, **expressions.RULES, **loops.RULES, **statements.RULES}
-_STACK = 8_000  # frames: enough for a sum of a thousand terms
+_STACK = 8 * MAX_DEPTH  # of Python's frames
 
 
 @dataclass(frozen=True)
@@ -66,16 +67,13 @@ class Translation:
 
 def translate(request: Request) -> Translation:
     lessons = Lessons()
-    with _deep_stack():
+    with deep_stack(request.program.unit.place_of(request.top)):
         top = request.program.function(request.top)
         assert top is not None
         while True:
             pragmas = Pragmas(request.pragmas, request.concessions)
             t = Context(request.program, top, _RULES, lessons, pragmas)
-            try:
-                function, arguments, result = _kernel(t, top, request)
-            except RecursionError:
-                raise t.b.error("expressions are nested too deeply here; split them up") from None
+            function, arguments, result = _kernel(t, top, request)
             if not t.storage.is_stale:
                 break
     for place, text in pragmas.notes(top, request.has_tasks):
@@ -98,11 +96,13 @@ def translate(request: Request) -> Translation:
 
 
 @contextmanager
-def _deep_stack() -> Iterator[None]:
+def deep_stack(place: Place) -> Iterator[None]:
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _STACK))
     try:
         yield
+    except RecursionError:
+        raise TepalError("an expression of this kernel is nested too deeply; split it up", place) from None
     finally:
         sys.setrecursionlimit(limit)
 

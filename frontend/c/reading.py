@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from ...ir.errors import Place
+from ...ir.errors import Place, TepalError
 from . import braces, clang, types
 from .clang import Cursor, children, place_at
 from .tree import LOOPS, LVALUES, Declaration, Loop, Node
@@ -16,6 +16,8 @@ from .types import Array, Pointer, Record, Type
 
 if TYPE_CHECKING:
     from .unit import Unit
+
+MAX_DEPTH = 1000  # of the tree: a sum has a level for each term
 
 _PLAIN = {
     "COMPOUND_STMT": "block",
@@ -44,18 +46,25 @@ _REFUSALS = {
 class Reader:
     """Reads one function, whose `text` tells which clauses each `for` has: libclang does not."""
 
-    def __init__(self, unit: Unit, text: str = "") -> None:
-        self.unit, self._clauses = unit, _clauses(text)
+    def __init__(self, unit: Unit, text: str = "", *, is_constant: bool = False) -> None:
+        self.unit, self._clauses, self._is_constant = unit, _clauses(text), is_constant
+        self._depth = 0
 
     def node(self, cursor: Cursor) -> Node:
         kind, place = cursor.kind.name, place_at(cursor.location)
         type = self.unit.type(cursor.type) if cursor.kind.is_expression() else types.VOID
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise TepalError(
+                f"operators and statements are nested more than {MAX_DEPTH:,} deep; split them up", place
+            )
         if kind in _PLAIN:
             node = Node(_PLAIN[kind], place, type, self._nodes(cursor))
         elif read := getattr(self, f"_{kind.lower()}", None):
             node = read(cursor, place, type)
         else:
             node = self._constant(cursor, place, type)
+        self._depth -= 1
         # libclang gives a parameter that is written as an array that type, and so all that comes from it.
         is_parameter = node.kind == "variable" and node.value.is_parameter
         if isinstance(node.type, Array) and (is_parameter or node.kind not in LVALUES):
@@ -172,13 +181,22 @@ class Reader:
         return braces.flatten(type, self._items(cursor), place_at(cursor.location))
 
     def _items(self, cursor: Cursor) -> list[braces.Item]:
-        items = []
+        items, place = [], place_at(cursor.location)
         for each in children(cursor):
+            if number := self._is_constant and self._evaluated(each, place):
+                items.append(braces.Item((), number))
+                continue
             is_designated = each.kind.name == "UNEXPOSED_EXPR" and each.type.kind.name == "VOID"
             *designators, value = children(each) if is_designated else [each]
             inner = self._items(value) if value.kind.name == "INIT_LIST_EXPR" else self.node(value)
             items.append(braces.Item(_designators(designators), inner))
         return items
+
+    def _evaluated(self, cursor: Cursor, place: Place) -> Node | None:
+        """The quick way through a large table."""
+        type = self.unit.type(cursor.type)
+        value = clang.evaluate(cursor) if isinstance(type, types.Arithmetic) and type.size <= 64 else None
+        return None if value is None else Node("number", place, type, value=value)
 
     def _decl_stmt(self, cursor: Cursor, place: Place, type: Type) -> Node:
         found = []

@@ -97,7 +97,9 @@ class Unit:
             is_exported=linkage == "EXTERNAL",
         )
         if value is not None:
-            found.read_initialiser = partial(Reader(self).initialiser, value, found.type)
+            found.read_initialiser = partial(
+                Reader(self, is_constant=found.is_static).initialiser, value, found.type
+            )
         return found
 
     def type(self, given: Any) -> Type:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from xdsl.ir import Block, OpResult
 
+from ...ir.limits import MAX_MEMORY_WORDS
 from ...passes.analysis.linear import Linear
 from ..names import give_name
 from .builder import Known, known
@@ -15,7 +16,7 @@ from .memory import address_of
 from .objects import Lifetime, Variable
 from .operators import advanced, convert, number
 from .tree import Declaration, Node
-from .types import Array, Integer, Record, Type, scalars_in
+from .types import Arithmetic, Array, Integer, Record, Type, innermost, scalars_in
 from .values import Address, Number, Value
 
 _CONSTANT_KINDS = ("number", "string", "cast", "unary", "binary", "conditional", "list")
@@ -53,9 +54,27 @@ def literal(t: Context, node: Node) -> Address:
 def _with_contents(t: Context, variable: Variable, initialiser: Node | None) -> Address:
     if variable.contents is None:
         with t.storage.initialising(variable), t.b.inside(Block()):
-            if initialiser:
+            if initialiser and not _as_table(variable, initialiser):
                 _initialise(t, address_of(variable), initialiser)
     return address_of(variable)
+
+
+def _as_table(variable: Variable, initialiser: Node) -> bool:
+    """The quick way for an array of plain numbers. Says whether it is one."""
+    element, items = innermost(variable.type), initialiser.children
+    if (
+        not isinstance(element, Arithmetic)
+        or initialiser.kind != "list"
+        or scalars_in(variable.type) > MAX_MEMORY_WORDS
+    ):
+        return False
+    if not all(each.kind == "number" and each.type == element for each in items):
+        return False
+    words = [known(0, element.ir).number] * scalars_in(variable.type)
+    for (offset, _), item in zip(initialiser.value, items, strict=True):
+        words[offset // element.size] = known(item.value, element.ir).number
+    variable.contents = {(next(variable.root.leaves()), ""): words}
+    return True
 
 
 def _sized(t: Context, declaration: Declaration) -> Type:

@@ -47,9 +47,11 @@ class Session:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, *_: object) -> None:
+    def __exit__(self, kind: object, error: object, *_: object) -> None:
         with self._stack:
-            if self._connection is not None and kind in (None, TepalError):  # so that the waves are written
+            if self._connection is not None and isinstance(
+                error, TepalError | None
+            ):  # so that the waves are written
                 with suppress(OSError):
                     self._connection.send(None)
                 self._ended.result() if kind is None else self._ended.exception()

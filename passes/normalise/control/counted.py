@@ -123,7 +123,7 @@ def _ends_narrow(count: Counting, loop: scf.WhileOp) -> bool:
     fits = values.holds(Span(bound.low - stride * (not rising), bound.high + stride * rising))
     if is_signed and not count.is_signed:
         # An `int` against a `size_t` would wrap only after 2 ** 31 iterations, ten times what a run may take.
-        return rising and start.low >= 0 and (fits or (width >= 32 and stride == 1))
+        return rising and start.low >= 0 and ((fits and bound.low >= 0) or (width >= 32 and stride == 1))
     return fits or stride & (stride - 1) == 0
 
 

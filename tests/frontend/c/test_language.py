@@ -99,7 +99,7 @@ PROGRAMS = {
           char text[16], copy[8];
           strcat(strcpy(text, "Tepal "), "c11");
           strncpy(copy, text + 6, 8);
-          for (size_t i = 0; i < strlen(text); i++) mix(toupper(text[i]) + !!isdigit(text[i]) + copy[i & 7]);
+          for (size_t i = 0; i < strlen(text); i++) mix(toupper(text[i]) + isdigit(text[i]) + copy[i & 7]);
           mix((strcmp(text, "Tepal") > 0) + (memcmp(text, "Tez", 3) < 0) + (strchr(text, 'l') - text));
           int e, small;
           double whole, fraction = modf(-2.75, &whole) + frexp(1e-310, &e);
