@@ -6,7 +6,7 @@ near the ends: that covers clamped, mirrored, wrapped and guarded edges without 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from ...ir.semantics.columns import Column
 from .enumeration import Enumeration, Iterations, Mask, Unknown
 from .linear import Linear
 from .queries import Access, Counted, counters_of, defined_in, dimensions_of
+from .separation import median, separated
 from .tracing import bounds_of
 
 _MAX_PIECES = 16  # of one index; each is an input of a multiplexer
@@ -161,7 +162,7 @@ class _Track:
             raise Unknown
         starts = trips * self.direction.stride * lanes
         offsets = self.positions[lane::lanes][trips] - starts
-        usual = _middle(offsets)
+        usual = median(offsets)
         offsets[(offsets - usual) % size == 0] = usual  # past a wrapped edge
         changes = np.flatnonzero(np.diff(offsets, prepend=offsets[0] - 1))
         if len(changes) > _MAX_PIECES:
@@ -223,52 +224,23 @@ def _tracks(
     """What holds still in each index, and how the load moves with each loop."""
     origin, tracks = list[Linear](), dict[int, _Track]()
     for dimension, (index, size) in enumerate(zip(load.indices, dimensions_of(load.memory), strict=True)):
-        still, parts = index.varying, dict[int, Column]()
-        for term in (Linear.of(atom) * by for atom, by in index.terms.items()):
-            if any(defined_in(value, root) for value in term.values()):
-                level, column = _listed(term, along)
-                still, parts[level] = still - term, parts.get(level, 0) + column
+        moving = {
+            a: by for a, by in index.terms.items() if any(defined_in(v, root) for v in Linear.of(a).values())
+        }
+        still = index.varying - Linear(0, moving)
         low, high = still.span()
-        origin.append(still - low if parts else index)
-        for level, pitch, count, positions in _digits(parts, index.offset + low, size - (high - low)):
+        origin.append(still - low if moving else index)
+        whole = separated(Linear(index.offset + low, moving), along)
+        for level, pitch, count, positions in whole.digits(size - (high - low)):
             taken, inside = along[level].reach(load.op)[0], (positions >= 0) & (positions < count)
             # Only where the position is the whole index does it show that a load is out of bounds.
-            if level in tracks or ((still.terms or len(parts) > 1) and (taken & ~inside).any()):
+            if level in tracks or ((still.terms or len(whole.parts) > 1) and (taken & ~inside).any()):
                 raise Unknown
             taken &= inside
-            stride = _middle(np.diff(positions)[taken[1:] & taken[:-1]])
+            stride = median(np.diff(positions)[taken[1:] & taken[:-1]])
             if not 0 < stride <= _MAX_STRIDE:
                 raise Unknown
             tracks[level] = _Track(Direction(dimension, pitch, count, stride), positions, taken)
     if len(tracks) < len(along):
         raise Unknown
     return tuple(origin), [tracks[level] for level in range(len(along))]
-
-
-def _listed(term: Linear, along: Sequence[Iterations]) -> tuple[int, Column]:
-    """The one loop that a term follows from, and its value in each trip."""
-    for level, iterations in enumerate(along):
-        with suppress(Unknown):
-            return level, iterations.form(term)
-    raise Unknown
-
-
-def _digits(parts: Mapping[int, Column], offset: int, size: int) -> Iterator[tuple[int, int, int, Column]]:
-    """Each loop's pitch, size and positions, for an index that is `offset` plus a part for each of them.
-
-    With several, rows lie one after another. In the middle of the loops, no load is past the end of its row.
-    """
-    middles = {level: int(part[len(part) // 2]) for level, part in parts.items()}
-    rest = offset + sum(middles.values())
-    for level in sorted(parts):
-        moved = parts[level] - middles[level]
-        pitch = 1 if level == max(parts) else _middle(np.diff(moved))
-        if pitch < 1 or size < 1 or (moved % pitch).any():
-            raise Unknown
-        yield level, pitch, -(-size // pitch), rest // pitch + moved // pitch
-        rest, size = rest % pitch, pitch
-
-
-def _middle(numbers: Column) -> int:
-    """Their median, or 0 if there are none."""
-    return int(np.partition(numbers, len(numbers) // 2)[len(numbers) // 2]) if len(numbers) else 0
