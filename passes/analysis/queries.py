@@ -14,6 +14,7 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, SSAVal
 
 from ...hardware.components import closure
 from ...ir.dialects import affine, memref, scf, ub
+from ...ir.limits import MAX_COPIES
 from ...ir.marks import LANE_LOOP
 from ...ir.spans import Span
 from .linear import Linear
@@ -143,6 +144,22 @@ def limits(counter: SSAValue) -> list[Constraint]:
         *(Constraint(at - lower) for lower in bounds.lowers),
         *(Constraint(upper - at - 1) for upper in bounds.uppers),
     ]
+
+
+def unclipped(loop: Counted) -> list[Linear] | None:
+    """For a window whose bounds only keep it inside an array: its counter's values if they did not.
+
+    Those of `max(y - 1, 0)` to `min(y + 2, 48)` are `y - 1`, `y` and `y + 1`. A tile is no such window.
+    """
+    bounds = bounds_of(counters_of(loop)[0])
+    values = [value for form in bounds.forms() for value in form.values()]
+    if len(bounds.forms()) < 4 or bounds.step.constant != 1 or not all(map(is_counter, values)):
+        return None
+    pairs = [(upper - lower, lower) for lower in bounds.lowers for upper in bounds.uppers]
+    fixed = [(length.offset, lower) for length, lower in pairs if not length.terms]
+    trips, start = min(fixed, key=lambda pair: pair[0], default=(0, Linear()))
+    overlaps = max(map(abs, start.terms.values()), default=0) < trips <= MAX_COPIES
+    return [start + at for at in range(trips)] if overlaps else None
 
 
 def constraints_of(op: affine.IfOp) -> tuple[Constraint, ...]:

@@ -23,6 +23,7 @@ from ..analysis.queries import (
     chain,
     counters_of,
     is_innermost,
+    unclipped,
     yielded,
 )
 from ..simplify.promote_scalars import MAX_WORDS
@@ -55,15 +56,15 @@ def copies_of(root: Counted, budget: int) -> int | None:
     def count(loop: Operation, known: Evaluation) -> bool:
         if not isinstance(loop, Counted) or marks.number(loop, marks.UNROLL) == 0:
             return False
-        if (iterations := known.iterations(loop)) is None or iterations[most:]:
+        iterations = known.iterations(loop)
+        if (iterations := unclipped(loop) if iterations is None else iterations) is None or iterations[most:]:
             return False
         counts[loop] += len(iterations)
         if counts[loop] > budget and (counts[loop] > most or not is_wiring(loop)):
             return False
         counter, inner = counters_of(loop)[0], list(nests(loop))
-        return all(
-            count(op, Evaluation({**known.counters, counter: at})) for at in iterations for op in inner
-        )
+        places = ({counter: at} if isinstance(at, int) else {} for at in iterations)
+        return all(count(op, Evaluation({**known.counters, **place})) for place in places for op in inner)
 
     if not count(root, Evaluation()):
         return None
@@ -98,6 +99,8 @@ def promises(nest: Operation, loops: Sequence[Counted]) -> bool:
 
 def _is_dense(loop: Counted) -> bool:
     """Whether its counter is only ever a whole subscript of an array, and it carries only running totals."""
+    if unclipped(loop):
+        return False
     counter, *carried = loop.body.block.args
     for use in counter.uses:
         if (access := access_of(use.operation)) is None or table_of(access.memory):

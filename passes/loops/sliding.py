@@ -23,9 +23,9 @@ from ..analysis.linear import Bounds, Linear
 from ..analysis.queries import Constraint, Counted, Loop, ancestors, body_of, counters_of, inits_of, yielded
 from ..analysis.tracing import bounds_of
 from ..analysis.windows import Axis, Signal, Window
-from ..rewriting.copying import Copier, adopt, poison, when
+from ..rewriting.copying import Copier, adopt, only_when, poison, when
 from ..rewriting.edits import replace
-from ..rewriting.emit import Emitter, Fill
+from ..rewriting.emit import Emitter
 from .delays import Delay, Passage
 
 
@@ -131,7 +131,7 @@ class _Rebuilding(Copier):
             registers, taps = iter(held), dict[tuple[Operation, int], SSAValue]()
             held = [value for feed in self._feeds for value in feed.step(body, trips, registers, taps)]
             work = partial(self._lanes, trip // pace, before, taps)
-            body.finish([*_unless_idle(body, real, work, before), *held])
+            body.finish([*only_when(body, real, work, before), *held])
             return new.results
         self.forms[counters_of(old)[0]] = trip // pace + _range(old).start
         self.bind(old.body.block.args[1:], before)
@@ -145,7 +145,7 @@ class _Rebuilding(Copier):
             else:
                 self.bind(op.results, when(body, real, op.result_types, partial(self._giving, op)))
         after = self.all(yielded(old.body.block), body)
-        body.finish([*(_unless_idle(body, real, lambda _: after, before) if after else ()), *held])
+        body.finish([*(only_when(body, real, lambda _: after, before) if after else ()), *held])
         return new.results
 
     def _giving(self, op: Operation, emitter: Emitter) -> list[SSAValue]:
@@ -166,14 +166,8 @@ class _Rebuilding(Copier):
             self.forms[counter] = at = trip * lanes + (_range(loop).start + lane)
             self.bind(arguments, carried)
             inside = [Constraint(-at + (_range(loop).stop - 1))]
-            carried = _unless_idle(emitter, inside, self.filling(loop.body.block), carried)
+            carried = only_when(emitter, inside, self.filling(loop.body.block), carried)
         return carried
-
-
-def _unless_idle(
-    emitter: Emitter, real: Sequence[Constraint], work: Fill, carried: Sequence[SSAValue]
-) -> Sequence[SSAValue]:
-    return when(emitter, real, [v.type for v in carried], work, (lambda _: carried) if carried else None)
 
 
 class _Feed:

@@ -52,6 +52,15 @@ def when(
     return emitter.fill(emitter.branch(open_ones, types, has_else=otherwise is not None), (then, fallback))
 
 
+def only_when(
+    emitter: Emitter, constraints: Iterable[Constraint], work: Fill, carried: Sequence[SSAValue]
+) -> Sequence[SSAValue]:
+    """An iteration that may be idle, and then hands on the values that it was given."""
+    return when(
+        emitter, constraints, [v.type for v in carried], work, (lambda _: carried) if carried else None
+    )
+
+
 def tightest(options: Iterable[Linear], sign: int) -> tuple[Linear, ...]:
     """Without the forms that can never alone be the least (`sign` 1) or the greatest (-1)."""
     kept = list(dict.fromkeys(options))

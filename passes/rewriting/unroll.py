@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from xdsl.ir import Operation, SSAValue
 
@@ -12,9 +13,9 @@ from ...ir.errors import TepalError
 from ...ir.limits import MAX_COPIES
 from ..analysis.evaluation import Evaluation
 from ..analysis.linear import Linear
-from ..analysis.queries import Counted, Loop, children, counters_of, inits_of
+from ..analysis.queries import Counted, Loop, children, counters_of, inits_of, limits, unclipped
 from ..analysis.tracing import bounds_of
-from .copying import Copier
+from .copying import Copier, only_when
 from .edits import replace
 from .emit import Emitter
 
@@ -60,6 +61,8 @@ def _positions(loop: Operation) -> list[Linear]:
         bounds = bounds_of(counters_of(loop)[0])
         if bounds.trips is not None and len(bounds.lowers) == 1:
             return [bounds.lowers[0] + bounds.step * at for at in range(min(bounds.trips, MAX_COPIES + 1))]
+        if positions := unclipped(loop):
+            return positions
     raise TepalError(
         "only a `for` loop with a constant trip count and no factor can be unrolled;"
         " loop to the largest count, and put an `if` around the body",
@@ -71,8 +74,12 @@ def _copy(loop: Operation, positions: Sequence[Linear]) -> list[Operation]:
     """Gives the ops that take the loop's place."""
     assert isinstance(loop, Counted)
     emitter, carried, previous, made = Emitter.before(loop), inits_of(loop), loop.prev_op, list[Operation]()
+    counter, is_clipped = counters_of(loop)[0], Evaluation().iterations(loop) is None
     for at in positions:
-        carried = iteration(loop, at, carried, emitter)
+        inside = [
+            each.mapped(partial(Linear.given, forms={counter: at})) for each in limits(counter) if is_clipped
+        ]
+        carried = only_when(emitter, inside, partial(iteration, loop, at, carried), carried)
     op = loop.prev_op
     while op is not None and op is not previous:
         made.append(op)
