@@ -8,13 +8,13 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from . import trial
+from . import generator, networks, stencils, trial
 from .campaign import Campaign, shrunk
 from .case import Case
 from .forms import rewritten
-from .generator import generate
 
 BATCH = 50
+KERNELS = {"any": generator, "stencils": stencils, "networks": networks}
 
 
 @click.group(help=__doc__)
@@ -27,6 +27,7 @@ def main(context):
 @main.command()
 @click.argument("first", type=int)
 @click.argument("end", type=int)
+@click.option("--kernels", type=click.Choice(KERNELS), default="any", help="What kind to make.")
 @click.option("--each-pass", default=100, help="Seeds in each hundred that are checked after every pass.")
 @click.option("--verilog", default=40, help="Seeds in each hundred that also run as Verilog.")
 @click.option("--verilator", default=2, help="Seeds in each hundred that also run on Verilator.")
@@ -35,7 +36,7 @@ def main(context):
 @click.option("--calyx", default=5, help="Seeds in each hundred that also run through Calyx.")
 @click.option("--rewritten", "forms", default=20, help="Seeds in each hundred that mlir-opt rewrites first.")
 @click.option("--out", type=Path, default="build/differential", help="Where failing cases go.")
-def run(first, end, out, forms, **shares):
+def run(first, end, kernels, out, forms, **shares):
     """Try the seeds from FIRST up to END. Each line of counts says where a later run can go on."""
     campaign = Campaign()
 
@@ -44,7 +45,7 @@ def run(first, end, out, forms, **shares):
 
     for start in range(first, end, BATCH):
         seeds, known = range(start, min(start + BATCH, end)), len(campaign.faults)
-        written = [generate(seed) for seed in seeds]
+        written = [KERNELS[kernels].generate(seed) for seed in seeds]
         cases = [rewritten(case) if Random(case.seed).randrange(100) < forms else case for case in written]
         campaign.counts["rewritten"] += len(set(cases) - set(written))
         campaign.run(cases, checks_of)

@@ -11,6 +11,7 @@ SWEEPS = [
     ["for k in range(0, N, R * h):", "    for j in range(h):", "        i = k + j"],
     ["for k in range(0, N, R * h):", "    t += 1", "    for i in range(k, k + h):", "        pass"],
     ["for j in range(h):", "    t = w[j]", "    for i in range(j, N, R * h):", "        pass"],
+    ["k = i32(0)", "while k < N:", "    for j in range(h):", "        i = int(k) + j"],
     ["for k in range(N // R // h):", "    for j in range(h):", "        i = k * R * h + j"],
     ["for n in range(N // R):", "    i = n // h * R * h + n % h"],
     ["for i in range(N):", "    if i // h % R == 0:", "        pass"],
@@ -58,6 +59,7 @@ def generate(seed):
     lines = nested(
         draw.choice(SWEEPS), butterfly(draw, [element.format(f"i + {n} * h") for n in range(radix)])
     )
+    lines += ["    k += i32(R * h)"] * lines[1].startswith("while")
     lines = nested(draw.choice(STAGES + BINARY_STAGES * 3 * (radix != 3)), lines)
     if draw.random() < 0.4:
         exchange = butterfly(draw, [element.format("i"), element.format(draw.choice(PAIRS))])
