@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, product
 
 from xdsl.ir import SSAValue
 
@@ -35,6 +35,7 @@ class Wiring:
 
     channels: Mapping[SSAValue, Channel] = field(default_factory=dict[SSAValue, Channel])
     banks: Mapping[Bank, SharedBank] = field(default_factory=dict[Bank, SharedBank])
+    scarce: frozenset[Channel] = frozenset()  # the semaphores whose counts were not chosen for the schedule
 
 
 class Transfers:
@@ -74,6 +75,11 @@ class Transfers:
         """Once the graph is complete. Items keep their order, and accesses stay between wait and signal."""
         self._commit.connect(commit)
         orders = [order for nodes in self._nodes.values() for order in _in_turn(nodes)]
+        # A stall would hold back a signal that is still in the pipeline, which the other task may need.
+        turns = [node for own, nodes in self._nodes.items() if own in self._wiring.scarce for node in nodes]
+        orders += [
+            Order(a, b, 1) for a, b in product(turns, turns) if (a.kind, b.kind) == (Kind.PUSH, Kind.POP)
+        ]
         stores: dict[Bank, list[Node]] = {}
         for node in reachable(self._graph.effects) if self._wiring.banks else ():
             if node.kind not in (Kind.LOAD, Kind.STORE) or not (

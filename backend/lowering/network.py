@@ -106,7 +106,12 @@ class _Network:
             if isinstance(op, channel.ShareOp):
                 self._share(op, slabs.get(op, 2))
         self._check_sharing()
-        wiring, owners = Wiring(self._channels, self._banks), {x: [*_users(x), tasks[0]][0] for x in hosts}
+        given = (op for op in self._links if isinstance(op, channel.ShareOp) and op.depth)
+        scarce = frozenset(self._channels[semaphore] for op in given for semaphore in op.results)
+        wiring, owners = (
+            Wiring(self._channels, self._banks, scarce),
+            {x: [*_users(x), tasks[0]][0] for x in hosts},
+        )
         self._tasks = {
             task: lower_task(task, signature, [hosts[x] for x in hosts if owners[x] is task], wiring, spare)
             for task in tasks

@@ -1,4 +1,4 @@
-"""Leaving an array that one task writes and another reads with one load and one store for each word."""
+"""Rewriting the accesses to a task's arrays, so that less of them need be stored."""
 
 from __future__ import annotations
 
@@ -6,9 +6,13 @@ from itertools import takewhile
 
 from xdsl.ir import Operation, SSAValue
 
+from ...hardware.channels import power_of_two
+from ...ir import marks
 from ...ir.dialects import channel
 from ...ir.types import element_type
-from ..analysis.enumeration import Enumeration
+from ..analysis.claims import has_claims
+from ..analysis.enumeration import Enumeration, Unknown
+from ..analysis.memories import has_own_banks
 from ..analysis.queries import (
     Access,
     Loop,
@@ -17,12 +21,16 @@ from ..analysis.queries import (
     ancestors,
     blocks_of,
     defined_in,
+    dimensions_of,
     terminator,
 )
+from ..analysis.reaches import reach_of
 from ..analysis.traces import LongEnumeration
 from ..rewriting import bundles
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
+from ..simplify.promote_scalars import MAX_WORDS
+from .arrays import allocation_of, like, words_in
 
 
 def accesses_to(memory: SSAValue) -> list[Access]:
@@ -90,3 +98,24 @@ def _store_before(branch: Operation, store: Access) -> Operation | None:
         if own := [access for access in accesses_in(op) if access.memory is store.memory]:
             return op if own[0].op is op and own[0].indices == store.indices else None
     return None
+
+
+def keep_rows(memory: SSAValue) -> None:
+    """An array that one nest alone goes through keeps only the rows that are in use, if those are few."""
+    accesses, shape = accesses_to(memory), dimensions_of(memory)
+    axis = next((at for at, size in enumerate(shape) if size > 1), 0)
+    if len(accesses) < len([*memory.uses]) or not accesses or words_in(memory) <= MAX_WORDS:
+        return
+    loop = [accesses[0].op, *ancestors(accesses[0].op)][-4]  # in its task's own block
+    try:
+        lows, highs = reach_of(loop, accesses, shape[: axis + 1])
+    except Unknown:
+        return
+    rows = power_of_two(max(int((highs - lows).max(initial=0)) + 1, 2))
+    if 2 * rows > shape[axis] or marks.FACTOR in loop.attributes or has_own_banks(memory) or has_claims(loop):
+        return
+    ring = like(memory, Emitter.before(allocation_of(memory)), (*shape[:axis], rows, *shape[axis + 1 :]))
+    for access in reversed(accesses):
+        indices = [index % rows if at == axis else index for at, index in enumerate(access.indices)]
+        stored = access.op.operands[0] if access.writes else None
+        replace(access.op, Emitter.before(access.op).access(ring, indices, stored))

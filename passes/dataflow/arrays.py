@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import prod
 
 from xdsl.dialects.builtin import UnitAttr
@@ -24,9 +24,9 @@ def sizes_of(memory: SSAValue) -> list[Linear]:
     return [*map(Linear, dimensions_of(memory))]
 
 
-def like(memory: SSAValue, emitter: Emitter) -> SSAValue:
+def like(memory: SSAValue, emitter: Emitter, shape: Sequence[int] = ()) -> SSAValue:
     """A new local array with the type, the name and the settings of `memory`. It is not cleared."""
-    new = emitter.allocate(element_type(memory.type), dimensions_of(memory))
+    new = emitter.allocate(element_type(memory.type), shape or dimensions_of(memory))
     new.name_hint = memory.name_hint
     allocation_of(new).attributes |= {**settings_of(memory), marks.CLEARED: UnitAttr()}
     return new

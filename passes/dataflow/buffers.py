@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from math import prod
@@ -18,12 +17,12 @@ from ...hardware.storage import bank_shape
 from ...ir.dialects import channel, memref
 from ...ir.functions import kernel_of
 from ...ir.semantics.columns import Column
-from ..analysis.enumeration import Enumeration, Iterations, Unknown
-from ..analysis.linear import Atom, Division, Linear
+from ..analysis.enumeration import Unknown
+from ..analysis.linear import Linear
 from ..analysis.memories import scheme_of
-from ..analysis.queries import Access, Constraint, Counted, Loop, accesses_in, ancestors, dimensions_of
-from ..analysis.traces import LongEnumeration
-from ..analysis.tracing import bounds_of, range_of
+from ..analysis.queries import Access, Constraint, accesses_in, ancestors, dimensions_of
+from ..analysis.reaches import reach_of
+from ..analysis.tracing import bounds_of
 from ..rewriting.copying import when
 from ..rewriting.emit import Emitter
 from .arrays import allocation_of
@@ -31,7 +30,6 @@ from .fifos import shared_arrays
 
 _SMALL = 32  # words of a bank, up to which a ring would save nothing
 _FINEST = 8  # the largest denominator of the ratio between the two loops' paces
-_FAR = 1 << 40  # beyond every address
 
 
 @dataclass(frozen=True)
@@ -80,22 +78,8 @@ class _Side:
         self.accesses, self._shape, self.words = accesses, shape, prod(shape)
         self._ops = [[access.op, *ancestors(access.op)][-4] for access in accesses]  # of the task's own block
 
-    def reach(self, enumeration: Enumeration) -> tuple[Column, Column]:
-        """For each trip of its loop, the least address from there on, and the greatest up to there."""
-        loop = self._ops[0]
-        if self._ops[-1] is not loop or not isinstance(loop, Counted):
-            raise Unknown
-        trips, bounds = enumeration.of(loop), bounds_of(loop.body.block.args[0])
-        if bounds.step.constant != 1 or any(form.terms for form in bounds.forms()) or not trips.listed:
-            raise Unknown
-        lows, highs = np.full(len(trips), self.words - 1), np.zeros(len(trips), np.int64)
-        for access in self.accesses:
-            low = high = 0
-            for index, size in zip(access.indices, self._shape, strict=True):
-                least, most = (np.clip(end, 0, size - 1) for end in _ends(index, trips))
-                low, high = low * size + least, high * size + most
-            lows, highs = np.minimum(lows, low), np.maximum(highs, high)
-        return np.minimum.accumulate(lows[::-1])[::-1], np.maximum.accumulate(highs)
+    def reach(self) -> tuple[Column, Column]:
+        return reach_of(self._ops[0], self.accesses, self._shape)
 
     def guard(self, taken: SSAValue, given: SSAValue, slabs: int, cuts: _Cuts | None) -> None:
         Emitter.before(self._ops[0]).insert(channel.WaitOp(taken))
@@ -115,32 +99,6 @@ class _Side:
         when(Emitter.at_start(block, self._ops[0]), tests, (), turn)
 
 
-def _ends(form: Linear, trips: Iterations) -> tuple[Column, Column]:
-    """Bounds on a form in each trip of a loop, whatever the loops inside it do."""
-    low = high = np.full(len(trips), np.clip(form.offset, -_FAR, _FAR))
-    for atom, by in form.terms.items():
-        ends = _atom_ends(atom, trips)
-        if abs(by) * max(int(abs(end).max(initial=1)) for end in ends) > _FAR:
-            return np.full(len(trips), -_FAR), np.full(len(trips), _FAR)
-        low, high = low + by * ends[by < 0], high + by * ends[by > 0]
-    return low, high
-
-
-def _atom_ends(atom: Atom, trips: Iterations) -> tuple[Column, Column]:
-    if isinstance(atom, Division):
-        (low, rest), (high, more) = (np.divmod(end, atom.divisor) for end in _ends(atom.dividend, trips))
-        if not atom.remainder:
-            return low, high
-        return np.where(low == high, rest, 0), np.where(low == high, more, atom.divisor - 1)
-    holder = atom.owner.parent_op()
-    assert holder is not None
-    if next((op for op in (holder, *ancestors(holder)) if isinstance(op, Loop)), None) is trips.loop:
-        with suppress(Unknown):
-            return trips.value(atom), trips.value(atom)
-    low, high = (np.full(len(trips), min(max(end, -2 * _FAR), 2 * _FAR)) for end in range_of(atom))
-    return low, high
-
-
 def _pace(needed: Column) -> Fraction | None:
     """The writer's trips for each of the reader's, away from the ends."""
     changes = np.flatnonzero(np.diff(needed)) + 1
@@ -153,9 +111,8 @@ def _pace(needed: Column) -> Fraction | None:
 
 def _slabs(writer: _Side, reader: _Side) -> tuple[_Cuts, _Cuts, dict[str, int]] | None:
     """Where each begins its slabs, and the numbers of the ring; if that is smaller than the whole."""
-    enumeration = LongEnumeration()
     try:
-        (left, written), (wanted, read) = writer.reach(enumeration), reader.reach(enumeration)
+        (left, written), (wanted, read) = writer.reach(), reader.reach()
     except Unknown:
         return None
     needed = np.searchsorted(left, read, side="right")  # the writer's trips that each of the reader's needs

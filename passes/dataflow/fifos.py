@@ -40,7 +40,7 @@ from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
 from ..rewriting.tasks import task_by_task
 from ..simplify.canonical import simplify
-from .accesses import accesses_to, read_once, write_once
+from .accesses import accesses_to, keep_rows, read_once, write_once
 from .arrays import allocation_of, like
 
 _THREADS_GAIN = 1.25  # in speed, for which a nest has its arrays whole
@@ -53,7 +53,8 @@ class ConnectTasks(CostedPass):
     channel.task { affine.for %i { %t[%i] = ... } }         channel.task { affine.for %i { channel.push } }
     channel.task { affine.for %i { ... = %t[%i] } }    ->   channel.task { affine.for %i { channel.pop } }
 
-    A task that would only move items between a stream and a FIFO goes.
+    A task that would only move items between a stream and a FIFO goes. A task's own arrays keep only
+    the rows that are in use.
     """
 
     name = "connect-tasks"
@@ -65,11 +66,18 @@ class ConnectTasks(CostedPass):
         task_by_task(function, simplify)
         period = marks.number(function, channel.PERIOD) or 0
         rigid = [nest for task in tasks for nest in self._rigid_nests(task)]
+
+        def is_rigid(memory: SSAValue) -> bool:
+            return any(nest.is_ancestor(use.operation) for use in memory.uses for nest in rigid)
+
         for memory in [each for shared in shared_arrays(function) for each in _copies(shared)]:
-            if any(nest.is_ancestor(use.operation) for use in memory.uses for nest in rigid):
+            if is_rigid(memory):
                 allocation_of(memory).attributes[channel.WHOLE] = UnitAttr()
             else:
                 _make_fifo(memory, period)
+        for own in [each for task in tasks for each in task.body.ops if isinstance(each, memref.Allocation)]:
+            if not is_rigid(own.memref):
+                keep_rows(own.memref)
         task_by_task(function, simplify)
         for task in tasks:
             _dissolve(task)

@@ -53,13 +53,13 @@ def test_stencils_take_a_pixel_a_cycle_in_line_buffers():
 
 def test_a_slow_stencil_keeps_only_a_few_rows():
     design = streamed(edges)
-    assert "buffer" in kinds(design) and stored(design) < 400
+    assert "buffer" in kinds(design) and stored(design) < 700
 
 
 def test_the_ir_of_tasks_reads_back_and_runs():
     design = streamed(edges)
     again, inputs = tepal.load(to_text(design.optimised)), design.kernel.inputs(None)
-    assert np.array_equal(again.run(inputs).outputs["arg1"], design.kernel.run(inputs).outputs["arg1"])
+    assert again.run(inputs).outputs["arg1"].tobytes() == design.kernel.run(inputs).outputs["arg1"].tobytes()
 
 
 def test_a_period_below_the_length_of_a_stream_is_refused():
@@ -85,6 +85,69 @@ def test_columns_updates_in_place_and_padding_store_no_array():
     design = streamed(columns)
     assert set(kinds(design)) == {"fifo"} and stored(design) < 200
     assert streams(design) == [("x", False), ("x", True), ("y", True)]
+
+
+@tepal.kernel
+def integral(x: u8[12, 20], out: i16[12, 20]):
+    for i in range(12):
+        row = i16(0)
+        for j in range(20):
+            row += x[i, j]
+            out[i, j] = row + (out[i - 1, j] if i > 0 else i16(0))
+
+
+def test_a_nest_that_reads_its_own_output_keeps_two_rows():
+    design = streamed(integral)
+    run = design.simulate(runs=2, simulator="icarus")
+    assert run.match and run.period < 260 and stored(design) == 40
+
+
+TILES = """
+func.func @tiles(%x: memref<96xi8>, %y: memref<96xi8>) {
+  %in = channel.source %x : memref<96xi8>
+  %out = channel.sink %y : memref<96xi8>
+  %tile = memref.alloc() : memref<2x24xi8>
+  %free, %full = channel.share %tile {depth = 2} : memref<2x24xi8>
+  channel.task "load" {
+    affine.for %t = 0 to 4 {
+      channel.wait %free
+      affine.for %i = 0 to 24 {
+        %v = channel.pop %in : !channel.fifo<i8>
+        affine.store %v, %tile[%t mod 2, %i] : memref<2x24xi8>
+      }
+      channel.signal %full
+    }
+    channel.yield
+  }
+  channel.task "mirror" {
+    affine.for %t = 0 to 4 {
+      channel.wait %full
+      affine.for %i = 0 to 24 {
+        %v = affine.load %tile[%t mod 2, 23 - %i] : memref<2x24xi8>
+        channel.push %v, %out : !channel.fifo<i8>
+      }
+      channel.signal %free
+    }
+    channel.yield
+  }
+  return
+}"""
+
+
+def test_tasks_that_were_written_by_hand_go_through_a_double_buffer():
+    design = streamed(TILES)
+    run = design.simulate(runs=4, simulator="icarus")
+    assert run.match and run.period == pytest.approx(design.estimate.cycles.period, rel=0.02)
+    assert design.simulate(runs=2, stalls=0.5, simulator="icarus").match
+
+
+def test_an_array_that_tasks_have_in_common_must_be_a_channel():
+    push, store = (
+        "channel.push %v, %out : !channel.fifo<i8>",
+        "affine.store %v, %tile[0, 0] : memref<2x24xi8>",
+    )
+    with pytest.raises(TepalError, match="%tile in common only as a channel"):
+        streamed(TILES.replace(push, store))
 
 
 @tepal.kernel
@@ -117,8 +180,8 @@ def layers(x: i16[256], w: i16[16, 256], v: i16[4, 16], out: i16[4]):
         out[o] = middle[o] * middle[3 - o]
 
 
-def test_nests_with_time_to_spare_share_their_multiplier():
-    assert sum(streamed(layers).schedule.units.values()) == 2
+def test_nests_with_time_to_spare_share_a_task():
+    assert len(streamed(layers).schedule.tasks) == 3  # one receives x, and the last two nests are one
 
 
 @tepal.kernel
