@@ -23,6 +23,8 @@ def compile(
     source: Source,
     *,
     top: str | None = None,
+    include: Sequence[str] | None = None,
+    define: Sequence[str] | None = None,
     factor: int | None = None,
     cycles: int | None = None,
     limits: Mapping[str, int] | None = None,
@@ -46,6 +48,7 @@ def compile(
     `data` gives `?` dimensions their sizes, and is what `cycles` holds for if the inputs decide them.
     """
     settings = Settings.of(config).override(top=top, factor=factor, clock=clock, device=device, sizes=sizes)
+    settings = settings.override(include=include, define=define)
     settings = settings.override(unroll=unroll, pipeline=pipeline, storage=storage, reassociate=reassociate)
     settings = settings.override(
         interface=interface,
