@@ -31,6 +31,7 @@ _FEW_LANES = 16  # plain factors up to this are tried too
 _HOPE = 0.01  # the share by which a first forecast may miss the cycles
 _RIVAL = 1.5  # another shape's plan is built if its area's forecast is within this ratio of the best design's
 _PLAINER = 1.1  # another shape must be so much smaller than the rolled one, which is easier to route
+_HASTY = 2.5  # a design that is so much faster than need be must not take more LUTs
 _HOPELESS = 1.3  # a large design is not built if its forecast misses the cycles by so much
 _LARGE = 20_000  # LUTs, or their worth in other resources
 _SLIGHT = 1e-3  # of any resource
@@ -108,6 +109,7 @@ class _Search:
         if is_timed:
             self._try_factors(1 << (source.factor - 1).bit_length() if source.is_foreseeable else 1)
         self._try(source.likely())
+        self._try(source.folded())
         for modules in source.wider() if is_timed else ():
             if self._leader and not self._leader.rank.is_slow:
                 break
@@ -167,7 +169,14 @@ class _Search:
             is_favoured = each.is_plainest and each.rank.holds and self._goal.cycles is not None
             return each.rank._replace(score=each.rank.score / (_PLAINER if is_favoured else 1))
 
-        self._leader = min(self._leader or tried, tried, key=standing)
+        if not (self._leader and self._is_needless(tried, self._leader)):
+            self._leader = min(self._leader or tried, tried, key=standing)
+
+    def _is_needless(self, tried: _Tried, leader: _Tried) -> bool:
+        """Whether it spends LUTs on speed that nobody asked for, only to free other resources."""
+        is_hasty = tried.result.period * _HASTY < min(self._cycles, leader.result.period)
+        is_larger = tried.result.area.lut > leader.result.area.lut
+        return self._goal.cycles is not None and leader.rank.holds and is_hasty and is_larger
 
     def _score(self, cycles: float, area: Vector) -> float:
         """Of a design that meets the goal."""
@@ -209,6 +218,5 @@ class _Search:
         return float(leader.plan.area @ self._weights) * _RIVAL if leader.plan else leader.rank.score
 
     def _is_hopeless(self, plan: Plan) -> bool:
-        return (
-            plan.cycles > self._cycles * _HOPELESS and plan.area @ self._weights > _LARGE and bool(plan.nests)
-        )
+        is_large = float(plan.area @ self._weights) > _LARGE
+        return bool(plan.nests) and is_large and plan.cycles > self._cycles * _HOPELESS

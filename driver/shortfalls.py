@@ -47,7 +47,7 @@ class TooSlow(TepalError):
             return TooSlow(asked, fastest.period, True, "", design.place)
         took, schedule = f"takes {fastest.shares[slowest.name]:,} of them", slowest.schedule
         if not slowest.loops:
-            cause = f". This code {took}: each operation waits for its operands"
+            cause = f". This code {took}: it is in no loop, so it has one unit of each kind"
             return TooSlow(asked, fastest.period, True, cause, slowest.place)
         limit, number = f" ({slowest.limit})" * bool(slowest.limit), number_of(slowest)
         causes = [f"its interval is {schedule.interval}{limit} and its depth {schedule.latency + 1}"]

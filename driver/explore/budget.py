@@ -62,7 +62,7 @@ class Budget:
     def __str__(self) -> str:
         limits = ", ".join(f"{limit:,} {name.upper()}" for name, limit in self.limits.items())
         area = f"{self.part} ({limits})" if self.part else limits
-        return " and ".join(filter(None, [area, self.cycles and f"{self.cycles:,} cycles"]))
+        return " and ".join(filter(None, [area, f"{self.cycles:,} cycles" if self.cycles else ""]))
 
 
 def _read(text: str) -> tuple[str | None, dict[str, int]]:

@@ -15,8 +15,8 @@ from .budget import Budget
 from .ranking import DOUBT, fits, front, ranked
 
 FACTORS = (1, 2, 4, 8, 16)
+_FEW_FACTORS = (4, 8)  # beside a design with more lanes than any of those, to show what its speed costs
 _GAIN = 1.02  # four times the lanes must be this much faster, for still more to be tried
-_SLOWER = 2  # designs between the fastest that fits and the plainest, to show what speed costs
 _ANY_CYCLES = 10**15
 
 # Compiles and estimates the points that have these labels and settings.
@@ -85,7 +85,7 @@ def _at(settings: Settings, axes: Sequence[Axis], position: Position) -> tuple[s
 
 
 def _choose(clock: str, base: Settings, budget: Budget, look: Look) -> None:
-    """The compiler chooses each loop's lanes for the budget, and then for longer periods."""
+    """The compiler chooses each loop's lanes for the budget. Plain factors stand beside that design."""
 
     def visit(*changes: dict[str, Any]) -> list[Point]:
         each = [replace(base, **{"factor": 1, **change}) for change in changes]
@@ -98,16 +98,12 @@ def _choose(clock: str, base: Settings, budget: Budget, look: Look) -> None:
     # Small designs are quick to compile, and some kernels gain from a factor what no forecast shows.
     lanes = max((loop.lanes for loop in chosen.compiled.summary.loops), default=1) if chosen.compiled else 1
     ladder = [plain]
-    for factor in FACTORS[1:] if lanes <= FACTORS[-1] and not budget.cycles else ():
+    for factor in () if budget.cycles else FACTORS[1:] if lanes <= FACTORS[-1] else _FEW_FACTORS:
         if not _has_room(ladder[-1], budget) or (len(ladder) > 2 and not _gains(ladder[-3], ladder[-1])):
             break
         ladder += visit({"factor": factor})
     if not any(fits(point, budget) for point in points + ladder):
         visit({"cycles": _ANY_CYCLES})
-    elif lanes > FACTORS[-1] and chosen.period and plain.period and not plain.from_data:
-        step = max((plain.period / chosen.period) ** (1 / (_SLOWER + 1)), 2)
-        periods = (int(float(f"{chosen.period * step ** (at + 1):.2g}")) for at in range(_SLOWER))
-        visit(*({"cycles": period} for period in periods if period < plain.period))
 
 
 def _label(settings: Settings) -> str:

@@ -56,7 +56,7 @@ class Estimate:
         family, area = FAMILIES[device], self.area[device]
         if family.parts_for(area):
             return ""
-        name, part = min(reversed(family.parts.items()), key=lambda each: len(area.beyond(each[1])))
+        name, part = min([*family.parts.items()][::-1], key=lambda each: len(area.beyond(each[1])))
         short = (f"{getattr(area, x):,} {x.upper()} of {getattr(part, x):,}" for x in area.beyond(part))
         return f"this design fits no {device} part: on the {name} it needs {' and '.join(short)}"
 

@@ -16,19 +16,17 @@ from xdsl.ir import Operation, SSAValue
 from ...hardware.cost import CostModel
 from ...ir import marks
 from ...targets import RESOURCES
-from ..analysis.queries import Loop, chain, walk
+from ..analysis.queries import chain, walk
 from ..loops.ordering import has_own_factor, nests
 from ..loops.short_loops import outermost
 from ..parallelise.lane_costs import runs_of
 from .options import Choice, NestOptions, Option, carry_out
 from .prices import Prices, Uses, Vector, amount, weights
 
-Scope = Operation | Sequence[Operation]  # a function, or some ops of one
-
 _STEP = 1.005  # a slower plan must be this much smaller
 _NEAR, _NEIGHBOURS = 1.2, 3  # so many plans this near the front stay: their banks may suit later nests
 _WIDTH = 200  # plans that are kept, at most
-_SHARE = 4  # a nest is not made faster than its share of the budget by more than this
+_SHARE = 4  # a nest is made at most so much faster than its share of the cycles; the longest, half of that
 _HORIZON = 3  # under limits, plans that are so much slower than every nest at its fastest are left out
 _TIE = 1.01  # under limits, cycles within this ratio count as equal
 _ANY = 1e9  # of a resource that has no limit
@@ -59,24 +57,17 @@ class Plan:
         """Why that nest is no faster."""
         return self.nests[number].cause(self.options[number].choice)
 
-    def mark(self, scope: Scope) -> None:
-        """In place of `choose-lanes`, on what the plan was made for or on a copy of it."""
-        for at, loops in enumerate(list(_chains(scope))):
+    def mark(self, function: Operation) -> None:
+        """In place of `choose-lanes`, on the function that the plan was made for or on a copy of it."""
+        for at, loops in enumerate(list(_chains(function))):
             marks.mark(loops[-1], marks.NUMBER, at)
             if not has_own_factor(outermost(loops[0])):
                 carry_out(loops, self.options[at].choice, self.model)
 
 
-def _ops(scope: Scope) -> Sequence[Operation]:
-    return [scope] if isinstance(scope, Operation) else scope
-
-
-def _chains(scope: Scope) -> Iterator[list[Operation]]:
-    for op in _ops(scope):
-        if isinstance(op, Loop) and (loops := chain(op)):
-            yield loops
-        else:
-            yield from _chains(list(nests(op)))
+def _chains(op: Operation) -> Iterator[list[Operation]]:
+    for root in nests(op):
+        yield from [loops] if (loops := chain(root)) else _chains(root)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,15 +83,13 @@ class _Partial:
 class Chooser:
     """For nests that are shaped, but have no lanes yet. They must not change while it is in use."""
 
-    def __init__(self, scope: Scope, model: CostModel) -> None:
+    def __init__(self, function: Operation, model: CostModel) -> None:
         self._model, self._prices, self._weights = model, Prices(model.fabric), weights(model)
-        chains, runs, self._between = list(_chains(scope)), dict[Operation, int](), 0.0
-        for op in _ops(scope):
-            own, between = runs_of(op, (loops[0] for loops in chains if op.is_ancestor(loops[0])), model)
-            runs, self._between = runs | own, self._between + between
+        chains = list(_chains(function))
+        runs, self._between = runs_of(function, (loops[0] for loops in chains), model)
         self.nests = [NestOptions(loops, runs[loops[0]], self._prices) for loops in chains]
         inside = set(walk([loops[0] for loops in chains]))
-        self._straight = self._prices.logic({op: 1 for op in walk(_ops(scope)) if op not in inside})
+        self._straight = self._prices.logic({op: 1 for op in function.walk() if op not in inside})
         self._worth = inf
         self._once = dict.fromkeys(self._prices.iterative(unit) or unit for unit in self._straight.calls)
         self._order = sorted(self.nests, key=lambda nest: -nest.cycles(nest.plainest))
@@ -129,11 +118,8 @@ class Chooser:
             least = self._between + sum(map(min, self._times(self._options(own, inf, 0))))
             for most in (least * _HORIZON, inf) if least < inf else ():
                 if front := self._front(own, most, 0):
-                    return (
-                        front[0]
-                        if goal.cycles
-                        else [x for x in front if x.cycles <= front[0].cycles * _TIE][-1]
-                    )
+                    tie = 1 if goal.cycles else _TIE
+                    return [plan for plan in front if plan.cycles <= front[0].cycles * tie][-1]
         self._worth = inf
         return self._front({}, inf, 1)[-1]
 
@@ -169,7 +155,11 @@ class Chooser:
             area = self._unshared(option) + self._stored(option)
             return bool((area <= bounds).all() and area @ self._weights <= self._worth)
 
-        return [nest.options(most, nest.cycles(nest.plainest) * share, fits) for nest in self._order]
+        shares = [2 * share, *[share] * len(self._order)]
+        return [
+            x.options(most, x.cycles(x.plainest) * own, fits, constant=bool(limits))
+            for x, own in zip(self._order, shares, strict=False)
+        ]
 
     def _stored(self, option: Option) -> Vector:
         return sum((self._prices.memory(frozenset([uses])) for uses in option.memories.values()), amount())
@@ -243,7 +233,7 @@ class Chooser:
             is_new = weight * _STEP < smallest
             smallest, spare = (weight, _NEIGHBOURS * keeps_near) if is_new else (smallest, spare - 1)
             at = row, column
-            yield _Partial((*plan.options, option), cycles[at], logic[at], shared[at], memories, stored)
+            yield _Partial((*plan.options, option), cycles.item(at), logic[at], shared[at], memories, stored)
 
 
 def _bounds(limits: Mapping[str, float]) -> Vector:

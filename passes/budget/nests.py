@@ -7,12 +7,14 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from math import ceil, prod
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from ...hardware.cost import ROUND_TRIP, CostModel
 from ...ir import marks
+from ...ir.dialects import scf
 from ..analysis.independence import can_chain
 from ..analysis.queries import Access, Counted, accesses_in, counters_of
+from ..analysis.tracing import is_counter, linear
 from ..loops.forecast import Recurrence
 from ..loops.sketch import carried_interval
 from ..parallelise.lane_costs import Lanes
@@ -45,8 +47,9 @@ class BudgetNest(LaneNest):
         return [x for x in loops if x in self.freedoms and self.freedoms[x].most == 1 and can_chain(x)]
 
     def most_chained(self, loop: Operation) -> int:
-        is_innermost = loop is self.loops[-1] and isinstance(loop, Counted)
-        return most_copies(loop, _MAX_CHAINED) if is_innermost else _MAX_CHAINED
+        if loop is self.loops[-1] and isinstance(loop, Counted):
+            return most_copies(loop, _MAX_CHAINED)
+        return _MAX_CHAINED
 
     def _chained(self, lanes: Lanes) -> dict[Operation, int]:
         return {loop: lanes[loop] for loop in lanes if loop in self.chainable}
@@ -71,8 +74,11 @@ class BudgetNest(LaneNest):
         return super().cycles(lanes) + max(filling, default=0)
 
     def copies(self, lanes: Lanes) -> dict[Operation, int]:
-        """Only the last lane of a chain stores its result."""
+        """Only the last lane of a chain stores its result, and lanes share out the arms of a switch."""
         copies = super().copies(lanes)
+        for switch, counters in self._switches.items():
+            parted = prod(count for loop, count in lanes.items() if counters_of(loop)[0] in counters)
+            copies[switch] = max(copies[switch] // parted, 1)
         for store in self._stores if self._chained(lanes) else ():
             used = {value for index in store.indices for value in index.values()}
             spared = prod(n for loop, n in self._chained(lanes).items() if counters_of(loop)[0] not in used)
@@ -80,8 +86,18 @@ class BudgetNest(LaneNest):
         return copies
 
     @cached_property
+    def _switches(self) -> dict[Operation, set[SSAValue]]:
+        """Those that counters alone steer, as where an array is in registers."""
+        found = (op for op in self.loops[0].walk() if isinstance(op, scf.IndexSwitchOp))
+        steering = {op: set(linear(op.arg).values()) for op in found}
+        return {op: values for op, values in steering.items() if all(map(is_counter, values))}
+
+    @cached_property
     def _stores(self) -> list[Access]:
         return [access for access in accesses_in(self.loops[0]) if access.writes]
+
+    def fixes_weights(self, lanes: Lanes) -> bool:
+        return any(each.is_fixed(lanes) for each in self._weightings)
 
     def mark(self) -> None:
         for loop in self._chained(self.lanes):

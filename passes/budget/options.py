@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations
@@ -19,7 +19,7 @@ from ...ir.limits import MAX_LANES
 from ..analysis.polyhedra import typical_trips
 from ..analysis.queries import Counted, ancestors, counters_of
 from ..analysis.tracing import bounds_of
-from ..loops.ordering import factor_at, has_own_factor
+from ..loops.ordering import has_own_factor
 from ..loops.short_loops import outermost
 from ..loops.sketch import carried_interval
 from ..parallelise.lane_costs import Lanes, Pattern
@@ -108,10 +108,27 @@ class NestOptions:
             else:
                 self._scales[option.choice.kind] = scale
 
-    def options(self, most: float, enough: float, fits: Callable[[Option], bool]) -> list[Option]:
-        """Those that take at most `most` cycles and fit. Once some take only `enough`, none is wider."""
+    def options(
+        self, most: float, enough: float, fits: Callable[[Option], bool], *, constant: bool = False
+    ) -> list[Option]:
+        """Those that take at most `most` cycles and fit. Once some take only `enough`, none is wider.
+
+        With `constant`, the search starts again where lanes make weights constants, which need no multiplier.
+        """
+        found = self._climbed(self._rungs(most), most, enough, fits)
+        if constant and not self._is_given:
+            fixed = (
+                [c for c in rung if self._nest.fixes_weights(self._lanes(Choice(c)))] for rung in self._ladder
+            )
+            rungs = ([self._option(Choice(each)) for each in rung] for rung in fixed if rung)
+            found += self._climbed(rungs, most, enough, fits)
+        return [*dict.fromkeys(found)]
+
+    def _climbed(
+        self, rungs: Iterable[list[Option]], most: float, enough: float, fits: Callable[[Option], bool]
+    ) -> list[Option]:
         found, best, gained = list[Option](), inf, 0
-        for rung in self._rungs(most):
+        for rung in rungs:
             lanes = prod(rung[0].choice.lanes) * rung[0].choice.copies
             fitting = list(filter(fits, rung))
             found += (each for each in fitting if self.cycles(each) <= most)
@@ -127,9 +144,10 @@ class NestOptions:
             yield [self.plainest]
             return
         yield [self.plainest, *self._folded(self.plainest)]
+        pace = self.runs * min(self._scale, 1)
         for counts in self._ladder:
             # The trips of a triangle are only typical, hence the margin.
-            quick = (c for c in counts if self.runs * steps_of(self._nest.trips, c) <= most * 1.25)
+            quick = (c for c in counts if steps_of(self._nest.trips, c) * pace <= most * _SURPRISE)
             rung = [self._option(Choice(each)) for each in quick]
             narrow = (x for x in rung if prod(x.choice.lanes) == max(x.choice.lanes) <= _FOLDED_LANES)
             if rung:
@@ -143,8 +161,8 @@ class NestOptions:
 
     @cached_property
     def _cap(self) -> int:
-        is_capped = any(marks.CAPPED in op.attributes for op in (self.loops[0], *ancestors(self.loops[0])))
-        return max(factor_at(self.loops[0], 1), 1) if is_capped else MAX_LANES
+        caps = (marks.number(op, marks.CAPPED) for op in (self.loops[0], *ancestors(self.loops[0])))
+        return next(filter(None, caps), MAX_LANES)
 
     @cached_property
     def _most_copies(self) -> int:
@@ -191,7 +209,7 @@ class NestOptions:
         if choice.copies > 1:
             loop = self.loops[-1]
             assert isinstance(loop, Counted)
-            lanes, single = {loop: choice.copies}, interval
+            lanes, single = {self.loops[-1]: choice.copies}, interval
             interval = carried_interval(loop, self._prices.model.fabric, copies=choice.copies)
             interval = max(interval, nest.port_interval(lanes))
             rounds, rest = divmod(nest.trips[-1], choice.copies)
@@ -222,7 +240,9 @@ class NestOptions:
         if self._is_given:
             return "its lanes are set by hand"
         if prod(choice.lanes) * choice.copies * 2 > self._cap:
-            return f"a nest has at most {self._cap:,} lanes" + " at this factor" * (self._cap < MAX_LANES)
+            return (
+                f"{'the factor' if self._cap < MAX_LANES else 'tepal'} allows it at most {self._cap:,} lanes"
+            )
         if isinstance(self.loops[-1], scf.WhileOp):
             return "a while loop takes no lanes"
         self._nest.fold, lanes = 1, self._lanes(choice)

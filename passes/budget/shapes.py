@@ -60,11 +60,9 @@ class Shapes:
 
     def __init__(self, source: ModuleOp, goal: Goal, model: CostModel, most: int = MAX_LANES) -> None:
         self._source, self._model, self._most, self._seen = clone(source), model, most, set[str]()
-        for nest in nests(top_function(self._source)) if most < MAX_LANES else ():
-            marks.mark(nest, marks.NEST_FACTOR, factor_at(nest, most))
         for op in self._source.walk():
-            if marks.NEST_FACTOR in op.attributes:
-                marks.mark(op, marks.CAPPED, 1)
+            if factor := marks.number(op, marks.NEST_FACTOR):
+                marks.mark(op, marks.CAPPED, factor)
         pipeline.run(plain := clone(self._source), _passes(1, model)[0])
         self.factor = min(_factor(plain, goal, model), most)
         self.is_foreseeable = is_foreseeable(top_function(plain))
@@ -80,11 +78,15 @@ class Shapes:
         return module
 
     def likely(self) -> Iterator[ModuleOp]:
-        """Rolled; unrolled as far as the goal calls for; and, if that is little, further, to be folded."""
+        """Rolled, and unrolled as far as the goal calls for."""
         base = self._base(self.factor)
-        budgets = {1, _copies(base, self.factor)[0]}
+        return self._shaped(base, self.factor, sorted({1, _copies(base, self.factor)[0]}))
+
+    def folded(self) -> Iterator[ModuleOp]:
+        """Unrolled further, if that is little, to be folded."""
+        base = self._base(self.factor)
         wide, ops = _copies(base, min(self.factor * _FOLD, self._most))
-        return self._shaped(base, self.factor, sorted(budgets | {wide if ops <= _FEW_OPS else 1}))
+        return self._shaped(base, self.factor, [wide] if wide > self.factor and ops <= _FEW_OPS else [])
 
     def wider(self) -> Iterator[Iterator[ModuleOp]]:
         """For when those are too slow: shaped for ever more lanes."""
@@ -107,6 +109,7 @@ class Shapes:
             pipeline.run(unrolled := clone(base), [replace(unrolling, factor=budget)])
             if not self._is_new(f"{factor} {_text(unrolled)}"):
                 continue
+            self._cap(unrolled, budget)
             pipeline.run(ordered := clone(unrolled), others[:at])
             pipeline.run(fused := clone(ordered), others[at:end])
             if self._has_outer_units(ordered):
@@ -116,6 +119,15 @@ class Shapes:
             for module in [fused, ordered][: 1 + (_text(fused) != _text(ordered))]:
                 pipeline.run(module, others[end:])
                 yield from [module] * self._is_new(_text(module))
+
+    def _cap(self, module: ModuleOp, budget: int) -> None:
+        """The copies that unrolling has made within `budget` count against a nest's lanes."""
+        for nest in nests(top_function(module)):
+            left = factor_at(nest, budget)
+            if marks.CAPPED in nest.attributes:
+                marks.mark(nest, marks.CAPPED, left)
+            elif self._most < MAX_LANES:
+                marks.mark(nest, marks.CAPPED, max(self._most // max(budget // left, 1), 1))
 
     def _has_outer_units(self, scope: Operation) -> bool:
         """Whether some unit is called around an inner loop, where it would idle for most of the time."""

@@ -96,6 +96,25 @@ def test_a_filter_has_the_multipliers_that_its_rate_calls_for(each, multipliers)
     assert design.estimate.area["ecp5"].dsp == multipliers
 
 
+@pytest.mark.parametrize(("limits", "multipliers"), [({}, 8), ({"dsp": 0}, 0)])
+def test_constant_taps_become_adders_only_if_multipliers_are_short(limits, multipliers):
+    taps = np.round(9001 * np.hamming(32) * np.sinc((np.arange(32) - 15.3) / 4)).astype(np.int16)
+
+    @tepal.kernel
+    def smooth(x: i16[256], y: i16[256]):
+        line = np.zeros(32, np.int16)
+        for n in range(256):
+            for k in range(31, 0, -1):
+                line[k] = line[k - 1]
+            line[0] = x[n]
+            total = i32(0)
+            for k in range(32):
+                total += i32(line[k]) * taps[k]
+            y[n] = i16(total >> 16)
+
+    assert tepal.compile(smooth, cycles=256 * 4 + 20, limits=limits).estimate.area["ecp5"].dsp == multipliers
+
+
 def test_a_divider_that_is_seldom_used_is_iterative():
     design = tepal.compile(shares, cycles=3000)
     (divider,) = design.report.units
@@ -134,6 +153,7 @@ def test_the_least_period_comes_with_its_cause_and_can_be_had():
 def test_a_factor_bounds_the_lanes_and_limits_bound_the_area():
     with pytest.raises(TepalError, match="least period is 2,0"):
         tepal.compile(fir, cycles=1100, factor=4)
+    assert tepal.compile(fir, cycles=256 * 16 + 20, factor=64).report.loops[0].lanes == 2
     with pytest.raises(TepalError, match="the smallest needs 1 DSP of 0"):
         tepal.compile(fir, limits={"dsp": 0})
 
