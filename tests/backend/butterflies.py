@@ -23,7 +23,7 @@ def in_frequency(re: i16[N], im: i16[N]):
                 c, s = i32(COS[j * step]), i32(SIN[j * step])
                 dr, di = (i32(re[a]) - re[b]) >> 1, (i32(im[a]) - im[b]) >> 1
                 re[a], im[a] = (i32(re[a]) + re[b]) >> 1, (i32(im[a]) + im[b]) >> 1
-                re[b], im[b] = (c * dr - s * di) >> 15, (c * di + s * dr) >> 15
+                re[b], im[b] = i16((c * dr - s * di) >> 15), i16((c * di + s * dr) >> 15)
         length = half
 
 
@@ -61,8 +61,8 @@ def twiddles_outside(re: i16[N], im: i16[N]):
             for a in range(j, N, 2 * half):
                 b = a + half
                 tr, ti = (c * re[b] - s * im[b]) >> 15, (c * im[b] + s * re[b]) >> 15
-                re[b], im[b] = re[a] - tr, im[a] - ti
-                re[a], im[a] = re[a] + tr, im[a] + ti
+                re[b], im[b] = i16(re[a] - tr), i16(im[a] - ti)
+                re[a], im[a] = i16(re[a] + tr), i16(im[a] + ti)
 
 
 @tepal.kernel
