@@ -134,11 +134,11 @@ class Timeline:
             return cycles[rows]
 
         for node in pipeline.transfers:
-            stages = (schedule.stages[node],) * 2 if self.exact else (0, schedule.latency)
+            first, last = (schedule.stages[node],) * 2 if self.exact else (0, schedule.latency)
             for op in node.parameter.origins:
                 own = self._found.setdefault(node.parameter.channel, [])
                 try:
-                    own.append((times(op), *stages))
+                    own.append((times(op), first, last))
                 except Unknown:
                     own.append(None)
 

@@ -81,7 +81,7 @@ def lower_task(
     arrays = [*(host.array for host in hosts), *map(memories.arrays.get, signature.add_locals([*op.walk()]))]
     inputs, outputs, name = signature.inputs, signature.outputs, interface.name
     if isinstance(op, channel.TaskOp):
-        given = dict(zip(op.results, yielded(block), strict=True))
+        given = dict[SSAValue, SSAValue](zip(op.results, yielded(block), strict=True))
         inputs = {port: x for port, x in inputs.items() if any(op.is_ancestor(u.operation) for u in x.uses)}
         outputs = {port: given[value] for port, value in outputs.items() if value in given}
         name = signature.names.take(op.task_name.data)

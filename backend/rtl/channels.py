@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from amaranth.hdl import Cat, Module, Signal
+from amaranth.hdl import Cat, Module, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from ...hardware.channels import SKID
@@ -87,11 +87,11 @@ class Fifo(Queue):
             back.eq(back + self.push),
             front.eq(front + fetches),
             level.eq(level + _change(self.push, fetches)),
-            stored.eq(self.push | level[1:].any() | (stored & ~is_free)),
+            stored.eq(self.push | (level >> 1).any() | (stored & ~is_free)),
             self.valid.eq(stored | ~is_free),
         ]
 
 
-def _change(up: Signal, down: Signal) -> Any:
+def _change(up: Signal, down: Signal) -> Value:
     """1, 0 or -1, so that a count needs one adder."""
-    return Cat(up ^ down, down & ~up).as_signed()
+    return Value.cast(Cat(up ^ down, down & ~up)).as_signed()

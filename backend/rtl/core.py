@@ -117,7 +117,7 @@ class Core(Entity):
             )
             module.d.comb += [ended.push.eq(entity.done & task.enable), ended.pop.eq(self.done)]
             finished.append(ended.valid)
-        module.d.comb += self.done.eq(Cat(finished).all())
+        module.d.comb += self.done.eq(Value.cast(Cat(finished)).all())
 
     def _probe(self, module: Module, name: str, waits: Value) -> None:
         if name in self.ports_:

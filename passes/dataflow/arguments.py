@@ -11,9 +11,9 @@ from xdsl.ir import BlockArgument, SSAValue
 
 from ...ir.dialects import channel
 from ...ir.functions import kernel_of
-from ...ir.types import is_array
+from ...ir.types import element_type, is_array
 from ..analysis.exposure import exposed_boxes
-from ..analysis.queries import access_of, terminator
+from ..analysis.queries import access_of, dimensions_of, terminator
 from ..normalise.normal_form import NormalFormPass
 from ..rewriting.emit import Emitter
 from .arrays import allocation_of, like, sizes_of, words_in
@@ -50,7 +50,7 @@ class StreamArguments(NormalFormPass):
             if isinstance(memory, BlockArgument):
                 _argument(memory, top, Emitter.before(end).standing_for(function))
             else:
-                result = top.allocate(memory.type.element_type, memory.type.get_shape())  # pyright: ignore
+                result = top.allocate(element_type(memory.type), dimensions_of(memory))
                 end.operands = [result if value is memory else value for value in end.operands]
                 _send(memory, top.insert(channel.SinkOp(result)).result, Emitter.before(end))
 

@@ -124,7 +124,7 @@ def _lanes(loop: Operation) -> int:
 
 
 def _loops_around(op: Operation) -> list[Operation]:
-    return [each for each in ancestors(op) if isinstance(each, Loop)][::-1]
+    return [each for each in reversed([*ancestors(op)]) if isinstance(each, Loop)]
 
 
 def _chains(nest: Operation) -> list[list[Operation]]:
@@ -216,8 +216,8 @@ def _dissolve(task: channel.TaskOp) -> None:
     if not all(isinstance(op, Loop) or is_pure(op) or op.next_op is None for op in others):
         return
     for stream, fifo in ((pop.channel, push.channel), (push.channel, pop.channel)):
-        is_found = isinstance(fifo.owner, channel.CreateOp) and fifo.owner.items is not None
-        if is_found and isinstance(stream.owner, channel.SourceOp | channel.SinkOp):
+        is_stream = isinstance(stream.owner, channel.SourceOp | channel.SinkOp)
+        if is_stream and isinstance(found := fifo.owner, channel.CreateOp) and found.items:
             Rewriter.erase_op(task)
-            replace(fifo.owner, [stream])
+            replace(found, [stream])
             return

@@ -8,7 +8,7 @@ from itertools import pairwise
 from math import prod
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from ...hardware.components import components
 from ...hardware.cost import Cost, CostModel
@@ -65,7 +65,9 @@ def _needs(ops: Sequence[Operation], function: FuncOp) -> dict[Operation, list[O
     needs: dict[Operation, list[Operation]] = {op: [] for op in ops}
     users: dict[SSAValue, dict[Operation, bool]] = {}  # of each array and channel, with whether they write it
     for op in ops:
-        needs[op] += (x.owner for inner in op.walk() for x in inner.operands if x.owner in needs)
+        needs[op] += (
+            x.op for each in op.walk() for x in each.operands if isinstance(x, OpResult) and x.op in needs
+        )
         uses = [(access.memory, access.writes) for access in accesses_in(op)]
         uses += [(each.channel, isinstance(each, channel.Giving)) for each in channel.transfers_in(op)]
         for value, writes in uses:

@@ -9,7 +9,7 @@ from math import ceil
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 
 from ...hardware.components import closure
 from ...hardware.names import Names
@@ -91,14 +91,15 @@ def _pass_scalars(task: channel.TaskOp, free: Collection[Operation]) -> None:
     function, values = task.parent_op(), dict[SSAValue, SSAValue]()
     assert isinstance(function, FuncOp)
 
-    def is_copied(op: object) -> bool:
-        return op in free and not isinstance(op, memref.Allocation) and op.dialect_name() != "channel"  # pyright: ignore
+    copied = {op for op in free if not isinstance(op, memref.Allocation) and op.dialect_name() != "channel"}
 
-    returned = terminator(function.body.block).operands
-    wanted = set(closure(captured(task), lambda x: x.owner.operands if is_copied(x.owner) else ()))  # pyright: ignore
+    def inputs(value: SSAValue) -> Sequence[SSAValue]:
+        return value.op.operands if isinstance(value, OpResult) and value.op in copied else ()
+
+    wanted, returned = set(closure(captured(task), inputs)), terminator(function.body.block).operands
     top = Emitter.at_start(task.body.block, task)
     for op in body_of(function.body.block):
-        if is_copied(op) and any(x in wanted and x not in returned for x in op.results):
+        if op in copied and any(x in wanted and x not in returned for x in op.results):
             top.standing_for(op).insert(op.clone(values))
     for value in captured(task):
         if isinstance(maker := value.owner, Operation) and isinstance(maker.parent_op(), channel.TaskOp):

@@ -16,7 +16,7 @@ from ..analysis.dependence import agreeing, meetings
 from ..analysis.exposure import Box, exposed_boxes
 from ..analysis.linear import Linear
 from ..analysis.polyhedra import Polyhedra, extent, isl
-from ..analysis.queries import Access, Constraint, accesses_in, ancestors, body_of, dimensions_of
+from ..analysis.queries import Access, Constraint, accesses_in, ancestors, body_of, dimensions_of, yielded
 from ..loops.forecast import in_order
 from ..normalise.normal_form import NormalFormPass
 from ..rewriting.copying import when
@@ -44,8 +44,8 @@ class RenameArrays(NormalFormPass):
     name = "rename-arrays"
 
     def run(self, function: FuncOp) -> None:
-        returned = set(function.body.block.last_op.operands)  # pyright: ignore
-        pending = [op.memref for op in function.body.ops if isinstance(op, memref.Allocation)]
+        returned = yielded(function.body.block)
+        pending: list[SSAValue] = [op.memref for op in function.body.ops if isinstance(op, memref.Allocation)]
         for memory in pending:  # which grows
             if memory not in returned and (newer := _Versions(memory, function).split()):
                 pending.append(newer)
