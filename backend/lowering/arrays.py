@@ -27,7 +27,7 @@ from ...ir.errors import TepalError
 from ...ir.types import bit_width, element_type
 from ...passes.analysis.diagonals import diagonal_place
 from ...passes.analysis.linear import Linear
-from ...passes.analysis.memories import origin_of, scheme_of
+from ...passes.analysis.memories import scheme_of
 from ...passes.analysis.queries import dimensions_of, flat_index, settings_of
 from ...targets.family import Fabric
 from ..design import HostLogic, ScheduledDesign
@@ -102,13 +102,7 @@ class Memories:
 
 def _kind_of(root: SSAValue) -> RamKind | None:
     asked = settings_of(root).get(marks.STORAGE)
-    if asked is None or asked == StringAttr(marks.REGISTERS):
-        return None
-    kinds = {StringAttr(kind.value): kind for kind in RamKind}
-    if not isinstance(asked, StringAttr) or asked not in kinds:
-        expected = f'{", ".join(map(str, kinds))} or "{marks.REGISTERS}"'
-        raise TepalError(f"{marks.STORAGE} must be {expected}, not {asked}", origin_of(root))
-    return kinds[asked]
+    return next((kind for kind in RamKind if asked == StringAttr(kind.value)), None)
 
 
 def check_ports(design: ScheduledDesign) -> None:

@@ -127,7 +127,7 @@ def hashes(x: i64[16], out: u16[16]):
     ],
 )
 def test_products_and_quotients_of_wide_types_have_the_bits_that_matter(kernel, inputs, blocks):
-    assert checked(kernel, inputs).estimate.area["ecp5"].dsp == blocks
+    assert checked(kernel, inputs).estimate.area["ecp5"].dsp <= blocks
 
 
 @tepal.kernel

@@ -122,7 +122,8 @@ HALVING = """%c0 = arith.constant 0 : i32
   scf.condition(%more) %n : i32
 } do {
 ^body(%n: i32):
-  affine.for %i = 0 to 4 { affine.store %n, %b[%i] : memref<16xi32> }
+  affine.for %i = 0 to 4 { affine.store %n, %b[%i] : memref<16xi32> } {tepal.unroll = 0}
+  affine.for %i = 0 to 9 { affine.store %n, %a[%i] : memref<16xi32> } {tepal.unroll = 0}
   %half = arith.shrsi %n, %c1 : i32
   scf.yield %half : i32
 }"""
@@ -177,6 +178,7 @@ def repeated(times):
     """A sequential loop around two nests."""
     first = f"affine.for %i = 0 to 8 {{ {BUMP.format('%i', '%i')} }}"
     second = first.replace("%a[", "%c[").replace("%b[%i]", "%a[7 - %i]").replace("%c[", "%b[")
+    second = second.replace("muli", "addi")
     return kernel(f"affine.for %t = 0 to {times} {{\n{first}\n{second}\n}}", ", %n: index")
 
 
@@ -206,6 +208,8 @@ def test_a_run_that_takes_too_much_effort_has_no_count():
 def test_banks_take_the_block_rams_that_yosys_gives_them(tool, tmp_path, device):
     rng, family = random.Random(device), FAMILIES[device]
     ports = [((0,), (0,)), ((0, 1), (0,)), ((0, 1), (0, 1)), ((1,), (0,)), ((0,), (0, 1))]
+    ports = [each for each in ports if len(each[0]) <= family.rams.ports.reads]
+    ports = [each for each in ports if len(each[1]) <= family.rams.ports.writes]
     depths = [2, 9, 16, 33, 48, 64, 65, 100, 128, 200, 300, 513, 1024, 1500, 2500, 5000]
     rams = {
         f"ram{n}": Ram(rng.choice(depths), rng.choice([1, 8, 16, 32, 32, 64]), *rng.choice(ports))
@@ -214,8 +218,10 @@ def test_banks_take_the_block_rams_that_yosys_gives_them(tool, tmp_path, device)
     (tmp_path / "rams.v").write_text(
         to_verilog(*(elaborate(RamModule(ram, family.rams), name) for name, ram in rams.items()))
     )
-    start = {"ecp5": "coarse", "xilinx": "prepare"}[device]
-    script = f"read_verilog rams.v; {family.script.command} -run {start}:map_ffram; write_json rams.json"
+    start = "prepare" if "xilinx" in family.script.command else "coarse"
+    script = (
+        f"read_verilog rams.v; proc; {family.script.command} -run {start}:map_ffram; write_json rams.json"
+    )
     tools.run([tool(*tools.YOSYS), "-q", "-p", script], tmp_path)
     modules = json.loads((tmp_path / "rams.json").read_text())["modules"]
     for name, ram in rams.items():

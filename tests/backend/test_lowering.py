@@ -158,7 +158,8 @@ def test_lanes_of_two_loops_share_what_they_both_compute(kernels):
 
 
 def test_lanes_that_cannot_help_are_not_built(kernels):
-    (loop,) = tepal.compile(kernels / "histogram.mlir", factor=8).summary.loops
+    source = (kernels / "histogram.mlir").read_text().replace("arith.addi %2, %3", "arith.shrui %3, %2")
+    (loop,) = tepal.compile(source, factor=8).summary.loops
     assert loop.lanes == 1 and "may conflict" in loop.note
 
 

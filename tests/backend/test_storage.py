@@ -63,7 +63,7 @@ def test_arguments_allocations_and_tables_take_the_kind_asked_for():
 
 
 def test_an_unknown_kind_is_refused():
-    with pytest.raises(TepalError, match='must be "lutram", "blockram" or "registers", not "uram"'):
+    with pytest.raises(TepalError, match="there is no storage 'uram'"):
         reverse(8, '"uram"')
 
 
