@@ -12,9 +12,20 @@ import islpy
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from ...hardware.components import closure
 from ...ir.dialects import affine, scf
 from .linear import Division, Linear
-from .queries import Access, Constraint, ancestors, arms_of, constraints_of, counters_of, defined_in, limits
+from .queries import (
+    Access,
+    Constraint,
+    ancestors,
+    arms_of,
+    constraints_of,
+    counters_of,
+    defined_in,
+    limits,
+    yielded,
+)
 from .tracing import bounds_of, is_counter, linear, range_of
 
 # islpy's own annotations lack the methods it adds at import time.
@@ -22,6 +33,7 @@ isl: Any = islpy
 
 # Stands in for a size that is only known at run time, when speeds are compared.
 TYPICAL_SIZE = 64
+_AMORTISED = 2  # tests of a `while` loop that has about one trip for each of the loop around it
 _SPREAD = 6  # points that stand for a whole nest
 
 
@@ -216,4 +228,29 @@ def typical_trips(loops: Sequence[Operation]) -> tuple[int, ...]:
     last = counted[-1].regions[0].block.last_op if counted else None
     typical = sample(Polyhedra(loops[0]).domain(last)) if last else None
     trips = typical.trips if typical else (1,) * len(counted)
-    return (*trips, *[TYPICAL_SIZE] * (len(loops) - len(counted)))
+    whiles = (loop for loop in loops if isinstance(loop, scf.WhileOp))
+    return (*trips, *(_AMORTISED if _goes_on_from_before(loop) else TYPICAL_SIZE for loop in whiles))
+
+
+def _goes_on_from_before(loop: scf.WhileOp) -> bool:
+    """Whether its test reads a state that the loop around hands from each run of it to the next.
+
+    Such a loop, as one that pops a stack or falls back in a search, only undoes what the outer one did.
+    """
+    block, outer = loop.parent, loop.parent_op()
+    if block is None or block.last_op is None or not isinstance(outer, affine.ForOp | scf.ForOp):
+        return False
+
+    def sources(value: SSAValue) -> list[SSAValue]:
+        op = value.owner
+        is_traced = isinstance(op, Operation) and op is not loop and outer.is_ancestor(op)
+        return [each for inner in op.walk() for each in inner.operands] if is_traced else []
+
+    tested = set(closure(yielded(loop.before_region.block)[:1], sources))
+    firsts = [
+        first
+        for first, state in zip(loop.operands, loop.before_region.block.args, strict=True)
+        if state in tested
+    ]
+    handed = (last for state, last in zip(block.args[1:], yielded(block), strict=True) if state in firsts)
+    return any(value.owner is loop for value in closure(handed, sources))

@@ -12,7 +12,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...hardware.cost import CostModel
 from ...ir import marks
-from ...ir.dialects import affine, memref
+from ...ir.dialects import affine, memref, scf
 from ...ir.spans import Span
 from ...ir.types import element_type
 from ..analysis.evaluation import table_of
@@ -35,6 +35,7 @@ from ..rewriting.emit import Emitter
 from ..simplify.promote_scalars import MAX_WORDS, promote
 from .forecast import port_interval
 
+_TINY = 8  # words
 MAX_ENTRIES = 256  # of a constant table that becomes logic
 
 
@@ -67,6 +68,21 @@ def crowded(nest: Operation, model: CostModel) -> list[SSAValue]:
         if all(map(_is_fixed, accesses)) or any(_lacks_ports(own, model) for own in bodies.values()):
             found.append(memory)
     return found
+
+
+def chased(nest: Operation) -> list[SSAValue]:
+    """The tiny arrays that a `while` loop looks things up in. Each trip would wait for a RAM's answer."""
+
+    def is_chased(access: Access) -> bool:
+        loop = next((op for op in ancestors(access.op) if isinstance(op, Loop)), None)
+        return isinstance(loop, scf.WhileOp) and not access.writes and not _is_fixed(access)
+
+    return [
+        memory
+        for memory, accesses in by_memory(accesses_in(nest)).items()
+        if is_small(memory) and prod(dimensions_of(memory)) <= _TINY and can_hold(accesses)
+        if any(map(is_chased, accesses)) and not any(access.writes for access in accesses)
+    ]
 
 
 def can_hold(accesses: Iterable[Access]) -> bool:

@@ -58,8 +58,12 @@ class UnrollLoops(CostedPass, NormalFormPass):
 
     def run(self, function: FuncOp) -> None:
         changed, held = False, list[SSAValue]()
-        for nest in [nest for nest in nests(function) if _has_interval(nest)]:
-            if small := registers.crowded(nest, self.model):
+        for nest in list(nests(function)):
+            if (
+                small := registers.crowded(nest, self.model)
+                if _has_interval(nest)
+                else registers.chased(nest)
+            ):
                 registers.hold([nest], small, [m for m in small if not registers.is_read_beyond(m, [nest])])
                 held, changed = [*held, *small], True
         for nest in [nest for nest in nests(function) if not has_own_factor(nest)]:

@@ -127,3 +127,17 @@ def test_a_function_in_a_pipeline_is_copied_unless_a_pragma_forbids(build):
         void f(int a[32], int b[32]) {{ for (int i = 0; i < 32; i++) b[i] = step(a[i]) + step(i); }}"""
     assert build(source.format("")).estimate.cycles.total < 45
     assert "1: step is built once, for 2 calls" in notes(build(source.format("#pragma HLS inline off")))
+
+
+def test_a_search_that_falls_back_is_one_pipeline(build):
+    design = build("""int f(const char word[4], const int back[4], const char text[256]) {
+          int q = 0, found = 0;
+          scan: for (int i = 0; i < 256; i++) {
+            retreat: while (q > 0 && word[q] != text[i]) q = back[q];
+            q += word[q] == text[i];
+            if (q == 4) { found++; q = back[3]; }
+          }
+          return found;
+        }""")
+    result = design.simulate({"word": [*b"abac"], "back": [0, 0, 0, 1], "text": [*b"xabacxab"] * 32})
+    assert result.match and result.cycles < 4 * 256 and "scan, retreat" in str(design.report)
