@@ -107,9 +107,10 @@ class Task(Entity):
             shared = use.node.parameter.channel if isinstance(use.node.parameter, End) else use.node.parameter
             users.setdefault(shared, {}).setdefault(use.slot, []).append(use)
         rams = rams_of([*design.pipelines, *self._hosts])
+        chosen: dict[Hashable, Signal] = {}
         for shared, slots in users.items():
             if isinstance(shared, Bank):
-                _connect(module, self._memory(module, shared, rams[shared]), slots)
+                _connect(module, self._memory(module, shared, rams[shared]), slots, chosen)
             elif isinstance(shared, Unit):
                 self._units(module, shared, slots)
             elif isinstance(shared, Channel):
@@ -214,10 +215,13 @@ def _own_select(module: Module, unit: str, uses: Sequence[Use], number: int) -> 
     return own
 
 
-def _connect(module: Module, ports: dict[str, Signal], slots: Slots) -> None:
-    """Give a bank's ports to their users."""
+def _connect(module: Module, ports: dict[str, Signal], slots: Slots, chosen: dict[Hashable, Signal]) -> None:
+    """Give a bank's ports to their users. Ports that get the same addresses share the one in `chosen`."""
     for slot, uses in slots.items():
-        module.d.comb += ports[f"addr{slot}"].eq(select([(use.active, use.operands[0]) for use in uses]))
+        address = ports[f"addr{slot}"]
+        first = chosen.setdefault((len(address), *((use.moment, use.signals[0]) for use in uses)), address)
+        cases = [(use.active, use.operands[0]) for use in uses]
+        module.d.comb += address.eq(select(cases) if first is address or len(uses) == 1 else first)
         module.d.comb += [use.result.eq(ports[f"rdata{slot}"]) for use in uses if use.result is not None]
         if stores := [use for use in uses if use.node.kind is Kind.STORE]:
             module.d.comb += [
