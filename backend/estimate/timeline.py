@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, cast
 
@@ -15,6 +16,7 @@ from ...passes.analysis.enumeration import Iterations, Unknown
 from ...passes.analysis.queries import Counted, ancestors, terminator
 from ...passes.analysis.traces import LongEnumeration, runs_of
 from ...passes.analysis.tracing import bounds_of
+from ...passes.loops.cslow import keep_step
 from ..design import Branch, Control, Pipeline, Repeat, ScheduledDesign, Series, walk
 
 Cycles = Any  # one number for all the rows of some iterations, or a column of them
@@ -41,9 +43,9 @@ class Timeline:
         for channel, found in self._found.items():
             if all(found):
                 known = [*filter(None, found)]
-                self.early[channel] = np.sort(np.concatenate([times + first for times, first, _ in known]))
+                self.early[channel] = _merged(times + first for times, first, _ in known)
                 late = (times + last for times, _, last in known)
-                self.late[channel] = self.early[channel] if self.exact else np.sort(np.concatenate([*late]))
+                self.late[channel] = self.early[channel] if self.exact else _merged(late)
         self.exact &= len(self.early) == len(self._found)
         del self._enumeration, self._length, self._flat, self._found
 
@@ -51,6 +53,8 @@ class Timeline:
         """Of one run of `control`, in each of the iterations `at` which it stands."""
         match control:
             case Pipeline(loops=loops):
+                if control.cslow and control.cslow.loop.level == 0 and keep_step(loops):
+                    return control.cycles(self._threaded(control, at))
                 count = self._flat(control, 0, at) if loops else 1
                 return control.cycles(
                     np.ceil(count * control.cslow.waste).astype(np.int64) if control.cslow else count
@@ -65,6 +69,12 @@ class Timeline:
             case Repeat(head, _, body, loop):
                 each = 1 + self._length(head, at.inside(loop)) + self._length(body, at.inside(loop))
                 return 1 + self._summed(each, loop, at)
+
+    def _threaded(self, pipeline: Pipeline, at: Iterations) -> Cycles:
+        """The iterations of a pipeline whose threads, of its outermost loop, keep step."""
+        loop, threads = pipeline.loops[0], pipeline.cslow.threads if pipeline.cslow else 1
+        rounds, last = np.divmod(np.maximum(self._summed(1, loop, at), 1) - 1, threads)
+        return ((rounds + 1) * self._flat(pipeline, 1, at.inside(loop)) - 1) * threads + last + 1
 
     def _flat(self, pipeline: Pipeline, level: int, at: Iterations) -> Cycles:
         """The pipeline's iterations in one run of one of its loops."""
@@ -111,6 +121,7 @@ class Timeline:
 
     def _record(self, pipeline: Pipeline, at: Iterations, starts: Column) -> None:
         schedule, loops = pipeline.schedule, pipeline.loops
+        threads = pipeline.cslow.threads if pipeline.cslow else 1
 
         @cache
         def begins(level: Iterations) -> Column:
@@ -118,6 +129,10 @@ class Timeline:
             if level is at:
                 return starts
             outer, depth = cast(Iterations, level.outer), loops.index(cast(Operation, level.loop)) + 1
+            if threads > 1:  # They keep step, and have transfers only in the outermost loop's own body.
+                rounds, thread = np.divmod(_spread(np.zeros_like(starts), 1, level), threads)
+                slots = rounds * self._flat(pipeline, 1, level) * threads + thread
+                return starts[level.parents] + slots * schedule.interval
             if depth == len(loops):
                 return _spread(
                     begins(outer) + pipeline.prologue * schedule.interval, schedule.interval, level
@@ -130,7 +145,7 @@ class Timeline:
             level, rows = runs_of(op, self._enumeration)
             depth, cycles = loops.index(level.loop) + 1 if level.loop in loops else len(loops), begins(level)
             if depth < len(loops) and _follows(op, loops[depth], loops[depth - 1]):
-                cycles = cycles + (self._flat(pipeline, depth, level) - 1) * schedule.interval
+                cycles = cycles + (self._flat(pipeline, depth, level) - 1) * threads * schedule.interval
             return cycles[rows]
 
         for node in pipeline.transfers:
@@ -141,6 +156,10 @@ class Timeline:
                     own.append((times(op), first, last))
                 except Unknown:
                     own.append(None)
+
+
+def _merged(lists: Iterable[Column]) -> Column:
+    return np.sort(np.concatenate([*lists]), kind="stable")
 
 
 def _spread(starts: Column, lengths: Cycles, trips: Iterations) -> Column:

@@ -57,8 +57,9 @@ class _Clock:
     """How far behind its timeline a task is at each of its transfers, at its start and at its end."""
 
     def __init__(self, timeline: Timeline) -> None:
-        cycles = [np.array([0, timeline.cycles]), *timeline.early.values(), *timeline.late.values()]
-        self._points, self.length = np.unique(np.concatenate(cycles)), timeline.cycles
+        lists = [*timeline.early.values(), *(() if timeline.exact else timeline.late.values())]
+        cycles = np.sort(np.concatenate([np.array([0, timeline.cycles]), *lists]), kind="stable")
+        self._points, self.length = cycles[np.diff(cycles, prepend=-1) > 0], timeline.cycles
         self._launch = timeline.launch
         self._delays = np.zeros(len(self._points), np.int64)
 

@@ -30,7 +30,7 @@ from ..rewriting import bundles
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
 from ..simplify.promote_scalars import MAX_WORDS
-from .arrays import allocation_of, like, words_in
+from .arrays import allocation_of, like, step_of, words_in
 
 
 def accesses_to(memory: SSAValue) -> list[Access]:
@@ -106,7 +106,7 @@ def keep_rows(memory: SSAValue) -> None:
     axis = next((at for at, size in enumerate(shape) if size > 1), 0)
     if len(accesses) < len([*memory.uses]) or not accesses or words_in(memory) <= MAX_WORDS:
         return
-    loop = [accesses[0].op, *ancestors(accesses[0].op)][-4]  # in its task's own block
+    loop = step_of(accesses[0].op)
     try:
         lows, highs = reach_of(loop, accesses, shape[: axis + 1])
     except Unknown:

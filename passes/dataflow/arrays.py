@@ -12,7 +12,7 @@ from ...ir import marks
 from ...ir.dialects import channel, memref
 from ...ir.types import element_type
 from ..analysis.linear import Linear
-from ..analysis.queries import dimensions_of, settings_of
+from ..analysis.queries import Constraint, ancestors, dimensions_of, settings_of
 from ..rewriting.emit import Emitter
 
 
@@ -47,3 +47,18 @@ def is_mover(op: Operation) -> bool:
     """Whether it is one of the nests that take an array from its stream, or send it."""
     ends = (each.channel.owner for each in channel.transfers_in(op))
     return bool(op.regions) and any(isinstance(end, channel.SourceOp | channel.SinkOp) for end in ends)
+
+
+def step_of(op: Operation) -> Operation:
+    """The op of its task's own block that `op` is, or is in."""
+    return next(each for each in (op, *ancestors(op)) if isinstance(each.parent_op(), channel.TaskOp))
+
+
+def among(index: Linear, values: range) -> list[Constraint]:
+    """What holds if the index is one of the values."""
+    past = index - values.start
+    return [
+        Constraint(past),
+        Constraint(-index + (values.stop - 1)),
+        Constraint(past % values.step, equality=True),
+    ]

@@ -20,12 +20,12 @@ from ...ir.semantics.columns import Column
 from ..analysis.enumeration import Unknown
 from ..analysis.linear import Linear
 from ..analysis.memories import scheme_of
-from ..analysis.queries import Access, Constraint, accesses_in, ancestors, dimensions_of
+from ..analysis.queries import Access, accesses_in, dimensions_of, terminator
 from ..analysis.reaches import reach_of
 from ..analysis.tracing import bounds_of
 from ..rewriting.copying import when
 from ..rewriting.emit import Emitter
-from .arrays import allocation_of
+from .arrays import allocation_of, among, step_of
 from .fifos import shared_arrays
 
 _SMALL = 32  # words of a bank, up to which a ring would save nothing
@@ -38,8 +38,9 @@ class ShareBuffers(ModulePass):
 
     affine.for %y = 0 to 480 {             channel.wait %full
       ... %a[%y], %a[%y + 1] ...     ->    affine.for %y = 0 to 480 {
-    }                                        affine.if %y >= 1 { channel.signal %free; channel.wait %full }
+    }                                        affine.if %y >= 1 { channel.wait %full }
                                              ... %a[%y], %a[%y + 1] ...
+                                             affine.if %y < 479 { channel.signal %free }
                                            }
                                            channel.signal %free
 
@@ -76,7 +77,7 @@ class _Side:
 
     def __init__(self, accesses: Sequence[Access], shape: Sequence[int]) -> None:
         self.accesses, self._shape, self.words = accesses, shape, prod(shape)
-        self._ops = [[access.op, *ancestors(access.op)][-4] for access in accesses]  # of the task's own block
+        self._ops = [step_of(access.op) for access in accesses]
 
     def reach(self) -> tuple[Column, Column]:
         return reach_of(self._ops[0], self.accesses, self._shape)
@@ -87,16 +88,14 @@ class _Side:
         if cuts is None:
             return
 
-        def turn(emitter: Emitter) -> Sequence[SSAValue]:
-            emitter.insert(channel.SignalOp(given))
-            emitter.insert(channel.WaitOp(taken))
-            return ()
-
         block = self._ops[0].regions[0].block
-        past = Linear.of(block.args[0]) - bounds_of(block.args[0]).lowers[0] - cuts.start
-        last = Constraint(-past + cuts.every * (slabs - 2))
-        tests = [Constraint(past), last, Constraint(past % cuts.every, equality=True)]
-        when(Emitter.at_start(block, self._ops[0]), tests, (), turn)
+        trip = Linear.of(block.args[0]) - bounds_of(block.args[0]).lowers[0]
+        firsts = range(cuts.start, cuts.start + cuts.every * (slabs - 2) + 1, cuts.every)
+        for emitter, op, first in (
+            (Emitter.at_start(block, self._ops[0]), channel.WaitOp(taken), trip),
+            (Emitter.before(terminator(block)).standing_for(self._ops[0]), channel.SignalOp(given), trip + 1),
+        ):
+            when(emitter, among(first, firsts), (), lambda inner, op=op: inner.insert(op).results)
 
 
 def _pace(needed: Column) -> Fraction | None:

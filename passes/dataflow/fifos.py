@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
+from math import inf, prod
 
 import numpy as np
 from xdsl.context import Context
@@ -16,9 +16,10 @@ from xdsl.rewriter import Rewriter
 from ...ir import marks
 from ...ir.dialects import channel, memref
 from ...ir.functions import kernel_of
+from ...ir.semantics.columns import Column
 from ...ir.types import element_type
 from ..analysis.effects import is_pure
-from ..analysis.enumeration import Unknown
+from ..analysis.enumeration import Mask, Unknown
 from ..analysis.polyhedra import typical_trips
 from ..analysis.queries import (
     Access,
@@ -27,23 +28,19 @@ from ..analysis.queries import (
     ancestors,
     blocks_of,
     by_memory,
-    counters_of,
-    is_innermost,
+    dimensions_of,
 )
 from ..analysis.traces import LongEnumeration, addresses_of
-from ..loops.cslow import interleavable
-from ..loops.forecast import mean_interval
 from ..loops.ordering import nests
-from ..parallelise.lane_costs import NestForecast
 from ..rewriting.base import CostedPass
+from ..rewriting.copying import when
 from ..rewriting.edits import replace
 from ..rewriting.emit import Emitter
 from ..rewriting.tasks import task_by_task
 from ..simplify.canonical import simplify
 from .accesses import accesses_to, keep_rows, read_once, write_once
-from .arrays import allocation_of, like
-
-_THREADS_GAIN = 1.25  # in speed, for which a nest has its arrays whole
+from .arrays import allocation_of, among, like, step_of
+from .threads import chains_in, lanes_of, loops_around, open_levels
 
 
 @dataclass(frozen=True)
@@ -65,43 +62,30 @@ class ConnectTasks(CostedPass):
             return
         task_by_task(function, simplify)
         period = marks.number(function, channel.PERIOD) or 0
-        rigid = [nest for task in tasks for nest in self._rigid_nests(task)]
+        levels = {op: count for task in tasks for op, count in self._open_levels(task).items()}
 
-        def is_rigid(memory: SSAValue) -> bool:
-            return any(nest.is_ancestor(use.operation) for use in memory.uses for nest in rigid)
+        def room(memory: SSAValue) -> float:
+            """How many more loops could stand around its accesses, if they were a channel's."""
+            ops = (use.operation for use in memory.uses)
+            return min((levels.get(step_of(op), inf) - len(loops_around(op)) for op in ops), default=inf)
 
         for memory in [each for shared in shared_arrays(function) for each in _copies(shared)]:
-            if is_rigid(memory):
+            if any(levels.get(step_of(use.operation)) == 0 for use in memory.uses):
                 allocation_of(memory).attributes[channel.WHOLE] = UnitAttr()
-            else:
+            elif room(memory) >= 0:
                 _make_fifo(memory, period)
         for own in [each for task in tasks for each in task.body.ops if isinstance(each, memref.Allocation)]:
-            if not is_rigid(own.memref):
+            if room(own.memref) == inf:
                 keep_rows(own.memref)
         task_by_task(function, simplify)
         for task in tasks:
             _dissolve(task)
 
-    def _rigid_nests(self, task: channel.TaskOp) -> list[Operation]:
-        """Those that must have their arrays whole.
-
-        C-slow threads keep no order. And an author's own channels are not known to be deep enough for any
-        order but the one that was written.
-        """
+    def _open_levels(self, task: channel.TaskOp) -> dict[Operation, float]:
+        """An author's own channels are known to be deep enough only for the order that was written."""
         ends = (each.channel.owner for each in channel.transfers_in(task))
-        if any(isinstance(end, channel.CreateOp) and not end.items for end in ends):
-            return list(task.body.ops)
-        return [nest for nest in nests(task) if any(map(self._needs_threads, _chains(nest)))]
-
-    def _needs_threads(self, loops: Sequence[Operation]) -> bool:
-        if len(loops) < 2 or not all(map(counters_of, loops)):
-            return False
-        nest, lanes = NestForecast(loops, self.model), [*map(_lanes, loops)]
-        if not nest.recurrences or not (outer := interleavable(loops, nest.trips)):
-            return False
-        least = max(marks.number(loop, marks.FOLD) or 1 for loop in loops)
-        intervals = (mean_interval(nest.recurrences, nest.trips, lanes, x, least) for x in (outer, ()))
-        return next(intervals) * _THREADS_GAIN < next(intervals)
+        is_fixed = any(isinstance(end, channel.CreateOp) and not end.items for end in ends)
+        return {op: 0 if is_fixed else open_levels(op, self.model) for op in task.body.ops}
 
 
 def shared_arrays(function: FuncOp) -> list[SSAValue]:
@@ -117,19 +101,6 @@ def shared_arrays(function: FuncOp) -> list[SSAValue]:
 
 def task_of(op: Operation) -> channel.TaskOp:
     return next(each for each in ancestors(op) if isinstance(each, channel.TaskOp))
-
-
-def _lanes(loop: Operation) -> int:
-    return prod(marks.given_factors(loop, len(counters_of(loop)))) if counters_of(loop) else 1
-
-
-def _loops_around(op: Operation) -> list[Operation]:
-    return [each for each in reversed([*ancestors(op)]) if isinstance(each, Loop)]
-
-
-def _chains(nest: Operation) -> list[list[Operation]]:
-    """The loops around each innermost one, and that."""
-    return [[*_loops_around(op), op] for op in nest.walk() if isinstance(op, Loop) and is_innermost(op)]
 
 
 def _copies(memory: SSAValue) -> list[SSAValue]:
@@ -160,7 +131,10 @@ def _make_private(memory: SSAValue, task: channel.TaskOp) -> None:
 
 
 def _make_fifo(memory: SSAValue, period: int) -> None:
-    """If each word is written once and read once, in the same order, and no loop is the slower for it."""
+    """If each word is written once and read once, in the same order, and no loop is the slower for it.
+
+    Where the reader crops or decimates, the writer leaves out the other words.
+    """
     write_once(memory)
     read_once(memory)
     accesses = accesses_to(memory)
@@ -171,22 +145,46 @@ def _make_fifo(memory: SSAValue, period: int) -> None:
         written, read = (addresses_of(side, LongEnumeration()) for side in sides)
     except Unknown:
         return
-    if not len(read) or not np.array_equal(written, read) or np.bincount(written).max() > 1:
+    if not len(read) or np.bincount(read).max() > 1:
+        return
+    shape, grid = dimensions_of(memory), None
+    if shape and len(written) > len(read):
+        grid, kept = _grid(read, written, shape)
+        written = written[kept]
+    if not np.array_equal(written, read):
         return
     allocation = allocation_of(memory)
     fifo = (
         Emitter.before(allocation).insert(channel.CreateOp(element_type(memory.type), items=len(read))).result
     )
     fifo.name_hint = memory.name_hint
-    for op in (access.op for access in accesses):
-        transfer = channel.PopOp(fifo) if op.results else channel.PushOp(op.operands[0], fifo)
-        replace(op, Emitter.before(op).insert(transfer).results)
+    for load in sides[1]:
+        replace(load.op, Emitter.before(load.op).insert(channel.PopOp(fifo)).results)
+    for store in sides[0]:
+        push = channel.PushOp(store.op.operands[0], fifo)
+        wanted = [
+            test
+            for index, span in zip(store.indices, grid or (), strict=False)
+            for test in among(index, span)
+        ]
+        when(Emitter.before(store.op), wanted, (), lambda emitter, op=push: emitter.insert(op).results)
+        replace(store.op)
     Rewriter.erase_op(allocation)
+
+
+def _grid(read: Column, written: Column, shape: Sequence[int]) -> tuple[list[range], Mask]:
+    """The least grid that holds the words that are read, and which of those that are written lie on it."""
+    grid, kept = list[range](), np.ones(len(written), np.bool_)
+    for seen, index in zip(np.unravel_index(read, shape), np.unravel_index(written, shape), strict=True):
+        low, high = int(seen.min()), int(seen.max())
+        grid.append(range(low, high + 1, int(np.gcd.reduce(seen - low)) or 1))
+        kept &= (low <= index) & (index <= high) & ((index - low) % grid[-1].step == 0)
+    return grid, kept
 
 
 def _has_time(accesses: Sequence[Access], period: int) -> bool:
     """Whether their pipelines can do with one of them a cycle."""
-    if any(_lanes(loop) > 1 for access in accesses for loop in _loops_around(access.op)):
+    if any(lanes_of(loop) > 1 for access in accesses for loop in loops_around(access.op)):
         return False
     ops = {access.op for access in accesses}
 
@@ -197,7 +195,7 @@ def _has_time(accesses: Sequence[Access], period: int) -> bool:
     for nest in nests(task_of(accesses[0].op)):
         fold = max(marks.number(op, marks.FOLD) or 1 for op in nest.walk())
         if (count := at_once(nest)) > fold:
-            steps = sum(prod(typical_trips(x)) / prod(map(_lanes, x)) for x in _chains(nest))
+            steps = sum(prod(typical_trips(x)) / prod(map(lanes_of, x)) for x in chains_in(nest))
             if count * steps > period:
                 return False
     return True

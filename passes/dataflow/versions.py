@@ -16,14 +16,14 @@ from ..analysis.dependence import agreeing, meetings
 from ..analysis.exposure import Box, exposed_boxes
 from ..analysis.linear import Linear
 from ..analysis.polyhedra import Polyhedra, extent, isl
-from ..analysis.queries import Access, Constraint, accesses_in, ancestors, body_of, dimensions_of, yielded
+from ..analysis.queries import Access, accesses_in, ancestors, body_of, dimensions_of, yielded
 from ..loops.forecast import in_order
 from ..normalise.normal_form import NormalFormPass
 from ..rewriting.copying import when
 from ..rewriting.emit import Emitter
 from ..simplify.canonical import simplify
 from ..simplify.promote_scalars import MAX_WORDS
-from .arrays import allocation_of, like, sizes_of, words_in
+from .arrays import allocation_of, among, like, sizes_of, words_in
 
 _MAX_PIECES = 16  # of an array that is put together; each is a channel and an input of a multiplexer
 _MAX_PAIRS = 1024  # of a store and a load, that are compared in one nest
@@ -151,15 +151,11 @@ class _Versions:
         with Emitter.after(steps[end - 1].op).nest(sizes_of(new)) as (body, indices):
             word = body.blank(element_type(new.type))
             for box, source in pieces:
-                ends = (_limits(index, span) for index, span in zip(indices, box, strict=True))
-                inside, taken = [c for pair in ends for c in pair], partial(_word, source, indices)
+                inside = [test for pair in zip(indices, box, strict=True) for test in among(*pair)]
+                taken = partial(_word, source, indices)
                 (word,) = when(body, inside, [word.type], taken, lambda _, word=word: [word])
             body.store(word, new, indices)
         return new
-
-
-def _limits(index: Linear, span: range) -> tuple[Constraint, Constraint]:
-    return Constraint(index - span.start), Constraint(-index + (span.stop - 1))
 
 
 def _word(source: SSAValue, indices: Sequence[Linear], emitter: Emitter) -> list[SSAValue]:

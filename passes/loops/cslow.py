@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from math import ceil
 
 from xdsl.ir import Operation
 
 from ...hardware.cost import THREAD
+from ...ir.dialects import channel
 from ..analysis.dependence import conflicts_in
 from ..analysis.queries import Counted, accesses_in, counters_of
 from ..analysis.tracing import bounds_of
@@ -58,7 +59,7 @@ def best_cslow(loops: Iterable[OuterLoop], interval: float, ports: int) -> CSlow
 
 def interleavable(loops: Sequence[Operation], trips: Sequence[int]) -> list[OuterLoop]:
     """Of a chain of loops. Threads drift apart, and each runs all that is outside the loop for itself."""
-    accesses = accesses_in(loops[0])
+    accesses, transfers = accesses_in(loops[0]), channel.transfers_in(loops[0])
     written = {access.memory for access in accesses if access.writes}
 
     def is_free(level: int) -> bool:
@@ -66,8 +67,35 @@ def interleavable(loops: Sequence[Operation], trips: Sequence[int]) -> list[Oute
         if not isinstance(loop, Counted) or loop.results or not bounds_of(counters_of(loop)[0]).step.constant:
             return False
         apart = all(loop.is_ancestor(access.op) for access in accesses if access.memory in written)
-        return apart and not any(conflicts_in(loop))
+        if transfers and (level or not _stay_in_order(transfers, loops)):
+            return False
+        return apart and all(each.first.op in transfers for each in conflicts_in(loop))
 
     fixed = [any(bounds_of(counter).trips is not None for counter in counters_of(loop)) for loop in loops]
     levels = takewhile(is_free, range(len(loops) - 1))
     return [OuterLoop(level, trips[level], all(fixed[level:])) for level in levels]
+
+
+def keep_step(loops: Sequence[Operation]) -> bool:
+    """Whether threads of the outermost loop would begin their iterations in order, and end them in order."""
+    pairs = pairwise(loops)
+    return all(
+        x.parent_op() is outer and isinstance(x, Counted) and bounds_of(counters_of(x)[0]).trips is not None
+        for outer, x in pairs
+    )
+
+
+def _stay_in_order(transfers: Sequence[channel.Transfer], loops: Sequence[Operation]) -> bool:
+    """Each channel must be used once, in the outermost loop's own body.
+
+    A wait must come before the inner loop and a signal after it, with as many slabs as the threads need.
+    """
+    before = set(takewhile(lambda op: op is not loops[1], loops[0].walk()))
+
+    def fits(op: channel.Transfer) -> bool:
+        if isinstance(share := op.channel.owner, channel.ShareOp):
+            return not share.depth and isinstance(op, channel.WaitOp) == (op in before)
+        return True
+
+    once = len({op.channel for op in transfers}) == len(transfers)
+    return once and keep_step(loops) and all(fits(op) and not loops[1].is_ancestor(op) for op in transfers)

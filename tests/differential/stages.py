@@ -112,7 +112,17 @@ class Stages:
             "for i in range(4):",
             f"    f += f32({a.name}[y, (x + i) % {a.columns}] >> 4)",
         ]
-        return self.each(a.rows, min(a.columns, 4), "i16(f)", *before)
+        if self.random.random() < 0.5:
+            return self.each(a.rows, min(a.columns, 4), "i16(f)", *before)
+        made, total = (
+            self.new(a.rows, 1),
+            [f"for x in range({a.columns}):", f"    f += f32({a.name}[y, x] >> 6)"],
+        )
+        self.lines += [
+            f"for y in range({a.rows}):",
+            *indented(["f = f32(0)", *total, f"{made.name}[y, 0] = f"]),
+        ]
+        return made
 
     def scatter(self, a):
         made = self.new(4, 16, "zeros")

@@ -102,6 +102,26 @@ def test_a_nest_that_reads_its_own_output_keeps_two_rows():
     assert run.match and run.period < 260 and stored(design) == 40
 
 
+TAPS = np.linspace(-1, 1, 6).astype(np.float32)
+
+
+@tepal.kernel
+def fir(x: f32[105], y: f32[100]):
+    for n in range(100):
+        total = f32(0)
+        for k in range(6):
+            total += x[n + k] * TAPS[k]
+        y[n] = total
+
+
+def test_interleaved_float_sums_keep_their_order_and_their_rate():
+    design = streamed(fir)
+    assert any(pipeline.cslow for pipeline in design.schedule.pipelines) and stored(design) < 50
+    run = design.simulate(runs=3, simulator="icarus")
+    assert run.match and run.period == design.estimate.cycles.period < 700
+    assert design.simulate(runs=2, stalls=0.8, simulator="icarus").match
+
+
 TILES = """
 func.func @tiles(%x: memref<96xi8>, %y: memref<96xi8>) {
   %in = channel.source %x : memref<96xi8>
