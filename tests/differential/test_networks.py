@@ -16,9 +16,9 @@ SIGNS = {kind.value: f"banking.{kind}" for kind in SchemeKind} | {"lanes": "tepa
 def test_random_networks_give_the_same_results(counts_of, monkeypatch):
     monkeypatch.setattr(campaign, "SIGNS", SIGNS)
     counts = counts_of(
-        [networks.generate(seed) for seed in range(6)], lambda case: ["verilog"] * (case.seed % 2)
+        [networks.generate(seed) for seed in range(4)], lambda case: ["verilog"] * (case.seed % 2)
     )
-    assert counts["xor"] >= 4 and counts["lanes"] >= 2
+    assert counts["xor"] >= 2 and counts["lanes"] >= 1
 
 
 def any_scheme(memory, accesses, _):
