@@ -107,7 +107,7 @@ class Context:
         """The value of an lvalue."""
         type = address.type
         if isinstance(type, Array):
-            row = address.moved(type.element, lambda at: at.first_element(type.element))
+            row = address.first_element(type.element)
             # A pointer to a fixed row, as `a[0]` is, often walks over the rows after it too.
             return row.moved(row.type, lambda at: at if any(x.terms for x in at.indices) else at.flat())
         if isinstance(type, Record):

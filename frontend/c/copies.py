@@ -64,7 +64,7 @@ def _each_scalar(t: Context, act: Callable[..., None], *objects: Address, in_loo
     """Calls `act` with the like scalars of some objects of one type."""
     type = words_of(objects[0].type) or objects[0].type
     if isinstance(type, Array):
-        firsts = [each.moved(type.element, lambda at: at.first_element(type.element)) for each in objects]
+        firsts = [each.first_element(type.element) for each in objects]
         _each_element(t, act, Linear(type.length or 0), *firsts, in_loop=in_loop)
     elif isinstance(type, Record):
         for field in type.fields:

@@ -46,8 +46,7 @@ def _subscript(t: Context, node: Node) -> Address:
     if base.kind == "cast" and isinstance(base.children[0].type, Array):  # it stays within its row
         array = _object(t, base.children[0])
         assert isinstance(array.type, Array)
-        element = array.type.element
-        first = array.moved(element, lambda at: at.first_element(element))
+        first = array.first_element(array.type.element)
     else:
         first = pointer(t.b, t.value(base))
     return advanced(first, operators.index(t.b, number(t.b, t.value(index))))

@@ -60,7 +60,7 @@ def take_arguments(t: Context, top: Function, globals: Sequence[Declaration]) ->
 def _first(port: Port) -> Address:
     type = port.variable.type
     assert isinstance(type, Array)
-    return address_of(port.variable).moved(type.element, lambda at: at.first_element(type.element))
+    return address_of(port.variable).first_element(type.element)
 
 
 def _argument(t: Context, declaration: Declaration, type: Type, name: str) -> Port:

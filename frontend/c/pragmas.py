@@ -56,8 +56,8 @@ def read(unit: Unit) -> list[Pragma]:
             found.append((place, f"#pragma {words[0]} {words[1]} {text}".strip(), words[1].lower(), options))
     values = _evaluate(unit, {x[key] for *_, x in found for key in _NUMBERS if key in x})
     return [
-        Pragma(*each, {key: values[x] for key, x in each[3].items() if key in _NUMBERS and x in values})
-        for each in found
+        Pragma(place, text, name, x, {key: values[x[key]] for key in _NUMBERS if x.get(key) in values})
+        for place, text, name, x in found
     ]
 
 

@@ -261,7 +261,7 @@ def _loop(kind: str, cursor: Cursor, parts: list[Node]) -> Node:
 
 def _designators(cursors: list[Cursor]) -> list[braces.Designator]:
     found: list[braces.Designator] = []
-    for before, each in pairwise([None, *cursors]):
+    for before, each in zip([None, *cursors], cursors, strict=False):
         if each.kind.name == "MEMBER_REF":
             found += [each.spelling] * each.spelling.isidentifier()
             continue

@@ -61,7 +61,7 @@ class Node:
         return self.children
 
     def walk(self) -> Iterator[Node]:
-        pending = [self]
+        pending: list[Node] = [self]
         while pending:
             yield (node := pending.pop())
             pending += reversed(node.parts())

@@ -29,6 +29,10 @@ class Address:
     def moved(self, type: Type, move: Callable[[Position], Position]) -> Address:
         return replace(self, type=type, cases=tuple((when, at and move(at)) for when, at in self.cases))
 
+    def first_element(self, element: Type) -> Address:
+        """Of the array that is here."""
+        return self.moved(element, lambda at: at.first_element(element))
+
     @property
     def positions(self) -> list[Position]:
         return [at for _, at in self.cases if at]

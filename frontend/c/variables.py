@@ -170,7 +170,7 @@ def _initialise(t: Context, target: Address, initialiser: Node) -> None:
             _initialise(t, _part_at(target, offset, kind), item)
     elif initialiser.kind == "string" and isinstance(type, Array):
         element = type.element if isinstance(type.element, Integer) else BYTE
-        first = target.moved(element, lambda at: at.first_element(element))
+        first = target.first_element(element)
         for index, byte in enumerate(initialiser.value[: type.length]):
             assign(t, advanced(first, Linear(index)), Number(element, known(byte, element.ir)))
     else:

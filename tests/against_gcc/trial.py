@@ -58,7 +58,8 @@ def by_gcc(path, inputs):
 
 def agree(got, wanted, what):
     for key, value in wanted.items():
-        np.testing.assert_array_equal(got[key], value, err_msg=f"{key} of {what}")
+        signed_alike = got[key].astype(np.asarray(value).dtype)  # optimised IR has no unsigned types
+        np.testing.assert_array_equal(signed_alike, value, err_msg=f"{key} of {what}")
 
 
 def trial(seed, folder, *, passes=False, hardware=False):
