@@ -8,7 +8,7 @@ the streams stall, they cannot deadlock (Kahn, IFIP Congress 1974).
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ Needs = Iterable[tuple[Column, Column]]  # cycles of a timeline, and a time for 
 
 _NEVER = 1 << 60
 _THROUGH_FIFO = 2  # cycles from a push to the first pop that can take its item
+_EFFORT, _ROUND = 2_000_000, 5_000  # in items: of all the rounds that time a first run, and the least of one
 _HANDSHAKE = 8  # cycles in which a run that ends lets the tasks start another
 
 
@@ -63,6 +64,11 @@ class _Clock:
         self._launch = timeline.launch
         self._delays = np.zeros(len(self._points), np.int64)
 
+    @property
+    def waiting(self) -> int:
+        """A measure that grows with any delay."""
+        return int(self._delays.sum())
+
     def at(self, cycles: Column | int) -> Column:
         return cycles + self._delays[np.searchsorted(self._points, cycles)]
 
@@ -73,7 +79,7 @@ class _Clock:
         """
         delays = np.full(len(self._points), -_NEVER if period else self._launch)
         for cycles, times in needs:
-            np.maximum.at(delays, np.searchsorted(self._points, cycles) + stalls_after, times - cycles)
+            np.maximum.at(delays, np.searchsorted(self._points, cycles + stalls_after), times - cycles)
         delays = np.maximum.accumulate(delays)
         self._delays = np.maximum(delays, delays[-1] - (period - self.length)) if period else delays
 
@@ -103,20 +109,32 @@ class Rates:
         # Nothing is computed of a channel that leads back to an earlier task.
         place = {task: at for at, group in enumerate(groups) for task in group}
         edges = {flow: edge for flow, edge in edges.items() if place[edge.writer] < place[edge.reader]}
-        self._edges, self._order = [*edges.values()], [*place]
-        periods = {name: each.cycles for name, each in timelines.items()}
-        latency, total = self._first_run(streams)
-        period = max(periods.values()) if overlap else 2 * (sum(periods.values()) + total)
-        (self._steady if overlap else self._single)(period)
-        self.depths = {flow: self._held(edge, period) for flow, edge in edges.items()}
+        self._flows, self._edges, self._order = edges, [*edges.values()], [*place]
+        self._streams, self._overlap = streams, overlap
+        self._periods = {name: each.cycles for name, each in timelines.items()}
+        self._period = max(self._periods.values()) if overlap else _NEVER >> 8
+        (self._steady if overlap else self._single)(self._period)
         inside = self._end() - min(int(clock.at(0)) for clock in self._clocks.values())
-        runs = max(-(-(inside + _HANDSHAKE) // period), 2) if overlap else 1
-        exact = len(edges) == len(flows) and all(each.exact for each in timelines.values())
-        if overlap and not exact:  # Any task may turn out the slowest, and none should wait for a whole run.
-            self.depths = {flow: max(depth, 2) for flow, depth in self.depths.items()}
-        self.timing = Timing(
-            period if overlap else total, latency if streams else total, periods, runs, exact
-        )
+        self._runs = max(-(-(inside + _HANDSHAKE) // self._period), 2) if overlap else 1
+        self._exact = len(edges) == len(flows) and all(each.exact for each in timelines.values())
+        # If the data has a say, any task may turn out the slowest, and none should wait for a whole run.
+        least = 2 if overlap and not self._exact else 1
+        self.depths = {flow: max(self._held(edge), least) for flow, edge in edges.items()}
+
+    def timing(self, rooms: Mapping[Flow, int]) -> Timing:
+        """With channels of these depths. If runs overlap and one is too shallow, the period is not known."""
+        is_ample = all(rooms[flow] >= depth for flow, depth in self.depths.items())
+        is_settled = self._first_run(rooms, is_ample)
+        total, times = self._end() + 1, {False: list[int](), True: list[int]()}
+        for stream in self._streams:
+            for task, timeline in self._timelines.items():
+                if len(cycles := timeline.early.get(stream.channel, ())):
+                    times[stream.output].append(int(self._clocks[task].at(cycles[-stream.output])))
+        last = max(times[True]) + _THROUGH_FIFO if times[True] else total
+        exact = self._exact and (is_ample or (is_settled and not self._overlap))
+        if not self._overlap:
+            return Timing(total, total, self._periods, 1, exact)
+        return Timing(self._period, last - min(times[False], default=0) + 1, self._periods, self._runs, exact)
 
     def _edge(self, flow: Flow) -> _Edge | None:
         """Transfers that cannot be listed might all be at the start of their task, or all at its end."""
@@ -135,25 +153,38 @@ class Rates:
             flow.writer, flow.reader, *cycles, latency=_THROUGH_FIFO if flow.free is flow.full else 1
         )
 
-    def _follow(
-        self, task: str, timed: Iterable[str], period: int | None, *, stalls_after: bool = False
-    ) -> None:
-        inputs = [edge for edge in self._edges if edge.reader == task and edge.writer in timed]
-        needs = ((edge.taken, self._clocks[edge.writer].at(edge.given) + edge.latency) for edge in inputs)
-        self._clocks[task].follow(needs, period, stalls_after=stalls_after)
+    def _arrivals(self, task: str, timed: Iterable[str]) -> list[tuple[Column, Column]]:
+        inputs = (edge for edge in self._edges if edge.reader == task and edge.writer in timed)
+        return [(edge.taken, self._clocks[edge.writer].at(edge.given) + edge.latency) for edge in inputs]
 
-    def _first_run(self, streams: Sequence[Stream]) -> tuple[int, int]:
-        """The cycles from the first item in to the last one out, and from the start to the end."""
+    def _vacancies(self, task: str, rooms: Mapping[Flow, int]) -> Iterator[tuple[Column, Column]]:
+        """When there is room for what it hands over. A FIFO's writer goes on for a cycle even so."""
+        for flow, edge in self._flows.items():
+            if edge.writer == task and (room := rooms[flow]) < len(edge.claimed):
+                is_fifo, freed = flow.free is flow.full, self._clocks[edge.reader].at(edge.freed[:-room])
+                yield np.minimum(edge.claimed[room:] + is_fifo, self._clocks[task].length - 1), freed + 1
+
+    def _first_run(self, rooms: Mapping[Flow, int], is_ample: bool) -> bool:
+        """Times it as if no channel filled, and then again as long as any does. Gives whether that ended."""
         for task in self._order:
-            self._follow(task, self._order, None, stalls_after=True)
-        total = self._end() + 1
-        times: dict[bool, list[int]] = {False: [], True: []}
-        for stream in streams:
-            for task, timeline in self._timelines.items():
-                if len(cycles := timeline.early.get(stream.channel, ())):
-                    times[stream.output].append(int(self._clocks[task].at(cycles[-stream.output])))
-        last = max(times[True]) + _THROUGH_FIFO if times[True] else total
-        return last - min(times[False], default=0) + 1, total
+            self._clocks[task].follow(self._arrivals(task, self._order), None, stalls_after=True)
+        outlets = [edge.writer for edge in self._edges]
+        outlets += (
+            task
+            for x in self._streams
+            for task, own in self._timelines.items()
+            if x.output and x.channel in own.early
+        )
+        if is_ample and (len(set(outlets)) == len(outlets) or not self._overlap):
+            return True  # A task that waits for its only reader keeps no other waiting.
+        for _ in range(_EFFORT // (_ROUND + sum(len(edge.claimed) for edge in self._edges)) + 1):
+            before = sum(clock.waiting for clock in self._clocks.values())
+            for task in (*reversed(self._order), *self._order):
+                needs = [*self._arrivals(task, self._order), *self._vacancies(task, rooms)]
+                self._clocks[task].follow(needs, None, stalls_after=True)
+            if before == sum(clock.waiting for clock in self._clocks.values()):
+                return True
+        return False
 
     def _end(self) -> int:
         return max(int(clock.at(clock.length)) for clock in self._clocks.values())
@@ -165,7 +196,7 @@ class Rates:
     def _single(self, period: int) -> None:
         """One run ends as soon as it can, and each task that feeds another runs as late as that allows."""
         for task in self._order:
-            self._follow(task, self._order, None)
+            self._clocks[task].follow(self._arrivals(task, self._order), None)
         end = np.array([self._end()])
         for task, clock in ((task, self._clocks[task]) for task in reversed(self._order)):
             if deadlines := self._deadlines(task, self._order):
@@ -181,15 +212,15 @@ class Rates:
                 timed.append(task)
             fed = closure(timed, lambda task: (x.reader for x in self._edges if x.writer == task))
             for task in (task for task in left if task in fed and task not in timed):
-                self._follow(task, timed, period)
+                self._clocks[task].follow(self._arrivals(task, timed), period)
                 timed.append(task)
             if len(timed) == count:
                 timed.append(max(left, key=lambda task: self._clocks[task].length))
                 self._clocks[timed[-1]].follow((), None)
 
-    def _held(self, edge: _Edge, period: int) -> int:
+    def _held(self, edge: _Edge) -> int:
         """The most items that have been claimed and not yet freed, those of earlier runs among them."""
         claimed, freed = self._clocks[edge.writer].at(edge.claimed), self._clocks[edge.reader].at(edge.freed)
-        runs = (claimed - freed[0]) // period
-        gone = runs * len(freed) + np.searchsorted(freed, claimed - runs * period)
+        runs = (claimed - freed[0]) // self._period
+        gone = runs * len(freed) + np.searchsorted(freed, claimed - runs * self._period)
         return max(int((np.arange(1, len(claimed) + 1) - gone).max()), 1)

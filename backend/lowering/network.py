@@ -191,8 +191,7 @@ class _Network:
 
     def design(self) -> ScheduledDesign:
         tasks, links = tuple(self._tasks.values()), tuple(map(self._link, self._links))
-        keeps_up = all(link.depth >= self.needed(op) for op, link in zip(self._links, links, strict=True))
-        timing = self._rates.timing
+        rooms = {self._flows[op]: link.depth for op, link in zip(self._links, links, strict=True)}
         return ScheduledDesign(
             self._signature.interface(self._hosts),
             self._signature.fabric,
@@ -205,7 +204,7 @@ class _Network:
             tasks,
             links,
             tuple(self._streams),
-            replace(timing, exact=timing.exact and keeps_up),
+            self._rates.timing(rooms),
         )
 
 

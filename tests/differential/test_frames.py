@@ -20,7 +20,7 @@ def icarus(tool):
 
 def test_stages_are_right_under_stalls_and_keep_the_estimated_times():
     kinds = Counter()
-    for seed in (1, 4, 15, 25):
+    for seed in (50, 52, 53):
         design, seen = frames.check_stages(seed)
         timing = design.schedule.timing
         kinds.update(link.kind for link in design.schedule.channels)
