@@ -19,6 +19,7 @@ from ..ir.functions import clone, top_function
 from ..passes import pipeline
 from ..passes.dataflow.grouping import could_overlap
 from ..passes.dataflow.joining import JoinTasks
+from ..passes.loops.rows import spell_out_rows, takes_whole_rows
 from ..sim.data.arrays import words_of
 from ..targets.family import Fabric
 from .annotate import ApplySettings
@@ -37,6 +38,8 @@ def compiled(kernel: Kernel, data: Data = None) -> Result:
     pipeline.run(module := normalised(kernel), back(kernel, ["simplify"]))
     if has_tasks(kernel):
         return _in_tasks(module, kernel)
+    if by_rows := _by_rows(module, kernel, data):
+        return by_rows
     if kernel.settings.interface == "banks" or not could_overlap(
         top_function(module), cost_model(kernel.settings.fabric)
     ):
@@ -50,6 +53,19 @@ def compiled(kernel: Kernel, data: Data = None) -> Result:
     if not built:
         raise errors[0]
     return built[-1] if len(built) == 1 or _pays(built[0][0], built[1][0], kernel) else built[0]
+
+
+def _by_rows(module: ModuleOp, kernel: Kernel, data: Data) -> Result | None:
+    """For a budget that needs more lanes than a nest can have: a whole row passes all nests in each cycle."""
+    settings = kernel.settings
+    if not settings.cycles or settings.limits or settings.factor > 1:
+        return None
+    if not takes_whole_rows(top_function(module), settings.cycles):
+        return None
+    spell_out_rows(top_function(module := clone(module)))
+    pipeline.run(module, back(kernel, _SHAPING))
+    counted = cycles(design := lower(module, settings.fabric), lambda: _words(kernel, data), _EFFORT)
+    return (design, module) if counted and counted.total <= settings.cycles else None
 
 
 def _in_turn(module: ModuleOp, kernel: Kernel, data: Data) -> Result:

@@ -28,6 +28,7 @@ from .loops.melding import MeldLoops
 from .loops.neighbours import CarryNeighbours
 from .loops.ordering import OrderLoops
 from .loops.requests import UnrollAsAsked
+from .loops.rows import JoinRows
 from .loops.unflatten import UnflattenLoops
 from .loops.unrolling import UnrollLoops
 from .loops.windowing import SlideWindows
@@ -64,6 +65,7 @@ from .simplify.promote_scalars import PromoteScalars
 from .simplify.raise_affine import HoistInvariants, RaiseToAffine
 from .simplify.regroup import Regroup
 from .simplify.remainders import ReduceRemainders
+from .simplify.reuse_memories import ReuseMemories
 from .split_results import SplitMultiResults
 from .unparallelize import Unparallelize
 
@@ -144,6 +146,7 @@ def phases(
         "shape": [
             ExposeScans(factor),
             UnrollAsAsked(factor),
+            JoinRows(factor, clock=clock, device=device),
             UnrollLoops(factor, clock=clock, device=device),
             OrderLoops(factor, clock=clock, device=device),
             RaiseToAffine(),
@@ -174,7 +177,13 @@ def phases(
             InterleaveReductions(clock=clock, device=device),
         ],
         # Last, since masks and multiplications would hide remainders from the analyses.
-        "finish": [ReduceProducts(), ReduceRemainders(affine=False), Simplify(), ShareBuffers()],
+        "finish": [
+            ReduceProducts(),
+            ReduceRemainders(affine=False),
+            Simplify(),
+            ReuseMemories(),
+            ShareBuffers(),
+        ],
     }
 
 

@@ -36,6 +36,9 @@ class Fixed(Varying):
         _check(span, shift, dtype)
         self.integers = integers.astype(integer_for(*span)) if isinstance(integers, Traced) else integers
         self.shift, self.span, self.dtype, self.shape = shift, span, dtype, integers.shape
+        # The tensor, `maximum` or `minimum`, and the bound that it was made of. Scaling and rounding go
+        # first, so that the comparison has fewer bits.
+        self.limited: tuple[Fixed, np.ufunc, float] | None = None
 
     @cached_property
     def floats(self) -> Traced:
@@ -125,12 +128,15 @@ def _aligned(
 
 def _termwise(ends: Callable[..., int], x: Fixed, function: np.ufunc, *given: Tensor) -> Fixed:
     """For a function that scales with its operands, and is monotonic in each."""
-    if function in (np.maximum, np.minimum) and not isinstance(given[1], Varying) and np.size(given[1]) == 1:
-        low, high = (ldexp(end, x.shift) for end in x.span)
-        if np.ndim(given[1]) <= x.ndim and (given[1] <= low if function is np.maximum else given[1] >= high):
-            return x
+    bound = given[-1] if function in (np.maximum, np.minimum) and given[0] is x else x
+    is_limit = not isinstance(bound, Varying) and not np.ndim(bound)
+    low, high = (ldexp(end, x.shift) for end in x.span)
+    if is_limit and (bound <= low if function is np.maximum else bound >= high):
+        return x
     integers, shift, span = _aligned(x, given, partial(monotone, ends))
-    return Fixed(function(*integers), shift, span, x.dtype)
+    result = Fixed(function(*integers), shift, span, x.dtype)
+    result.limited = (x, function, float(bound)) if is_limit else None
+    return result
 
 
 def _compare(x: Fixed, function: np.ufunc, *given: Tensor) -> Traced:
@@ -145,6 +151,9 @@ def _multiply(x: Fixed, function: np.ufunc, left: Tensor, right: Tensor) -> Fixe
         other = x.like(1 / right)
     span, shift = monotone(mul, x.span, other.span), x.shift + other.shift
     _check(span, shift, x.dtype)
+    if other.span == (1, 1) and x.limited and not other.shape:
+        (inner, limit, bound), factor = x.limited, ldexp(1, other.shift)
+        return limit(inner * factor, bound * factor)
     if other.span == (1, 1):
         return Fixed(
             np.broadcast_to(x.integers, np.broadcast_shapes(x.shape, other.shape)), shift, span, x.dtype
@@ -175,14 +184,18 @@ def _contract(x: Fixed, function: Callable[..., Any], *given: Any, **named: Any)
 def _round(x: Fixed, function: np.ufunc, _: Fixed) -> Fixed:
     if (places := -x.shift) <= 0:
         return x
-    unit = 1 << places
+    if x.limited:
+        inner, limit, bound = x.limited
+        return limit(function(inner), float(function(bound)))
     if places > np.finfo(x.dtype).nmant:
         raise _InexactError
+    unit = 1 << places
     whole = x.at(x.integers.b, x.shift, _working(Span(x.span.low, x.span.high + unit), Span(0, unit)))
-    if function is not np.floor:
-        whole = whole + (unit - 1 if function is np.ceil else (whole >> places & 1) + (unit // 2 - 1))
-    span = Span(*(int(function(ldexp(end, x.shift))) for end in x.span))
-    return Fixed(whole >> places, 0, span, x.dtype)
+    raised = whole if function is np.floor else whole + (unit - 1 if function is np.ceil else unit // 2)
+    rounded = raised >> places
+    if function is np.rint:  # a half has gone up, and comes back down if that made it odd
+        rounded = np.where(raised & (unit - 1) == 0, rounded & -2, rounded)
+    return Fixed(rounded, 0, Span(*(int(function(ldexp(end, x.shift))) for end in x.span)), x.dtype)
 
 
 def _move(x: Fixed, function: Callable[..., Any], first: Tensor, *rest: Any, **named: Any) -> Any:

@@ -14,7 +14,7 @@ from .generator import Generator
 # What the manual says that a kernel refuses, or stops at, though NumPy goes on.
 LIMITS = (
     "may overlap at different strides|may give another name|chosen at run time|is out of bounds for [iu]\\d"
-    "|would depend on the data|a view is between"
+    "|would depend on the data|a view is between|read-only"
 )
 
 

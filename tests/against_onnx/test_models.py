@@ -46,7 +46,7 @@ class Quant(OpRun):
         steps = np.clip(x / scale + zero, *ends)
         away = np.sign(steps) * np.floor(np.abs(steps) + 0.5)
         whole = {"ROUND": np.rint(steps), "FLOOR": np.floor(steps), "CEIL": np.ceil(steps), "HALF_UP": away}
-        return ((whole[rounding_mode] - zero) * scale,)
+        return (((whole[rounding_mode] - zero) * scale).astype(x.dtype),)
 
 
 def saved(folder, graph, **constants):
