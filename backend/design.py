@@ -114,6 +114,9 @@ class Stream(Elements):
     output: bool
     channel: Channel
     counted: bool = True
+    # Where an array moves as the tasks ask: one stream `asks`, and it and that of the words are `partner`s.
+    asks: bool = False
+    partner: Channel | None = None
 
     @property
     def port(self) -> str:

@@ -221,6 +221,7 @@ class ExternalPort(Elements):
     register: str
     reads: bool
     writes: bool
+    is_swept: bool = True  # whether it moves whole and in order, and not as the kernel asks
 
     @property
     def size(self) -> int:

@@ -104,7 +104,8 @@ def _channels(design: ScheduledDesign) -> Iterator[ChannelSummary]:
     }
     for x in design.streams:
         ends = (users.get(x.channel), None) if x.output else (None, users.get(x.channel))
-        yield ChannelSummary(x.name, "stream", x.words * x.counted, x.width - (not x.counted), 0, *ends)
+        name, depth = (x.port, 0) if x.partner else (x.name, x.words * x.counted)
+        yield ChannelSummary(name, "stream", depth, x.width - (not x.counted), 0, *ends)
     for x in design.channels:
         yield ChannelSummary(x.name, x.kind, x.depth, x.width, x.words, x.writer, x.reader)
 

@@ -52,7 +52,7 @@ class Accelerator:
         words = words_of(inputs, kernel.function)
         await caller.prepare({port.key: words[port.key][0] for port in interface.scalars})
         for port in interface.externals:
-            if port.reads:
+            if port.is_argument:
                 await caller.write(port, next(words[key] for key in port.keys if key in words))
         await caller.start()
         types = {field.key: field.type for field in arguments(kernel.function) + results(kernel.function)}

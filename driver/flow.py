@@ -145,6 +145,7 @@ def back(kernel: Kernel, wanted: Sequence[str] = pipeline.BACK, *, tasks: bool =
         cycles=settings.cycles or 0,
         tasks=tasks or has_tasks(kernel),
         streams=settings.interface in STREAMED,
+        tiles=settings.tile_bytes if settings.interface == "axi-master" else 0,
     )
     return [each for phase in wanted for each in known[phase]]
 

@@ -34,6 +34,7 @@ _PORTS = {
     "framing": FRAMINGS[0],
     "beat": 1,
     "bus_bits": 64,
+    "tile_bytes": 1 << 16,
 }  # with their defaults
 _OF_C = ("include", "define", "globals")
 # Those that `explore` does not vary.
@@ -80,6 +81,7 @@ class Settings:
     framing: str = FRAMINGS[0]
     beat: int | Mapping[str, int] = 1  # elements in a beat of every stream, or of those of each array
     bus_bits: int = 64
+    tile_bytes: int = 1 << 16  # on the chip, for the tiles of each nest
     sizes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     nests: Mapping[str, int] = field(default_factory=dict)
     loops: Mapping[str, int] = field(default_factory=dict)
@@ -134,6 +136,8 @@ class Settings:
         for key, known in (("interface", INTERFACES), ("framing", FRAMINGS)):
             if (value := getattr(self, key)) not in known:
                 raise self.error(unknown(key, str(value), known), key)
+        if not (type(self.tile_bytes) is int and self.tile_bytes > 0):
+            raise self.error(f"expected a number of bytes above 0, got {self.tile_bytes!r}", "tile_bytes")
         if self.bus_bits not in BUS_WIDTHS:
             widths = ", ".join(map(str, BUS_WIDTHS))
             raise self.error(f"expected a bus of one of {widths} bits, got {self.bus_bits!r}", "bus_bits")
@@ -251,6 +255,7 @@ class _Reader:
             "framing": lambda node: self.scalar(node, ".+", " or ".join(FRAMINGS)).lower(),
             "beat": self.beat,
             "bus_bits": self.integer,
+            "tile_bytes": self.integer,
             "sizes": self.table(self.integers, "sizes"),
             "nests": self.table(self.integer, "nests"),
             "loops": self.table(self.integer, "loops"),

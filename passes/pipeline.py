@@ -18,6 +18,7 @@ from .dataflow.joining import JoinTasks
 from .dataflow.orders import MatchOrders, StreamWindows
 from .dataflow.partition import FindTasks
 from .dataflow.versions import RenameArrays
+from .external.placing import KeepInMemory
 from .index_switches import SimplifyIndexSwitches
 from .loops.accumulators import PromoteAccumulators
 from .loops.buffering import BufferReads
@@ -85,8 +86,12 @@ def phases(
     *,
     tasks: bool = False,
     streams: bool = False,
+    tiles: int = 0,
 ) -> dict[str, list[ModulePass]]:
-    """With `tasks`, nests may run at once, within any `cycles`; with `streams`, arrays are streams."""
+    """With `tasks`, nests may run at once, within any `cycles`; with `streams`, arrays are streams.
+
+    With `tiles`, large arrays stay in external memory, and so many bytes of them are on the chip.
+    """
     return {
         # One function, with fixed sizes and structured control flow.
         "structure": [
@@ -139,6 +144,7 @@ def phases(
         ],
         # Tasks, which the later passes take as functions of their own.
         "partition": [
+            *[KeepInMemory(tiles)] * bool(tiles),
             *[StreamArguments()] * streams,
             *[RenameArrays(), FindTasks(factor, cycles, clock=clock, device=device)] * tasks,
         ],
@@ -199,7 +205,9 @@ def back(factor: int, clock: float, device: str) -> list[ModulePass]:
     return [each for phase in BACK for each in known[phase]]
 
 
-PASSES = {each.name: type(each) for phase in phases(tasks=True, streams=True).values() for each in phase}
+PASSES = {
+    each.name: type(each) for phase in phases(tasks=True, streams=True, tiles=1).values() for each in phase
+}
 PASSES[JoinTasks.name] = JoinTasks
 
 

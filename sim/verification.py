@@ -81,7 +81,9 @@ def verify(
     lengths = [{key: len(words) for key, words in run.items()} for run in answer.exact]
     job = Job(inputs, expected, most, len(answer.references), returned, stalls, seed, lengths, latency)
     externals = circuit.interface.externals
-    moved = sum(map(len, inputs.values())) + sum(x.bytes + 64 for x in externals) * (2 + latency // 16)
+    moved = sum(map(len, inputs.values())) + (
+        reference.iterations * bool(externals) + sum(x.bytes + 64 for x in externals)
+    ) * (2 + latency // 4)
     job = replace(job, max_cycles=max_cycles or job.with_stalls(most + moved))
     simulator = simulator or choice.choose(circuit, job)
     seen = choice.simulate(circuit, job, simulator, vcd, progress)

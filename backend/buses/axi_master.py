@@ -7,14 +7,16 @@ from itertools import pairwise
 from typing import Any
 
 from amaranth.hdl import Module, Signal, Value
+from amaranth.lib import wiring
 
+from ...hardware.channels import Channel
 from ...hardware.names import Names
-from ..design import ScheduledDesign
+from ..design import ScheduledDesign, Stream
 from ..estimate.cycles import Cycles
 from ..interface import ADDRESS_BITS, LATENCY, ExternalPort, Interface, ScalarPort, Wire, master_pins
 from ..rtl.core import Core
 from ..rtl.entity import Entity, Heading, source
-from ..rtl.logic import members_of, update
+from ..rtl.logic import members_of, union, update
 from .address_map import CONTROL, IRQ_ENABLE, mapped
 from .axi_channels import share_reads, share_writes
 from .axi_lite import AxiLite
@@ -26,14 +28,23 @@ _TO_CORE, _FROM_CORE, _HANDSHAKE = 7, 4, 3  # the cycles that the engines and th
 
 def mastered(design: ScheduledDesign, bus_bits: int) -> Interface:
     """Each array of the core's streams is in memory, with a register for its address."""
-    core, streams = replace(design.interface, arrays=()), design.streams
+    core, streams = replace(design.interface, arrays=()), [x for x in design.streams if not x.asks]
     names = Names([CONTROL.name, IRQ_ENABLE.name, *(wire.name for wire in core.wires())])
     externals = []
     for keys, each in {stream.keys: stream for stream in streams}.items():
         ways = {stream.output for stream in streams if stream.keys == keys}
         register = names.take(f"{each.name}_address")
         externals.append(
-            ExternalPort(each.name, keys, each.shape, each.width, register, False in ways, True in ways)
+            ExternalPort(
+                each.name,
+                keys,
+                each.shape,
+                each.width,
+                register,
+                False in ways,
+                True in ways,
+                not each.partner,
+            )
         )
     regions = mapped(_with_addresses(replace(core, externals=tuple(externals)))).regions
     return replace(core, regions=regions, externals=tuple(externals), bus_bits=bus_bits)
@@ -58,7 +69,11 @@ def top(design: ScheduledDesign, interface: Interface) -> Entity:
 def timed(core: Cycles, interface: Interface) -> Cycles:
     """With a memory of the usual latency. A run lasts as long as the slower of the core and the bus needs."""
     beats = [
-        sum(-(-8 * port.bytes // interface.bus_bits) for port in interface.externals if getattr(port, way))
+        sum(
+            -(-8 * x.bytes // interface.bus_bits) if x.is_swept else 1
+            for x in interface.externals
+            if getattr(x, way)
+        )
         for way in ("reads", "writes")
     ]
     ends = (LATENCY + _TO_CORE) * bool(beats[0]) + (LATENCY + _FROM_CORE + min(beats[1], 16)) * bool(beats[1])
@@ -93,18 +108,15 @@ class Mover(Entity):
     def _build(self, module: Module) -> None:
         own, core = self.ports_, self._add(module, "core", self._core)
         accepted, starting, computing = (Signal(name=name) for name in ("accepted", "starting", "computing"))
-        readers, writers = dict[ExternalPort, Reader](), dict[ExternalPort, Writer]()
-        for stream in self._streams:
-            port = next(port for port in self._interface.externals if port.keys == stream.keys)
-            ends = [core[f"{stream.port}_{part}"] for part in ("payload", "valid", "ready")]
-            if stream.output:
-                writers[port] = self._engine(module, Writer, port, accepted, *ends)
-            else:
-                readers[port] = self._engine(module, Reader, port, accepted, *ends)
-        for port in (port for port in readers if port in writers):
-            _read_first(module, port, readers[port], writers[port])
-        read_fails = share_reads(module, self._pins, list(readers.values()))
-        writing, write_fails = share_writes(module, self._pins, list(writers.values()), self.failed_)
+        engines = {x: self._engine(module, x, accepted) for x in self._streams if not x.asks}
+        wholes = {(x.keys, x.output): engine for x, engine in engines.items() if not x.partner}
+        for port in self._interface.externals:
+            if (port.keys, False) in wholes and (port.keys, True) in wholes:
+                _read_first(module, port, wholes[port.keys, False], wholes[port.keys, True])
+        readers, writers = ([engines[x] for x in engines if x.output == output] for output in (False, True))
+        read_fails = share_reads(module, self._pins, readers)
+        writing, write_fails = share_writes(module, self._pins, writers, self.failed_)
+        writing |= union(core[f"{x.port}_valid"] for x in self._streams if x.asks)
         ends = self.busy & ~computing & ~writing
         module.d.comb += [accepted.eq(self.start & ~self.busy), core["start"].eq(accepted | starting)]
         module.d.comb += [core[port.name].eq(own[port.name]) for port in self._interface.scalars]
@@ -117,27 +129,37 @@ class Mover(Entity):
             self.failed_.eq((self.failed_ & ~accepted) | read_fails | write_fails),
         ]
 
-    def _engine(
-        self,
-        module: Module,
-        kind: Any,
-        port: ExternalPort,
-        begin: Value,
-        payload: Value,
-        valid: Value,
-        ready: Value,
-    ) -> Any:
-        """One that is asked for the whole array after `begin`, and is joined to the core's stream."""
-        bus, name = self._interface.bus_bits // 8, f"{port.name}_{kind.__name__.lower()}"
-        shape = Words(min(port.size, bus), bus)
+    def _ends(self, channel: Channel) -> list[Signal]:
+        return [self._core.ports_[f"{channel.name}_{part}"] for part in ("payload", "valid", "ready")]
+
+    def _ask(self, module: Module, places: Channel, requests: Any, base: Value, parts: int) -> None:
+        """Hands on the core's requests, with addresses in place of positions."""
+        payload, valid, ready = self._ends(places)
+        first, count = (
+            payload.word_select(at, places.width // 2).shift_left(parts.bit_length() - 1) for at in (0, 1)
+        )
+        out = module.submodules[places.name] = Slice(requests.payload.shape())
+        module.d.comb += [out.i.payload.address.eq(base + first), out.i.payload.count.eq(count)]
+        module.d.comb += [out.i.valid.eq(valid), ready.eq(out.i.ready)]
+        wiring.connect(module, out.o, requests)
+
+    def _engine(self, module: Module, stream: Stream, begin: Value) -> Any:
+        """One that is joined to a stream of the core. If that asks for nothing, it moves the whole array."""
+        [port] = (port for port in self._interface.externals if port.keys == stream.keys)
+        bus, name, kind = self._interface.bus_bits // 8, stream.port, Writer if stream.output else Reader
+        shape, (payload, valid, ready) = Words(min(port.size, bus), bus), self._ends(stream.channel)
         parts = port.size // shape.size
         engine = module.submodules[name] = kind(shape, port.words * parts)
-        address = self.ports_[port.register][ADDRESS_BITS - shape.address_bits :]
-        module.d.sync += engine.requests.valid.eq(begin)
-        module.d.comb += [
-            engine.requests.payload.address.eq(address),
-            engine.requests.payload.count.eq(port.words * parts),
-        ]
+        base, requests = self.ports_[port.register][ADDRESS_BITS - shape.address_bits :], engine.requests
+        if stream.partner:
+            update(module, begin, (held := Signal(len(base), name=f"{name}_base", reset_less=True), base))
+            self._ask(module, stream.partner, requests, held, parts)
+        else:
+            module.d.sync += requests.valid.eq(begin)
+            module.d.comb += [
+                requests.payload.address.eq(base),
+                requests.payload.count.eq(port.words * parts),
+            ]
         element = module.submodules[f"{name}_element"] = Slice(port.width)
         inner, outer = (element.i, element.o) if kind is Writer else (element.o, element.i)
         if kind is Writer:

@@ -29,6 +29,7 @@ _Declaration = (
     channel.CreateOp
     | channel.SourceOp
     | channel.SinkOp
+    | channel.PortOp
     | channel.ShareOp
     | memref.Allocation
     | memref.SubviewOp
@@ -138,6 +139,15 @@ class _Network:
             own, counted = self._add(end, f"{name}_{'out' if output else 'in'}"), end is not value
             shape = dimensions_of(value) if counted else ()
             found.append(Stream(name, keys, shape, own.width, output, own, counted))
+        for op in (
+            op for op in self._function.body.ops if isinstance(op, channel.PortOp) and op.memref is value
+        ):
+            places, words = self._add(op.places, f"{name}_places"), self._add(op.words, f"{name}_words")
+            array = name, keys, dimensions_of(value)
+            found.append(Stream(*array, places.width, True, places, asks=True, partner=words))
+            found.append(
+                Stream(*array, words.width, isinstance(op, channel.DepositOp), words, partner=places)
+            )
         return found
 
     def _share(self, op: channel.ShareOp, slabs: int) -> None:

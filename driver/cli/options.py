@@ -69,7 +69,10 @@ def kernel_options(command: Command) -> Command:
     @wraps(command)
     def with_kernel(file: Path, config: Path | None, **options: Any) -> None:
         flags = {name: options.pop(name, None) for name in ("top", "factor", "cycles", "clock", "device")}
-        flags |= {name: options.pop(name, None) for name in ("interface", "framing", "beat", "bus_bits")}
+        flags |= {
+            name: options.pop(name, None)
+            for name in ("interface", "framing", "beat", "bus_bits", "tile_bytes")
+        }
         flags |= {name: options.pop(name) or None for name in ("include", "define", "flush_subnormals")}
         settings = Settings.of(config).override(**flags)
         kernel = load(
@@ -102,7 +105,13 @@ def interface_options(command: Command) -> Command:
     bus = click.option(
         "--bus-bits", type=click.Choice(BUS_WIDTHS), help="An AXI4 master's width.  [default: 64]"
     )
-    return interface(framing(beat(bus(command))))
+    tiles = click.option(
+        "--tile-bytes",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="RAM for a nest's tiles.  [default: 65536]",
+    )
+    return interface(framing(beat(bus(tiles(command)))))
 
 
 def hardware_options(command: Command) -> Command:

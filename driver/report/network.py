@@ -82,7 +82,7 @@ class Network:
 def _label(channel: ChannelSummary) -> str:
     depth, bits = f"{channel.depth:,}", f"of {channel.width} bits"
     if channel.kind == "stream":
-        return f"{depth} elements {bits}" if channel.depth else f"a packet of items {bits}"
+        return f"{depth} elements {bits}" if channel.depth else f"items {bits}"
     if channel.kind == "fifo":
         return f"{channel.name}: FIFO, {depth} items {bits}"
     parts = "copies" if channel.kind == "ping-pong" else "slabs"

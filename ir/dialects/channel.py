@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar, Self, cast
 
-from xdsl.dialects.builtin import I64, IntegerAttr, MemRefType, StringAttr, i64
+from xdsl.dialects.builtin import I64, IntegerAttr, IntegerType, MemRefType, StringAttr, i64
 from xdsl.ir import Attribute, Operation, ParametrizedAttribute, Region, SSAValue, TypeAttribute
 from xdsl.irdl import (
     AnyAttr,
@@ -123,6 +123,47 @@ class SinkOp(_ArrayStream):
     """What is pushed fills an argument or a result, in row-major order. In hardware, an output stream."""
 
     name = "channel.sink"
+
+
+class PortOp(IRDLOperation):
+    """A way to an argument in external memory, whose elements pass through `words` as `places` asks for them.
+
+    A request's low half has the row-major position of its first element, and its high half their number.
+    """
+
+    memref = operand_def(MemRefType)
+    places = result_def(FifoType)
+    words = result_def(FifoType)
+    assembly_format = "$memref attr-dict `:` type($memref) `,` type($places) `,` type($words)"
+
+    def __init__(self, memory: SSAValue) -> None:
+        kind = cast(MemRefType, memory.type)
+        places = IntegerType(2 * kind.element_count().bit_length())
+        super().__init__(operands=[memory], result_types=[FifoType(places), FifoType(kind.element_type)])
+
+    @property
+    def bits(self) -> int:
+        """Of each half of a request."""
+        return cast(MemRefType, self.memref.type).element_count().bit_length()
+
+    def verify_(self) -> None:
+        element = cast(MemRefType, self.memref.type).element_type
+        if self.result_types != (FifoType(IntegerType(2 * self.bits)), FifoType(element)):
+            raise VerifyException(f"expected FIFOs of i{2 * self.bits} and of {element}")
+
+
+@irdl_op_definition
+class FetchOp(PortOp):
+    """The elements are read at any time between their request and their pop."""
+
+    name = "channel.fetch"
+
+
+@irdl_op_definition
+class DepositOp(PortOp):
+    """What is pushed is written, in order, by the end of the run."""
+
+    name = "channel.deposit"
 
 
 @irdl_op_definition

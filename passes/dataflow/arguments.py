@@ -45,6 +45,9 @@ class StreamArguments(NormalFormPass):
         for memory in dict.fromkeys([*function.args, *end.operands]):
             streams = (channel.SourceOp, channel.SinkOp)
             is_streamed = any(isinstance(use.operation, streams) for use in memory.uses)
+            is_streamed |= bool(memory.uses) and all(
+                isinstance(x.operation, channel.PortOp) for x in memory.uses
+            )
             if not is_array(memory.type) or not words_in(memory) or is_streamed:
                 continue
             if isinstance(memory, BlockArgument):
@@ -57,7 +60,7 @@ class StreamArguments(NormalFormPass):
 
 def _argument(argument: SSAValue, top: Emitter, end: Emitter) -> None:
     local, goes_out = like(argument, top), False
-    for use in list(argument.uses):
+    for use in [use for use in argument.uses if not isinstance(use.operation, channel.PortOp)]:
         access = access_of(use.operation)
         goes_out |= access is None or access.writes  # what is no access returns it
         if access:

@@ -44,8 +44,11 @@ def stream_length(ops: Iterable[Operation]) -> int:
 
 
 def is_mover(op: Operation) -> bool:
-    """Whether it is one of the nests that take an array from its stream, or send it."""
-    ends = (each.channel.owner for each in channel.transfers_in(op))
+    """Whether it is one of the nests that take an array from its stream, send it, or ask memory for it."""
+    fifos = [each.channel for each in channel.transfers_in(op)]
+    if any(isinstance(x.owner, channel.PortOp) and x is x.owner.places for x in fifos):
+        return True
+    ends = (fifo.owner for fifo in fifos)
     return bool(op.regions) and any(isinstance(end, channel.SourceOp | channel.SinkOp) for end in ends)
 
 

@@ -27,7 +27,14 @@ _TASK = 100  # the area of a task's control and of a FIFO, in LUTs
 _SPARE = 0.8  # of the period, which nests that share a task may fill by their forecasts
 _LONG = 4096  # steps of a kernel with no streams, below which tasks are not tried
 _SLIGHT = 0.1  # of those steps, below which a nest gets no task of its own
-_Declaration = memref.Allocation | memref.GetGlobalOp | channel.CreateOp | channel.SourceOp | channel.SinkOp
+_Declaration = (
+    memref.Allocation
+    | memref.GetGlobalOp
+    | channel.CreateOp
+    | channel.SourceOp
+    | channel.SinkOp
+    | channel.PortOp
+)
 
 
 def free_ops(function: FuncOp) -> set[Operation]:

@@ -81,6 +81,8 @@ def _make_tasks(groups: Sequence[Group], function: FuncOp) -> list[channel.TaskO
 
 def _name(group: Group, origin: Operation) -> str:
     if len(group) == 1 and is_mover(origin):
+        if isinstance(port := channel.transfers_in(origin)[-1].channel.owner, channel.PortOp):
+            return f"request_{port.memref.name_hint or 'array'}"
         verb = "receive" if isinstance(channel.transfers_in(origin)[0], channel.PopOp) else "send"
         return f"{verb}_{next((a.memory.name_hint for a in accesses_in(origin)), None) or 'array'}"
     return f"task_l{place.line if (place := place_of(origin)) else 0}"

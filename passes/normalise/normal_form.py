@@ -23,7 +23,20 @@ _OPS = {
     "scf": ("for", "while", "condition", "if", "index_switch", "yield"),
     "memref": ("load", "store", "alloc", "alloca", "get_global"),
     "func": ("return",),
-    "channel": ("create", "source", "sink", "share", "pop", "push", "wait", "signal", "task", "yield"),
+    "channel": (
+        "create",
+        "source",
+        "sink",
+        "fetch",
+        "deposit",
+        "share",
+        "pop",
+        "push",
+        "wait",
+        "signal",
+        "task",
+        "yield",
+    ),
     "ub": ("poison",),
 }
 

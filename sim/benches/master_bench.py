@@ -64,7 +64,7 @@ class MasterBench(LiteBench):
 
         async def run(inputs: Inputs) -> Turn | None:
             for port in interface.externals:
-                if port.reads:
+                if port.is_argument:
                     await caller.write(port, next(inputs[key] for key in port.keys if key in inputs))
             await board.load()
             await caller.prepare({port.key: inputs[port.key][0] for port in interface.scalars})

@@ -6,7 +6,8 @@ A FIFO is a deque with no bound, and a semaphore a deque of `None`.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from functools import partial
 from typing import Any
 
 from xdsl.ir import Operation
@@ -29,6 +30,47 @@ class _Sink:
         if (address := next(self._addresses, None)) is None:
             raise Fault("this pushes more items than the array has elements")
         self._words[address] = value
+
+
+class _Places:
+    """Adds the address of each element that a request asks for to `then`."""
+
+    def __init__(self, view: View, bits: int, then: Callable[[int], object]) -> None:
+        self._addresses, self._bits, self._then = view.addresses(), bits, then
+
+    def append(self, item: int) -> None:
+        count, first = divmod(item % (1 << 2 * self._bits), 1 << self._bits)
+        if count and first + count > len(self._addresses):
+            raise Fault("this asks for elements past the end of the array")
+        for address in self._addresses[first : first + count]:
+            self._then(address)
+
+
+class _Deposit:
+    """Writes a word as soon as both it and its address have come."""
+
+    def __init__(self, view: View) -> None:
+        self._view, self._addresses, self._words = view, deque[int](), deque[object]()
+
+    def expect(self, address: int) -> None:
+        self._addresses.append(address)
+        self._write()
+
+    def append(self, word: object) -> None:
+        self._words.append(word)
+        self._write()
+
+    def _write(self) -> None:
+        if self._addresses and self._words:
+            self._view.words[self._addresses.popleft()] = self._words.popleft()
+
+
+def _open(op: channel.PortOp, view: View) -> tuple[_Places, object]:
+    """A read is made at once, which is the worst time for one that should have seen a write."""
+    if isinstance(op, channel.DepositOp):
+        return _Places(view, op.bits, (deposit := _Deposit(view)).expect), deposit
+    words = deque[object]()
+    return _Places(view, op.bits, lambda address: words.append(view.words[address])), words
 
 
 def _name(op: channel.Taking) -> str:
@@ -98,6 +140,10 @@ TRANSLATORS: dict[type[Operation], Translator] = {
         op, program.invoke(deque, f"{program.name(op.memref)}.elements()")
     ),
     channel.SinkOp: lambda program, op: program.define(op, program.invoke(_Sink, program.name(op.memref))),
+    **dict.fromkeys(
+        (channel.FetchOp, channel.DepositOp),
+        lambda program, op: program.define(op, program.invoke(partial(_open, op), program.name(op.memref))),
+    ),
     channel.ShareOp: _share,
     channel.TaskOp: _task,
     channel.PopOp: _take,
