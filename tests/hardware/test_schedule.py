@@ -64,7 +64,7 @@ def test_a_recurrence_is_shared_out_over_its_distance(distance):
 
 def test_code_that_runs_once_shares_one_unit():
     graph, unit = Graph(), multiplier(32, 32, 32, ECP5.limb)
-    products = [graph.call(unit, graph.input(f"a{at}", WORD), 77) for at in range(3)]
+    products = [graph.call(unit, graph.input(f"a{at}", WORD), graph.input(f"b{at}", WORD)) for at in range(3)]
     graph.effect(Kind.OUTPUT, (graph.sum(products),), "result")
     schedule = straight(pose(graph, (), FABRIC))
     assert {schedule.slots[product] for product in products} == {0}
@@ -116,7 +116,7 @@ def update():
     for name in "abc":
         total += graph.input(name, WORD)
     store = graph.effect(Kind.STORE, (graph.node(0), total, graph.node(1)), bank)
-    return solve(graph, graph.node(0), [Order(store, loads[0], 1)]).schedule, loads, total
+    return solve(graph, graph.node(0), [Order(store, loads[0], 1)]).schedule, loads, store.operands[1]
 
 
 def test_the_verifier_finds_a_late_operand(update):

@@ -56,7 +56,7 @@ def test_cpython_checks_every_run(kernel, monkeypatch):
     plain, z = cpython._run, kernel.function.__globals__["z"]
     monkeypatch.setattr(cpython, "_run", lambda *given: z.reset() or plain(*given))
     design, data = tepal.compile(kernel), {"arg0": np.int16([10, 20])}
-    answer = cpython.held_to_cpython(design.answer(data, 2), design.kernel.python, data)
+    answer = cpython.held_to_cpython(design.answer(data, 2), design.kernel.python, data, flushes=False)
     assert answer.standards[-1].fault([]).startswith("in run 2")
 
 

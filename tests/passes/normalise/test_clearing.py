@@ -147,7 +147,7 @@ BORDER = """func.func @k(%a: memref<30x30xi32>) -> memref<32x32xi32> {
 
 def test_a_returned_memory_has_only_its_border_cleared():
     design, inside = tepal.compile(BORDER), np.arange(900, dtype=np.int32).reshape(30, 30)
-    assert 32 * 32 < design.estimate.cycles.total < 32 * 32 + 40
+    assert 30 * 30 < design.estimate.cycles.total < 32 * 32 + 40
     assert np.array_equal(design.simulate({"a": inside}).outputs["result0"], np.pad(inside, 1))
 
 

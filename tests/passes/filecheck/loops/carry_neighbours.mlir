@@ -37,7 +37,7 @@ func.func @f(%a: memref<8xi32>, %x: i32) {
 }
 // -----
 // a guarded load has no first word to fetch
-// CHECK-NOT: iter_args
+// CHECK-NOT: affine.load
 func.func @f(%a: memref<8xi32>, %x: i32) {
   affine.for %i = 0 to 8 {
     %left = affine.if affine_set<(d0) : (d0 - 1 >= 0)>(%i) -> i32 {
