@@ -76,7 +76,7 @@ def translate(request: Request) -> Translation:
             function, arguments, result = _kernel(t, top, request)
             if not t.storage.is_stale:
                 break
-    for place, text in pragmas.notes(top, request.has_tasks):
+    for place, text in pragmas.notes(request.program.unit, top, request.has_tasks):
         _remark(t, place, text)
     for shared in t.bodies.values():
         _remark(

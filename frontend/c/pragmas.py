@@ -158,7 +158,11 @@ class Pragmas:
                 return not pragma.has("off")
         return None
 
-    def notes(self, top: Function, has_tasks: bool) -> Iterator[tuple[Place, str]]:
+    def notes(self, unit: Unit, top: Function, has_tasks: bool) -> Iterator[tuple[Place, str]]:
+        """Those of the functions that the kernel does not call are of no concern."""
+        for pragma in (each for each in self.all if each not in self._seen):
+            if not any(pragma.lies_in(*extent) for extent in unit.extents):
+                yield pragma.place, f"`{pragma.text}` is not honoured: it is in no function"
         for pragma in self._seen:
             is_on_top = pragma.lies_in(top.place, top.end) and self._loop_of(pragma, top) is None
             reason = self.reasons.get(pragma)

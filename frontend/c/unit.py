@@ -39,9 +39,9 @@ class Unit:
                 self._globals.setdefault(each.spelling, []).append(each)
 
     @cached_property
-    def files(self) -> list[str]:
-        """This one and all that it includes."""
-        return [self.file, *(each.include.name for each in self.parsed.get_includes())]
+    def extents(self) -> list[tuple[Place, Place]]:
+        """Of the functions."""
+        return [(place_at(each.location), place_at(each.extent.end)) for each in self.definitions.values()]
 
     def mentions(self, function: str) -> set[str]:
         """The words of a function's body, which need not be one that tepal can read."""

@@ -92,9 +92,10 @@ def test_a_pragma_that_is_not_honoured_is_named_in_the_report(build):
             a[i] = sum;
           }
           return sum;
-        }""")
+        }
+        #pragma HLS inline""")
     refused = [each for each in notes(design) if "not honoured" in each]
-    assert [each.split(":")[0] for each in refused] == ["2", "3", "6", "10"]
+    assert [each.split(":")[0] for each in refused] == ["2", "3", "6", "10", "15"]
     assert f"the least is {design.report.loops[0].interval}" in refused[2]
 
 
