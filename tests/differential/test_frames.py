@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import tepal
-from tepal import i16
+from tepal import f32, i16, u8
 
 from . import frames
 
@@ -75,3 +76,24 @@ def test_a_ring_with_more_slabs_than_room_is_overwritten():
     frames.check(design, given)
     with pytest.raises(AssertionError, match="is wrong"):
         frames.check(design, given, with_deepest(design, lambda link: replace(link, depth=link.depth + 8)))
+
+
+@tepal.kernel
+def tally(bins: u8[40], weights: f32[40], out: f32[40]):
+    sums = np.zeros(128, np.float32)
+    for i in range(40):
+        at = bins[39 - i] & 67
+        sums[at] += weights[i]
+        out[i] = sums[at]
+
+
+def test_a_replay_neither_repeats_nor_drops_an_item():
+    design = tepal.compile(tally, interface="axi-stream")
+    (replaying,) = (each for each in design.schedule.pipelines if each.replays)
+    assert {node.kind.name for node in replaying.transfers} == {"POP", "PUSH"}
+    noise = np.random.default_rng(0)
+    given = [
+        {"bins": noise.integers(0, 256, 40), "weights": noise.random(40), "out": np.zeros(40)}
+        for _ in range(3)
+    ]
+    frames.check(design, given)

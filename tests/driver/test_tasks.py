@@ -5,7 +5,9 @@ import pytest
 
 import tepal
 from tepal import TepalError, f32, i16, i32, u8
+from tepal.driver import flow
 from tepal.ir.printing import to_text
+from tepal.passes import pipeline
 
 
 def streamed(kernel, **settings):
@@ -56,12 +58,6 @@ def test_a_slow_stencil_keeps_only_a_few_rows():
     assert "buffer" in kinds(design) and stored(design) < 700
 
 
-def test_the_ir_of_tasks_reads_back_and_runs():
-    design = streamed(edges)
-    again, inputs = tepal.load(to_text(design.optimised)), design.kernel.inputs(None)
-    assert again.run(inputs).outputs["arg1"].tobytes() == design.kernel.run(inputs).outputs["arg1"].tobytes()
-
-
 def test_a_period_below_the_length_of_a_stream_is_refused():
     with pytest.raises(TepalError, match=r"least period is 1,2\d\d"):
         streamed(edges, cycles=1100)
@@ -85,6 +81,19 @@ def test_columns_updates_in_place_and_padding_store_no_array():
     design = streamed(columns)
     assert set(kinds(design)) == {"fifo"} and stored(design) < 200
     assert streams(design) == [("x", False), ("x", True), ("y", True)]
+
+
+@pytest.mark.parametrize("source", [edges, columns], ids=["edges", "columns"])
+def test_the_ir_reads_back_and_runs_after_each_pass(source):
+    kernel, texts = tepal.load(source, tepal.Settings(interface="axi-stream")), {}
+    module, inputs = flow.normalised(kernel), kernel.inputs(None)
+    pipeline.run(module, flow.back(kernel), lambda each, done: texts.setdefault(to_text(done), each.name))
+    assert {"stream-arguments", "find-tasks", "connect-tasks"} <= set(texts.values())
+    wanted = {key: array.tobytes() for key, array in kernel.run(inputs).outputs.items()}
+    for text, name in texts.items():
+        assert {
+            key: array.tobytes() for key, array in tepal.load(text).run(inputs).outputs.items()
+        } == wanted, name
 
 
 @tepal.kernel
@@ -116,7 +125,7 @@ def fir(x: f32[105], y: f32[100]):
 
 def test_interleaved_float_sums_keep_their_order_and_their_rate():
     design = streamed(fir)
-    assert any(pipeline.cslow for pipeline in design.schedule.pipelines) and stored(design) < 50
+    assert any(each.cslow for each in design.schedule.pipelines) and stored(design) < 50
     run = design.simulate(runs=3, simulator="icarus")
     assert run.match and run.period == design.estimate.cycles.period < 700
     assert design.simulate(runs=2, stalls=0.8, simulator="icarus").match
@@ -224,6 +233,10 @@ def test_on_native_ports_nests_run_at_once_if_their_units_differ():
     design = tepal.compile(unlike)
     run = design.simulate(simulator="icarus")
     assert run.match and run.cycles == design.estimate.cycles.total < 3030
+    assert (
+        tepal.compile(unlike, cycles=3100).schedule.tasks
+        and not tepal.compile(unlike, cycles=7000).schedule.tasks
+    )
     assert not tepal.compile(alike).schedule.tasks
     assert " par {" in design.calyx.files[design.calyx.source]
 
