@@ -12,6 +12,7 @@ from ..ir import marks
 from ..ir.dialects import channel
 from ..ir.functions import clone, top_function
 from ..passes import pipeline
+from ..passes.analysis.queries import holds_loop
 from ..passes.budget.choosing import Goal
 from ..passes.dataflow.arrays import is_mover, stream_length
 from ..passes.dataflow.grouping import steps_of
@@ -46,7 +47,8 @@ class _Tasks:
     def __init__(self, module: ModuleOp, settings: Settings) -> None:
         self._module, self._settings = module, settings
         self._tasks = channel.tasks_of(top_function(module))
-        working = (at for at, task in enumerate(self._tasks) if not any(map(is_mover, task.body.ops)))
+        loops = ([op for op in task.body.ops if holds_loop(op)] for task in self._tasks)
+        working = (at for at, own in enumerate(loops) if not all(map(is_mover, own)))
         self._steps = {at: steps_of([self._tasks[at]]) for at in working}  # by the task's place among all
         self._shaped: dict[tuple[int, ...], ModuleOp] = {}  # by the goals of a task and of those before it
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from copy import copy
 from functools import cache
 from typing import Any, cast
 
@@ -48,6 +49,13 @@ class Timeline:
                 self.late[channel] = self.early[channel] if self.exact else _merged(late)
         self.exact &= len(self.early) == len(self._found)
         del self._enumeration, self._length, self._flat, self._found
+
+    def repeated(self, runs: int) -> Timeline:
+        """Of so many runs, back to back, if it is exact."""
+        whole, starts = copy(self), np.arange(runs)[:, None] * self.cycles
+        whole.early = whole.late = {channel: (starts + x).ravel() for channel, x in self.early.items()}
+        whole.cycles *= runs
+        return whole
 
     def _length(self, control: Control, at: Iterations) -> Cycles:
         """Of one run of `control`, in each of the iterations `at` which it stands."""

@@ -24,6 +24,7 @@ Needs = Iterable[tuple[Column, Column]]  # cycles of a timeline, and a time for 
 _NEVER = 1 << 60
 _THROUGH_FIFO = 2  # cycles from a push to the first pop that can take its item
 _EFFORT, _ROUND = 2_000_000, 5_000  # in items: of all the rounds that time a first run, and the least of one
+_SETTLING = 3  # runs, beyond those that are inside at once, after which their pace is taken to be steady
 _HANDSHAKE = 8  # cycles in which a run that ends lets the tasks start another
 
 
@@ -121,8 +122,28 @@ class Rates:
         least = 2 if overlap and not self._exact else 1
         self.depths = {flow: max(self._held(edge), least) for flow, edge in edges.items()}
 
+    def economise(self, flows: Iterable[Flow], period: int) -> None:
+        """Leaves each of `flows`, which hold whole frames, one fewer, where that keeps within `period`."""
+        for flow in flows if self._overlap and self._exact and period > self._period else ():
+            fewer = self.depths | {flow: self.depths[flow] - 1}
+            if fewer[flow] and (slower := self._simulated(fewer)) and slower <= period:
+                self.depths, self._period = fewer, max(slower, self._period)
+                self._runs = max(self._runs, 3)  # A run now waits longer inside.
+
+    def _simulated(self, rooms: Mapping[Flow, int]) -> int | None:
+        """The period with channels of these depths, unless that takes too long to find."""
+        runs = self._runs + _SETTLING
+        if runs * sum(len(edge.claimed) for edge in self._edges) > _EFFORT // 4:
+            return None
+        timelines = {task: each.repeated(runs) for task, each in self._timelines.items()}
+        whole = Rates(timelines, [*self._flows], (), overlap=False)
+        if not whole._first_run(rooms, is_ample=False):
+            return None
+        ends = (whole._clocks[task].at(np.array([runs - 1, runs]) * n) for task, n in self._periods.items())
+        return max(int(last - before) for before, last in ends)
+
     def timing(self, rooms: Mapping[Flow, int]) -> Timing:
-        """With channels of these depths. If runs overlap and one is too shallow, the period is not known."""
+        """With channels of these depths. One that is shallower than it needs may lengthen the period."""
         is_ample = all(rooms[flow] >= depth for flow, depth in self.depths.items())
         is_settled = self._first_run(rooms, is_ample)
         total, times = self._end() + 1, {False: list[int](), True: list[int]()}
@@ -131,10 +152,13 @@ class Rates:
                 if len(cycles := timeline.early.get(stream.channel, ())):
                     times[stream.output].append(int(self._clocks[task].at(cycles[-stream.output])))
         last = max(times[True]) + _THROUGH_FIFO if times[True] else total
-        exact = self._exact and (is_ample or (is_settled and not self._overlap))
+        period = self._period if is_ample or not (self._overlap and self._exact) else self._simulated(rooms)
+        exact = self._exact and (is_ample or (is_settled and bool(period)))
         if not self._overlap:
             return Timing(total, total, self._periods, 1, exact)
-        return Timing(self._period, last - min(times[False], default=0) + 1, self._periods, self._runs, exact)
+        return Timing(
+            period or self._period, last - min(times[False], default=0) + 1, self._periods, self._runs, exact
+        )
 
     def _edge(self, flow: Flow) -> _Edge | None:
         """Transfers that cannot be listed might all be at the start of their task, or all at its end."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import prod
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.func import FuncOp
@@ -12,6 +13,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...hardware.channels import LEAST_RING, SKID, Channel, Ring, fifo_pieces, power_of_two
 from ...hardware.storage import Bank
+from ...ir import marks
 from ...ir.dialects import arith, channel, memref
 from ...ir.errors import TepalError, place_of
 from ...ir.types import bit_width
@@ -23,6 +25,7 @@ from ..estimate.timing import Flow, Rates
 from .channels import SharedBank, Wiring
 from .tasks import Signature, lower_task
 
+_WORTH_SAVING = 256  # words of a ping-pong buffer, from which it has only the copies that a budget needs
 _UNSIZED = 15  # items in a FIFO of the author's with no depth, if the data decides how many pass
 _PINS = ("_payload", "_valid", "_ready", "_item", "_pop", "_push", "_starved", "_blocked")
 _Declaration = (
@@ -121,6 +124,11 @@ class _Network:
         self._flows = {op: self._flow(op) for op in self._links}
         timelines = {design.name: Timeline(design, task) for task, design in self._tasks.items()}
         self._rates = Rates(timelines, [*self._flows.values()], self._streams, overlap=bool(self._streams))
+        frames = {op: prod(dimensions_of(op.memref)) for op in self.rooms if op.number("slabs") == 1}
+        large = sorted((op for op in frames if frames[op] >= _WORTH_SAVING), key=lambda op: -frames[op])
+        self._rates.economise(
+            map(self._flows.__getitem__, large), marks.number(function, channel.PERIOD) or 0
+        )
 
     def _add(self, value: SSAValue, name: str) -> Channel:
         self._channels[value] = Channel(self._signature.names.take(name, _PINS), item_width(value))

@@ -191,6 +191,24 @@ def test_a_transposition_needs_two_frames():
     assert kinds(design) == ["ping-pong"] and stored(design) == 1200
 
 
+def test_with_time_to_spare_it_needs_one():
+    design = streamed(transposed, cycles=1300)
+    run = design.simulate(runs=3, simulator="icarus")
+    assert stored(design) == 600 and run.match and run.period == design.estimate.cycles.period <= 1300
+
+
+@tepal.kernel
+def smoothed(x: i32[16, 32]):
+    for _ in range(8):
+        for i in range(1, 16):
+            for j in range(32):
+                x[i, j] += x[i - 1, j]
+
+
+def test_a_task_that_receives_its_own_array_gets_lanes_too():
+    assert streamed(smoothed, cycles=1700).estimate.cycles.period <= 1700
+
+
 @tepal.kernel
 def layers(x: i16[256], w: i16[16, 256], v: i16[4, 16], out: i16[4]):
     hidden = np.empty(16, np.int16)
