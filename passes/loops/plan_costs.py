@@ -73,9 +73,10 @@ class PlanCosts:
         depth = DRAIN + sum(map(self._path, (main, *shape.others)))
         varies = bool(found or shape.chained) and not iterations.is_box()
         lengths = run_lengths(iterations) if varies else trips[-1:]
-        # Where all runs are alike, forwarding spares them the way through memory.
+        # Forwarding spares runs of one length the way through memory. In a box, C-slowing does so for less.
+        detour = 0 if varies and len(set(lengths)) == 1 else ROUND_TRIP
         waits = [
-            r.latency + ROUND_TRIP * (len(set(lengths)) > 1)
+            r.latency + detour
             for r in found
             if r.latency > 1 and not shape.free and r.gap[-2:-1] == (1,) and not any(r.gap[:-2])
         ]
