@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
@@ -15,7 +15,7 @@ from .views import Indices
 Repeating = Loop | scf.ParallelOp | scf.ForallOp
 
 
-def loops_between(outer: Operation, inner: Operation) -> list[Operation]:
+def loops_between(outer: Operation, inner: Operation) -> Sequence[Operation]:
     """The loops around `inner` that are not around `outer`, from the outermost."""
     shared = set(ancestors(outer))
     return [op for op in ancestors(inner) if isinstance(op, Repeating) and op not in shared][::-1]

@@ -128,8 +128,8 @@ def _aligned(
 
 def _termwise(ends: Callable[..., int], x: Fixed, function: np.ufunc, *given: Tensor) -> Fixed:
     """For a function that scales with its operands, and is monotonic in each."""
-    bound = given[-1] if function in (np.maximum, np.minimum) and given[0] is x else x
-    is_limit = not isinstance(bound, Varying) and not np.ndim(bound)
+    bound: Tensor = given[-1] if function in (np.maximum, np.minimum) and given[0] is x else x
+    is_limit = isinstance(bound, int | float | np.ndarray | np.generic) and not np.ndim(bound)
     low, high = (ldexp(end, x.shift) for end in x.span)
     if is_limit and (bound <= low if function is np.maximum else bound >= high):
         return x

@@ -99,7 +99,9 @@ def settle(b: Builder) -> None:
     sources: dict[SSAValue | Table, list[SSAValue | Table]] = {}
     for link in links.values():
         sources.setdefault(link.target, []).append(link.source)
-    used = [x.target for x in links.values() if any(use.operation not in inside for use in x.target.uses)]
+    used: list[SSAValue | Table] = [
+        x.target for x in links.values() if any(use.operation not in inside for use in x.target.uses)
+    ]
     live = set(closure(used, lambda memory: sources.get(memory, ())))
     dead = {nest: links.pop(nest).target for nest in list(links) if links[nest].target not in live}
     for op in (*dead, *{memory.owner for memory in dead.values()}):

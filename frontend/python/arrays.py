@@ -149,17 +149,13 @@ def _slice(b: Builder, array: Array, axis: int, part: slice) -> Array:
         items = fold(b, operator.getitem, range(size), slice(*ends))
         return array.sliced(axis, Linear(items.start), items.step, len(items))
     step = 1 if step is None else step
-    are_numbers = isinstance(start, Number) and isinstance(stop, Number)
-    spans = b.facts.bounds(stop.form - start.form) if are_numbers else None
-    if not (
-        isinstance(start, Number) and spans and spans.low == spans.high and isinstance(step, int) and step > 0
-    ):
-        raise b.error(
-            "a slice must have a constant length, as a[i : i + 4] has for an int i; or write a loop"
-        )
-    message = f"a slice that moves must lie within its dimension, of size {size}"
-    require_within(b, start, Span(0, size - spans.low), message)
-    return array.sliced(axis, Linear.of(start.value), step, len(range(0, spans.low, step)))
+    if isinstance(start, Number) and isinstance(stop, Number) and isinstance(step, int) and step > 0:
+        low, high = b.facts.bounds(stop.form - start.form)
+        if low == high:
+            message = f"a slice that moves must lie within its dimension, of size {size}"
+            require_within(b, start, Span(0, size - low), message)
+            return array.sliced(axis, Linear.of(start.value), step, len(range(0, low, step)))
+    raise b.error("a slice must have a constant length, as a[i : i + 4] has for an int i; or write a loop")
 
 
 def position(b: Builder, subscript: Value, size: int | Number, *, is_checked: bool) -> Linear:
@@ -205,8 +201,11 @@ def element(b: Builder, array: Array, at: Indices = ()) -> Value:
     if isinstance(array.memory, Table):
         word = array.memory.read([*map(e.value, indices)])
     else:
-        load = e.load if at else lambda *_: b.insert(LoadOp.get(array.memory, [*map(e.value, indices)])).res
-        word = b.number(held, from_stored(b, load(array.memory, indices), held))
+        if at:
+            loaded = e.load(array.memory, indices)
+        else:
+            loaded = b.insert(LoadOp.get(array.memory, [*map(e.value, indices)])).res
+        word = b.number(held, from_stored(b, loaded, held))
     return viewed(b, word, array.element) if array.held else word
 
 

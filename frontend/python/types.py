@@ -58,7 +58,7 @@ class Type:
         if self.weak:
             number = _CLASSES[self.kind](value)
             return self.subclass(number) if self.subclass else number
-        if isinstance(value, np.ndarray) and value.ndim:
+        if getattr(value, "ndim", 0):
             return np.array([*map(self, value.flat)], self.dtype).reshape(value.shape)
         if self.kind is Kind.INTEGER:
             whole = (

@@ -143,7 +143,9 @@ class Lowering:
         self, e: Emitter, block: Block, given: Sequence[SSAValue | None], at: Indices = ()
     ) -> list[SSAValue]:
         """What a copy of `block` yields. `at` is what `linalg.index` gives, and None an unused argument."""
-        values = {old: new for old, new in zip(block.args, given, strict=False) if new}
+        values: dict[SSAValue, SSAValue] = {
+            old: new for old, new in zip(block.args, given, strict=False) if new
+        }
         if len(block.args) > len(given) or any(old.type != new.type for old, new in values.items()):
             raise TepalError(
                 f"the arguments of this body do not fit the operands of '{e.origin.name}'", e.origin

@@ -52,7 +52,9 @@ def only(is_met: object, what: str) -> None:
 def traced(x: Tensor, *others: Tensor) -> Tensor:
     """A constant as a table, if any of the others varies."""
     varying = (
-        each.integers if isinstance(each, Fixed) else each for each in others if isinstance(each, Varying)
+        each.integers if isinstance(each, Fixed) else each
+        for each in others
+        if isinstance(each, Fixed | Traced)
     )
     first = next(varying, None)
     return x if first is None or isinstance(x, Varying) else Traced(first.b, x)

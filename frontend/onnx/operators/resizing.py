@@ -18,7 +18,7 @@ _NEAREST = {
 }
 
 
-def _places(mode: str, old: int, new: int, scale: float, region: Sequence[float]) -> np.ndarray:
+def _places(mode: str, old: int, new: int, scale: float, region: np.ndarray) -> np.ndarray:
     """Where in the input each element of the output lies."""
     at, (first, last) = np.arange(new), region
     centred, shares = (at + 0.5) / scale - 0.5, at / (new - 1) if new > 1 else np.full(new, 0.5)

@@ -116,7 +116,7 @@ def pad(
     fill: Tensor = None,
     axes: Tensor = None,
     *,
-    mode: str = "constant",
+    mode: Any = "constant",
     pads: Sequence[int] = (),
     value: Any = 0,
 ) -> Tensor:

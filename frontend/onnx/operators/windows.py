@@ -69,8 +69,8 @@ class _Window:
 def conv(x: Tensor, w: Tensor, bias: Tensor = None, *, group: int = 1, **window: Any) -> Tensor:
     places, taps = _PLACES[: x.ndim - 2], _TAPS[: x.ndim - 2]
     windows = _Window(**{**window, "kernel_shape": w.shape[2:]}).over(x)
-    inputs = np.reshape(windows, (x.shape[0], group, -1, *windows.shape[2:]))
-    weights = np.reshape(w, (group, -1, *w.shape[1:]))
+    inputs: Tensor = np.reshape(windows, (x.shape[0], group, -1, *windows.shape[2:]))
+    weights: Tensor = np.reshape(w, (group, -1, *w.shape[1:]))
     only(
         inputs.shape[2] == weights.shape[2],
         "with as many channels in the weights as in each group of the input",

@@ -14,7 +14,7 @@ from ..scalars import bits, floats, functions, mixed, operators
 from ..scalars.conversions import cast, convert
 from ..scalars.functions import Function
 from ..types import Kind, Type, boolean, i8, strong
-from ..values import Array, Value, is_constant, scalar_type
+from ..values import Array, Mixed, Value, is_constant, scalar_type
 from .elements import element_of, has_array, mapped, operand
 
 _BINARY: dict[type[ast.operator], np.ufunc] = {
@@ -166,7 +166,9 @@ ON_NUMBERS: dict[np.ufunc, Function] = {
 def where(b: Builder, condition: Value, x: Value = None, y: Value = None, /) -> Value:
     if x is None or y is None:
         raise b.error(f"the shape of this would depend on the data; {FIXED_SHAPES}")
-    return mapped(b, partial(_select, b), condition, x, y)
+    return mapped(
+        b, lambda held, *sides: mixed.distribute(b, partial(_select, b, held), sides), condition, x, y
+    )
 
 
 FIXED_SHAPES = "write numpy.where(mask, x, 0), or a reduction such as x.sum(where=mask)"
@@ -176,7 +178,8 @@ def clip(
     b: Builder, a: Value, a_min: Value = None, a_max: Value = None, *, min: Value = None, max: Value = None
 ) -> Value:
     low, high = (first if second is None else second for first, second in ((a_min, min), (a_max, max)))
-    a = operand(b, a)
+    if isinstance(a := operand(b, a), Mixed):
+        return mixed.distribute(b, lambda each: clip(b, each, low, high), [a], is_exact=True)
     if (own := strong(element_of(b, a))).kind is Kind.INTEGER:  # NumPy ignores an `int` past the type's end
         low = None if type(low) is int and low <= own.ends.low else low
         high = None if type(high) is int and high >= own.ends.high else high

@@ -22,6 +22,8 @@ BODIES = {
     "a constant's method": ("i32[3, 4]", "return np.eye(3, dtype=int).dot(a), np.arange(9)[a % 9]"),
     "a number times a table": ("i32[3, 4]", "return a[0, 0] * np.arange(3.0), np.int8(a), tepal.u8(a)"),
     "a moving window": ("i32[3, 4]", "for i in range(3):\n  a[0, i] = a[1:, i : i + 2].sum()"),
+    "a number of two types": ("i32[3, 4]", "t = 0 if a[0, 0] > 0 else a[1, 1]\n"
+        "return a + t, np.clip(t, 0, 5), np.where(a > 0, a, t)"),
     "NaN": ("f32[3, 4]", "return a.argmax(1), a.argmin(), a.max(1), np.sign(a), a.clip(0, 2)"),
 }  # fmt: skip
 
