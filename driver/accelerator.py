@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..ir.errors import TepalError
-from ..sim.benches.caller import Caller, laid_out
+from ..sim.benches.caller import Bus, Caller, laid_out
 from ..sim.benches.host import finished
 from ..sim.data.arrays import arguments, from_bits, results, words_of
 from .design import Design
@@ -40,7 +40,7 @@ class Accelerator:
             raise TepalError("an Accelerator takes a design with the interface axi-master")
         self._design = design
         self.addresses = dict(memory) if isinstance(memory, Mapping) else laid_out(design.interface, memory)
-        self._caller = Caller(design.interface, _Awaited(bus), self.addresses)
+        self._caller = Caller(design.interface, cast(Bus, _Awaited(bus)), self.addresses)
 
     def __call__(self, data: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
         """One run. Gives the arrays that it writes and its results, keyed as `tepal.run` keys them."""

@@ -1,5 +1,8 @@
 """The five channels of an AXI4 master, shared by its engines. All use one ID, so answers come in order."""
 
+# Amaranth has no annotations, and pyright infers wrong types for its slices, shapes and blocks.
+# pyright: reportArgumentType=false, reportAttributeAccessIssue=false, reportOperatorIssue=false
+
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence

@@ -1,5 +1,8 @@
 """A design whose arrays stay in memory, which it reaches as an AXI4 master."""
 
+# Amaranth has no annotations, and pyright infers wrong types for its slices, shapes and blocks.
+# pyright: reportArgumentType=false, reportAttributeAccessIssue=false, reportOperatorIssue=false
+
 from __future__ import annotations
 
 from dataclasses import replace

@@ -1,5 +1,8 @@
 """A design whose arrays and streams come and go over AXI4-Stream."""
 
+# Amaranth has no annotations, and pyright infers wrong types for its slices, shapes and blocks.
+# pyright: reportArgumentType=false, reportAttributeAccessIssue=false
+
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence

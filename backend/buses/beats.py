@@ -1,5 +1,8 @@
 """The stages between a stream of beats and a stream of elements. None reads `ready` to decide on `valid`."""
 
+# Amaranth has no annotations, and pyright infers wrong types for its slices, shapes and blocks.
+# pyright: reportArgumentType=false, reportGeneralTypeIssues=false
+
 from __future__ import annotations
 
 from typing import Any

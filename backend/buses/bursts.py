@@ -5,6 +5,10 @@ worth of one that is wider than the bus, and addresses count words. An engine as
 has room, or the data, for a whole burst, so none can hold up another.
 """
 
+# Amaranth has no annotations, and pyright infers wrong types for its slices, shapes and blocks.
+# pyright: reportArgumentType=false, reportAttributeAccessIssue=false, reportGeneralTypeIssues=false
+# pyright: reportOperatorIssue=false
+
 from __future__ import annotations
 
 from dataclasses import dataclass

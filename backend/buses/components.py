@@ -1,5 +1,8 @@
 """A design as an Amaranth component whose streams are `amaranth.lib.stream` interfaces."""
 
+# Amaranth has no annotations, and pyright infers wrong types for its slices, shapes and blocks.
+# pyright: reportArgumentType=false
+
 from __future__ import annotations
 
 from typing import Any

@@ -1,5 +1,8 @@
 """The stages between the marks on a stream and a core, which only counts elements or sees end tokens."""
 
+# Amaranth has no annotations, and pyright infers wrong types for its slices, shapes and blocks.
+# pyright: reportArgumentType=false, reportReturnType=false
+
 from __future__ import annotations
 
 from typing import Any

@@ -175,7 +175,10 @@ def finish(b: Builder) -> None:
         if is_parameter and puts and gets:
             raise TepalError(f"{name} is both read and written; a parameter goes only one way", gets[0])
         if not is_parameter and not (puts and gets):
-            raise TepalError(f"nothing {'gets from' if puts else 'puts into'} {name}", stream.fifo.owner)
+            raise TepalError(
+                f"nothing {'gets from' if puts else 'puts into'} {name}",
+                typing.cast(Operation, stream.fifo.owner),
+            )
         if puts and gets and order[statement(gets[0])] <= order[statement(puts[-1])]:
             raise TepalError(
                 f"this gets from {name} before all is put into it. A stream joins a loop to a later one, "

@@ -67,7 +67,7 @@ def box_of(accesses: Sequence[Access], sizes: Sizes) -> list[Side]:
         forms = [access.indices[axis] for access in accesses]
         shared = (x for x in sizes if len({form.terms.get(x, 0) for form in forms}) == 1)
         weights = {x: by for x in shared if (by := forms[0].terms.get(x)) and sizes[x] < len(_range(x))}
-        low, high = hull((form - Linear(0, weights)).span() for form in forms)
+        low, high = hull((form - Linear(0, {**weights})).span() for form in forms)
         reach = [by * (sizes[x] - 1) for x, by in weights.items()]
         low, high = low + sum(min(n, 0) for n in reach), high + sum(max(n, 0) for n in reach)
         if not weights:

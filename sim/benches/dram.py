@@ -1,5 +1,8 @@
 """A rig with the memory that an AXI4 master reaches."""
 
+# Amaranth has no annotations, and pyright infers wrong types for its slices, shapes and blocks.
+# pyright: reportArgumentType=false, reportAttributeAccessIssue=false, reportOperatorIssue=false
+
 from __future__ import annotations
 
 from typing import Any

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ...ir.errors import TepalError
 from .. import tools
-from ..benches.host import Bench, Job, Observation, Pins, Progress, Word, all_ports
+from ..benches.host import Bench, Job, Observation, Pins, Progress, Word, all_ports, finished
 from . import cache
 from .circuit import WAVES, Circuit
 
@@ -107,11 +107,7 @@ def simulate(circuit: Circuit, job: Job, folder: Path, waves: bool, progress: Pr
     model = folder / "model.so"
     cache.provide(_cache_entry(circuit, waves), model, lambda: _compile(circuit, model, waves))
     with closing(CxxrtlPins(model, circuit.bench, folder / WAVES)) as pins:
-        try:
-            circuit.bench.call(pins, job, progress).send(None)
-        except StopIteration as finished:
-            return finished.value
-    raise AssertionError("these pins never suspend")
+        return finished(circuit.bench.call(pins, job, progress))
 
 
 def _cache_entry(circuit: Circuit, waves: bool) -> Path:

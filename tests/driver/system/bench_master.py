@@ -79,7 +79,7 @@ async def numpy_arrays_through_the_accelerator(dut):
             return resume(getattr(driver, name))
 
     design = tepal.compile(
-        __file__.replace("bench_master.py", "kernels.mlir"), top="widths", interface="axi-master"
+        __file__.replace("bench_master.py", "kernels.mlir"), top="widths", interface="axi-master", bus_bits=32
     )
     data = design.inputs()
     outputs, wanted = (

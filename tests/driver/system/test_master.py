@@ -35,11 +35,8 @@ def test_arrays_are_right_under_stalls_and_their_neighbours_stay(design, bench):
 
 def test_elements_of_any_width_on_a_narrow_bus_and_errors(system, inputs, bench):
     tests = ["arrays_at_odd_addresses_between_guards", "an_error_ends_the_run_and_the_next_is_right"]
+    tests.append("numpy_arrays_through_the_accelerator")
     bench(system("widths", "axi-master", bus_bits=32), "bench_master", tests, inputs["widths"])
-
-
-def test_the_accelerator_takes_numpy_arrays(system, bench):
-    bench(system("widths", "axi-master"), "bench_master", ["numpy_arrays_through_the_accelerator"])
 
 
 def test_sim_hides_the_memorys_latency_in_a_run(design):

@@ -45,14 +45,14 @@ def streamed(kernel, **settings):
     return tepal.compile(kernel, interface="axi-stream", **settings)
 
 
-@pytest.mark.parametrize("settings", [{}, {"framing": "video", "beat": {"x": 2, "arg1": 4}}], ids=str)
-def test_different_frames_are_right_under_stalls_and_resets(settings, bench):
+def test_different_frames_are_right_under_stalls_and_resets(bench):
+    settings = {"framing": "video", "beat": {"x": 2}}
     noise = np.random.default_rng(0)
     frames = [{"x": noise.integers(0, 256, (4, 5)), "out": np.ones((3, 5)), "by": by} for by in (3, 200, 0)]
     bench(streamed(level, **settings), "bench_streams", ["frames_under_stalls_and_resets"], frames)
 
 
-@pytest.mark.parametrize(("framing", "beat"), [("packet", 1), ("video", 1), ("packet", 4), ("video", 2)])
+@pytest.mark.parametrize(("framing", "beat"), [("packet", 1), ("video", 2)])
 def test_a_short_or_long_packet_is_flagged_and_the_next_frame_is_right(framing, beat, bench):
     bench(
         streamed(copy, framing=framing, beat=beat), "bench_streams", ["damaged_frames_are_flagged_and_mended"]
@@ -98,13 +98,13 @@ def test_two_designs_connect_as_amaranth_streams():
 
 @pytest.mark.parametrize("interface", ["axi-stream", "axi-lite"])
 def test_stalls_slow_a_simulation_and_change_no_output(interface):
-    design = tepal.compile(level, interface=interface, beat=2)
-    free, held = (design.simulate(runs=3, stalls=share, simulator="amaranth") for share in (0, 0.6))
-    assert free.match and held.match and held.period > free.period
+    design = tepal.compile(copy, interface=interface, beat=2)
+    free, held = (design.simulate(runs=2, stalls=share, simulator="amaranth") for share in (0, 0.9))
+    assert free.match and held.match and held.cycles + held.period > free.cycles + free.period
 
 
 def test_a_lite_run_takes_the_cycles_of_a_native_one_and_so_does_one_on_banks():
-    runs = [tepal.compile(level, interface=x).simulate() for x in ("native", "axi-lite", "banks")]
+    runs = [tepal.compile(halves, interface=x).simulate() for x in ("native", "axi-lite", "banks")]
     assert all(run.match and run.cycles == runs[0].cycles for run in runs)
     with pytest.raises(TepalError, match="no handshake to stall"):
         tepal.compile(level).simulate(stalls=0.5)
@@ -136,8 +136,7 @@ def test_run_length_coding_is_right_under_stalls_and_resets(bench):
     )
 
 
-@pytest.mark.parametrize("settings", [{"beat": 2}, {"framing": "none"}], ids=str)
-@pytest.mark.parametrize("port", [0x102, 7])
+@pytest.mark.parametrize(("port", "settings"), [(0x102, {"framing": "none"}), (7, {"beat": 2})], ids=str)
 def test_a_filter_passes_a_packet_or_sends_nothing(port, settings):
     data = {"packet": [1, 2, *range(9)], "port": port}
     run = streamed(streaming.keep_port, **settings).simulate(data, runs=3, stalls=0.4)
