@@ -24,8 +24,7 @@ from .area.bits import ALL, LiveBits
 from .area.inventory import Inventory, inside
 from .area.logic import Product, Tally, products, tally
 from .graph import Graph, Kind, Node, Span, Unit, reachable
-from .scheduling.iterative import iterative_for
-from .scheduling.schedule import pose, schedule_unit, straight, timing_of
+from .scheduling.schedule import pose, straight, timing_of
 from .storage import RamShape
 
 # What a doubling of area must gain in speed. The area of lanes is cheaper, since the user asked for them.
@@ -77,13 +76,6 @@ class Parts:
     calls: Counter[Unit]
 
 
-@dataclass(frozen=True)
-class Iterating:
-    area: Area
-    busy: int  # cycles from one call to the next
-    latency: int
-
-
 class CostModel:
     def __init__(self, fabric: Fabric) -> None:
         self.fabric, self._family, self.ports = fabric, fabric.family, fabric.family.rams.ports
@@ -130,13 +122,6 @@ class CostModel:
     def _unit(self, unit: Unit) -> Area:
         inputs = range(len(unit.inputs))
         return self._inventoried(*inside(unit, self.fabric, (ALL,) * len(inputs), tuple(inputs), ALL))
-
-    def iterative(self, unit: Unit) -> Iterating | None:
-        """What a divider or a root comes to if it has only one subtractor."""
-        twin = iterative_for(unit, self.fabric)
-        return twin and Iterating(
-            self.unit(twin), twin.wait, schedule_unit(twin, self.fabric).latency + twin.wait
-        )
 
     def weighting(self, operand_bits: int, weight_bits: int) -> Area:
         """Of one product with a constant among many, which share their adders."""

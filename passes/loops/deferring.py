@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from ...hardware.components import closure
-from ...hardware.graph import Unit
+from ...hardware.scheduling.iterative import iterative_for
 from ...ir.dialects import memref
 from ..analysis.effects import is_pure
 from ..analysis.queries import Access, Counted, accesses_in, body_of, by_memory, defined_in, is_innermost
@@ -54,7 +54,8 @@ class DeferDivisions(CostedPass, NormalFormPass):
         cone = closure([stored], sources)
         ops = [op for op in body_of(block) if op in movable and any(x in cone for x in op.results)]
         outside = [x for x in cone if x.owner not in movable and not _is_global(x, function)]
-        waits = [each.busy for op in ops for each in map(self.model.iterative, self._units(op)) if each]
+        units = (unit for op in ops for unit in self.model.logic(op) if unit)
+        waits = [twin.wait for unit in units if (twin := iterative_for(unit, self.fabric))]
         if len(outside) != 1 or not isinstance((total := outside[0]).owner, Counted):
             return
         trips = bounds_of(loop.body.block.args[0]).trips or 0
@@ -67,9 +68,6 @@ class DeferDivisions(CostedPass, NormalFormPass):
             emitter.insert(op.clone(values))
         replace(load.op, [values[stored]])
         remove_dead_code(function)
-
-    def _units(self, op: Operation) -> list[Unit]:
-        return [unit for unit in self.model.logic(op) if unit]
 
 
 def _is_global(value: SSAValue, function: FuncOp) -> bool:

@@ -43,7 +43,7 @@ def _flushing(a: Float, b: Float) -> Node:
     exact = significand_product(a.significand, b.significand)
     nan, special = product_specials(a, b)
     zero, carry = a.is_zero | b.is_zero, exact[2 * places + 1]
-    total = (a.field.append(1, 1) + b.field.append(1, 1)) >> 1
+    total = (a.field.append(1, 1) + b.field.append(1, 1)) >> 1  # the result's field, plus `bias` + 1
 
     def reaches(field: int) -> Node:
         least = field + form.bias + 1
@@ -66,10 +66,9 @@ def _leading_group(a: Float, b: Float) -> list[Node]:
 
     Only one operand counts, since the product of two subnormals rounds to zero.
     """
-    flags, above = [], a.bits.graph.node(0)
-    for at in reversed(range(0, a.format.precision, _GROUP)):
-        flags.append(a.is_tiny.mux(*(x.significand[at : at + _GROUP].ne(0) for x in (a, b))))
-    return [flag & ~above.graph.any(flags[:at]) for at, flag in enumerate(flags)][::-1]
+    starts = reversed(range(0, a.format.precision, _GROUP))
+    flags = [a.is_tiny.mux(*(x.significand[at : at + _GROUP].ne(0) for x in (a, b))) for at in starts]
+    return [flag & ~flag.graph.any(flags[:at]) for at, flag in enumerate(flags)][::-1]
 
 
 def _encoded(one_hot: list[Node], values: list[int]) -> Node:
@@ -115,6 +114,7 @@ def _gradual(a: Float, b: Float) -> Node:
         digit = groups[at : at + 2].within(0, most >> at)
         value, lost = shift_by_digit(value, digit, _GROUP << at, precision + 1 + (_GROUP << at))
         sticky |= lost
+    # The four places of the leading one decide the last shift, and what the exponent gains.
     ahead = value[precision : precision + 1 + _GROUP].append(limit, 2)
     bits = ahead.lookup([max((n >> 2).bit_length() - 1, n % 4) for n in range(64)])
     gain = ahead.lookup([max((n >> 2).bit_length() - n % 4, 0) for n in range(64)])
