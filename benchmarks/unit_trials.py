@@ -56,7 +56,7 @@ def _operator(name: str, form: Format) -> Trial:
         partial(units.float_unit, name, form),
         partial(operands, name, form, arity),
         partial(errors, name, form),
-        follows_family=name in ("add", "mul", "fma"),
+        follows_family=name in ("add", "mul"),
     )
 
 

@@ -32,7 +32,8 @@ def _shifter(node: Node, live: int, a: int, b: int) -> dict[LogicKind, int]:
 def _gates(node: Node, live: int, *operands: int) -> dict[LogicKind, int]:
     if len(operands) <= LUT_INPUTS:
         return {LogicKind.SELECT: live.bit_count()}
-    return {LogicKind.SHIFTER: sum((live & word).bit_count() for word in operands[2:]) * 2 // 3}
+    inputs = sum((live & word).bit_count() for word in operands[2:])  # a choice among four words
+    return {LogicKind.SHIFTER: inputs // 2 if node.graph.lut_inputs > LUT_INPUTS else inputs}
 
 
 def _parities(node: Node, live: int, a: int) -> dict[LogicKind, int]:
