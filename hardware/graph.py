@@ -475,6 +475,7 @@ class Unit:
         limb: int = LIMB,
         wide_limb: int = 0,
         lut_inputs: int = LUT_INPUTS,
+        *,
         ports: Sequence[str] = "abcdefgh",
     ) -> None:
         self.name = name

@@ -63,7 +63,7 @@ class DeferDivisions(CostedPass, NormalFormPass):
             return
         store.op.operands[0] = total
         emitter = Emitter.before(loop)
-        values = {total: emitter.insert(load.op.clone()).results[0]}
+        values: dict[SSAValue, SSAValue] = {total: emitter.insert(load.op.clone()).results[0]}
         for op in ops:
             emitter.insert(op.clone(values))
         replace(load.op, [values[stored]])
