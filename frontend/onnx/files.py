@@ -31,6 +31,13 @@ def read_model(path: Path) -> onnx.ModelProto:
         raise TepalError(f"{path} is not an ONNX model: {cause}") from None
     if not model.graph.output:
         raise TepalError(f"{path} is not an ONNX model: it has no graph with an output")
+    graph = model.graph
+    names = [each.name for each in (*graph.input, *graph.output)]
+    names += [
+        x for node in graph.node for x in (node.name, node.op_type, node.domain, *node.input, *node.output)
+    ]
+    if not all(isinstance(name, str) for name in names):  # protobuf gives other text as bytes
+        raise TepalError(f"{path} is not an ONNX model: one of its names is not UTF-8")
     return model
 
 
@@ -47,12 +54,9 @@ def to_array(tensor: onnx.TensorProto, folder: Path, place: Place) -> np.ndarray
         raise TepalError(f"cannot read the tensor {tensor.name!r}: {error}", place) from None
 
 
-def external_file(tensor: onnx.TensorProto, folder: Path) -> Path:
-    return folder / {entry.key: entry.value for entry in tensor.external_data}["location"]
-
-
 def _with_data(tensor: onnx.TensorProto, folder: Path, place: Place) -> onnx.TensorProto:
-    entries, path = {entry.key: entry.value for entry in tensor.external_data}, external_file(tensor, folder)
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    path = folder / entries["location"]
     if not path.resolve().is_relative_to(folder.resolve()):
         message = f"the data of {tensor.name!r} is in {entries['location']!r}, outside the model's folder"
         raise TepalError(f"{message}; save the model again, with its data beside it", place)

@@ -191,6 +191,7 @@ def test_a_damaged_file_is_refused(tmp_path):
     whole = path.read_bytes()
     for data in (
         b"",
+        whole.replace(b"Relu", b"Rel\xff"),
         whole[: len(whole) // 2],
         b"\xef\xbb\xbf" + whole,
         b"version https://git-lfs.x/spec/v1\n",
