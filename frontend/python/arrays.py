@@ -88,7 +88,10 @@ def item(b: Builder, base: Value, subscript: Value) -> Value:
             b, position, Span(0, len(base) - 1), f"the index is out of bounds for {len(base)} items"
         )
         return _pick(b, base, position, range(max(len(base), 1)))
-    return read(b, part(b, base, subscript))
+    chosen = part(b, base, subscript)
+    # With `...`, NumPy gives a view even of one element.
+    has_dots = any(x is Ellipsis for x in (subscript if isinstance(subscript, tuple) else [subscript]))
+    return chosen if has_dots and chosen is not base else read(b, chosen)
 
 
 def _pick(b: Builder, items: Sequence[Value], position: Number, among: range) -> Value:

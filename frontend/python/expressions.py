@@ -21,6 +21,7 @@ from .control.layouts import all_of, negation
 from .control.syntax import NESTED_ARMS
 from .kept import State
 from .ndarrays import indexing, rules
+from .ndarrays.elements import as_array
 from .ndarrays.ufuncs import binary, compare, unary
 from .scalars.bits import Method, method_of
 from .scalars.mixed import cast
@@ -273,6 +274,10 @@ class Expressions(ABC):
                 raise b.error(f"{name}() of a list must be a whole statement, or all that is assigned")
             case Number() | Mixed(), _ if method := method_of(b, base, name):
                 return method
+            case Number(type=type), _ if (
+                not type.weak and name in rules.METHODS and name not in ("copy", "fill")
+            ):
+                return rules.attribute(b, as_array(b, base), name)
             case Array(is_numpy=True, shape=shape), "shape":
                 return shape
             case Array(is_numpy=True, shape=shape), "ndim":

@@ -53,6 +53,7 @@ _DEEP = MAX_NESTING // 4  # from here on, what follows a jump is not nested as i
 def _conform(b: Builder, value: Value, type: Annotation, what: str) -> Value:
     """`value` as an argument or a result of that type."""
     if isinstance(type, Type):
+        value = arrays.read(b, value) if isinstance(value, Array) else value
         is_exact = is_constant(value) and fits(b, value, type)
         return cast_constant(b, value, type) if is_exact else mixed.keep(b, value, type, what)
     if isinstance(type, StreamType):

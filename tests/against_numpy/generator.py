@@ -184,4 +184,4 @@ def _is_tame(value, is_exact):
     if value.dtype.kind != "f":
         return value.size > 0 or value.ndim == 1
     wide = np.asarray(value, float)
-    return bool(np.all((np.abs(wide) <= 64) & ((wide * 4 == np.round(wide * 4)) | (not is_exact))))
+    return bool(np.all(np.abs(wide) <= 64) and (not is_exact or np.all(wide * 4 == np.round(wide * 4))))

@@ -14,7 +14,9 @@ from .generator import Generator
 # What the manual says that a kernel refuses, or stops at, though NumPy goes on.
 LIMITS = (
     "may overlap at different strides|may give another name|chosen at run time|is out of bounds for [iu]\\d"
-    "|would depend on the data|a view is between|read-only"
+    "|would depend on the data|a view is between|read-only|divides by zero"
+    # NumPy also lets a single number stand for an array to change, a mask or subscripts.
+    "|expected an array or a table|expected an integer|of dimension 0|an array of subscripts|a mask of type"
 )
 
 

@@ -152,7 +152,7 @@ def trace(b: Builder, a: Value, offset: Value = 0, axis1: Value = 0, axis2: Valu
 def correlate(b: Builder, a: Value, v: Value, mode: Value = "valid") -> Value:
     signal, taps = _rows(b, a, v)
     if sizes_of(b, taps) > sizes_of(b, signal):
-        return _slide(b, taps, signal, mode).flipped(0)
+        return arrays.snapshot(b, _slide(b, taps, signal, mode).flipped(0))
     return _slide(b, signal, taps, mode)
 
 

@@ -24,6 +24,7 @@ BODIES = {
     "a moving window": ("i32[3, 4]", "for i in range(3):\n  a[0, i] = a[1:, i : i + 2].sum()"),
     "a number of two types": ("i32[3, 4]", "t = 0 if a[0, 0] > 0 else a[1, 1]\n"
         "return a + t, np.clip(t, 0, 5), np.where(a > 0, a, t)"),
+    "a view of one element": ("i32[3, 4]", "t = a[1, 2, ...]\nt -= 2\nreturn t + 1"),
     "NaN": ("f32[3, 4]", "return a.argmax(1), a.argmin(), a.max(1), np.sign(a), a.clip(0, 2)"),
 }  # fmt: skip
 
