@@ -5,10 +5,18 @@ The delays are fitted to nextpnr's results for whole units, where synthesis merg
 """
 
 from .family import Area, Delays, Family, LogicKind, Ports, RamCell, Rams
-from .flows import Project, Router, Script
+from .flows import Cells, Project, Router, Script
 
 _WIDTHS = (1, 2, 4, 9, 18)
 _RAM_LUTS = 6  # of a 16 x 4 LUT RAM: four hold the words, and two are its write port
+
+
+def _ends_of_chains(cells: Cells) -> int:
+    """nextpnr puts a cell of two LUTs before each carry chain, and another after it."""
+    pins = [cell["connections"] for cell in cells if cell["type"] == "CCU2C"]
+    carried = {each["COUT"][0] for each in pins}
+    return 4 * sum(each["CIN"][0] not in carried for each in pins)
+
 
 ECP5 = Family(
     name="ecp5",
@@ -77,6 +85,7 @@ ECP5 = Family(
         ff={"TRELLIS_FF": 1},
         dsp={"MULT18X18D": 1},
         bram={"DP16KD": 1, "PDPW16KD": 1},
+        further_luts=_ends_of_chains,
     ),
     project=Project("generic", "SDC", {"tool": "yosys", "arch": "ecp5", "output_format": "json"}),
     router=Router(
