@@ -54,7 +54,7 @@ constant extsi extui trunci index_cast index_castui bitcast negf absf unrealized
 load apply yield assert
 """
 _LOGIC = "addi subi andi ori xori cmpi select minsi maxsi minui maxui absi if"
-_COSTS: dict[str, int] = dict.fromkeys(_WIRING.split(), 0) | dict.fromkeys(_LOGIC.split(), 1)
+_COSTS: dict[str, int] = {**dict.fromkeys(_WIRING.split(), 0), **dict.fromkeys(_LOGIC.split(), 1)}
 _SHIFTS = ("shli", "shrsi", "shrui")
 _SCALINGS = ("muli", "divui", "remui", "floordivsi")
 

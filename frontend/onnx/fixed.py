@@ -131,7 +131,7 @@ def _termwise(ends: Callable[..., int], x: Fixed, function: np.ufunc, *given: Te
     bound: Tensor = given[-1] if function in (np.maximum, np.minimum) and given[0] is x else x
     is_limit = isinstance(bound, int | float | np.ndarray | np.generic) and not np.ndim(bound)
     low, high = (ldexp(end, x.shift) for end in x.span)
-    if is_limit and (bound <= low if function is np.maximum else bound >= high):
+    if is_limit and (float(bound) <= low if function is np.maximum else float(bound) >= high):
         return x
     integers, shift, span = _aligned(x, given, partial(monotone, ends))
     result = Fixed(function(*integers), shift, span, x.dtype)

@@ -278,6 +278,8 @@ class Expressions(ABC):
                 not type.weak and name in rules.METHODS and name not in ("copy", "fill")
             ):
                 return rules.attribute(b, as_array(b, base), name)
+            case Number(type=type), "T" if not type.weak:
+                return base
             case Array(is_numpy=True, shape=shape), "shape":
                 return shape
             case Array(is_numpy=True, shape=shape), "ndim":
