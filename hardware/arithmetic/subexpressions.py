@@ -106,8 +106,9 @@ class _Search:
                 yield row, Term(value, shift - self._reach, bool(code & 1))
 
     def _saving(self, pair: Pair, count: int) -> int:
-        overlap = min(self._widths[pair.low] - pair.shift, self._widths[pair.high])
-        return (count - 1) * max(overlap, 1)
+        """The bits of the adders that it spares. Of equals, the one with the least shift stays narrowest."""
+        bits = max(self._widths[pair.low] - pair.shift, self._widths[pair.high])
+        return (count - 1) * bits * 4 - pair.shift
 
     def _toggle(self, row: int, term: Term) -> None:
         code = (term.value * self._stride + self._reach + term.shift) << 1 | term.negative

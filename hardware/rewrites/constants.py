@@ -148,7 +148,9 @@ class _Network:
         for base, by in second.weights.items():
             weights[base] = weights.get(base, 0) + ((-by if subtracts else by) << right)
         span = linear_span(0, ((base.span, by) for base, by in weights.items()))
-        node = (subtract if subtracts else add)(first.node << left, second.node << right)
+        # Low bits go round the adder. Synthesis then keeps it, and builds no larger one of three inputs.
+        high = (subtract if subtracts else add)((first.node << left) >> right, second.node)
+        node = high.append(first.node, right)
         if span.width > self._width or max(first.node.width, second.node.width) >= self._width:
             node = fit(node, self._width)
         elif span.width < node.width:
