@@ -22,7 +22,8 @@ def significand_product(a: Node, b: Node) -> Node:
     (a_low, a_high), (b_low, b_high) = ((x.wrap(limb), x >> limb) for x in (a, b))
     low, high = a_low * b_low, weighted_sum(shifted_copies(a_high, b_high))
     width = a.width + b.width - limb
-    early = (low.wrap(width) + (low >> limb)).wrap(width) + high.append(high, limb)
+    middle = (low >> limb) + high
+    early = middle.append(low, limb).wrap(width) + middle
     crossed = (a_low - a_high) * (b_low - b_high)
     return (early.wrap(width) - crossed.wrap(width)).wrap(width).append(low, limb)
 
