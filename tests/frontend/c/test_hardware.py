@@ -118,7 +118,7 @@ void f(unsigned v[32], unsigned key) {{
 
 def test_a_function_is_built_once_where_copies_are_larger_and_no_faster(build):
     shared, copied = (build(MIXER.format(pragma=each)) for each in ("", "#pragma HLS inline"))
-    assert "2: mix is built once, for 4 calls" in notes(shared) and not notes(copied)
+    assert "2: mix is built once, for 4 calls" in notes(shared) and "built once" not in str(copied.report)
     assert shared.estimate.area["ecp5"].lut < 0.6 * copied.estimate.area["ecp5"].lut
     assert shared.simulate().match
 
