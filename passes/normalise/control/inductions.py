@@ -73,4 +73,5 @@ def _substitute(loop: Counted, carried: BlockArgument, step: int) -> None:
         use.operation.operands[use.index] = value
     if bounds.trips is not None:
         last = Emitter.before(loop).op(arith.AddiOp, first, step * bounds.trips)
-        substitute(list(loop.results)[carried.index - 1], last)
+        results: list[SSAValue] = [*loop.results]
+        substitute(results[carried.index - 1], last)
