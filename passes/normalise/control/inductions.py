@@ -63,15 +63,15 @@ def _substitute(loop: Counted, carried: BlockArgument, step: int) -> None:
         bounds = bounds_of(counter)
     except NotAffine:
         return
-    if len(bounds.lowers) > 1 or (stride := bounds.step.constant or 0) < 1:
+    lower, *others = bounds.lowers
+    if others or (stride := bounds.step.constant or 0) < 1:
         return
     first, uses = inits_of(loop)[carried.index - 1], list(carried.uses)
     inner = Emitter.before(loop.body.block.first_op or loop).standing_for(loop)
-    moved = inner.value((Linear.of(counter) - bounds.lowers[0]) // stride * step)
+    moved = inner.value((Linear.of(counter) - lower) // stride * step)
     value = inner.op(arith.AddiOp, inner.resize(moved, carried.type, is_signed=True), first)
     for use in uses:
         use.operation.operands[use.index] = value
     if bounds.trips is not None:
         last = Emitter.before(loop).op(arith.AddiOp, first, step * bounds.trips)
-        results: list[SSAValue] = [*loop.results]
-        substitute(results[carried.index - 1], last)
+        substitute(loop.results[carried.index - 1], last)
