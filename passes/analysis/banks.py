@@ -36,6 +36,7 @@ _MAX_INPUTS_IN_PLACE = 1024  # if the loop also writes it, where a recurrence is
 _INPUTS_PER_LANE_PAIR = 128  # but lanes that all move over the banks may have more
 _HOST_DIVISION = 4  # its area, in crossbar inputs as wide as the address
 _ROTATORS_SAVE = 1.1  # of area, at least: they may make a pipeline a stage deeper
+_ROTATORS_GAIN = 1.25  # in time, at least, where they lengthen a recurrence
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def choose_banks(memory: SSAValue, accesses: Sequence[Access], model: CostModel)
     """
     search = _Search(memory, accesses, model)
     best = min(search.cyclic(), key=lambda each: (each.interval, each.area))
-    if best.interval > 1 or search.may_shrink(best):
+    if best.interval > (_ROTATORS_GAIN if search.revisits else 1) or search.may_shrink(best):
         rivals = [(best, best.area / _ROTATORS_SAVE), *((each, each.area) for each in search.diagonal())]
         best, _ = min(rivals, key=lambda pair: (pair[0].interval, pair[1]))
     if best.interval > 1 and are_irregular(accesses):
@@ -98,13 +99,16 @@ class _Search:
         limits = (_MAX_INPUTS_IN_PLACE if cycle.in_place else _MAX_INPUTS for cycle in self._cycles)
         self._allowed = [max(limit, _INPUTS_PER_LANE_PAIR * lanes**2) for limit in limits]
 
+    @property
+    def revisits(self) -> bool:
+        return any(cycle.revisits for cycle in self._cycles)
+
     def may_shrink(self, banking: Banking) -> bool:
         """Whether rotators could save area, and no more.
 
         They would lengthen a recurrence. Between tasks, only cyclic banks can be folded into rings.
         """
-        is_free = not self._is_shared and not any(cycle.revisits for cycle in self._cycles)
-        return is_free and self._inputs[banking.layout] > 0
+        return not (self._is_shared or self.revisits) and self._inputs[banking.layout] > 0
 
     def _priced(self, layout: tuple[int, ...] | Scheme, needs: Sequence[_Need], inputs: float) -> Banking:
         model, words, width = self._model, prod(self._shape), self._width

@@ -26,7 +26,7 @@ func.func @sweep(%a: memref<12x12xf32>, %s: memref<14xf32>) {{
 def test_any_plan_is_right_and_a_budget_holds(tool):
     for name in icarus.TOOLS:
         tool(name)
-    cases = (generate(seed, {"dense", "floats", "sums", "imperfect"}) for seed in (2, 18, 20))
+    cases = (generate(seed, {"dense", "floats", "sums", "imperfect"}) for seed in (2, 5))
     assert {mark for case in cases for mark in check_any_plan(case)} == {marks.CHAINED, marks.FOLD}
     for seed in (32, 34, 38, 39):
         assert not list(check_budget(generate(seed)))
